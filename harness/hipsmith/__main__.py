@@ -1,0 +1,3 @@
+from hipsmith.cli import main
+
+main(prog_name="hipsmith")

@@ -1,0 +1,52 @@
+"""The command line: one small file a command, imported only when it is asked for."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from hipsmith import __version__
+from hipsmith.errors import HipsmithError
+
+# Command name to module, in the order of the work. Each module defines `command`.
+COMMANDS = {
+    "init": "init",
+    "render": "render",
+    "lint": "lint",
+    "eval": "eval",
+    "bench": "bench",
+    "profile": "profile",
+    "tune": "tune",
+    "diff": "diff",
+    "submit": "submit",
+    "import": "import_",
+    "results": "results",
+    "calibrate": "calibrate",
+    "doctor": "doctor",
+    "cache": "cache",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HipsmithError as error:
+            click.echo(f"error: {error}", err=True)
+            sys.exit(error.exit_code)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="hipsmith")
+def main() -> None:
+    """Render, check and time GPU kernel competition submissions without the GPU."""
