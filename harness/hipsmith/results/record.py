@@ -1,6 +1,7 @@
 """The one result record: what `eval`, `lint`, `bench`, `submit` and `import` all produce."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +11,18 @@ CaseArgs = dict[str, int | str | bool]
 Severity = Literal["error", "warning"]
 Phase = Literal["test", "benchmark", "ranked"]
 Timing = Literal["measured", "leaderboard", "estimated"]
+
+
+def shape_of(args: CaseArgs) -> str:
+    """A case as `--case` spells it. The seed is left out, since it does not change the work."""
+    return ",".join(f"{name}={value}" for name, value in args.items() if name != "seed")
+
+
+def score(times: Sequence[float], ranking_by: str) -> float:
+    """Fold the cases' times into one, as task.yml's `ranking_by` says."""
+    if ranking_by == "last":
+        return times[-1]
+    return statistics.fmean(times) if ranking_by == "mean" else statistics.geometric_mean(times)
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,14 @@ class CaseResult:
     outside: list[str] = field(default_factory=list)  # work done by torch or a stand-in
     partial: bool = False  # the time leaves that work out
 
+    @property
+    def range_us(self) -> tuple[float, float] | None:
+        """How far an estimate moves as the model's unmeasured constants vary."""
+        if self.mean_us is None or not self.scenarios_us:
+            return None
+        times = [self.mean_us, *self.scenarios_us.values()]
+        return min(times), max(times)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -77,6 +98,19 @@ class Record:
     cases: list[CaseResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     cannot_judge: str | None = None  # what is missing here, if anything
+    ranking_by: str = "geom"  # or "mean" or "last", as in task.yml
+    batch: str | None = None  # shared by records whose samples were taken in turns
+
+    # Given by the store.
+    id: str | None = None
+    created: str | None = None  # ISO 8601, UTC
+
+    # From the server.
+    mode: str | None = None  # "test", "benchmark" or "leaderboard"
+    submission_id: int | None = None
+    server_score_us: float | None = None  # newer clients print this and no case
+    secret_score_us: float | None = None
+    secret_passed: bool | None = None
 
     @property
     def failed(self) -> bool:
@@ -94,6 +128,44 @@ class Record:
         return 0 if self.passed else 1 if self.failed else 3
 
     @property
+    def scored_phase(self) -> Phase:
+        """Ranked and plain times follow different protocols, so a score never mixes them."""
+        ranked = self.mode == "leaderboard" or any(case.phase == "ranked" for case in self.cases)
+        return "ranked" if ranked else "benchmark"
+
+    @property
+    def scored_cases(self) -> list[CaseResult]:
+        phase = self.scored_phase
+        return [case for case in self.cases if case.phase == phase]
+
+    @property
+    def partial(self) -> bool:
+        return any(case.partial for case in self.scored_cases)
+
+    @property
     def geomean_us(self) -> float | None:
-        times = [case.mean_us for case in self.cases if case.mean_us is not None]
-        return statistics.geometric_mean(times) if times else None
+        if self.server_score_us is not None and self.ranking_by == "geom":
+            return self.server_score_us
+        return self._fold("geom")
+
+    @property
+    def score_us(self) -> float | None:
+        """The figure that the leaderboard ranks by."""
+        return self.server_score_us or self._fold(self.ranking_by)
+
+    @property
+    def range_us(self) -> tuple[float, float] | None:
+        """The range of an estimated `score_us`, varying a constant in all cases at once."""
+        names = {name for case in self.scored_cases for name in case.scenarios_us}
+        scores = [self._fold(self.ranking_by, name) for name in [None, *names]]
+        known = [value for value in scores if value is not None]
+        return (min(known), max(known)) if len(known) > 1 else None
+
+    def _fold(self, ranking_by: str, scenario: str | None = None) -> float | None:
+        times = [
+            case.scenarios_us.get(scenario, case.mean_us) if scenario else case.mean_us
+            for case in self.scored_cases
+        ]
+        known = [time for time in times if time]
+        # A mean over the cases that happened to pass would flatter a broken kernel.
+        return score(known, ranking_by) if known and len(known) == len(times) else None
