@@ -2,12 +2,12 @@
 
 import importlib
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from hipsmith import __version__
-from hipsmith.errors import HipsmithError
+from hipsmith.errors import HipsmithError, UsageError
 
 # Command name to module, in the order of the work. Each module defines `command`.
 COMMANDS = {
@@ -39,11 +39,34 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        as_json = "--json" in ctx.args
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:
+            if not as_json:
+                raise
+            _fail(UsageError(error.format_message()), as_json)
         except HipsmithError as error:
-            click.echo(f"error: {error}", err=True)
-            sys.exit(error.exit_code)
+            _fail(error, as_json)
+        except BrokenPipeError:
+            raise  # the reader has gone, which click handles quietly
+        except OSError as error:
+            _fail(UsageError(error.strerror or str(error), file=error.filename), as_json)
+        except KeyboardInterrupt:
+            _fail(Interrupted("interrupted"), as_json)
+
+
+class Interrupted(HipsmithError):
+    """Ctrl-C. Click would exit with 1, which here means that the submission failed."""
+
+    exit_code = 130
+
+
+def _fail(error: HipsmithError, as_json: bool) -> NoReturn:
+    from hipsmith.cli.output import print_error
+
+    print_error(error, as_json=as_json)
+    sys.exit(error.exit_code)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,0 +1,102 @@
+"""Options that several commands share."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hipsmith.run.options import Options
+
+Command = Callable[..., Any]
+
+MOST_THREADS = 1024
+LONGEST_TIMEOUT = 86_400
+
+
+def _refuse_nan(context: click.Context, parameter: click.Parameter, value: float) -> float:
+    if math.isnan(value):  # it passes click's range check
+        raise click.BadParameter("nan is not a number.")
+    return value
+
+
+workspace_option = click.option(
+    "--workspace",
+    "workspace_path",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The folder with leaderboard.yaml.  [default: found upward from here]",
+)
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
+)
+
+case_option = click.option(
+    "--case",
+    "case_specs",
+    multiple=True,
+    metavar="KEY=VALUE,...",
+    help="Run this case instead of the task's. May be repeated.",
+)
+
+_RUN_OPTIONS = (
+    click.option(
+        "--backend",
+        type=click.Choice(["auto", "emu", "gpu"], case_sensitive=False),
+        default="auto",
+        show_default=True,
+        help="auto uses a GPU that can run the file, else the emulator.",
+    ),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(min=0, max=LONGEST_TIMEOUT, min_open=True),
+        callback=_refuse_nan,
+        default=Options.timeout,
+        show_default=True,
+        metavar="SECONDS",
+        help="Time limit for one call of the submission.",
+    ),
+    click.option(
+        "--no-sanitize",
+        "sanitize",
+        flag_value=False,
+        default=True,
+        help="Emulator: do not look for races, missing waits and the like.",
+    ),
+    click.option(
+        "--schedule-seed",
+        type=click.IntRange(min=0, max=2**63 - 1),
+        metavar="N",
+        help="Emulator: vary the order of waves and workgroups, reproducibly.",
+    ),
+    click.option(
+        "--threads",
+        type=click.IntRange(min=1, max=MOST_THREADS),
+        metavar="N",
+        help="Emulator: host threads.  [default: one for each core]",
+    ),
+    click.option(
+        "--clang",
+        type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
+        metavar="PATH",
+        help="Emulator: compile with this clang instead of ziglang's.",
+    ),
+)
+
+
+def run_options(command: Command) -> Command:
+    """Add the flags of a command that runs a submission. It receives them as `options`."""
+
+    @functools.wraps(command)
+    def collect(**given: Any) -> Any:
+        chosen = {item.name: given.pop(item.name) for item in fields(Options) if item.name in given}
+        return command(options=Options(**chosen), **given)
+
+    decorated: Command = collect
+    for option in reversed(_RUN_OPTIONS):
+        decorated = option(decorated)
+    return decorated

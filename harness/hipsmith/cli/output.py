@@ -1,0 +1,75 @@
+"""The terminal: consoles that never interpret a user's text, JSON, and progress."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.text import Text
+
+from hipsmith.errors import HipsmithError
+from hipsmith.results.record import SCHEMA
+
+# Control codes but tab and newline, bidirectional overrides, and bytes that were not UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+PIPE_WIDTH = 1000  # in a pipe, rows stay whole for grep
+
+
+def printable(text: object) -> str:
+    """Spell out whatever a terminal would obey instead of showing."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def plain(text: object, style: str = "") -> Text:
+    """A user's text, such as a name or a log, as a table cell or a piece of a line."""
+    return Text(printable(text), style=style)
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console without markup: colour comes from `Text` styles, and `NO_COLOR` removes them."""
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        color_system=None if os.environ.get("NO_COLOR") else "auto",
+        width=None if is_terminal or "COLUMNS" in os.environ else PIPE_WIDTH,
+    )
+
+
+def say(*pieces: str | Text, stderr: bool = False) -> None:
+    """Print one line, unwrapped so that a path in it can be clicked. Strings go through `plain`."""
+    line = Text.assemble(*(plain(piece) if isinstance(piece, str) else piece for piece in pieces))
+    console(stderr=stderr).print(line, soft_wrap=True)
+
+
+def print_json(value: dict[str, Any]) -> None:
+    click.echo(json.dumps(value, allow_nan=False))
+
+
+def print_error(error: HipsmithError, *, as_json: bool) -> None:
+    """Say on stderr why a command ended; a script that asked for JSON still gets its object."""
+    say(plain("error: ", "bold red"), str(error), stderr=True)
+    if as_json:
+        cause = {"message": error.message, "file": error.file, "line": error.line}
+        empty = {"backend": None, "timing": None, "geomean_us": None, "cases": [], "findings": []}
+        print_json(
+            {"schema": SCHEMA, "passed": False, "exit_code": error.exit_code, "error": cause}
+            | empty
+        )
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Yield a function that names the current step on stderr: a spinner, or else a line each."""
+    if sys.stderr.isatty():
+        with console(stderr=True).status("") as status:
+            yield lambda step: status.update(plain(step))
+    else:
+        yield lambda step: say(step, stderr=True)

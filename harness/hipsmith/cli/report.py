@@ -1,0 +1,129 @@
+"""Printing a record: its cases, its findings and its verdict."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from hipsmith.cli.output import console, plain, say
+from hipsmith.results.record import CaseResult, Finding, Record, Timing, shape_of
+
+_VERDICTS = {True: ("pass", "green"), False: ("FAIL", "bold red"), None: ("not judged", "yellow")}
+_SCORE_NAMES = {"geom": "geometric mean", "mean": "mean", "last": "last case"}
+_SEVERITY_STYLES = {"error": "bold red", "warning": "yellow"}
+
+
+def format_time(
+    mean_us: float, timing: Timing | None, err_us: float | None = None, *, partial: bool = False
+) -> str:
+    """A time with the word that says how it was got, such as `6.12 ± 0.01 µs measured`."""
+    error = f" ± {err_us:.2f}" if err_us else ""
+    return f"{mean_us:.2f}{error} µs {timing or 'unlabelled'}{', partial' if partial else ''}"
+
+
+def short_path(path: str | Path) -> str:
+    """Relative to the current folder, where it lies inside it."""
+    path = Path(path)
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def print_findings(findings: Iterable[Finding], *, stderr: bool = False) -> None:
+    """Each as a compiler would print it, then the instruction, the place and what to do."""
+    for finding in findings:
+        line = "" if finding.line is None else f":{finding.line}"
+        summary, _, rest = finding.message.partition("\n")
+        say(
+            plain(f"{short_path(finding.file)}{line}: " if finding.file else "", "bold"),
+            plain(f"{finding.severity}: ", _SEVERITY_STYLES[finding.severity]),
+            f"{summary} [{finding.kind}]",
+            stderr=stderr,
+        )
+        for detail in (rest, finding.instruction, _place(finding), finding.advice):
+            if detail:
+                say(textwrap.indent(detail.rstrip(), "    "), stderr=stderr)
+
+
+def _place(finding: Finding) -> str:
+    parts = {
+        "in": finding.kernel,
+        "workgroup": finding.workgroup,
+        "wave": finding.wave,
+        "lane": finding.lane,
+    }
+    words = [f"{name} {value}" for name, value in parts.items() if value is not None]
+    return ", ".join(words + ([f"{finding.count:,} times"] if finding.count > 1 else []))
+
+
+def print_record(record: Record) -> None:
+    """The whole report on one run."""
+    place = ", ".join(filter(None, (record.backend, record.device)))
+    say(plain(record.submission.name, "bold"), f" on {place}" if place else "")
+    if record.cases:
+        console().print(Padding.indent(_case_table(record), 2))
+    _print_work(record.cases)
+    for case in record.cases:
+        if case.message and not case.passed:
+            say(plain(f"\n{shape_of(case.args)}:", "bold"))
+            say(textwrap.indent(case.message.rstrip(), "    "))
+    if record.findings:
+        say()
+        print_findings(record.findings)
+    say()
+    say(_verdict(record))
+
+
+def _case_table(record: Record) -> Table:
+    table = Table.grid(padding=(0, 2))
+    for justify in ("left", "left", "left", "right"):
+        table.add_column(justify=justify, overflow="fold")
+    for case in record.cases:
+        row = [plain(case.phase, "dim"), plain(shape_of(case.args)), Text(*_VERDICTS[case.passed])]
+        if case.mean_us is not None:
+            time = format_time(case.mean_us, record.timing, case.err_us, partial=case.partial)
+            row.append(plain(time))
+        table.add_row(*row)
+    return table
+
+
+def _print_work(cases: list[CaseResult]) -> None:
+    """Say what ran, with the cases that ran the same thing on one line."""
+    groups: dict[str, list[str]] = {}
+    for case in cases:
+        work = [f"ran {_tally(case.kernels)}" if case.kernels else "ran no kernel"]
+        if case.outside:
+            work.append(f"left to torch or a stand-in: {_tally(case.outside)}")
+        if case.kernels or case.outside:
+            groups.setdefault("; ".join(work), []).append(shape_of(case.args))
+    if groups:
+        say()
+    for text, labels in groups.items():
+        who = "every case" if len(labels) == len(cases) > 1 else "  ".join(labels)
+        console().print(Padding.indent(plain(f"{who} {text}", "dim"), 2))
+
+
+def _tally(names: list[str]) -> str:
+    return ", ".join(name + (f" ×{n}" if n > 1 else "") for name, n in Counter(names).items())
+
+
+def _verdict(record: Record) -> Text:
+    counts = []
+    if record.cases:
+        good = sum(case.passed is True for case in record.cases)
+        counts.append(f"{good} of {len(record.cases)} cases")
+    for severity, count in Counter(finding.severity for finding in record.findings).items():
+        counts.append(f"{count} {severity}{'s' if count > 1 else ''}")
+    if record.passed and record.score_us is not None:
+        time = format_time(record.score_us, record.timing, partial=record.partial)
+        spread = " ({:.2f} to {:.2f})".format(*record.range_us) if record.range_us else ""
+        counts.append(f"{_SCORE_NAMES[record.ranking_by]} {time}{spread}")
+
+    word, style = {0: ("passed", "green"), 1: ("failed", "red"), 3: ("cannot judge", "yellow")}[
+        record.exit_code
+    ]
+    details = f": {', '.join(counts)}" if counts else ""
+    missing = f"\nmissing here: {record.cannot_judge}" if record.cannot_judge else ""
+    return Text.assemble((word, f"bold {style}"), plain(details + missing))

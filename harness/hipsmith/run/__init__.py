@@ -1,0 +1,1 @@
+"""Running a submission: the worker process, the protocol, and the `emu` and `gpu` back ends."""

@@ -1,0 +1,82 @@
+"""What the worker needs from the emulator or a GPU. All of it runs inside the worker process."""
+
+import sys
+import types
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hipsmith.errors import SubmissionError
+from hipsmith.results.record import Finding, Timing
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What a record says about where it was made."""
+
+    backend: str
+    timing: Timing
+    device: str
+    versions: dict[str, str]  # the back end's own; the worker adds hipsmith, Python and torch
+
+
+@dataclass
+class Call:
+    """One call of `custom_kernel`."""
+
+    output: Any
+    completed: bool = True  # False: a kernel was stopped, so the output means nothing
+    findings: list[Finding] = field(default_factory=list)
+    kernels: list[str] = field(default_factory=list)  # launched, in order
+    outside: list[str] = field(default_factory=list)  # work done by torch or a stand-in
+
+    # Only of a timed call.
+    time_us: float | None = None
+    partial: bool = False  # the time leaves out the work in `outside`
+    scenarios_us: dict[str, float] = field(default_factory=dict)
+    profile: Any = None  # anything that pickles and holds no tensor; handed to the caller as is
+
+
+class Backend(ABC):
+    """Made once for a worker, as `Backend(workspace, options)`, and used for many submissions.
+
+    Any method may raise `SubmissionError` or `CannotJudgeError`. The worker reports any other
+    exception from `load` or `call` as the submission's own, at its line.
+    """
+
+    @abstractmethod
+    def machine(self) -> Machine:
+        """Describe the device and the tools."""
+
+    def task(self) -> AbstractContextManager[object]:
+        """The context in which the task's `reference.py` is imported and called.
+
+        While `load` compiles, a second thread is inside this context to compute references.
+        """
+        return nullcontext()
+
+    @abstractmethod
+    def load(self, path: Path) -> list[Finding]:
+        """Import the submission with `import_kernel`, and forget the one before."""
+
+    @abstractmethod
+    def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
+        """Call the submission on `data`, and wait until its work is done.
+
+        `data` is a private copy of the inputs. It comes again, refilled in place between calls.
+        """
+
+
+def import_kernel(path: Path) -> Callable[[Any], Any]:
+    """Run the file as the module `submission`, as the server does, and find `custom_kernel`."""
+    # Not through importlib: its bytecode cache misses an edit of equal size within a second.
+    module = sys.modules["submission"] = types.ModuleType("submission")
+    module.__file__ = str(path)
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    kernel: Callable[[Any], Any] | None = getattr(module, "custom_kernel", None)
+    if not callable(kernel):
+        raise SubmissionError("defines no function custom_kernel", file=str(path))
+    return kernel
