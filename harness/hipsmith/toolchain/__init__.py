@@ -1,5 +1,7 @@
 """HIP source to gfx950 code and a host library, with a cache."""
 
-from hipsmith.toolchain.device import DeviceCode
+from hipsmith.toolchain.clang import Clang, ToolError
+from hipsmith.toolchain.device import DeviceCode, assemble, compile_device
+from hipsmith.toolchain.library import build_library
 
-__all__ = ["DeviceCode"]
+__all__ = ["Clang", "DeviceCode", "ToolError", "assemble", "build_library", "compile_device"]

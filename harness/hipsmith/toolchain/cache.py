@@ -40,3 +40,7 @@ def cached(kind: str, key: str, build: Callable[[Path], None]) -> Path:
                 finally:
                     shutil.rmtree(draft, ignore_errors=True)
     return entry
+
+
+def is_cached(kind: str, key: str) -> bool:
+    return (cache_root() / kind / key).is_dir()

@@ -1,6 +1,30 @@
 """What the compiler makes of a HIP source's device half."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+from hipsmith.toolchain.cache import cached, content_key
+from hipsmith.toolchain.clang import Clang, ToolError, link_shared
+
+ARCHITECTURE = "gfx950"
+SOURCE_NAME = "source.hip"  # what messages and line tables call text before any `#line`
+
+# What hipcc passes unless told otherwise. Contraction is clang's own default for HIP, which fuses
+# across statements but honours pragmas; naming it would switch the back end's fusion as well.
+HIP_FLAGS = ("-x", "hip", f"--offload-arch={ARCHITECTURE}", "-nogpuinc", "-nogpulib", "-O3")
+
+_DEVICE_FLAGS = (
+    "--cuda-device-only",
+    "-gline-tables-only",
+    "-fdebug-compilation-dir=.",
+    "-fno-discard-value-names",
+    *("-mllvm", "-print-after=amdgpu-lower-module-lds"),
+)
+_ASSEMBLER = ("-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", ARCHITECTURE)
+_IR_DUMP = re.compile(r"^(?:; )?\*\*\* IR Dump After .*\n", re.MULTILINE)
+_IR_END = re.compile(r"^\S.*?: (?:fatal error|error|warning|remark): |^error: ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -10,3 +34,60 @@ class DeviceCode:
     listing: str  # the assembler's canonical text, with encodings, line tables and metadata
     code_object: bytes  # the linked ELF file
     lowered_ir: str = ""  # LLVM IR after LDS layout, which tells one shared array from the next
+
+
+def compile_device(
+    source: str, flags: Sequence[str] = (), *, clang: Clang | None = None, headers_key: str = ""
+) -> DeviceCode:
+    """Compile HIP text for gfx950. `headers_key` stands for the content of what it includes."""
+    compiler = clang or Clang.find()
+    arguments = [*HIP_FLAGS, *flags, *compiler.system_flags, *_DEVICE_FLAGS]
+
+    def build(folder: Path) -> None:
+        (folder / SOURCE_NAME).write_bytes(source.encode(errors="replace"))
+        try:
+            output = compiler.run([*arguments, "-S", SOURCE_NAME, "-o", "device.s"], folder)
+        except ToolError as error:
+            raise ToolError(_split_output(error.output)[0]) from None
+        (folder / "lowered.ll").write_bytes(_split_output(output)[1].encode())
+        _assemble(compiler, folder)
+
+    key = content_key(compiler.version, headers_key, source.encode(errors="replace"), *arguments)
+    return _load(cached("device", key, build))
+
+
+def assemble(assembly: str, *, clang: Clang | None = None) -> DeviceCode:
+    """Assemble gfx950 text that holds its own kernel descriptors and metadata."""
+    compiler = clang or Clang.find()
+
+    def build(folder: Path) -> None:
+        (folder / "device.s").write_bytes(assembly.encode())
+        (folder / "lowered.ll").touch()
+        _assemble(compiler, folder)
+
+    return _load(cached("device", content_key(compiler.version, assembly), build))
+
+
+def _assemble(clang: Clang, folder: Path) -> None:
+    as_text = ["-filetype", "asm", "-show-encoding"]
+    clang.run([*_ASSEMBLER, *as_text, "device.s", "-o", "listing.s"], folder)
+    clang.run([*_ASSEMBLER, "-filetype", "obj", "device.s", "-o", "device.o"], folder)
+    link_shared(["--no-undefined", folder / "device.o"], folder / "device.so")
+    (folder / "device.s").unlink()
+    (folder / "device.o").unlink()
+
+
+def _split_output(output: str) -> tuple[str, str]:
+    """Clang's messages, and the IR that it printed among them."""
+    before, *dumps = _IR_DUMP.split(output)
+    dump = dumps[-1] if dumps else ""
+    end = match.start() if (match := _IR_END.search(dump)) else len(dump)
+    return before + dump[end:], dump[:end]
+
+
+def _load(folder: Path) -> DeviceCode:
+    return DeviceCode(
+        listing=(folder / "listing.s").read_bytes().decode(errors="replace"),
+        code_object=(folder / "device.so").read_bytes(),
+        lowered_ir=(folder / "lowered.ll").read_bytes().decode(),
+    )

@@ -1,0 +1,95 @@
+"""C++ sources to a shared library for this machine, each file cached on its own."""
+
+import functools
+import os
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from hipsmith.toolchain.cache import cached, content_key, is_cached
+from hipsmith.toolchain.clang import Clang, link_shared
+
+Progress = Callable[[int, int], None]  # files done, files to do
+
+_SUPPORT = Path(__file__).with_name("support.cpp")
+_FLAGS = ("-std=c++20", "-O2", "-fPIC", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector")
+_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+
+
+def build_library(
+    sources: Sequence[Path],
+    include_dirs: Sequence[Path] = (),
+    flags: Sequence[str] = (),
+    *,
+    native: bool = True,
+    progress: Progress | None = None,
+) -> Path:
+    """Build C++20 without exceptions or libc++'s compiled part, and return the library's path.
+
+    `native` uses every instruction of this CPU. `progress` is called only if there is work to do.
+    """
+    all_flags = [*_FLAGS, *(["-march=native"] if native else []), *flags]
+    objects = compile_objects([*sources, _SUPPORT], include_dirs, all_flags, progress)
+
+    def link(folder: Path) -> None:
+        link_shared(["-Bsymbolic", *objects], folder / "library.so")
+
+    return cached("library", content_key(*(o.parent.name for o in objects)), link) / "library.so"
+
+
+def compile_objects(
+    sources: Sequence[Path],
+    include_dirs: Sequence[Path],
+    flags: Sequence[str],
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Compile the sources side by side with the bundled clang, and return an object for each."""
+    clang = Clang.find()
+    setting = [clang.version, *flags, _cpu_features() if "-march=native" in flags else ""]
+    keys = {
+        source: content_key(*setting, *included_contents(source, include_dirs))
+        for source in sources
+    }
+
+    def compile_one(source: Path) -> Path:
+        def build(folder: Path) -> None:
+            includes = [f"-I{directory}" for directory in include_dirs]
+            clang.run([*clang.system_flags, *flags, *includes, "-c", source, "-o", folder / "a.o"])
+
+        return cached("object", keys[source], build) / "a.o"
+
+    if missing := [source for source in sources if not is_cached("object", keys[source])]:
+        report = progress or (lambda done, total: None)
+        report(0, len(missing))
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            jobs = [pool.submit(compile_one, source) for source in missing]
+            try:
+                for done, job in enumerate(as_completed(jobs), 1):
+                    job.result()
+                    report(done, len(missing))
+            finally:
+                pool.shutdown(cancel_futures=True)
+    return [compile_one(source) for source in sources]
+
+
+def included_contents(source: Path, include_dirs: Sequence[Path]) -> list[bytes]:
+    """The bytes of `source` and of each header that it reaches, beside it or in `include_dirs`."""
+    contents: dict[Path, bytes] = {}
+    waiting = [source]
+    while waiting:
+        if (file := waiting.pop().resolve()) in contents:
+            continue
+        contents[file] = file.read_bytes()
+        for name in _INCLUDE.findall(contents[file]):
+            places = (folder / os.fsdecode(name) for folder in (file.parent, *include_dirs))
+            if header := next((place for place in places if place.is_file()), None):
+                waiting.append(header)
+    return list(contents.values())
+
+
+@functools.cache
+def _cpu_features() -> str:
+    """What `-march=native` means here. A home folder may be shared by unlike machines."""
+    plan = Clang.find().run(["-march=native", "-###", "-c", "-x", "c", os.devnull])
+    return " ".join(sorted(re.findall(r'"-target-(?:cpu|feature)" "([^"]+)"', plan)))
