@@ -1,0 +1,6 @@
+"""A workspace: a folder with leaderboard.yaml, the task's reference, templates and recipes."""
+
+from hipsmith.workspace.cases import CaseArgs, format_case, shape_of
+from hipsmith.workspace.config import CONFIG_NAME, Rules, Tolerance, Workspace
+
+__all__ = ["CONFIG_NAME", "CaseArgs", "Rules", "Tolerance", "Workspace", "format_case", "shape_of"]

@@ -1,0 +1,77 @@
+"""Cases: the keyword arguments of the task's input generator."""
+
+import re
+from collections.abc import Sequence
+
+from hipsmith.errors import UsageError
+from hipsmith.workspace.document import Node, parse_scalar, suggest
+
+CaseArgs = dict[str, int | str | bool]
+
+SEED = "seed"
+_KINDS = {int: "a whole number", bool: "true or false", str: "a word"}
+
+
+def shape_of(case: CaseArgs) -> CaseArgs:
+    """The case without its seed."""
+    return {key: value for key, value in case.items() if key != SEED}
+
+
+def format_case(case: CaseArgs) -> str:
+    """The case as `--case` takes it."""
+    return ",".join(f"{key}={value}" for key, value in case.items())
+
+
+def read_cases(node: Node) -> list[CaseArgs]:
+    """Read a list of cases, allowing only the values that the server's case file can carry."""
+    cases: list[CaseArgs] = []
+    for item in node.items():
+        case: CaseArgs = {}
+        for key, field in item.mapping().items():
+            case[key] = value = field.scalar()
+            if not key.isidentifier():
+                field.refuse(f"{key!r} cannot name an argument of generate_input")
+            if isinstance(value, str) and not value.isidentifier():
+                field.refuse(f"{key} must be a whole number, true, false or a word, not {value!r}")
+        if not case:
+            item.refuse("a case needs at least one `key: value`")
+        cases.append(case)
+    return cases
+
+
+def parse_case(text: str, known: Sequence[CaseArgs]) -> CaseArgs:
+    """Read `m=16,n=64,k=512` or the server's `k: 512; m: 16; n: 64`, modelled on `known` cases.
+
+    A missing seed is that of the known case with the same shape, or else 0.
+    """
+    examples = {key: value for case in known for key, value in case.items()}
+    given = _parse_pairs(text, examples)
+    needed = [key for key in shape_of(examples) if all(key in case for case in known)]
+    if missing := [key for key in needed if key not in given]:
+        raise UsageError(
+            f"case {text!r} lacks {', '.join(missing)}; write it like "
+            + format_case(shape_of(known[0]))
+        )
+    if SEED in examples and SEED not in given:
+        given[SEED] = next((case.get(SEED, 0) for case in known if shape_of(case) == given), 0)
+    return {key: given[key] for key in examples if key in given}
+
+
+def _parse_pairs(text: str, examples: CaseArgs) -> CaseArgs:
+    spellings = {key.lower(): key for key in examples}
+    given: CaseArgs = {}
+    for pair in re.findall(r"[^,;\s]+", re.sub(r"\s*[=:]\s*", "=", text)):
+        name, equals, written = pair.partition("=")
+        key = name if name in examples else spellings.get(name.lower())
+        value = parse_scalar(written)
+        if not equals:
+            raise UsageError(f"case {text!r}: {pair!r} is not KEY=VALUE")
+        if key is None:
+            raise UsageError(f"case {text!r}: unknown key {name!r}; {suggest(name, examples)}")
+        if key in given:
+            raise UsageError(f"case {text!r}: {key} is given twice")
+        kind = type(examples[key])
+        if type(value) is not kind or (kind is str and not written.isidentifier()):
+            raise UsageError(f"case {text!r}: {key} must be {_KINDS[kind]}, not {written!r}")
+        given[key] = value
+    return given
