@@ -71,7 +71,7 @@ class Workspace:
         """Load the workspace at `explicit`, or else the nearest one from the current folder up."""
         if explicit is not None:
             folder = explicit.parent if explicit.name == CONFIG_NAME else explicit
-            if not os.path.isfile(folder / CONFIG_NAME):  # noqa: PTH113 - Path.is_file can raise
+            if not os.path.isfile(folder / CONFIG_NAME):
                 raise UsageError(f"is not a workspace: it has no {CONFIG_NAME}", file=str(folder))
             return _load(folder.resolve())
         for folder in (Path.cwd(), *Path.cwd().parents):
@@ -176,7 +176,7 @@ def _rules(node: Node) -> Rules:
         "banned_words": _texts,
         "suffixes": _texts,
         "polite_names": Node.boolean,
-        "kernelguard": _word,
+        "kernelguard": lambda item: item.choice(("default", "strict", "generic", "sol-execbench")),
     }
     return Rules(**{key: readers[key](item) for key, item in node.fields((), readers).items()})
 

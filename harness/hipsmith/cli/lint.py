@@ -1,0 +1,40 @@
+"""`hipsmith lint`: what the server would refuse."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from hipsmith.cli.options import complete_submission, json_option, workspace_option
+from hipsmith.cli.output import print_json
+from hipsmith.cli.report import print_record
+from hipsmith.results import Finding, Record, Source, to_json
+
+
+@click.command("lint")
+@click.argument("submission", shell_complete=complete_submission)
+@workspace_option
+@json_option
+def command(submission: str, workspace_path: Path | None, as_json: bool) -> None:
+    """Report what the server would refuse.
+
+    SUBMISSION is a recipe's name or the path of a file. Nothing is compiled or run.
+    """
+    from hipsmith.render import BannedWordError, resolve_submission
+    from hipsmith.rules import lint
+    from hipsmith.workspace import Workspace
+
+    workspace = Workspace.find(workspace_path)
+    try:
+        path = resolve_submission(workspace, submission)
+        source = Source(path.stem, workspace.relative(path))
+        findings = lint(path, workspace, deadline=True)
+    except BannedWordError as error:
+        source = Source(Path(submission).stem)
+        findings = [Finding("rule", "error", error.message, error.file, error.line)]
+    record = Record(source, leaderboard=workspace.name, findings=findings)
+    if as_json:
+        print_json(to_json(record))
+    else:
+        print_record(record)
+    sys.exit(record.exit_code)

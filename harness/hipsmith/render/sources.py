@@ -1,0 +1,119 @@
+"""Templates and the files that they include, joined into one C++ text."""
+
+import json
+import os
+import re
+import zlib
+from pathlib import Path
+
+from hipsmith.errors import UsageError
+from hipsmith.files import read_text
+from hipsmith.workspace import Workspace
+
+MAX_BYTES = 2_000_000  # of one file, and of all together
+MAX_INCLUDE_DEPTH = 50
+
+_COMMENT_OR_STRING = re.compile(
+    r'//[^\n]*|/\*.*?(?:\*/|\Z)|R"(\w*)\(.*?(?:\)\1"|\Z)|"(?:\\.|[^"\\\n])*"|\'\\?.\'', re.DOTALL
+)
+_DIRECTIVE = re.compile(r'\s*#\s*(?:include\s*"(?P<file>[^"]+)"|(?P<word>pragma\s+once|\w+))')
+
+
+def read_source(path: Path) -> str:
+    text = read_text(path, limit=MAX_BYTES)
+    if "\0" in text:
+        raise UsageError("is not a text file; save it as UTF-8", file=str(path))
+    return text
+
+
+def line_directive(line: int, file: str) -> str:
+    return f"#line {line} {json.dumps(file, ensure_ascii=False)}"
+
+
+def name_source(workspace: Workspace, path: Path) -> str:
+    """Name a file from the workspace's root, so that the text is the same in every checkout."""
+    return Path(os.path.relpath(path, workspace.root)).as_posix()
+
+
+class Amalgam:
+    """Inlines quoted includes where they stand, and says with `#line` where each line came from."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.lines: list[str] = []
+        self.files: dict[str, str] = {}  # name to text, each after the files that it includes
+        self._finished: set[Path] = set()  # files with `#pragma once` that are surely in
+        self._open: list[Path] = []
+        self._conditions = 0  # how many `#if`s enclose the current line
+        self._size = 0
+
+    def add(self, path: Path) -> None:
+        identity = path.resolve()
+        if identity in self._finished or identity in self._open:
+            return
+        name = name_source(self.workspace, path)
+        text = read_source(path)
+        self._size += len(text) + len(name)
+        if self._size > MAX_BYTES or len(self._open) > MAX_INCLUDE_DEPTH:
+            limits = f"{MAX_BYTES:,} bytes or {MAX_INCLUDE_DEPTH} levels"
+            raise UsageError(f"takes the includes past their limit of {limits}", file=name)
+        self._open.append(identity)
+        self._copy(path, name, text)
+        self._open.pop()
+        self.files[name] = text
+
+    def _copy(self, path: Path, name: str, text: str) -> None:
+        guard = f"INCLUDED_{zlib.crc32(name.encode(errors='replace')):08X}"
+        needs_guard = self._conditions > 0 or f"#define {guard}" in self.lines
+        guarded = False
+        in_step = False  # whether the compiler's line count is still this file's
+        rows = zip(text.rstrip("\n").split("\n"), _without_comments(text).split("\n"), strict=False)
+        for number, (line, code) in enumerate(rows, start=1):
+            match = _DIRECTIVE.match(code)
+            word = match["word"] or "" if match else ""
+            if match and match["file"]:
+                self._leave_comments(line, code, name, number)
+                self.add(self._find(match["file"], path, number))
+                in_step = False
+            elif word.endswith("once"):
+                self._leave_comments(line, code, name, number)
+                # Under an `#if` only the compiler knows whether this copy counts.
+                if not self._conditions:
+                    self._finished.add(path.resolve())
+                if guarded := needs_guard:
+                    self.lines += [f"#ifndef {guard}", f"#define {guard}"]
+                in_step = False
+            elif in_step or line.strip():
+                if not in_step:
+                    self.lines += [""] * (number == 1) + [line_directive(number, name)]
+                self.lines.append(line)
+                self._conditions += word.startswith("if") - (word == "endif")
+                in_step = word not in ("else", "elif", "endif")  # a skipped `#line` has no effect
+        if guarded:
+            self.lines.append("#endif")
+
+    def _leave_comments(self, line: str, code: str, name: str, number: int) -> None:
+        """Refuse to drop a directive's line if a comment runs into or out of it."""
+        if line.count("/*") != line.count("*/") and "//" not in line and line != code:
+            raise UsageError("end this comment on the directive's line", file=name, line=number)
+
+    def _find(self, include: str, source: Path, line: int) -> Path:
+        for folder in (source.parent, self.workspace.root / "kernels", self.workspace.root):
+            candidate = Path(os.path.normpath(folder / include.replace("\\", "/")))
+            if os.path.isfile(candidate):
+                return candidate
+        raise UsageError(
+            f'cannot find "{include}" beside this file or in kernels/; '
+            "write a header that the compiler provides in <angle brackets>",
+            file=name_source(self.workspace, source),
+            line=line,
+        )
+
+
+def _without_comments(text: str) -> str:
+    """Blank out comments and raw strings, keeping every line where it is."""
+
+    def blank(match: re.Match[str]) -> str:
+        return match[0] if match[0][0] in "\"'" else "\n" * match[0].count("\n")
+
+    return _COMMENT_OR_STRING.sub(blank, text)

@@ -1,0 +1,142 @@
+"""The text of a submission file."""
+
+import hashlib
+import json
+import re
+import string
+
+from hipsmith.errors import SubmissionError
+from hipsmith.render.dispatch import generate_dispatch
+from hipsmith.render.glue import GLUE_NAME
+from hipsmith.render.recipe import Recipe
+from hipsmith.render.sources import Amalgam, name_source
+from hipsmith.render.targets import TARGETS
+from hipsmith.workspace import Workspace
+
+_CHECKSUM = re.compile(r"^# hipsmith checksum: (\w*)$", re.MULTILINE)
+_CTYPES = {"tensor": "ctypes.c_void_p", "int": "ctypes.c_int", "float": "ctypes.c_float"}
+
+_FILE = string.Template("""\
+$header
+# hipsmith target: $target
+# hipsmith checksum: pending
+
+import ctypes
+import os
+
+$imports
+from torch.utils.cpp_extension import load_inline
+
+SOURCE = $source
+
+# Without torch's headers the build takes seconds instead of a minute.
+os.environ["$variable"] = "$architecture"
+library_path = load_inline(
+    name="$module",
+    cpp_sources="",
+    cuda_sources=SOURCE,
+    extra_cuda_cflags=$flags,
+    no_implicit_headers=True,
+    is_python_module=False,
+)
+dispatch = ctypes.CDLL(library_path).dispatch
+dispatch.restype = ctypes.c_char_p
+dispatch.argtypes = [
+$types
+]
+
+
+$signature
+    failure = dispatch($arguments)
+    if failure:
+        raise RuntimeError(failure.decode())
+
+
+$rest
+""")
+
+
+class BannedWordError(SubmissionError):
+    """The file would hold a word for which the server refuses it."""
+
+
+def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
+    """The submission that a recipe stands for. The same files always give the same text."""
+    target, glue = TARGETS[recipe.target], recipe.glue
+    recipe_name = name_source(workspace, recipe.path)
+    amalgam = Amalgam(workspace)
+    for path in dict.fromkeys(entry.template.path for entry in recipe.entries):
+        amalgam.add(path)
+    lines = [f"#include <{target.header}>", *amalgam.lines, *generate_dispatch(recipe, recipe_name)]
+    source = "\n".join(["", *lines, ""])
+    flags = json.dumps([*target.flags, *recipe.flags])
+    text = _FILE.substitute(
+        header="\n".join(_header(workspace, recipe, recipe_name)),
+        target=recipe.target,
+        imports=glue.imports,
+        source=_literal(source),
+        variable=target.variable[0],
+        architecture=target.variable[1],
+        # torch builds in a folder of this name, which two variants must not share.
+        module=f"hipsmith_{_digest(source + flags)}",
+        flags=flags,
+        types="\n".join(f"    {_CTYPES[kind]},  # {name}" for name, kind in glue.arguments.items()),
+        signature=glue.signature,
+        arguments=", ".join(
+            f"{name}.data_ptr()" if kind == "tensor" else name
+            for name, kind in glue.arguments.items()
+        ),
+        rest=glue.rest,
+    )
+    _refuse_banned_words(workspace, text, amalgam.files | {GLUE_NAME: glue.text}, recipe_name)
+    return _CHECKSUM.sub(f"# hipsmith checksum: {_checksum(text)}", text, count=1)
+
+
+def is_untouched(text: str) -> bool:
+    """Whether this is a file as some render wrote it, which can be replaced without loss."""
+    match = _CHECKSUM.search(text)
+    return match is not None and match[1] == _checksum(text)
+
+
+def _checksum(text: str) -> str:
+    return _digest(_CHECKSUM.sub("", text, count=1))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _header(workspace: Workspace, recipe: Recipe, recipe_name: str) -> list[str]:
+    lines = []
+    if recipe.target == workspace.architecture:
+        lines += [f"#!POPCORN leaderboard {workspace.name}", f"#!POPCORN gpu {workspace.gpu}"]
+    # The blank line ends the directives. It also keeps users' text off the first two lines, where
+    # Python would take `coding:` for an encoding.
+    lines += (
+        [""] if lines else [f"# Not for upload: {workspace.name} runs on {workspace.gpu}.", "#"]
+    )
+    comments = [recipe.description, f"Rendered from {recipe_name}. Edit that or its templates."]
+    return lines + [f"# {''.join(filter(str.isprintable, text))}" for text in comments if text]
+
+
+def _literal(source: str) -> str:
+    """A Python literal with exactly this value, raw where that is possible."""
+    for quotes in ('"""', "'''"):
+        if quotes not in source:
+            return f"r{quotes}{source}{quotes}"
+    return '"""' + source.replace("\\", "\\\\").replace('"', '\\"') + '"""'
+
+
+def _refuse_banned_words(
+    workspace: Workspace, text: str, files: dict[str, str], recipe_name: str
+) -> None:
+    for word in workspace.rules.banned_words:
+        if word.lower() not in text.lower():
+            continue
+        message = f"the server refuses any file that holds {word!r}, even in a comment"
+        for name, content in files.items():
+            before, found, _ = content.lower().partition(word.lower())
+            if found:
+                raise BannedWordError(message, file=name, line=before.count("\n") + 1)
+        where = "this recipe's description or flags, or a file's name"
+        raise BannedWordError(f"{message}; it comes from {where}", file=recipe_name)

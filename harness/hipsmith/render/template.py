@@ -1,0 +1,159 @@
+"""A template: a C++ file, and what its `/* hipsmith ... */` comment declares about it."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from hipsmith.render.expression import Expression, NotFixedError, Values, parse_expression
+from hipsmith.render.sources import Amalgam, name_source
+from hipsmith.render.targets import TARGETS
+from hipsmith.workspace import Workspace
+from hipsmith.workspace.document import Node, parse_document
+
+_DECLARATION = re.compile(r"^/\* hipsmith[ \t]*\n(.*?)\*/", re.MULTILINE | re.DOTALL)
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_KEYS = ("version", "target", "namespace", "parameters", "derived", "require", "search")
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Parameter:
+    default: int  # a bool for a switch
+    values: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Violation:
+    message: str
+    names: tuple[str, ...]  # what the broken requirement is written in
+
+
+@dataclass(frozen=True)
+class Template:
+    path: Path
+    name: str  # the path as messages and recipes give it
+    namespace: str  # where its launch function lives
+    target: str | None
+    dimensions: tuple[str, ...]
+    parameters: dict[str, Parameter]
+    derived: dict[str, Expression]
+    requirements: list[tuple[Expression, str]]  # each with its reason
+    search: list[Expression]
+
+    @property
+    def defaults(self) -> dict[str, int]:
+        return {name: parameter.default for name, parameter in self.parameters.items()}
+
+    def violation(
+        self, parameters: Mapping[str, int], fixed: Mapping[str, int]
+    ) -> Violation | None:
+        """The first requirement that these parameters break, where a recipe fixes `fixed`."""
+        values = self._values(parameters, fixed)
+        for condition, reason in self.requirements:
+            try:
+                if condition.evaluate(values):
+                    continue
+                cause = "with " + ", ".join(f"{name}={values[name]}" for name in condition.names)
+            except NotFixedError as error:
+                cause = f"where `when` does not fix {error}"
+            message = f"{reason}: {self.name} requires `{condition.text}`, which fails {cause}"
+            return Violation(message, self._inputs(condition))
+        return None
+
+    def is_worth_trying(self, parameters: Mapping[str, int], shape: Mapping[str, int]) -> bool:
+        """Whether the template's `search` conditions let a tuner spend time on these parameters."""
+        values = self._values(parameters, shape)
+        return all(condition.evaluate(values) for condition in self.search)
+
+    def _values(self, parameters: Mapping[str, int], fixed: Mapping[str, int]) -> Values:
+        values: dict[str, int | str] = {name: fixed.get(name, name) for name in self.dimensions}
+        values |= parameters
+        for name, expression in self.derived.items():
+            try:
+                values[name] = expression.evaluate(values)
+            except NotFixedError as error:
+                values[name] = str(error)
+        return values
+
+    def _inputs(self, expression: Expression) -> tuple[str, ...]:
+        names = list(expression.names)
+        for name in names:  # grows as derived names are opened up
+            if name in self.derived:
+                names += [used for used in self.derived[name].names if used not in names]
+        return tuple(names)
+
+
+def load_template(workspace: Workspace, path: Path, dimensions: tuple[str, ...]) -> Template:
+    """Read a template. The files that it includes may declare parameters and limits too."""
+    amalgam = Amalgam(workspace)
+    amalgam.add(path)
+    declarations = [_declaration(text, name) for name, text in amalgam.files.items()]
+    own = declarations[-1]
+
+    def section(key: str, order: int = 1) -> list[tuple[str, Node]]:
+        return [pair for nodes in declarations[::order] for pair in nodes[key].mapping().items()]
+
+    known = list(dimensions)
+    parameters, derived = {}, {}
+    for key, node in section("parameters", order=-1):
+        parameters[key] = _parameter(node)
+        known.append(_new_name(key, node, known))
+    for key, node in section("derived"):
+        derived[key] = parse_expression(node.text(), node, known)
+        known.append(_new_name(key, node, known))
+    searches = [node for nodes in declarations for node in nodes["search"].items()]
+    return Template(
+        path=path,
+        name=name_source(workspace, path),
+        namespace=_namespace(own["namespace"], path),
+        target=own["target"].choice(TARGETS) if own["target"].value else None,
+        dimensions=dimensions,
+        parameters=parameters,
+        derived=derived,
+        requirements=[
+            (parse_expression(condition, node, known), node.text())
+            for condition, node in section("require")
+        ],
+        search=[parse_expression(node.text(), node, known) for node in searches],
+    )
+
+
+def _declaration(text: str, name: str) -> dict[str, Node]:
+    declaration = absent = Node(None, name, 1, "the declaration")
+    if (match := _DECLARATION.search(text)) and match[1].strip():
+        declaration = parse_document(match[1], name, text.count("\n", 0, match.start(1)) + 1)
+    declaration.require_version(VERSION)
+    return dict.fromkeys(_KEYS, absent) | declaration.fields((), _KEYS)
+
+
+def read_value(node: Node, like: object) -> int:
+    """Read a parameter's value: a switch if `like` is one, and else a whole number."""
+    return node.boolean() if isinstance(like, bool) else node.integer(-(2**31))
+
+
+def _parameter(node: Node) -> Parameter:
+    fields = node.fields(("default",), ("values",))
+    default = read_value(fields["default"], like=fields["default"].scalar())
+    if "values" not in fields:
+        return Parameter(default, (False, True) if isinstance(default, bool) else (default,))
+    values = tuple(dict.fromkeys(read_value(item, default) for item in fields["values"].items()))
+    if default not in values:
+        node.refuse(f"the default of {node.label} is not among its values")
+    return Parameter(default, values)
+
+
+def _new_name(name: str, node: Node, taken: Collection[str]) -> str:
+    if not _IDENTIFIER.fullmatch(name):
+        node.refuse(f"{name!r} is not a C++ identifier")
+    if name in taken:
+        node.refuse(f"{name} already names a dimension or a parameter")
+    return name
+
+
+def _namespace(node: Node, path: Path) -> str:
+    if node.value is None:
+        return re.sub(r"\W", "_", path.stem, flags=re.ASCII)
+    if not all(map(_IDENTIFIER.fullmatch, node.text().split("::"))):
+        node.refuse(f"{node.text()!r} is not a C++ namespace")
+    return node.text()
