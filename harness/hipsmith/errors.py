@@ -21,6 +21,7 @@ class SubmissionError(HipsmithError):
     """The submission is at fault: it would fail on the real machine too."""
 
     exit_code = 1
+    kind = "compile"  # of the finding that reports it
 
 
 class UsageError(HipsmithError):

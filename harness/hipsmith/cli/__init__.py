@@ -25,6 +25,7 @@ COMMANDS = {
     "calibrate": "calibrate",
     "doctor": "doctor",
     "cache": "cache",
+    "completion": "completion",
 }
 
 

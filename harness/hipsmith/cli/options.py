@@ -1,26 +1,37 @@
 """Options that several commands share."""
 
+import contextlib
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
+from hipsmith.errors import HipsmithError
 from hipsmith.run.options import Options
 
 Command = Callable[..., Any]
 
 MOST_THREADS = 1024
 LONGEST_TIMEOUT = 86_400
+LARGEST_FLUSH = 1024
 
 
-def _refuse_nan(context: click.Context, parameter: click.Parameter, value: float) -> float:
-    if math.isnan(value):  # it passes click's range check
-        raise click.BadParameter("nan is not a number.")
-    return value
+def complete_submission(
+    context: click.Context, _: click.Parameter, typed: str
+) -> list[CompletionItem]:
+    """For `shell_complete`: the names in submissions/ that fit, or else any file."""
+    from hipsmith.workspace import Workspace
+
+    names: set[str] = set()
+    with contextlib.suppress(HipsmithError, OSError):
+        files = Workspace.find(context.params.get("workspace_path")).submissions_dir.iterdir()
+        names = {file.stem for file in files if file.suffix in (".yaml", ".yml", ".py")}
+    fitting = sorted(name for name in names if name.startswith(typed) and name.isprintable())
+    return [CompletionItem(name) for name in fitting] or [CompletionItem(typed, type="file")]
 
 
 workspace_option = click.option(
@@ -54,7 +65,6 @@ _RUN_OPTIONS = (
     click.option(
         "--timeout",
         type=click.FloatRange(min=0, max=LONGEST_TIMEOUT, min_open=True),
-        callback=_refuse_nan,
         default=Options.timeout,
         show_default=True,
         metavar="SECONDS",
@@ -100,3 +110,20 @@ def run_options(command: Command) -> Command:
     for option in reversed(_RUN_OPTIONS):
         decorated = option(decorated)
     return decorated
+
+
+def timing_options(command: Command) -> Command:
+    """Add the flags of a command that measures. Put it above `run_options`, which collects them."""
+    ranked = click.option(
+        "--ranked",
+        is_flag=True,
+        help="GPU: make new inputs for every timed call and check each, as the ranked run does.",
+    )
+    flush = click.option(
+        "--flush",
+        "flush_gib",
+        type=click.FloatRange(min=0, max=LARGEST_FLUSH, min_open=True),
+        metavar="GIB",
+        help="GPU: memory overwritten before each sample.  [default: scaled to the card]",
+    )
+    return ranked(flush(command))

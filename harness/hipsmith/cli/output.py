@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,12 +13,13 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from hipsmith.errors import HipsmithError
+from hipsmith.errors import HipsmithError, SubmissionError
 from hipsmith.results.record import SCHEMA
 
 # Control codes but tab and newline, bidirectional overrides, and bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 PIPE_WIDTH = 1000  # in a pipe, rows stay whole for grep
+SLOW_STEP = 1.0  # seconds
 
 
 def printable(text: object) -> str:
@@ -58,18 +60,39 @@ def print_error(error: HipsmithError, *, as_json: bool) -> None:
     say(plain("error: ", "bold red"), str(error), stderr=True)
     if as_json:
         cause = {"message": error.message, "file": error.file, "line": error.line}
-        empty = {"backend": None, "timing": None, "geomean_us": None, "cases": [], "findings": []}
-        print_json(
-            {"schema": SCHEMA, "passed": False, "exit_code": error.exit_code, "error": cause}
-            | empty
-        )
+        verdict = {"schema": SCHEMA, "passed": False, "exit_code": error.exit_code, "error": cause}
+        nothing = dict.fromkeys(("backend", "timing", "geomean_us"))
+        findings = []
+        if isinstance(error, SubmissionError):
+            findings = [{"kind": error.kind, "severity": "error", **cause}]
+        print_json({**verdict, **nothing, "cases": [], "findings": findings})
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """Yield a function that names the current step on stderr: a spinner, or else a line each."""
-    if sys.stderr.isatty():
+    """Yield a function that names the current step on stderr.
+
+    A terminal shows a spinner. A log gets a line for each step that turns out to be slow.
+    """
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         with console(stderr=True).status("") as status:
             yield lambda step: status.update(plain(step))
-    else:
-        yield lambda step: say(step, stderr=True)
+        return
+
+    timer = threading.Timer(0, print)  # never started
+
+    def begin(step: str) -> None:
+        nonlocal timer
+        timer.cancel()
+        timer = threading.Timer(SLOW_STEP, say, [f"{step} ..."], {"stderr": True})
+        timer.start()
+
+    try:
+        yield begin
+    finally:
+        timer.cancel()
+
+
+def relay(line: str) -> None:
+    """Show a line that a submission printed. On stderr, since stdout is for the report."""
+    say(plain(line, "dim"), stderr=True)

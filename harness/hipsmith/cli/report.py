@@ -62,8 +62,13 @@ def print_record(record: Record) -> None:
     """The whole report on one run."""
     place = ", ".join(filter(None, (record.backend, record.device)))
     say(plain(record.submission.name, "bold"), f" on {place}" if place else "")
-    if record.cases:
+    if any(case.passed is not None or case.message for case in record.cases):
         console().print(Padding.indent(_case_table(record), 2))
+    print_outcome(record)
+
+
+def print_outcome(record: Record) -> None:
+    """All that follows the table of cases: what ran, what was wrong, and the verdict."""
     _print_work(record.cases)
     for case in record.cases:
         if case.message and not case.passed:
@@ -76,12 +81,16 @@ def print_record(record: Record) -> None:
     say(_verdict(record))
 
 
+def verdict_of(case: CaseResult) -> Text:
+    return Text(*_VERDICTS[case.passed])
+
+
 def _case_table(record: Record) -> Table:
     table = Table.grid(padding=(0, 2))
     for justify in ("left", "left", "left", "right"):
         table.add_column(justify=justify, overflow="fold")
     for case in record.cases:
-        row = [plain(case.phase, "dim"), plain(shape_of(case.args)), Text(*_VERDICTS[case.passed])]
+        row = [plain(case.phase, "dim"), plain(shape_of(case.args)), verdict_of(case)]
         if case.mean_us is not None:
             time = format_time(case.mean_us, record.timing, case.err_us, partial=case.partial)
             row.append(plain(time))

@@ -1,5 +1,6 @@
 """What the worker needs from the emulator or a GPU. All of it runs inside the worker process."""
 
+import inspect
 import sys
 import types
 from abc import ABC, abstractmethod
@@ -21,6 +22,7 @@ class Machine:
     timing: Timing
     device: str
     versions: dict[str, str]  # the back end's own; the worker adds hipsmith, Python and torch
+    architecture: str | None = None  # a GPU's instruction set, such as gfx950 or sm_90
 
 
 @dataclass
@@ -69,6 +71,21 @@ class Backend(ABC):
         `data` is a private copy of the inputs. It comes again, refilled in place between calls.
         """
 
+    def is_usable(self) -> bool:
+        """After a failure: can this process go on, or must a new worker take over?"""
+        return True
+
+
+class MissingKernelError(SubmissionError):
+    kind = "rule"
+
+
+def definition_line() -> int | None:
+    """Where the submission that was imported last defines `custom_kernel`."""
+    module = sys.modules["submission"]
+    code = getattr(inspect.unwrap(module.custom_kernel), "__code__", None)
+    return code.co_firstlineno if code and code.co_filename == module.__file__ else None
+
 
 def import_kernel(path: Path) -> Callable[[Any], Any]:
     """Run the file as the module `submission`, as the server does, and find `custom_kernel`."""
@@ -78,5 +95,5 @@ def import_kernel(path: Path) -> Callable[[Any], Any]:
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     kernel: Callable[[Any], Any] | None = getattr(module, "custom_kernel", None)
     if not callable(kernel):
-        raise SubmissionError("defines no function custom_kernel", file=str(path))
+        raise MissingKernelError("defines no function custom_kernel", file=str(path))
     return kernel

@@ -1,8 +1,11 @@
 """What a user may choose about a run."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
+
+from hipsmith.errors import UsageError
 
 BackendName = Literal["auto", "emu", "gpu"]
 
@@ -13,6 +16,7 @@ class Options:
 
     backend: BackendName = "auto"
     timeout: float = 60.0  # seconds for one call of the submission
+    second_call: bool = True  # refill the inputs and call again, to catch stale results
 
     # The emulator's.
     sanitize: bool = True
@@ -22,3 +26,11 @@ class Options:
 
     # A GPU's.
     ranked: bool = False  # fresh inputs and a check on every timed call
+    flush_gib: float | None = None  # None: scaled to the card
+
+    def __post_init__(self) -> None:
+        if self.backend not in get_args(BackendName):
+            raise UsageError(f"backend must be auto, emu or gpu, not {self.backend!r}")
+        for name in ("timeout", "threads", "flush_gib"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise UsageError(f"{name} must be a positive number, not {value}")

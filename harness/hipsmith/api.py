@@ -1,0 +1,49 @@
+"""`hipsmith eval` and `hipsmith bench` as functions. docs/python-api.md describes them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hipsmith.render import resolve_submission
+from hipsmith.results import CaseArgs, Record, Store
+from hipsmith.run.options import Options
+from hipsmith.run.session import Session
+from hipsmith.workspace import Workspace, format_case
+
+Name = str | os.PathLike[str]
+Cases = Sequence[str | CaseArgs] | None
+
+
+def evaluate(
+    submission: Name, *, cases: Cases = None, workspace: Name | None = None, **options: Any
+) -> Record:
+    """Lint and check a recipe or a file. A wrong submission gives a record, not an exception."""
+    found = _find(workspace)
+    with Session(found, Options(**options)) as session:
+        path = resolve_submission(found, os.fspath(submission))
+        return session.evaluate(path, _parse(found, cases))
+
+
+def bench(
+    *submissions: Name, cases: Cases = None, workspace: Name | None = None, **options: Any
+) -> list[Record]:
+    """Lint, check and time recipes or files, and add their records to the workspace's history."""
+    found = _find(workspace)
+    with Session(found, Options(**options)) as session:
+        paths = [resolve_submission(found, os.fspath(name)) for name in submissions]
+        return session.bench(paths, _parse(found, cases), store=Store(found.results_dir))
+
+
+def _find(workspace: Name | None) -> Workspace:
+    return Workspace.find(None if workspace is None else Path(workspace))
+
+
+def _parse(workspace: Workspace, cases: Cases) -> list[CaseArgs] | None:
+    if not cases:
+        return None
+    listed = [cases] if isinstance(cases, str | dict) else cases
+    return [
+        workspace.parse_case(each if isinstance(each, str) else format_case(each))
+        for each in listed
+    ]

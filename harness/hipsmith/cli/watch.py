@@ -1,0 +1,115 @@
+"""`hipsmith eval --watch`: check again on every save, from a warm worker."""
+
+import contextlib
+import math
+import re
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from hipsmith.cli.output import plain, print_error, relay, say
+from hipsmith.cli.report import print_outcome, verdict_of
+from hipsmith.errors import HipsmithError
+from hipsmith.render import find_recipe, resolve_submission
+from hipsmith.results import CaseArgs, CaseResult, shape_of
+from hipsmith.run.options import Options
+from hipsmith.run.session import Session
+from hipsmith.workspace import CONFIG_NAME, Workspace
+
+POLL = 0.05  # seconds
+
+Stamps = dict[Path, tuple[int, int] | None]
+
+
+class Superseded(Exception):
+    """A file was saved again, so the rest of this run is of no interest."""
+
+
+def keep_checking(
+    workspace: Workspace, name: str, specs: Sequence[str], options: Options
+) -> NoReturn:
+    """Run until Ctrl-C. A change to the task replaces the worker, which holds its results."""
+    root = workspace.root
+    while True:
+        task = _stamps([root / CONFIG_NAME, *_task_modules(root, name)])
+        try:
+            workspace = Workspace.find(root)
+            cases = [workspace.parse_case(spec) for spec in specs] or workspace.cases
+        except HipsmithError as error:
+            print_error(error, as_json=False)
+            _await_change(task)
+            continue
+        with Session(workspace, options, log=relay) as session:
+            while not _has_changed(task):
+                _run_once(session, name, sorted(cases, key=_size), task)
+
+
+def _run_once(session: Session, name: str, cases: list[CaseArgs], task: Stamps) -> None:
+    """Check the submission, and return once one of its files has changed."""
+    started = time.monotonic()
+    watched = task | _stamps(_sources(session.workspace, name))
+
+    def report(case: CaseResult) -> None:
+        if case.passed is not None:
+            elapsed = plain(f"  after {time.monotonic() - started:.1f} s", "dim")
+            say("  ", verdict_of(case), f"  {shape_of(case.args)}", elapsed)
+        if _has_changed(watched):
+            raise Superseded
+
+    say(plain(f"{time.strftime('%X')} checking {name}", "bold"))
+    try:
+        path = resolve_submission(session.workspace, name)
+        watched = _stamps(_sources(session.workspace, name)) | watched
+        print_outcome(session.evaluate(path, cases, on_case=report))
+    except HipsmithError as error:
+        print_error(error, as_json=False)
+    except Superseded:
+        return
+    say(plain("waiting for a save; Ctrl-C ends\n", "dim"))
+    _await_change(watched)
+
+
+def _size(case: CaseArgs) -> int:
+    return math.prod(value for key, value in case.items() if key != "seed" and type(value) is int)
+
+
+def _task_modules(root: Path, name: str) -> list[Path]:
+    modules = [*root.glob("*.py"), *root.glob("stand_ins/**/*.py")]
+    return [module for module in modules if module != Path(name).resolve()]
+
+
+def _sources(workspace: Workspace, name: str) -> list[Path]:
+    """A recipe, the templates and whatever else its last rendering took in; or a plain file."""
+    recipe = find_recipe(workspace, name)
+    if recipe is None:
+        folder = workspace.submissions_dir
+        return [Path(name), folder / name, folder / f"{name}.py"]
+    named: list[str] = []
+    with contextlib.suppress(OSError):
+        rendered = recipe.with_suffix(".py").read_text(errors="replace")
+        named = re.findall(r'^#line \d+ "(.+)"$', rendered, re.MULTILINE)
+    templates = [*workspace.root.glob("kernels/**/[!.]*.*"), *recipe.parent.glob("*.hip")]
+    return [recipe, *templates, *(workspace.root / file for file in named)]
+
+
+def _stamps(paths: Iterable[Path]) -> Stamps:
+    stamps: Stamps = dict.fromkeys(paths)
+    for path in stamps:
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            stamps[path] = status.st_mtime_ns, status.st_size
+    return stamps
+
+
+def _has_changed(stamps: Stamps) -> bool:
+    return _stamps(stamps) != stamps
+
+
+def _await_change(stamps: Stamps) -> None:
+    while not _has_changed(stamps):
+        time.sleep(POLL)
+    # An editor may save in several steps, so wait for the last.
+    settled: Stamps = {}
+    while settled != (settled := _stamps(stamps)):
+        time.sleep(POLL)

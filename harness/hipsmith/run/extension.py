@@ -1,0 +1,109 @@
+"""Real `load_inline` builds: where they are cached, and whose fault it is when one fails."""
+
+import contextlib
+import fcntl
+import functools
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import torch
+from torch.utils import cpp_extension
+
+from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
+from hipsmith.toolchain.cache import cached, content_key
+
+# nvcc writes `file(line): error`; hipcc and the host's compiler write `file:line:column: error`.
+_ERROR = re.compile(
+    r"^(?P<file>[^\s:(][^:\n]*?)[:(](?P<line>\d+)(?:\)|:\d+)?: (?:fatal |catastrophic )?error"
+    r"[^:\n]*: (?P<text>.*(?:\n .*){0,3})",
+    re.MULTILINE,
+)
+_MISSING_HEADER = re.compile(r"No such file or directory|file not found|cannot open source file")
+_MISSING_TOOL = re.compile(
+    r"^.*(?:_HOME environment|Ninja is required|: not found|No space left).*", re.MULTILINE
+)
+TAIL = 2000  # characters of a failed build's output, where no line names a place
+
+
+class Extensions:
+    """Watches the builds of one submission after another. Torch does the building."""
+
+    def __init__(self) -> None:
+        self._submission = Path()
+        self._failure: HipsmithError | None = None
+        self._claim: IO[bytes] | None = None
+        # pip puts ninja beside Python, which is on the PATH only if the environment is active.
+        os.environ["PATH"] = os.pathsep.join(
+            [*os.get_exec_path(), str(Path(sys.executable).parent)]
+        )
+        build: Callable[..., Any] = cpp_extension.load_inline
+
+        @functools.wraps(build)
+        def watched(*arguments: Any, **named: Any) -> Any:
+            try:
+                return build(*arguments, **named)
+            except (RuntimeError, OSError) as error:
+                self._failure = self._failure or explain_build(str(error), self._submission)
+                raise
+
+        cpp_extension.load_inline = watched
+
+    def begin(self, submission: Path) -> None:
+        """Give a file a build folder of its own, since variants tend to share a module's name."""
+        self._submission, self._failure = submission, None
+        key = content_key(submission.read_bytes(), torch.__version__, sys.version)
+        folder = cached("extensions", key, lambda _: None)
+        os.environ["TORCH_EXTENSIONS_DIR"] = str(folder)
+        if self._claim is not None:
+            self._claim.close()
+        self._claim = claim(folder)
+
+    def raise_failure(self) -> None:
+        failure, self._failure = self._failure, None
+        if failure is not None:
+            raise failure
+
+
+def claim(folder: Path) -> IO[bytes]:
+    """Mark a build folder as in use while the file stays open, and clear away killed builds.
+
+    Torch guards a build with a file named `lock`, and waits for ever if a kill left one behind.
+    """
+    mark = (folder / "in-use").open("ab")
+    with contextlib.suppress(BlockingIOError):
+        fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for abandoned in folder.glob("*/lock"):
+            shutil.rmtree(abandoned.parent)
+    fcntl.flock(mark, fcntl.LOCK_SH)
+    return mark
+
+
+def explain_build(output: str, submission: Path) -> HipsmithError:
+    """Turn what a failed build printed into an error at the line that the user wrote."""
+    match = _ERROR.search(output)
+    if match is None:
+        if missing := _MISSING_TOOL.search(output):
+            return CannotJudgeError(f"torch cannot build extensions here: {missing[0].strip()}")
+        return SubmissionError(f"the build failed\n{output[-TAIL:]}", file=str(submission))
+    if _MISSING_HEADER.search(match["text"]):
+        return CannotJudgeError("a header is missing here: " + match["text"].partition("\n")[0])
+    file, line = Path(match["file"]), int(match["line"])
+    if not file.is_absolute():  # named by a #line directive
+        return SubmissionError(match["text"], file=str(file), line=line)
+    return SubmissionError(match["text"], file=str(submission), line=_find(file, line, submission))
+
+
+def _find(generated: Path, line: int, submission: Path) -> int | None:
+    """The submission's line that torch copied to this line of a generated file."""
+    with contextlib.suppress(OSError, IndexError):
+        copied = generated.read_text(errors="replace").splitlines()[line - 1].strip()
+        written = submission.read_text(errors="replace").splitlines()
+        found = [number for number, text in enumerate(written, 1) if copied in text]
+        if len(found) == 1:
+            return found[0]
+    return None

@@ -1,0 +1,137 @@
+"""The `gpu` back end: torch's real `load_inline`, timed as the official evaluator does it.
+
+ROCm builds of torch answer to the name `cuda` too, so one code path serves both makers.
+"""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hipsmith.errors import CannotJudgeError, SubmissionError, UsageError
+from hipsmith.results import Finding
+from hipsmith.run.backend import Backend, Call, Machine, definition_line, import_kernel
+from hipsmith.run.extension import Extensions
+from hipsmith.run.options import Options
+from hipsmith.run.tensors import clone, same_bits, tensors_in
+from hipsmith.workspace import Workspace
+
+GIB = 2**30
+SERVER_FLUSH_GIB = 62.5
+CARD_SHARE = 1 / 32
+
+
+class GpuFault(SubmissionError):
+    kind = "gpu-fault"
+
+
+def flush_bytes(card_bytes: int, chosen_gib: float | None) -> int:
+    """How much to overwrite before each sample. The server's 62.5 GiB fits few cards."""
+    if chosen_gib is not None:
+        return int(chosen_gib * GIB)
+    return int(min(card_bytes * CARD_SHARE, SERVER_FLUSH_GIB * GIB))
+
+
+class GpuBackend(Backend):
+    def __init__(self, workspace: Workspace, options: Options) -> None:
+        if not torch.cuda.is_available():
+            is_for_gpus = torch.version.cuda or torch.version.hip
+            reason = "finds no GPU" if is_for_gpus else "is built for the CPU only"
+            raise CannotJudgeError(
+                f"the gpu back end needs a GPU, and torch {torch.__version__} {reason}"
+            )
+        self._workspace = workspace
+        self._card = torch.cuda.get_device_properties(torch.cuda.current_device())
+        self._flush_bytes = flush_bytes(self._card.total_memory, options.flush_gib)
+        self._extensions = Extensions()
+        sys.path.append(str(workspace.root / "stand_ins"))  # last, so that a real module wins
+        self._path = Path()
+        self._kernel: Callable[[Any], Any]
+
+    def machine(self) -> Machine:
+        versions = {"flush": f"{self._flush_bytes / GIB:.3g} GiB"}
+        if torch.version.hip:
+            versions["rocm"] = torch.version.hip
+            architecture = self._card.gcnArchName.partition(":")[0]  # less the feature flags
+        else:
+            versions["cuda"] = str(torch.version.cuda)
+            architecture = f"sm_{self._card.major}{self._card.minor}"
+        return Machine("gpu", "measured", self._card.name, versions, architecture)
+
+    def load(self, path: Path) -> list[Finding]:
+        self._path = path
+        self._extensions.begin(path)
+        with self._guarded():
+            self._kernel = import_kernel(path)
+        return []
+
+    def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
+        before = clone(data) if sanitize else None
+        with self._guarded():
+            call = self._timed_call(data) if timed else Call(self._kernel(data))
+        if sanitize:
+            call.findings = self._modified_inputs(before, data)
+        return call
+
+    def is_usable(self) -> bool:
+        """A fault poisons the context: every later request to the driver repeats the error."""
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            return False
+        return True
+
+    def _timed_call(self, data: Any) -> Call:
+        # Nothing waits for the flush, so the call's host code runs while the GPU is still busy.
+        torch.cuda.synchronize()
+        self._flush()
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+        start.record()
+        output = self._kernel(data)
+        end.record()
+        torch.cuda.synchronize()
+        return Call(output, time_us=round(start.elapsed_time(end) * 1e3, 4))
+
+    def _flush(self) -> None:
+        try:
+            torch.randn(self._flush_bytes // 4, dtype=torch.float32, device="cuda")
+        except torch.OutOfMemoryError as error:
+            raise UsageError(
+                f"the GPU has no room for a cache flush of {self._flush_bytes / GIB:.3g} GiB; "
+                "choose a smaller one with --flush"
+            ) from error
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Run a submission's code, and raise its faults and failed builds even if it hid them."""
+        try:
+            yield
+            torch.cuda.synchronize()
+        except RuntimeError as error:
+            if self.is_usable():
+                raise
+            cause = str(error).strip().partition("\n")[0]
+            raise GpuFault(f"the GPU faulted: {cause}", file=str(self._path)) from error
+        finally:
+            self._extensions.raise_failure()
+
+    def _modified_inputs(self, before: Any, after: Any) -> list[Finding]:
+        if not isinstance(after, tuple | list):
+            before, after = [before], [after]
+        names = dict(enumerate(self._workspace.input_names))
+        return [
+            Finding(
+                "input-modified",
+                "warning",
+                f"the submission writes to its input {names.get(index, index)}",
+                str(self._path),
+                definition_line(),
+                advice="Allocate the output. Timed calls reuse the same inputs.",
+            )
+            for index, (old, new) in enumerate(zip(before, after, strict=False))
+            if index not in self._workspace.outputs
+            and not all(map(same_bits, tensors_in(old), tensors_in(new)))
+        ]

@@ -1,0 +1,62 @@
+"""What passes between a session and its worker. No tensor does, so the session needs no torch."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hipsmith.results import CaseArgs, CaseResult, Finding
+from hipsmith.run.options import Options
+from hipsmith.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first request. It is answered, once torch is imported, with a `Machine`."""
+
+    workspace: Workspace
+    options: Options
+
+
+@dataclass(frozen=True)
+class Load:
+    """Import a submission. The references of `upcoming` are computed while it compiles."""
+
+    path: Path
+    upcoming: list[CaseArgs]
+
+
+@dataclass(frozen=True)
+class Check:
+    """Judge the loaded submission on one case, and estimate its time if `timed`."""
+
+    args: CaseArgs
+    timed: bool
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Time one more call on the case that was checked last."""
+
+    ranked: bool
+
+
+Request = Load | Check | Sample
+
+
+@dataclass(frozen=True)
+class Step:
+    """Sent ahead of each piece of work, so that a crash or a hang is laid at the right door."""
+
+    doing: str  # completes "while ..."
+    is_submission: bool
+
+
+@dataclass
+class Reply:
+    """The answer to a request."""
+
+    case: CaseResult
+    findings: list[Finding] = field(default_factory=list)
+    cannot_judge: str | None = None
+    profile: Any = None
+    needs_restart: bool = False

@@ -1,0 +1,217 @@
+"""A session judges and times submissions, and keeps its workers warm between them."""
+
+import dataclasses
+import functools
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from hipsmith.errors import CannotJudgeError, UsageError
+from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
+from hipsmith.results.record import Phase
+from hipsmith.rules import lint
+from hipsmith.run import sampling, target
+from hipsmith.run.messages import Start
+from hipsmith.run.options import BackendName, Options
+from hipsmith.run.process import WorkerProcess
+from hipsmith.run.trial import Trial
+from hipsmith.workspace import Workspace
+
+MOST_INTERLEAVED = 16  # each holds a GPU context and a flush buffer
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+class Session:
+    """Use it in a `with` block. Entering starts a worker, which imports torch in the meantime.
+
+    `progress` is told each step's name, and `log` each line that a submission prints.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        options: Options | None = None,
+        *,
+        progress: Callable[[str], None] = _ignore,
+        log: Callable[[str], None] = _ignore,
+    ) -> None:
+        self.workspace, self.options = workspace, options or Options()
+        self.progress, self.log = progress, log
+        self.profiles: list[Any] = []  # of the last submission that `bench` timed, case by case
+        self._workers: dict[tuple[BackendName, int], WorkerProcess] = {}
+        self._no_gpu = None if target.may_have_gpu() else "this machine has no GPU driver"
+
+    def __enter__(self) -> Self:
+        backend = self.options.backend
+        self._worker(("emu" if self._no_gpu else "gpu") if backend == "auto" else backend)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the workers. Using the session again starts new ones."""
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def evaluate(
+        self,
+        path: Path,
+        cases: Sequence[CaseArgs] | None = None,
+        *,
+        on_case: Callable[[CaseResult], None] = _ignore,
+    ) -> Record:
+        """Lint a file and check it on `cases`: by default, every test and benchmark."""
+        workspace = self.workspace
+        if cases is None:
+            results = _pending(workspace.tests, "test") + _pending(workspace.benchmarks)
+        else:
+            results = [
+                CaseResult(args, None, "benchmark" if args in workspace.benchmarks else "test")
+                for args in cases
+            ]
+        trial = Trial(workspace, path, results)
+        self._begin([trial])
+        self._load(trial)
+        for case in results:
+            self._announce("checking", case, results)
+            trial.check(case, timed=False)
+            on_case(case)
+        return trial.finish()
+
+    def bench(
+        self,
+        paths: Sequence[Path],
+        cases: Sequence[CaseArgs] | None = None,
+        *,
+        store: Store | None = None,
+    ) -> list[Record]:
+        """Lint, check and time files on `cases`: by default, the benchmarks.
+
+        Each record goes to `store` as soon as it is complete. On a GPU, the files take turns.
+        """
+        if self.options.ranked and self.options.backend == "emu":
+            raise UsageError("--ranked needs a GPU; the emulator's estimate is the same either way")
+        cases = self.workspace.benchmarks if cases is None else cases
+        if not cases:
+            raise UsageError("there is no benchmark case to time; name one with --case")
+        phase: Phase = "ranked" if self.options.ranked else "benchmark"
+        trials = [Trial(self.workspace, path, _pending(cases, phase)) for path in paths]
+        self._begin(trials)
+        on_gpu = [trial for trial in trials if trial.record.backend == "gpu"]
+        emulated = [trial for trial in trials if trial.record.backend == "emu"]
+        if emulated and self.options.ranked:
+            raise UsageError(f"--ranked needs a GPU that can run {emulated[0].path.name}")
+
+        def keep(trial: Trial) -> None:
+            record, self.profiles = trial.finish(), trial.profiles
+            if store is not None and record.backend is not None:
+                store.save(record, trial.source)
+
+        self._measure(on_gpu)
+        for trial in on_gpu:
+            keep(trial)
+        for trial in emulated:
+            self._load(trial)
+            for case in trial.record.cases:
+                self._announce(f"timing {trial.path.stem}", case, trial.record.cases)
+                trial.check(case, timed=True)
+            keep(trial)
+        return [trial.record for trial in trials]
+
+    def _begin(self, trials: list[Trial]) -> None:
+        """Lint each file and give it a back end. On a GPU, each gets a worker of its own."""
+        self.progress("starting torch")
+        for trial in trials:
+            trial.add(lint(trial.path, self.workspace))
+        slots = iter(range(MOST_INTERLEAVED))
+        for trial in trials:
+            try:
+                backend = self._choose(trial)
+                slot = next(slots, None) if backend == "gpu" else 0
+                if slot is None:
+                    raise UsageError(f"at most {MOST_INTERLEAVED} submissions can share a GPU")
+                self._worker(backend, slot)
+                machine = self._worker(backend).machine()
+                trial.assign(machine, functools.partial(self._worker, backend, slot))
+            except CannotJudgeError as error:
+                trial.record.cannot_judge = str(error)
+
+    def _choose(self, trial: Trial) -> BackendName:
+        text = trial.source.decode(errors="replace")
+        targets = target.targets_of(text, self.workspace.architecture)
+        built_for = f"{trial.path.name} is built for {target.describe(targets)}"
+        wanted, obstacle = self.options.backend, self._no_gpu
+        if wanted == "gpu" or (wanted == "auto" and not obstacle):
+            try:
+                gpu = self._worker("gpu").machine()
+            except CannotJudgeError as error:
+                if wanted == "gpu":
+                    raise
+                obstacle = self._no_gpu = str(error)
+            else:
+                if target.runs_on(targets, gpu.architecture or ""):
+                    return "gpu"
+                obstacle = f"this GPU is {gpu.device} ({gpu.architecture})"
+                if wanted == "gpu":
+                    hint = "; use --backend emu" if target.can_emulate(targets) else ""
+                    raise CannotJudgeError(f"{built_for}, but {obstacle}{hint}")
+        if not target.can_emulate(targets):
+            also = f", and {obstacle}" if obstacle else ""
+            raise CannotJudgeError(f"{built_for}, but the emulator runs only gfx950 code{also}")
+        return "emu"
+
+    def _worker(self, backend: BackendName, slot: int = 0) -> WorkerProcess:
+        worker = self._workers.get((backend, slot))
+        if worker is None or not worker.is_alive:
+            if worker is not None:
+                worker.close()
+            start = Start(self.workspace, dataclasses.replace(self.options, backend=backend))
+            worker = self._workers[backend, slot] = WorkerProcess(
+                start, lambda line: self.log(line)
+            )
+        return worker
+
+    def _load(self, trial: Trial) -> None:
+        self.progress(f"building {trial.path.stem}")
+        trial.load()
+
+    def _announce(self, doing: str, case: CaseResult, cases: list[CaseResult]) -> None:
+        number = next(number for number, each in enumerate(cases, 1) if each is case)
+        self.progress(f"{doing} {shape_of(case.args)} ({number} of {len(cases)})")
+
+    def _measure(self, trials: list[Trial]) -> None:
+        """Time files on a GPU by the official protocol, one sample of each in turn."""
+        ranked = self.options.ranked
+        batch = uuid.uuid4().hex if len(trials) > 1 else None
+        for trial in trials:
+            trial.record.batch = batch
+            self._load(trial)
+
+        def take(
+            cases: Sequence[CaseResult], budget: sampling.Budget, *, ranked: bool
+        ) -> list[list[float] | None]:
+            pairs = zip(trials, cases, strict=True)
+            samplers = [functools.partial(each.sample, case, ranked=ranked) for each, case in pairs]
+            return sampling.take_turns(samplers, budget)
+
+        is_warm = False
+        for cases in zip(*(trial.record.cases for trial in trials), strict=True):
+            self._announce("timing", cases[0], trials[0].record.cases)
+            for trial, case in zip(trials, cases, strict=True):
+                trial.check(case, timed=False)
+            if not is_warm:
+                warm_up = sampling.RANKED_WARM_UP if ranked else sampling.BENCHMARK_WARM_UP
+                is_warm = any(take(cases, warm_up, ranked=False))
+            series = take(cases, sampling.RANKED if ranked else sampling.BENCHMARK, ranked=ranked)
+            for case, samples in zip(cases, series, strict=True):
+                if samples:
+                    sampling.summarise(case, samples)
+
+
+def _pending(cases: Sequence[CaseArgs], phase: Phase = "benchmark") -> list[CaseResult]:
+    return [CaseResult(args, None, phase) for args in cases]

@@ -1,0 +1,138 @@
+"""One submission's way through its cases, and the record that comes of it."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hipsmith.files import read_bytes
+from hipsmith.results import CaseArgs, CaseResult, Finding, Record, Source
+from hipsmith.results.record import Timing
+from hipsmith.run.backend import Machine
+from hipsmith.run.blame import line_in_trace
+from hipsmith.run.messages import Check, Load, Reply, Request, Sample
+from hipsmith.run.process import WorkerProcess, WorkerStopped
+from hipsmith.workspace import Workspace
+
+SOURCE_LIMIT = 16 * 2**20
+MOST_TIMEOUTS = 2  # after these, the other cases are not waited for
+TIMEOUT = "timeout"
+
+
+class Trial:
+    """Outlives its workers: after a crash, the next case gets a new one."""
+
+    def __init__(self, workspace: Workspace, path: Path, cases: list[CaseResult]) -> None:
+        self.path = path.absolute()
+        self.source = read_bytes(path, limit=SOURCE_LIMIT)
+        self.profiles: list[Any] = []
+        self._root = workspace.root
+        self._find_worker: Callable[[], WorkerProcess] | None = None  # None: nothing more can run
+        self._loaded_in: WorkerProcess | None = None
+        self._timeouts = 0
+        self._timing: Timing | None = None
+        self.record = Record(
+            Source(path.stem, workspace.relative(path), hashlib.sha256(self.source).hexdigest()),
+            leaderboard=workspace.name,
+            ranking_by=workspace.ranking_by,
+            cases=cases,
+        )
+
+    def assign(self, machine: Machine, find_worker: Callable[[], WorkerProcess]) -> None:
+        record = self.record
+        record.backend, record.device = machine.backend, machine.device
+        record.versions = dict(machine.versions)
+        self._timing, self._find_worker = machine.timing, find_worker
+
+    def add(self, findings: list[Finding]) -> None:
+        """Fold a fault that several cases share into one finding."""
+        kept = self.record.findings
+        for finding in findings:
+            if finding.file:  # a rendered file names its templates from the workspace's root
+                finding = dataclasses.replace(finding, file=str(self._root / finding.file))
+            twins = (index for index, each in enumerate(kept) if _place(each) == _place(finding))
+            if (index := next(twins, None)) is None:
+                kept.append(finding)
+            elif finding.workgroup is not None:
+                count = kept[index].count + finding.count
+                kept[index] = dataclasses.replace(kept[index], count=count)
+
+    def load(self) -> WorkerProcess | None:
+        """The worker that holds the submission, importing it first if none does."""
+        if self._find_worker is None:
+            return None
+        worker = self._find_worker()
+        if worker is not self._loaded_in:
+            upcoming = [case.args for case in self.record.cases if case.passed is None]
+            is_loaded = self._ask(worker, Load(self.path, upcoming)).case.passed
+            if is_loaded and read_bytes(self.path, limit=SOURCE_LIMIT) != self.source:
+                is_loaded, self.record.cannot_judge = (
+                    False,
+                    f"{self.path.name} changed during the run",
+                )
+            if not is_loaded:
+                self._find_worker = None
+                return None
+            self._loaded_in = worker
+        return worker
+
+    def check(self, case: CaseResult, *, timed: bool) -> None:
+        """Fill in `case`, unless the submission cannot run any more."""
+        if worker := self.load():
+            reply = self._ask(worker, Check(case.args, timed))
+            vars(case).update(vars(reply.case), args=case.args, phase=case.phase)
+            self.profiles.append(reply.profile)
+
+    def sample(self, case: CaseResult, *, ranked: bool) -> float | None:
+        """One more time for the case that was checked last, or None if it has failed."""
+        if not case.passed or self._loaded_in is None:
+            return None
+        result = self._ask(self._loaded_in, Sample(ranked)).case
+        if not result.passed:
+            case.passed, case.message = result.passed, result.message
+            return None
+        return result.mean_us
+
+    def finish(self) -> Record:
+        if any(case.mean_us is not None for case in self.record.cases):
+            self.record.timing = self._timing
+        return self.record
+
+    def _ask(self, worker: WorkerProcess, request: Request) -> Reply:
+        try:
+            reply = worker.ask(request)
+        except WorkerStopped as stop:
+            reply = self._reply_for(stop)
+        # A syntax error or a missing custom_kernel is no news if lint has reported it.
+        is_linted = any(_breaks_rule(finding) for finding in self.record.findings)
+        self.add([each for each in reply.findings if not (is_linted and _breaks_rule(each))])
+        self.record.cannot_judge = self.record.cannot_judge or reply.cannot_judge
+        self._timeouts += any(finding.kind == TIMEOUT for finding in reply.findings)
+        if self._timeouts >= MOST_TIMEOUTS:
+            self._find_worker = None
+        return reply
+
+    def _reply_for(self, stop: WorkerStopped) -> Reply:
+        no_args: CaseArgs = {}
+        if not stop.step.is_submission:
+            return Reply(CaseResult(no_args, None), cannot_judge=f"the worker {stop}")
+        finding = Finding(
+            TIMEOUT if stop.timed_out else "crash",
+            "error",
+            f"the submission {stop}",
+            str(self.path),
+            line_in_trace(stop.trace, self.path),
+            advice="Look for an endless loop, or raise --timeout." if stop.timed_out else None,
+        )
+        return Reply(CaseResult(no_args, False, message=finding.message), [finding])
+
+
+def _breaks_rule(finding: Finding) -> bool:
+    return (finding.kind, finding.severity) == ("rule", "error")
+
+
+def _place(finding: Finding) -> tuple[object, ...]:
+    """What makes two findings one. A kernel's fault has other addresses in every case."""
+    detail = finding.message if finding.workgroup is None else None
+    return finding.kind, finding.severity, finding.file, finding.line, detail

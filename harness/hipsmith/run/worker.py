@@ -1,0 +1,60 @@
+"""The worker process: the only place where torch is imported and a submission's code runs."""
+
+import faulthandler
+import os
+import signal
+import sys
+from multiprocessing.connection import Connection
+
+from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
+from hipsmith.run.backend import Backend
+from hipsmith.run.messages import Start
+
+
+def serve(channel_fd: int, trace_fd: int) -> None:
+    """Answer requests until the session closes the channel."""
+    for descriptor in (channel_fd, trace_fd):
+        os.set_inheritable(descriptor, False)
+    faulthandler.enable(trace_fd)
+    faulthandler.register(signal.SIGUSR1, trace_fd)
+    channel = Connection(channel_fd)
+    try:
+        _answer_requests(channel)
+    except (EOFError, ConnectionError):
+        return
+    except HipsmithError as error:
+        # As one of the plain kinds, which the session can unpickle without importing any more.
+        kind = UsageError if isinstance(error, UsageError) else CannotJudgeError
+        channel.send(kind(error.message, file=error.file, line=error.line))
+
+
+def _answer_requests(channel: Connection) -> None:
+    start: Start = channel.recv()
+    try:
+        import torch
+    except ImportError as error:
+        raise CannotJudgeError(f"torch cannot be imported: {error}") from error
+    from hipsmith import __version__
+    from hipsmith.run.judge import Judge
+
+    backend = _make_backend(start)
+    machine = backend.machine()
+    python = sys.version.split()[0]
+    machine.versions.update(hipsmith=__version__, python=python, torch=str(torch.__version__))
+    judge = Judge(start, backend, channel.send)
+    channel.send(machine)
+    while True:
+        channel.send(judge.answer(channel.recv()))
+
+
+def _make_backend(start: Start) -> Backend:
+    """Each back end is imported alone, so that a GPU needs neither ziglang nor the emulator."""
+    if start.options.backend == "gpu":
+        from hipsmith.run.gpu import GpuBackend
+
+        return GpuBackend(start.workspace, start.options)
+    try:
+        from hipsmith.run.emu import EmuBackend
+    except ModuleNotFoundError as error:
+        raise CannotJudgeError(f"the emulator needs the Python module {error.name}") from error
+    return EmuBackend(start.workspace, start.options)

@@ -1,0 +1,174 @@
+"""The gpu back end on a pretend card: the order of its steps, its faults and when it is chosen."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hipsmith import Options, Session, Workspace
+from hipsmith.results import Store
+from hipsmith.run import target
+from run.toy import RIGHT, make_workspace, report, verdicts, write
+from support import hipsmith
+
+ONE_CASE = ("--case", "rows=3,columns=8")
+
+TIMED = """
+    import itertools, torch
+
+    times = itertools.cycle({times})
+
+    def custom_kernel(data):
+        torch.pretend.note("call {name}")
+        torch.pretend.now_us += next(times)
+        return data[0] + data[1]
+    """
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return make_workspace(tmp_path)
+
+
+@pytest.fixture
+def card(tmp_path, monkeypatch):
+    """Plug in a pretend card, and return a function that reads what was asked of it."""
+
+    def plug_in(maker):
+        paths = [str(Path(__file__).parent / "pretend_gpu"), os.environ.get("PYTHONPATH")]
+        monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, paths)))
+        monkeypatch.setenv("PRETEND_GPU", maker)
+        monkeypatch.setenv("PRETEND_LOG", str(tmp_path / "card.log"))
+        monkeypatch.setenv("HIPSMITH_CACHE", str(tmp_path / "cache"))
+        return lambda: (tmp_path / "card.log").read_text().splitlines()
+
+    return plug_in
+
+
+def test_submissions_take_turns_and_each_sample_follows_the_official_steps(folder, card):
+    requests = card("amd")
+    write(folder, TIMED.format(name="steady", times=[5.0]), "steady.py")
+    write(folder, TIMED.format(name="noisy", times=[6.0, 10.0]), "noisy.py")
+    done = hipsmith(
+        "bench", "steady.py", "noisy.py", *ONE_CASE, "--backend=gpu", "--json", cwd=folder
+    )
+    steady, noisy = report(done)["records"]
+    assert done.returncode == 0
+    assert (steady["backend"], steady["timing"], steady["device"]) == (
+        "gpu",
+        "measured",
+        "Pretend amd",
+    )
+    assert steady["versions"]["rocm"] == "7.1"
+    assert steady["batch"] == noisy["batch"] is not None
+
+    assert steady["cases"][0]["samples_us"] == [5.0] * 1000
+    (case,) = noisy["cases"]
+    assert (case["mean_us"], case["best_us"], case["worst_us"]) == (8.0, 6.0, 10.0)
+    assert case["err_us"] == pytest.approx(2 / 999**0.5)
+
+    log = requests()
+    flushes = [index for index, request in enumerate(log) if request.startswith("flush")]
+    assert len(flushes) == 2 * (100 + 1000)  # the warm-up, then the samples
+    for index in flushes:
+        steps = [request.split()[0] for request in log[index - 1 : index + 5]]
+        assert steps == ["synchronize", "flush", "record", "call", "record", "synchronize"]
+    assert [log[index + 2][5] for index in flushes[-8:]] == list("snnssnns")
+    assert len(Store(folder / ".hipsmith" / "results").history().entries) == 2
+
+
+def test_a_ranked_run_checks_every_call_on_new_inputs(folder, card):
+    requests = card("nvidia")
+    write(
+        folder,
+        """
+        import torch
+
+        seen = set()
+
+        def custom_kernel(data):
+            seen.add(data[0].sum().item())
+            torch.pretend.now_us += 5 + len(seen) % 2
+            return data[0] + data[1] + (len(data[0]) == 4 and len(seen) > 150)
+        """,
+    )
+    done = hipsmith(
+        "bench", "entry.py", "--backend=gpu", "--ranked", "--flush=0.5", "--json", cwd=folder
+    )
+    result = report(done)
+    first, second = result["cases"]
+    assert (first["phase"], first["mean_us"], len(first["samples_us"])) == ("ranked", 5.5, 100)
+    assert (second["passed"], second["mean_us"]) == (False, None)
+    assert "ranked call" in second["message"]
+    assert (done.returncode, result["geomean_us"]) == (1, None)
+    assert {request for request in requests() if "flush" in request} == {"flush 0.5"}
+
+
+def test_faults_and_failed_builds(folder, card):
+    card("nvidia")
+    faulting = """
+        import torch
+
+        def custom_kernel(data):
+            if len(data[0]) == 2:
+                torch.pretend.fault = "CUDA error: an illegal memory access was encountered"
+            return data[1].add_(data[0])
+        """
+    hiding = """
+        from torch.utils.cpp_extension import load_inline
+        try:
+            load_inline("broken", '''
+                int fine;
+                int broken = undeclared;
+            ''', no_implicit_headers=True, is_python_module=False)
+        except Exception:
+            pass
+        def custom_kernel(data):
+            return data[0] + data[1]
+        """
+    with Session(Workspace.find(folder), Options(backend="gpu")) as session:
+        record = session.evaluate(write(folder, faulting))
+        assert verdicts(record) == [True, False, True, True]
+        assert "illegal memory access" in record.cases[1].message
+        assert [each.kind for each in record.findings] == ["input-modified", "gpu-fault"]
+        assert record.findings[0].message.endswith("input b")
+
+        (finding,) = session.evaluate(write(folder, hiding)).findings
+        assert (finding.kind, finding.file, finding.line) == (
+            "compile",
+            str(folder / "entry.py"),
+            5,
+        )
+        assert "undeclared" in finding.message
+
+        record = session.evaluate(write(folder, "flags = ['--offload-arch=gfx950']\n" + RIGHT))
+        assert record.exit_code == 3
+        assert "built for gfx950, but this GPU is Pretend nvidia (sm_90)" in record.cannot_judge
+
+
+def test_auto_takes_a_gpu_that_can_run_the_file_and_else_the_emulator(folder, card, monkeypatch):
+    card("nvidia")
+    monkeypatch.setattr(target, "may_have_gpu", lambda: True)
+    with Session(Workspace.find(folder)) as session:
+        assert session.evaluate(write(folder, RIGHT)).backend == "gpu"
+        monkeypatch.undo()  # the emulator's worker starts without the pretend card
+        record = session.evaluate(write(folder, "flags = ['--offload-arch=gfx950']\n" + RIGHT))
+        assert (record.backend, record.passed) == ("emu", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "runs_on"),
+    [
+        ("import torch", {"gfx942", "gfx950", "sm_80", "sm_90"}),
+        ("#include <cuda_runtime.h>", {"gfx942", "gfx950", "sm_80", "sm_90"}),
+        ("#include <hip/hip_runtime.h>", {"gfx942", "gfx950"}),
+        ("__builtin_amdgcn_s_barrier();", {"gfx950"}),
+        ("    from aiter import dtypes", {"gfx950"}),
+        ('os.environ["PYTORCH_ROCM_ARCH"] = "gfx942"', {"gfx942"}),
+        ("'-arch=sm_80' if cuda else '--offload-arch=gfx950'", {"gfx950", "sm_80", "sm_90"}),
+        ("# hipsmith target: sm_90\n// as with __builtin_amdgcn_perm", {"sm_90"}),
+    ],
+)
+def test_a_files_text_tells_which_gpus_can_run_it(text, runs_on):
+    targets = target.targets_of(text, "gfx950")
+    gpus = {"gfx942", "gfx950", "sm_80", "sm_90"}
+    assert {gpu for gpu in gpus if target.runs_on(targets, gpu)} == runs_on
