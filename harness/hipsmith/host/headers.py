@@ -1,24 +1,121 @@
-"""Our stand-ins for the HIP and torch headers."""
+"""Our stand-ins for the HIP and torch headers, and the standard headers that the real ones pull in."""
 
 import functools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from hipsmith.toolchain import Clang, DeviceCode, compile_device
-from hipsmith.toolchain.cache import content_key
+from hipsmith.toolchain.cache import cached, content_key
 
 INCLUDE_DIR = Path(__file__).with_name("include")
+
+# Each of our headers, and the other names by which files include the same things.
+_ALIASES = {
+    "hip/hip_runtime.h": """
+        cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h hip/hip_common.h
+        hip/hip_ext.h hip/hip_version.h hip/device_functions.h hip/math_functions.h
+        hip/amd_detail/amd_hip_runtime.h hip/amd_detail/amd_device_functions.h
+        hip/amd_detail/amd_hip_atomic.h hip/amd_detail/amd_hip_unsafe_atomics.h
+        hip/amd_detail/amd_hip_vector_types.h hip/amd_detail/amd_math_functions.h
+        hip/amd_detail/amd_warp_functions.h hip/amd_detail/amd_warp_sync_functions.h
+    """,
+    "hip/hip_bf16.h": "cuda_bf16.h hip/amd_detail/amd_hip_bf16.h",
+    "hip/hip_bfloat16.h": "hip/amd_detail/amd_hip_bfloat16.h",
+    "hip/hip_fp16.h": "cuda_fp16.h hip/amd_detail/amd_hip_fp16.h",
+    "hip/hip_fp8.h": "cuda_fp8.h hip/amd_detail/amd_hip_fp8.h",
+    "pybind11/pybind11.h": "pybind11/stl.h",
+    "torch/extension.h": """
+        torch/all.h torch/library.h torch/python.h torch/script.h torch/torch.h torch/types.h
+        torch/csrc/utils/pybind.h ATen/ATen.h ATen/Dispatch.h ATen/Functions.h ATen/Tensor.h
+        ATen/core/Tensor.h ATen/core/TensorBase.h ATen/ops/empty.h ATen/ops/zeros.h
+        ATen/cuda/CUDAContext.h ATen/cuda/Exceptions.h ATen/hip/HIPContext.h ATen/hip/Exceptions.h
+        ATen/hip/impl/HIPGuardImplMasqueradingAsCUDA.h c10/core/ScalarType.h
+        c10/cuda/CUDAException.h c10/cuda/CUDAGuard.h c10/cuda/CUDAStream.h c10/hip/HIPException.h
+        c10/hip/HIPGuard.h c10/hip/HIPStream.h c10/macros/Macros.h c10/util/BFloat16.h
+        c10/util/Exception.h c10/util/Half.h c10/util/Optional.h c10/util/Float8_e4m3fn.h
+        c10/util/Float8_e4m3fnuz.h
+    """,
+}
+
+# Files lean on the real headers to include these. Each takes up to a second, so a file gets only
+# those whose names it uses. A name in `std` that no pattern here covers brings in all of them.
+_STANDARD_NAMES = {
+    "cstdint": r"u?int\w+_t|size_t|ptrdiff_t|byte|nullptr_t",
+    "cstddef": r"size_t|ptrdiff_t|byte|nullptr_t",
+    "cstdio": r"f?printf|snprintf|fflush|puts",
+    "cstdlib": r"abs|abort|atoi|getenv|exit|malloc|free",
+    "cstring": r"mem(?:cpy|set|cmp|move)|str(?:len|cmp)",
+    "cmath": r"f?abs|ceil|floor|round|rint|sqrt|pow|exp2?|log2?|fm(?:a|in|ax)|is(?:nan|inf|finite)",
+    "type_traits": r"is_\w+|\w+_t|conditional|enable_if|\w+_constant|true_type|false_type",
+    "utility": r"move|forward|swap|(?:make_)?pair|\w+_sequence|declval|exception",
+    "limits": r"numeric_limits",
+    "algorithm": r"min|max|clamp|sort|fill|copy|find|(?:min|max)_element",
+    "array": r"array",
+    "string": r"string|to_string|stoi",
+    "stdexcept": r"\w+_error|invalid_argument|out_of_range",
+    "vector": r"vector",
+    "optional": r"optional|nullopt",
+    "tuple": r"tuple|make_tuple|tie|get|(?:make_)?pair",
+    "map": r"map",
+    "unordered_map": r"unordered_map|hash",
+    "memory": r"(?:unique|shared)_ptr|make_(?:unique|shared)",
+    "functional": r"function",
+    "chrono": r"chrono|micro|milli|nano",
+    "mutex": r"mutex|lock_guard|once_flag|call_once",
+    "atomic": r"atomic",
+    "numeric": r"accumulate|iota|gcd|lcm",
+    "bit": r"bit_cast",
+}
+_UNQUALIFIED_USES = {
+    "math.h": r"\b(?:INFINITY|NAN|HUGE_VALF?|M_[A-Z0-9_]+)\b|\b(?:ceil|floor|l?l?round|l?rint|trunc"
+    r"|sqrt|cbrt|pow|exp2?|log(?:2|10|1p)?|ldexp|frexp|fabs|fm(?:a|in|ax|od)|sin|cos|tanh?|erf"
+    r"|copysign|nearbyint|is(?:nan|inf|finite))f?\s*\(",
+    "vector": r"\.vec\(\)",
+    "optional": r"\b(?:c10|at|torch)::(?:optional|nullopt)\b",
+    "iostream": r"\bstd::(?:cout|cerr|endl)\b",
+}
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/|(\"(?:\\.|[^\"\\\n])*\")", re.DOTALL)
 
 
 @functools.cache
 def headers_key() -> str:
-    files = sorted(file for file in INCLUDE_DIR.rglob("*") if file.is_file())
-    return content_key(*(file.read_bytes() for file in files))
+    files = sorted(INCLUDE_DIR.rglob("*.h"))
+    return content_key(repr(_ALIASES), *(file.read_bytes() for file in files))
+
+
+def header_flags(source: str, implicit: Sequence[str]) -> list[str]:
+    """Flags that find our headers, and include what `source` may take for granted."""
+    # HIP's header declares the device overloads that the standard headers then put into `std`.
+    names = dict.fromkeys(["hip/hip_runtime.h", *standard_headers(source), *implicit])
+    return [
+        f"-isystem{INCLUDE_DIR}",
+        f"-isystem{cached('headers', content_key(repr(_ALIASES)), _write_aliases)}",
+        *(flag for name in names for flag in ("-include", name)),
+    ]
+
+
+def standard_headers(source: str) -> list[str]:
+    code = _COMMENT.sub(lambda match: match[1] or " ", source)
+    wanted = {header for header, use in _UNQUALIFIED_USES.items() if re.search(use, code)}
+    if re.search(r"\busing\s+namespace\s+std\b", code):
+        wanted.update(_STANDARD_NAMES)
+    for name in set(re.findall(r"\bstd::(\w+)", code)):
+        homes = [header for header, names in _STANDARD_NAMES.items() if re.fullmatch(names, name)]
+        wanted.update(homes or _STANDARD_NAMES)
+    return sorted(wanted)
 
 
 def compile_kernels(
     source: str, flags: Sequence[str] = (), *, clang: Clang | None = None
 ) -> DeviceCode:
     """Compile HIP text for gfx950 as C++20, with `hip/hip_runtime.h` already included."""
-    standard = ["-std=c++20", f"-isystem{INCLUDE_DIR}", "-include", "hip/hip_runtime.h"]
-    return compile_device(source, [*standard, *flags], clang=clang, headers_key=headers_key())
+    all_flags = ["-std=c++20", *header_flags(source, []), *flags]
+    return compile_device(source, all_flags, clang=clang, headers_key=headers_key())
+
+
+def _write_aliases(folder: Path) -> None:
+    for header, aliases in _ALIASES.items():
+        for alias in aliases.split():
+            (folder / alias).parent.mkdir(parents=True, exist_ok=True)
+            (folder / alias).write_text(f"#include <{header}>\n")
