@@ -54,6 +54,8 @@ def from_json(data: Any) -> Record:
         record: Record = _reader(Record)(data)
     except _Mismatch as error:
         raise UsageError(f"is damaged: {'.'.join(error.place)} {error.complaint}") from None
+    except ValueError as error:
+        raise UsageError(f"is damaged: {error}") from None
     return record
 
 

@@ -12,10 +12,17 @@ Severity = Literal["error", "warning"]
 Phase = Literal["test", "benchmark", "ranked"]
 Timing = Literal["measured", "leaderboard", "estimated"]
 
+SCORE_NAMES = {"geom": "geometric mean", "mean": "mean", "last": "last case"}  # by `ranking_by`
+
 
 def shape_of(args: CaseArgs) -> str:
     """A case as `--case` spells it. The seed is left out, since it does not change the work."""
     return ",".join(f"{name}={value}" for name, value in args.items() if name != "seed")
+
+
+def shape_key(args: CaseArgs) -> str:
+    """Equal for cases of one shape, in whichever order their keys come."""
+    return shape_of(dict(sorted(args.items())))
 
 
 def score(times: Sequence[float], ranking_by: str) -> float:
@@ -98,7 +105,7 @@ class Record:
     cases: list[CaseResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     cannot_judge: str | None = None  # what is missing here, if anything
-    ranking_by: str = "geom"  # or "mean" or "last", as in task.yml
+    ranking_by: str = "geom"  # a key of SCORE_NAMES, as in task.yml
     batch: str | None = None  # shared by records whose samples were taken in turns
 
     # Given by the store.
@@ -111,6 +118,11 @@ class Record:
     server_score_us: float | None = None  # newer clients print this and no case
     secret_score_us: float | None = None
     secret_passed: bool | None = None
+    raw_output: str | None = None  # the file that holds what the client printed
+
+    def __post_init__(self) -> None:
+        if self.ranking_by not in SCORE_NAMES:
+            raise ValueError(f"ranking_by should be one of {', '.join(SCORE_NAMES)}")
 
     @property
     def failed(self) -> bool:
@@ -137,6 +149,15 @@ class Record:
     def scored_cases(self) -> list[CaseResult]:
         phase = self.scored_phase
         return [case for case in self.cases if case.phase == phase]
+
+    @property
+    def timed_phases(self) -> list[Phase]:
+        """The phases that gave any time, ranked first."""
+        timed = {case.phase for case in self.cases if case.mean_us}
+        order: list[Phase] = ["ranked", "benchmark"]
+        return [
+            each for each in order if each in timed or (each == "ranked" and self.server_score_us)
+        ]
 
     @property
     def partial(self) -> bool:

@@ -20,7 +20,7 @@ from typing import Any
 from hipsmith.errors import UsageError
 from hipsmith.files import write_atomically
 from hipsmith.results.codec import read_record, to_json
-from hipsmith.results.record import Record, shape_of
+from hipsmith.results.record import Phase, Record, shape_key
 
 
 @dataclass
@@ -37,9 +37,9 @@ class Entry:
     timing: str | None
     device: str | None
     leaderboard: str | None
-    phase: str
+    phase: Phase
     shapes: list[str]
-    timed: bool
+    timed_phases: list[Phase]
     partial: bool
     score_us: float | None
 
@@ -57,8 +57,8 @@ class Entry:
             device=record.device,
             leaderboard=record.leaderboard,
             phase=record.scored_phase,
-            shapes=[shape_of(dict(sorted(case.args.items()))) for case in record.scored_cases],
-            timed=bool(record.server_score_us) or any(case.mean_us for case in record.cases),
+            shapes=[shape_key(case.args) for case in record.scored_cases],
+            timed_phases=record.timed_phases,
             partial=record.partial,
             score_us=record.score_us,
         )

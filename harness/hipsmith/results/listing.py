@@ -1,0 +1,39 @@
+"""The history, best first, in groups whose times can fairly be ranked against each other."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hipsmith.results.record import CaseArgs, shape_key
+from hipsmith.results.store import Entry
+from hipsmith.results.wording import kind_of
+
+_TRUST = ["leaderboard", "measured", "estimated", None]
+
+
+@dataclass
+class Group:
+    title: str
+    entries: list[Entry]
+
+
+def group_history(entries: Iterable[Entry], benchmarks: list[CaseArgs]) -> list[Group]:
+    """Real times come before estimates, and runs without a score come last, newest first."""
+    everything = {shape_key(args) for args in benchmarks}
+    groups: dict[tuple[int, bool, bool, bool, str], list[Entry]] = {}
+    unscored = []
+    for entry in entries:
+        if entry.score_us is None or entry.exit_code != 0:
+            unscored.append(entry)
+            continue
+        whole = not entry.shapes or set(entry.shapes) == everything
+        title = kind_of(entry.timing, entry.phase, entry.device)
+        title += "" if whole else f", for {' '.join(sorted(entry.shapes))}"
+        title += ", partial" if entry.partial else ""
+        order = _TRUST.index(entry.timing), not whole, entry.partial, entry.phase != "ranked"
+        groups.setdefault((*order, title), []).append(entry)
+
+    ranked = [
+        Group(key[-1], sorted(groups[key], key=lambda entry: entry.score_us or 0))
+        for key in sorted(groups)
+    ]
+    return ranked + ([Group("failed, or without a time", unscored[::-1])] if unscored else [])

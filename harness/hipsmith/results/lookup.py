@@ -1,0 +1,153 @@
+"""Finding the records that a user means by a name, a submission's path, an id or a record file."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hipsmith.errors import UsageError
+from hipsmith.files import read_bytes
+from hipsmith.results.codec import read_record
+from hipsmith.results.compare import Side
+from hipsmith.results.record import Record
+from hipsmith.results.store import Entry, Store
+
+SHORT_ID = 8
+MAX_SOURCE_BYTES = 64_000_000
+
+Kind = tuple[str | None, str | None, str]  # timing, device and phase: equal kinds compare
+
+
+def is_record_file(spec: str) -> bool:
+    return spec.lower().endswith(".json")
+
+
+def _is_submission_file(spec: str) -> bool:
+    return spec.lower().endswith(".py")
+
+
+def file_hash(path: Path) -> str | None:
+    """The hash that a record of this file would carry, or None if it cannot be read."""
+    try:
+        return hashlib.sha256(read_bytes(path, limit=MAX_SOURCE_BYTES)).hexdigest()
+    except UsageError:
+        return None
+
+
+def steps_back(spec: str) -> tuple[str, int]:
+    """Split `tuned~2`, the record of `tuned` two before its latest."""
+    match = re.fullmatch(r"(.+)~([0-9]{1,9})", spec, re.DOTALL)
+    return (match[1], int(match[2])) if match else (spec, 0)
+
+
+@dataclass
+class Lookup:
+    """A workspace's history, searched as the command line spells things."""
+
+    store: Store
+    entries: list[Entry]
+    root: Path  # records keep paths relative to this
+
+    def matching(self, spec: str) -> list[Entry]:
+        """The records of a name or a file, or the one with an id; oldest first."""
+        if _is_submission_file(spec):
+            return self._of_file(Path(spec))
+        named = [entry for entry in self.entries if entry.name == spec]
+        if named or len(spec) < 4:
+            return named
+        identified = [entry for entry in self.entries if entry.id.startswith(spec.lower())]
+        if len({entry.id for entry in identified}) > 1:
+            raise UsageError(f"several records have an id that starts with {spec}; give more of it")
+        return identified
+
+    def one(self, spec: str) -> Record:
+        """The latest record that `spec` means, timed or not."""
+        if is_record_file(spec):
+            return read_record(Path(spec))
+        name, back = steps_back(spec)
+        return self.store.load(_step_back(self.matching(name), name, back, "record"))
+
+    def sides(self, specs: Sequence[str], timing: str | None = None) -> list[Side]:
+        """The latest timed record of each spec, of a kind that they all have if there is one."""
+        files = {spec: read_record(Path(spec)) for spec in specs if is_record_file(spec)}
+        choices = {spec: self._timed(spec, timing) for spec in specs if spec not in files}
+        pinned = [[Entry.of(record, spec)] for spec, record in files.items()]
+        kind = _newest_shared_kind([*choices.values(), *pinned])
+
+        sides = []
+        for index, spec in enumerate(specs):
+            if spec in files:
+                sides.append(self._side(spec, files[spec], 0))
+                continue
+            alike = [entry for entry in choices[spec] if kind is None or kind in _kinds(entry)]
+            name, back = steps_back(spec)
+            # `tuned tuned` means its last two runs: a record against itself says nothing.
+            back = back or min(specs[index + 1 :].count(spec), len(alike) - 1)
+            entry = _step_back(alike, name, back, "comparable record")
+            sides.append(self._side(name, self.store.load(entry), back))
+        _tell_apart(sides, specs)
+        return sides
+
+    def _side(self, spec: str, record: Record, back: int) -> Side:
+        source = record.submission
+        if back:  # asked for because it is old
+            return Side(f"{source.name}~{back}", record)
+        if _is_submission_file(spec):
+            return Side(source.name, record, Path(spec))
+        return Side(source.name, record, self.root / source.path if source.path else None)
+
+    def _timed(self, spec: str, timing: str | None) -> list[Entry]:
+        name, _ = steps_back(spec)
+        entries = self.matching(name)
+        timed = [each for each in entries if each.timed_phases and timing in (None, each.timing)]
+        if not timed:
+            what = f"{timing} times" if timing else "times" if entries else "record"
+            raise UsageError(f"{name} has no {what} yet; `hipsmith bench {name}` makes a record")
+        return timed
+
+    def _of_file(self, path: Path) -> list[Entry]:
+        """Records of these very bytes under any name; failing that, of this path as it once was."""
+        place, digest = path.resolve(), file_hash(path)
+        spellings = {str(place)}
+        if place.is_relative_to(self.root):
+            spellings.add(place.relative_to(self.root).as_posix())
+        here = [entry for entry in self.entries if entry.path in spellings]
+        same = [entry for entry in self.entries if digest and entry.sha256 == digest]
+        return here if not same or any(entry.sha256 == digest for entry in here[-1:]) else same
+
+
+def _step_back(entries: list[Entry], name: str, back: int, what: str) -> Entry:
+    if not entries:
+        raise UsageError(f"there is no {what} of {name}; `hipsmith results` lists them")
+    if back >= len(entries):
+        count = f"{len(entries)} {what}{'s' if len(entries) > 1 else ''}"
+        raise UsageError(f"{name} has only {count}, so there is no {name}~{back}")
+    return entries[-1 - back]
+
+
+def _kinds(entry: Entry) -> list[Kind]:
+    return [(entry.timing, entry.device, phase) for phase in entry.timed_phases]
+
+
+def _newest_shared_kind(choices: list[list[Entry]]) -> Kind | None:
+    dates = [
+        {kind: each.created for each in entries for kind in _kinds(each)} for entries in choices
+    ]
+    shared = [kind for kind in dates[0] if all(kind in each for each in dates)]
+    return max(shared, key=lambda kind: max(each[kind] for each in dates), default=None)
+
+
+def _tell_apart(sides: list[Side], specs: Sequence[str]) -> None:
+    """Where labels are alike, try the path as it was given, then the id, then the place."""
+    choices: tuple[Sequence[str | None], ...] = (
+        [spec if _is_submission_file(spec) else None for spec in specs],
+        [side.record.id and f"{side.label} {side.record.id[:SHORT_ID]}" for side in sides],
+        [f"{side.label} #{place}" for place, side in enumerate(sides, start=1)],
+    )
+    for labels in choices:
+        uses = Counter(side.label for side in sides)
+        for side, label in zip(sides, labels, strict=True):
+            if label and uses[side.label] > 1 and labels.count(label) == 1:
+                side.label = label

@@ -1,0 +1,135 @@
+"""How far a time can be trusted, and so whether two times differ.
+
+The textbook standard error is far too small for a GPU. Neighbouring samples move together, a whole
+run is shifted by clocks, temperature and where memory fell, and the server rounds what it prints.
+Each of those has a term here; docs/comparing.md gives the method.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from hipsmith.results.record import CaseResult, score
+
+Verdict = Literal["faster", "slower", "within noise", "too close to call"]
+
+# Standard deviations, as fractions of the time, that no number of samples averages away.
+SEPARATE_DRIFT = 0.01  # of a whole run
+INTERLEAVED_DRIFT = 0.004  # what is left of that when two submissions take turns
+CASE_DRIFT = 0.005  # of one case, independently of the others
+
+# The timer ticks coarsely, so the official stopping rule can end a case on three equal samples.
+# This spread, divided by the number of samples, stands in for the one that they failed to show.
+_UNSEEN_SPREAD = 0.04
+_BLOCKS = 8
+_INTERRUPTION_FACTOR = 2  # times the median
+_INTERRUPTION_SHARE = 0.02
+_Z95 = 1.96
+
+
+@dataclass(frozen=True)
+class Time:
+    """A case's time, or a score, with what is known of its error."""
+
+    mean_us: float
+    steady_us: float  # the mean without interrupted samples; ratios use this
+    error: float = 0.0  # standard error, as a fraction
+    rounding: float = 0.0  # the most that printing changed it, as a fraction
+    scenarios_us: dict[str, float] = field(default_factory=dict)
+    estimated: bool = False
+
+    @property
+    def range_us(self) -> tuple[float, float] | None:
+        times = [self.mean_us, *self.scenarios_us.values()]
+        return (min(times), max(times)) if self.scenarios_us else None
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A time over the baseline's. The interval is 95% for real times, a range for estimates."""
+
+    value: float
+    interval: tuple[float, float] | None
+    verdict: Verdict
+
+
+def time_of(case: CaseResult, *, estimated: bool) -> Time | None:
+    mean = case.mean_us
+    if not mean or case.passed is False:
+        return None
+    if estimated:
+        scenarios = {name: time for name, time in case.scenarios_us.items() if time}
+        return Time(mean, mean, scenarios_us=scenarios, estimated=True)
+    if samples := [sample for sample in case.samples_us if sample]:
+        kept = _uninterrupted(samples)
+        steady = mean if len(kept) == len(samples) else statistics.fmean(kept)
+        error = math.hypot(_standard_error(kept) / steady, _UNSEEN_SPREAD / len(kept))
+    else:
+        steady, error = mean, (case.err_us or 0.0) / mean
+    return Time(mean, steady, math.hypot(error, CASE_DRIFT), (case.resolution_us or 0.0) / 2 / mean)
+
+
+def fold(times: Sequence[Time], ranking_by: str) -> Time:
+    """The score of several cases. Their errors are independent; their rounding may all add up."""
+    steady = [time.steady_us for time in times]
+    shares = {"mean": steady, "last": [0.0] * (len(times) - 1) + [1.0]}.get(
+        ranking_by, [1.0] * len(times)
+    )
+    weighted = [(share / sum(shares), time) for share, time in zip(shares, times, strict=True)]
+    return Time(
+        mean_us=score([time.mean_us for time in times], ranking_by),
+        steady_us=score(steady, ranking_by),
+        error=math.hypot(*(weight * time.error for weight, time in weighted)),
+        rounding=sum(weight * time.rounding for weight, time in weighted),
+        scenarios_us={
+            name: score([time.scenarios_us.get(name, time.mean_us) for time in times], ranking_by)
+            for name in sorted({name for time in times for name in time.scenarios_us})
+        },
+        estimated=any(time.estimated for time in times),
+    )
+
+
+def ratio(time: Time, baseline: Time, drift: float) -> Ratio:
+    """`time` over `baseline`, where each real run may be off as a whole by `drift`."""
+    value = time.steady_us / baseline.steady_us
+    # A constant has one true value, so both sides are varied together.
+    varied = [
+        time.scenarios_us.get(name, time.steady_us)
+        / baseline.scenarios_us.get(name, baseline.steady_us)
+        for name in time.scenarios_us | baseline.scenarios_us
+    ]
+    real = [side for side in (time, baseline) if not side.estimated]
+    spread = _Z95 * math.hypot(*(math.hypot(side.error, drift) for side in real))
+    margin = 1 + spread + time.rounding + baseline.rounding
+    low, high = min([value, *varied]) / margin, max([value, *varied]) * margin
+
+    undecided: Verdict = "within noise" if len(real) == 2 else "too close to call"
+    verdict: Verdict = "slower" if low > 1 else "faster" if high < 1 else undecided
+    return Ratio(value, (low, high) if real or varied else None, verdict)
+
+
+def _uninterrupted(samples: list[float]) -> list[float]:
+    """Drop rare, wild samples. A tail that is any commoner is the kernel's own, and it scores."""
+    limit = _INTERRUPTION_FACTOR * statistics.median(samples)
+    most = math.ceil(_INTERRUPTION_SHARE * len(samples))
+    kept = [sample for sample in samples if sample <= limit]
+    return kept if len(samples) - len(kept) <= most else samples
+
+
+def _standard_error(samples: list[float]) -> float:
+    """The larger of the samples' own and that of consecutive blocks, which sees slow drift."""
+    count = len(samples)
+    if count < 2 * _BLOCKS:
+        return _error_of_mean(samples)
+    blocks = [
+        statistics.fmean(samples[index * count // _BLOCKS : (index + 1) * count // _BLOCKS])
+        for index in range(_BLOCKS)
+    ]
+    return max(_error_of_mean(samples), _error_of_mean(blocks))
+
+
+def _error_of_mean(values: list[float]) -> float:
+    count, mean = len(values), statistics.fmean(values)
+    return math.sqrt(sum((value - mean) ** 2 for value in values) / max(count * (count - 1), 1))
