@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -15,16 +14,10 @@ from rich.text import Text
 
 from hipsmith.errors import HipsmithError, SubmissionError
 from hipsmith.results.record import SCHEMA
+from hipsmith.results.wording import printable
 
-# Control codes but tab and newline, bidirectional overrides, and bytes that were not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 PIPE_WIDTH = 1000  # in a pipe, rows stay whole for grep
 SLOW_STEP = 1.0  # seconds
-
-
-def printable(text: object) -> str:
-    """Spell out whatever a terminal would obey instead of showing."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def plain(text: object, style: str = "") -> Text:

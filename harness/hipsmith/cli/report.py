@@ -5,15 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from hipsmith.cli.output import console, plain, say
-from hipsmith.results.record import CaseResult, Finding, Record, Timing, shape_of
+from hipsmith.results.record import SCORE_NAMES, CaseResult, Finding, Record, Timing, shape_of
+from hipsmith.results.wording import printable
 
 _VERDICTS = {True: ("pass", "green"), False: ("FAIL", "bold red"), None: ("not judged", "yellow")}
-_SCORE_NAMES = {"geom": "geometric mean", "mean": "mean", "last": "last case"}
 _SEVERITY_STYLES = {"error": "bold red", "warning": "yellow"}
 
 
@@ -63,7 +61,7 @@ def print_record(record: Record) -> None:
     place = ", ".join(filter(None, (record.backend, record.device)))
     say(plain(record.submission.name, "bold"), f" on {place}" if place else "")
     if any(case.passed is not None or case.message for case in record.cases):
-        console().print(Padding.indent(_case_table(record), 2))
+        _print_cases(record)
     print_outcome(record)
 
 
@@ -73,7 +71,7 @@ def print_outcome(record: Record) -> None:
     for case in record.cases:
         if case.message and not case.passed:
             say(plain(f"\n{shape_of(case.args)}:", "bold"))
-            say(textwrap.indent(case.message.rstrip(), "    "))
+            say(_wrapped(case.message, "    ", "      "))
     if record.findings:
         say()
         print_findings(record.findings)
@@ -85,17 +83,18 @@ def verdict_of(case: CaseResult) -> Text:
     return Text(*_VERDICTS[case.passed])
 
 
-def _case_table(record: Record) -> Table:
-    table = Table.grid(padding=(0, 2))
-    for justify in ("left", "left", "left", "right"):
-        table.add_column(justify=justify, overflow="fold")
-    for case in record.cases:
-        row = [plain(case.phase, "dim"), plain(shape_of(case.args)), verdict_of(case)]
+def _print_cases(record: Record) -> None:
+    shapes = [printable(shape_of(case.args)) for case in record.cases]
+    phase_width = max(len(case.phase) for case in record.cases)
+    shape_width = max(map(len, shapes))
+    means = [f"{case.mean_us or 0:.2f}" for case in record.cases]
+    for case, shape, mean in zip(record.cases, shapes, means, strict=True):
+        time = ""
         if case.mean_us is not None:
             time = format_time(case.mean_us, record.timing, case.err_us, partial=case.partial)
-            row.append(plain(time))
-        table.add_row(*row)
-    return table
+            time = " " * (2 + max(map(len, means)) - len(mean)) + time
+        phase = plain(f"  {case.phase:{phase_width}}", "dim")
+        say(phase, f"  {shape:{shape_width}}  ", verdict_of(case), time)
 
 
 def _print_work(cases: list[CaseResult]) -> None:
@@ -111,7 +110,15 @@ def _print_work(cases: list[CaseResult]) -> None:
         say()
     for text, labels in groups.items():
         who = "every case" if len(labels) == len(cases) > 1 else "  ".join(labels)
-        console().print(Padding.indent(plain(f"{who} {text}", "dim"), 2))
+        say(plain(_wrapped(f"{who} {text}", "  ", "    "), "dim"))
+
+
+def _wrapped(text: str, first_indent: str, indent: str) -> str:
+    """Prose broken between words to fit the terminal. Lines that the text has already are kept."""
+    wrapper = textwrap.TextWrapper(
+        console().width, first_indent, indent, break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(wrapper.fill(line) for line in text.rstrip().split("\n"))
 
 
 def _tally(names: list[str]) -> str:
@@ -128,7 +135,7 @@ def _verdict(record: Record) -> Text:
     if record.passed and record.score_us is not None:
         time = format_time(record.score_us, record.timing, partial=record.partial)
         spread = " ({:.2f} to {:.2f})".format(*record.range_us) if record.range_us else ""
-        counts.append(f"{_SCORE_NAMES[record.ranking_by]} {time}{spread}")
+        counts.append(f"{SCORE_NAMES[record.ranking_by]} {time}{spread}")
 
     word, style = {0: ("passed", "green"), 1: ("failed", "red"), 3: ("cannot judge", "yellow")}[
         record.exit_code

@@ -20,8 +20,7 @@ from hipsmith.run.tensors import clone, same_bits, tensors_in
 from hipsmith.workspace import Workspace
 
 GIB = 2**30
-SERVER_FLUSH_GIB = 62.5
-CARD_SHARE = 1 / 32
+CARD_SHARE = 1 / 64
 
 
 class GpuFault(SubmissionError):
@@ -29,10 +28,14 @@ class GpuFault(SubmissionError):
 
 
 def flush_bytes(card_bytes: int, chosen_gib: float | None) -> int:
-    """How much to overwrite before each sample. The server's 62.5 GiB fits few cards."""
+    """How much to overwrite before each sample. The server's 62.5 GiB fits few cards.
+
+    This share is many times any card's cache. Less than a GiB is written so soon that the GPU
+    would wait for the call's host code, which the server's time leaves out.
+    """
     if chosen_gib is not None:
         return int(chosen_gib * GIB)
-    return int(min(card_bytes * CARD_SHARE, SERVER_FLUSH_GIB * GIB))
+    return max(int(card_bytes * CARD_SHARE), GIB)
 
 
 class GpuBackend(Backend):
