@@ -1,0 +1,127 @@
+// A decoded instruction and its row of the opcode table. `abi.py` mirrors these layouts.
+#pragma once
+
+#include "lanes.hpp"
+
+namespace hipsmith {
+
+struct Wave;
+struct Instruction;
+using Handler = void (*)(Wave&, const Instruction&);
+
+// Where an instruction executes, which decides its cost and the counters that track it.
+enum class Unit : u8 {
+  kScalar,
+  kBranch,
+  kWait,
+  kBarrier,
+  kScalarMemory,
+  kVector,
+  kTranscendental,
+  kMatrix,
+  kLds,
+  kVectorMemory,
+  kFlat,
+};
+
+// What it does to memory.
+enum class Effect : u8 {
+  kNone,
+  kLoad,
+  kStore,
+  kAtomic,
+  kCompareSwap,
+  kLoadToLds,
+  kWriteBack,
+  kInvalidate,
+};
+
+// One row of the table.
+//
+// `signature` has a word for each operand, in the assembly's order: its type (b32, f16, f64, ...,
+// which says how a constant is encoded), after `=` if it is written or `+` if it is read and
+// written. Registers that the assembly does not show (scc, vcc, exec, m0) follow by name.
+// `modifiers` lists those the handler honours; an instruction with any other is refused.
+struct Opcode {
+  char name[48];
+  char signature[64];
+  const char* modifiers;
+  Handler execute;
+  Unit unit;
+  Effect effect;
+  u8 cycles;  // for which it holds its unit; a matrix instruction's may double, see `cycles()`
+};
+
+// Scalar registers beyond s0 to s101, at the hardware's numbers. SCC has none, so it comes last.
+constexpr int kVcc = 106;
+constexpr int kM0 = 124;
+constexpr int kExec = 126;
+constexpr int kScc = 128;
+constexpr int kScalarRegisters = 130;
+constexpr int kVectorRegisters = 512;  // AGPRs follow the VGPRs, from the kernel's accum_offset
+
+enum class File : u8 { kNone, kConstant, kScalar, kVector };
+
+// The part of a register that SDWA or op_sel picks.
+enum class Select : u8 { kDword, kByte0, kByte1, kByte2, kByte3, kWord0, kWord1 };
+
+struct Operand {
+  enum : u8 { kRead = 1, kWritten = 2 };
+  enum : u8 { kNeg = 1, kAbs = 2, kSignExtend = 4, kPreserve = 8, kSelect = 16, kDpp = 32 };
+
+  u64 value;  // of a constant
+  u16 index;  // of the first register
+  File file;
+  u8 count;  // of registers
+  u8 access;
+  u8 modifiers;
+  Select select;
+
+  bool is_register() const { return file >= File::kScalar; }
+};
+
+struct Instruction {
+  enum : u32 {
+    kClamp = 1 << 0,
+    kBoundCtrl = 1 << 1,
+    kSc0 = 1 << 2,
+    kSc1 = 1 << 3,
+    kNt = 1 << 4,
+    kOffen = 1 << 5,
+    kIdxen = 1 << 6,
+    kGlc = 1 << 7,
+    kPolls = 1 << 8,  // a load that waits for a flag, or the backward branch of its loop
+  };
+  static constexpr u8 kNoLane = 0xFF;
+  static constexpr u8 kNoWait = 0xFF;
+
+  Handler execute;
+  const Opcode* opcode;
+  const u8* lane_map;  // DPP or swizzle: the lane that each lane reads, or kNoLane
+  u64 dpp_lanes;       // those that row_mask and bank_mask let through
+  u64 address;
+  u32 index;   // in the program
+  u32 target;  // the index that a branch goes to
+  u32 flags;
+  i32 offset;  // also offset0
+  i32 offset1;
+  f32 output_scale;                      // mul:2, mul:4 or div:2, else 1
+  u8 op_sel, op_sel_hi, neg_lo, neg_hi;  // one bit an operand
+  u8 cbsz, blgp, bitop3;
+  u8 vmcnt, lgkmcnt;
+  u8 operand_count;
+  Operand operands[8];
+
+  bool has(u32 flag) const { return flags & flag; }
+  const Operand* begin() const { return operands; }
+  const Operand* end() const { return operands + operand_count; }
+
+  // The f8f6f4 instructions take twice as long when either side is FP8 (format 0 or 1).
+  int cycles() const {
+    const bool wide = opcode->unit == Unit::kMatrix && (cbsz < 2 || blgp < 2) &&
+                      std::strstr(opcode->name, "f8f6f4");
+    return opcode->cycles << wide;
+  }
+};
+
+}  // namespace hipsmith

@@ -1,0 +1,110 @@
+// Memory reached through a buffer descriptor. Lanes beyond its range read 0 and write nothing.
+#include "atomics.hpp"
+#include "table.hpp"
+
+namespace hipsmith {
+namespace {
+
+struct Descriptor {
+  u64 base;
+  u32 stride, records;
+  bool swizzled;
+
+  explicit Descriptor(const u32* words)
+      : base(words[0] | u64{words[1] & 0xFFFF} << 32),
+        stride(words[1] >> 16 & 0x3FFF),
+        records(words[2]),
+        swizzled(words[1] >> 31 || words[3] >> 23 & 1) {}
+};
+
+// The range check goes dword by dword, so lanes that cross the limit move what lies before it.
+void transfer_partly(Wave& wave, const Instruction& in, Transfer& whole, int lane, u32 words) {
+  Transfer part(whole.direction, 4 * words, lane_bit(lane));
+  std::memcpy(part.address, whole.address, sizeof part.address);
+  u32 *in_whole = whole.data + lane * whole.bytes / 4, *in_part = part.data + lane * words;
+  std::memcpy(in_part, in_whole, part.bytes);
+  transfer_global(wave, in, part);
+  std::memcpy(in_whole, in_part, part.bytes);
+}
+
+// The operands from `slot` on are the lanes' index and offset, the descriptor and a scalar offset.
+struct Buffer {
+  static void run(Wave& wave, const Instruction& in, int slot, Transfer& transfer) {
+    const Descriptor buffer(&wave.scalars[in.operands[slot + 1].index]);
+    if (buffer.swizzled) return wave.abort({"swizzled-buffer", in.index});
+    const bool indexed = in.has(Instruction::kIdxen), offset = in.has(Instruction::kOffen);
+    const Lanes zeros = {};
+    const Lanes& indices = indexed ? *wave.registers(in.operands[slot]) : zeros;
+    const Lanes& offsets = offset ? wave.registers(in.operands[slot])[indexed] : zeros;
+    const u32 scalar_offset = wave.uniform(in.operands[slot + 2]);
+    const bool structured = indexed && buffer.stride;
+
+    Lanes room, fits, fits_without_scalar;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const u64 own = offsets[lane] + u32(in.offset), total = own + scalar_offset;
+      transfer.address[lane] = buffer.base + u64{indices[lane]} * buffer.stride + total;
+      room[lane] = structured ? (indices[lane] < buffer.records) * transfer.bytes
+                              : buffer.records - min<u64>(total, buffer.records);
+      fits[lane] = room[lane] >= transfer.bytes;
+      fits_without_scalar[lane] = !structured && own + transfer.bytes <= buffer.records;
+    }
+
+    const u64 refused = transfer.lanes & ~nonzero(fits);
+    if (const u64 doubtful = refused & nonzero(fits_without_scalar)) {
+      wave.report({"range-check-doubt", in.index, .lane = first_lane(doubtful)});
+    }
+    if (refused && transfer.direction == Direction::kRead)
+      std::memset(transfer.data, 0, sizeof transfer.data);
+    for (int lane : LanesOf{refused}) {
+      if (transfer.direction == Direction::kAtomic) {
+        std::memset(transfer.data + lane * kMaxLaneBytes / 4, 0, kMaxLaneBytes);
+      } else if (room[lane] >= 4) {
+        transfer_partly(wave, in, transfer, lane, room[lane] / 4);
+      }
+    }
+    transfer.lanes &= ~refused;
+    transfer_global(wave, in, transfer);
+  }
+};
+
+// With sc0, the old value replaces the operand.
+template <size_t kIndex>
+void buffer_atomic(Wave& wave, const Instruction& in) {
+  constexpr const Atomic& kAtomic = kAtomics[kIndex];
+  Lanes* data = wave.registers(in.operands[0]);
+  run_atomic<Buffer>(
+      wave, in, kAtomic,
+      {.value = data,
+       .expected = kAtomic.effect == Effect::kCompareSwap ? data + kAtomic.bytes / 4 : nullptr,
+       .result = in.has(Instruction::kSc0) ? data : nullptr,
+       .address_slot = 1});
+}
+
+}  // namespace
+
+void add_buffer(Table& table) {
+  const auto add = [&](const Text& name, const char* signature, Handler execute, Effect effect) {
+    table.add(Text("buffer_") + name, signature, Unit::kVectorMemory, execute,
+              "offset offen idxen sc0 sc1 nt", effect);
+  };
+  for_each_load([&]<u32 kBytes, Part kPart>(const char* suffix, const char*) {
+    add(Text("load_") + suffix, "=b32 b32 b32 b32", load<Buffer, kBytes, kPart>, Effect::kLoad);
+  });
+  for_each_load_to_lds([&]<u32 kBytes, Part kPart>(const char* suffix) {
+    add(Text("load_") + suffix + " lds", "b32 b32 b32 m0", load_to_lds<Buffer, kBytes, kPart>,
+        Effect::kLoadToLds);
+  });
+  for_each_store([&]<u32 kBytes, Part kPart>(const char* suffix, const char*) {
+    add(Text("store_") + suffix, "b32 b32 b32 b32", store<Buffer, kBytes, kPart, 1, 0>,
+        Effect::kStore);
+  });
+  for_each_atomic([&]<size_t kIndex>() {
+    const Atomic& atomic = kAtomics[kIndex];
+    if (!atomic.global_name) return;
+    const Text name = Text("atomic_") + atomic.global_name;
+    add(name, "b32 b32 b32 b32", buffer_atomic<kIndex>, atomic.effect);
+    add(name + " sc0", "+b32 b32 b32 b32", buffer_atomic<kIndex>, atomic.effect);
+  });
+}
+
+}  // namespace hipsmith

@@ -1,0 +1,91 @@
+// Vector comparisons: v_cmp writes a mask, and v_cmpx writes it to EXEC as well.
+#include "lanewise.hpp"
+
+namespace hipsmith {
+namespace {
+
+// A predicate is the set of orderings for which it holds, so one handler a type serves them all.
+enum : u32 { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
+
+constexpr const char* kFloatPredicates[] = {"f", "lt",  "eq",  "le",  "gt",  "lg",  "ge",  "o",
+                                            "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "tru"};
+constexpr const char* kIntegerPredicates[] = {"f", "lt", "eq", "le", "gt", "ne", "ge", "t"};
+
+template <class T>
+[[gnu::noinline]] u64 compare(const Wave& wave, const Instruction& in, u32 predicate) {
+  const Source<T> left(wave, in, 1), right(wave, in, 2);
+  Lanes holds;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const T a = left[lane], b = right[lane];
+    holds[lane] = predicate & (a < b ? kLess : a == b ? kEqual : a > b ? kGreater : kUnordered);
+  }
+  return nonzero(holds);
+}
+
+// Which of v_cmp_class's ten classes a value is in: signalling and quiet NaN, then -inf up to +inf.
+template <class T>
+u32 class_of(T value) {
+  constexpr int kMantissaBits = sizeof(T) == 2 ? 10 : sizeof(T) == 4 ? 23 : 52;
+  constexpr u64 kSign = u64{1} << (8 * sizeof(T) - 1), kSmallestNormal = u64{1} << kMantissaBits;
+  constexpr u64 kInfinity = kSign - kSmallestNormal;
+  const u64 magnitude = to_bits(value) & ~kSign;
+  if (magnitude > kInfinity) return magnitude >> (kMantissaBits - 1) & 1;
+  const u32 rank = (magnitude > 0) + (magnitude >= kSmallestNormal) + (magnitude == kInfinity);
+  return to_bits(value) & kSign ? 5 - rank : 6 + rank;
+}
+
+template <class T>
+[[gnu::noinline]] u64 classify(const Wave& wave, const Instruction& in, u32) {
+  const Source<T> value(wave, in, 1);
+  const Source<u32> classes(wave, in, 2);
+  Lanes holds;
+  for (int lane = 0; lane < kLanes; ++lane)
+    holds[lane] = classes[lane] >> class_of(value[lane]) & 1;
+  return nonzero(holds);
+}
+
+template <auto kTest, u32 kPredicate, bool kSetsExec>
+void execute(Wave& wave, const Instruction& in) {
+  const u64 mask = kTest(wave, in, kPredicate) & enabled(wave, in);
+  wave.set_uniform(in.operands[0], mask);
+  if (kSetsExec) wave.set_pair(kExec, mask);
+}
+
+template <auto kTest, u32 kPredicate>
+void add_both(Table& table, const Text& suffix, const Text& sources) {
+  const Text signature = Text("=b64 ") + sources;
+  const char* modifiers = "neg abs sdwa dpp";
+  table.add(Text("v_cmp_") + suffix, signature, Unit::kVector, execute<kTest, kPredicate, false>,
+            modifiers);
+  table.add(Text("v_cmpx_") + suffix, signature + " +exec", Unit::kVector,
+            execute<kTest, kPredicate, true>, modifiers);
+}
+
+template <class T>
+void add_type(Table& table, const char* type) {
+  const char* const* names = kIsFloat<T> ? kFloatPredicates : kIntegerPredicates;
+  const Text operand = kTypeName<T>;
+  [&]<u32... kPredicate>(std::integer_sequence<u32, kPredicate...>) {
+    (add_both<compare<T>, kPredicate>(table, Text(names[kPredicate]) + "_" + type,
+                                      operand + " " + operand),
+     ...);
+  }(std::make_integer_sequence<u32, kIsFloat<T> ? 16 : 8>{});
+  if constexpr (kIsFloat<T>)
+    add_both<classify<T>, 0>(table, Text("class_") + type, operand + " b32");
+}
+
+}  // namespace
+
+void add_compare(Table& table) {
+  add_type<u16>(table, "u16");
+  add_type<i16>(table, "i16");
+  add_type<u32>(table, "u32");
+  add_type<i32>(table, "i32");
+  add_type<u64>(table, "u64");
+  add_type<i64>(table, "i64");
+  add_type<f16>(table, "f16");
+  add_type<f32>(table, "f32");
+  add_type<f64>(table, "f64");
+}
+
+}  // namespace hipsmith

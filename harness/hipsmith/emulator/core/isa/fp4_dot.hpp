@@ -1,0 +1,83 @@
+// Dot products of FP4 blocks in 8-bit integers. Twice an FP4 value is a whole number up to 12, so
+// the sums are exact. This is the emulator's hottest arithmetic, and its only use of intrinsics.
+#pragma once
+
+#include "../lanes.hpp"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+namespace hipsmith::fp4 {
+
+using Sums = Vector<i32, 16>;
+
+// x86 multiplies unsigned bytes by signed ones, so one side is lifted by this much.
+constexpr int kLift = 12;
+
+// A lane's 32 codes as 8 words of 4 bytes. The order of the elements is the same on both sides.
+struct Blocks {
+  Lanes words[8];
+
+  Blocks(const Lanes* registers, int lift) {
+    using Table = Vector<i8, 16>;
+    const Table doubled = Table{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12} + i8(lift);
+    for (int word = 0; word < 8; ++word) {
+      words[word].all() = registers[word / 2].all() >> word % 2 * 4 & 0x0F0F0F0F;
+    }
+#ifdef __AVX2__
+    const __m256i table = _mm256_broadcastsi128_si256(bit_cast<__m128i>(doubled));
+    auto* codes = reinterpret_cast<__m256i*>(words);
+    for (size_t i = 0; i < sizeof words / 32; ++i) codes[i] = _mm256_shuffle_epi8(table, codes[i]);
+#else
+    auto* codes = reinterpret_cast<i8*>(words);
+    for (size_t i = 0; i < sizeof words; ++i) codes[i] = doubled[codes[i]];
+#endif
+  }
+
+  // What lifting the other side adds to each lane's products.
+  void excess(Lanes& out) const {
+    Vector<i8, 4 * kLanes> bytes = 0;  // at most 8 * 12
+    for (const Lanes& word : words) bytes += bit_cast<decltype(bytes)>(word.all());
+    const auto packed = bit_cast<Vector<i32, kLanes>>(bytes);
+    const auto total =
+        (packed << 24 >> 24) + (packed << 16 >> 24) + (packed << 8 >> 24) + (packed >> 24);
+    out.all() = bit_cast<Vector<u32, kLanes>>(total * kLift);
+  }
+};
+
+// The block in lane `row` of `a` against those in 16 lanes of `lifted`, from `column` on.
+[[gnu::always_inline]] inline Sums dot(const Blocks& a, int row, const Blocks& lifted, int column) {
+#if defined(__AVX512VNNI__)
+  __m512i sums = _mm512_setzero_si512();
+  for (int word = 0; word < 8; ++word) {
+    sums = _mm512_dpbusd_epi32(sums, _mm512_load_si512(&lifted.words[word].value[column]),
+                               _mm512_set1_epi32(a.words[word][row]));
+  }
+  return bit_cast<Sums>(sums);
+#elif defined(__AVX2__)
+  __m256i halves[2];
+  for (int half : {0, 1}) {
+    __m256i pairs = _mm256_setzero_si256();
+    for (int word = 0; word < 8; ++word) {
+      const auto* columns = reinterpret_cast<const __m256i*>(&lifted.words[word].value[column]);
+      pairs = _mm256_add_epi16(
+          pairs, _mm256_maddubs_epi16(columns[half], _mm256_set1_epi32(a.words[word][row])));
+    }
+    halves[half] = _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+  }
+  Sums sums;
+  std::memcpy(&sums, halves, sizeof sums);
+  return sums;
+#else
+  Vector<i16, 32> pairs = 0;
+  for (int word = 0; word < 8; ++word) {
+    const auto left = bit_cast<Vector<i16, 32>>(Vector<u32, 16>(a.words[word][row]));
+    const auto right = *reinterpret_cast<const Vector<i16, 32>*>(&lifted.words[word].value[column]);
+    pairs += (left << 8 >> 8) * (right & 0xFF) + (left >> 8) * (right >> 8);
+  }
+  return __builtin_convertvector(pairs.even + pairs.odd, Sums);
+#endif
+}
+
+}  // namespace hipsmith::fp4

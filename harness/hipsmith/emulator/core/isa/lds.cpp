@@ -1,0 +1,111 @@
+// The local data share.
+#include "atomics.hpp"
+#include "table.hpp"
+
+namespace hipsmith {
+namespace {
+
+void transfer_at(Wave& wave, const Instruction& in, int slot, u32 offset, Transfer& transfer) {
+  const Lanes& base = *wave.registers(in.operands[slot]);
+  for (int lane = 0; lane < kLanes; ++lane) transfer.address[lane] = base[lane] + offset;
+  transfer_lds(wave, in, transfer);
+}
+
+struct Lds {
+  static void run(Wave& wave, const Instruction& in, int slot, Transfer& transfer) {
+    transfer_at(wave, in, slot, in.offset, transfer);
+  }
+};
+
+// The two-address forms count their offsets in elements, or in 64s of them.
+template <u32 kBytes, u32 kStep>
+void read_two(Wave& wave, const Instruction& in) {
+  Transfer first(Direction::kRead, kBytes, wave.exec()),
+      second(Direction::kRead, kBytes, wave.exec());
+  transfer_at(wave, in, 1, in.offset * kBytes * kStep, first);
+  transfer_at(wave, in, 1, in.offset1 * kBytes * kStep, second);
+  Lanes* registers = wave.registers(in.operands[0]);
+  to_registers<kBytes>(first, registers, wave.exec());
+  to_registers<kBytes>(second, registers + kBytes / 4, wave.exec());
+}
+
+template <u32 kBytes, u32 kStep>
+void write_two(Wave& wave, const Instruction& in) {
+  for (int which : {0, 1}) {
+    Transfer transfer(Direction::kWrite, kBytes, wave.exec());
+    from_registers<kBytes>(wave.registers(in.operands[1 + which]), transfer);
+    transfer_at(wave, in, 0, (which ? in.offset1 : in.offset) * kBytes * kStep, transfer);
+  }
+}
+
+template <u32 kBytes, u32 kStep>
+void add_two_address(Table& table, const char* suffix) {
+  table.add(Text("ds_read2") + suffix, "=b32 b32", Unit::kLds, read_two<kBytes, kStep>,
+            "offset0 offset1", Effect::kLoad);
+  table.add(Text("ds_write2") + suffix, "b32 b32 b32", Unit::kLds, write_two<kBytes, kStep>,
+            "offset0 offset1", Effect::kStore);
+}
+
+// With the elements of 16 lanes laid end to end, lane j receives those at j, 16 + j, 32 + j, ...
+template <int kBits>
+void read_transposed(Wave& wave, const Instruction& in) {
+  constexpr int kElements = 64 / kBits;
+  Transfer transfer(Direction::kRead, 8, wave.exec());
+  std::memset(transfer.data, 0, 8 * kLanes);
+  Lds::run(wave, in, 1, transfer);
+  u64 held[kLanes], received[kLanes] = {};
+  std::memcpy(held, transfer.data, sizeof held);
+  for (int lane = 0; lane < kLanes; ++lane) {
+    for (int element = 0; element < kElements; ++element) {
+      const int position = 16 * element + lane % 16;
+      const u64 source =
+          held[lane / 16 * 16 + position / kElements] >> position % kElements * kBits;
+      received[lane] |= (source & ((1 << kBits) - 1)) << element * kBits;
+    }
+  }
+  std::memcpy(transfer.data, received, sizeof received);
+  to_registers<8>(transfer, wave.registers(in.operands[0]), wave.exec());
+}
+
+// ds_cmpst takes the expected value first, the reverse of global memory's order.
+template <size_t kIndex, bool kReturns>
+void lds_atomic(Wave& wave, const Instruction& in) {
+  constexpr bool kCompares = kAtomics[kIndex].effect == Effect::kCompareSwap;
+  run_atomic<Lds>(wave, in, kAtomics[kIndex],
+                  {.value = wave.registers(in.operands[kReturns + 1 + kCompares]),
+                   .expected = kCompares ? wave.registers(in.operands[kReturns + 1]) : nullptr,
+                   .result = kReturns ? wave.registers(in.operands[0]) : nullptr,
+                   .address_slot = kReturns});
+}
+
+}  // namespace
+
+void add_lds(Table& table) {
+  const auto add = [&](const Text& name, const Text& signature, Handler execute, Effect effect) {
+    table.add(name, signature, Unit::kLds, execute, "offset", effect);
+  };
+  for_each_load([&]<u32 kBytes, Part kPart>(const char*, const char* suffix) {
+    add(Text("ds_read_") + suffix, "=b32 b32", load<Lds, kBytes, kPart>, Effect::kLoad);
+  });
+  for_each_store([&]<u32 kBytes, Part kPart>(const char*, const char* suffix) {
+    add(Text("ds_write_") + suffix, "b32 b32", store<Lds, kBytes, kPart, 0, 1>, Effect::kStore);
+  });
+  for_each_atomic([&]<size_t kIndex>() {
+    const Atomic& atomic = kAtomics[kIndex];
+    const Text stem = Text("ds_") + atomic.lds_name + "_";
+    const Text sources = atomic.effect == Effect::kCompareSwap ? "b32 b32 b32" : "b32 b32";
+    add(stem + atomic.lds_type, sources, lds_atomic<kIndex, false>, atomic.effect);
+    add(stem + "rtn_" + atomic.lds_type, Text("=b32 ") + sources, lds_atomic<kIndex, true>,
+        atomic.effect);
+  });
+
+  add("ds_read_b64_tr_b4", "=b32 b32", read_transposed<4>, Effect::kLoad);
+  add("ds_read_b64_tr_b8", "=b32 b32", read_transposed<8>, Effect::kLoad);
+  add("ds_read_b64_tr_b16", "=b32 b32", read_transposed<16>, Effect::kLoad);
+  add_two_address<4, 1>(table, "_b32");
+  add_two_address<8, 1>(table, "_b64");
+  add_two_address<4, 64>(table, "st64_b32");
+  add_two_address<8, 64>(table, "st64_b64");
+}
+
+}  // namespace hipsmith

@@ -1,0 +1,69 @@
+#include "operands.hpp"
+
+namespace hipsmith {
+namespace {
+
+struct Field {
+  int shift, width;
+};
+
+constexpr Field field_of(Select select) {
+  if (select == Select::kDword) return {0, 32};
+  if (select >= Select::kWord0) return {16 * (select == Select::kWord1), 16};
+  return {8 * (int(select) - int(Select::kByte0)), 8};
+}
+
+bool has_source(const Wave& wave, const Instruction& in, int lane) {
+  return in.lane_map[lane] != Instruction::kNoLane && has_lane(wave.exec(), in.lane_map[lane]);
+}
+
+}  // namespace
+
+void read_modified(const Wave& wave, const Instruction& in, const Operand& operand, int word,
+                   u32 sign, Lanes& out) {
+  const Lanes& plain = read_plain(wave, operand, word, out);
+  if (operand.modifiers & Operand::kDpp) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      out[lane] = has_source(wave, in, lane) ? plain[in.lane_map[lane]] : 0;
+    }
+  } else {
+    out.all() = plain.all();
+  }
+
+  if (operand.modifiers & Operand::kSelect) {
+    const auto [shift, width] = field_of(operand.select);
+    const bool extend = operand.modifiers & Operand::kSignExtend;
+    for (u32& value : out.value) {
+      const u32 top = value << (32 - shift - width);
+      value = extend ? i32(top) >> (32 - width) : top >> (32 - width);
+    }
+  }
+  if (operand.modifiers & Operand::kAbs) out.all() &= ~sign;
+  if (operand.modifiers & Operand::kNeg) out.all() ^= sign;
+}
+
+void write_modified(const Wave& wave, const Operand& operand, const Lanes& value, u64 lanes) {
+  const auto [shift, width] = field_of(operand.select);
+  const u32 field = ~u32{0} >> (32 - width) << shift;
+  const u32 kept = operand.modifiers & Operand::kPreserve ? ~field : 0;
+  const bool extend = operand.modifiers & Operand::kSignExtend;
+  Lanes& target = *wave.registers(operand);
+  Lanes merged;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const u32 extended = i32(value[lane] << (32 - width)) >> (32 - width);
+    merged[lane] =
+        (extend ? extended << shift : value[lane] << shift & field) | (target[lane] & kept);
+  }
+  assign(target, merged, lanes);
+}
+
+u64 dpp_enabled(const Wave& wave, const Instruction& in) {
+  u64 lanes = wave.exec() & in.dpp_lanes;
+  if (in.has(Instruction::kBoundCtrl)) return lanes;
+  for (int lane : LanesOf{lanes}) {
+    if (!has_source(wave, in, lane)) lanes &= ~lane_bit(lane);
+  }
+  return lanes;
+}
+
+}  // namespace hipsmith

@@ -1,0 +1,153 @@
+// Reading and writing vector operands, with the modifiers that any vector instruction may carry.
+#pragma once
+
+#include "../wave.hpp"
+#include "formats.hpp"
+
+namespace hipsmith {
+
+template <class T>
+constexpr bool kIsFloat =
+    std::is_floating_point_v<T> || std::is_same_v<T, f16> || std::is_same_v<T, bf16>;
+
+// A type's word in a signature.
+template <class T>
+constexpr const char* kTypeName = sizeof(T) == 8   ? "b64"
+                                  : sizeof(T) == 2 ? "b16"
+                                                   : "b32";
+template <>
+constexpr inline const char* kTypeName<bool> = "b64";
+template <>
+constexpr inline const char* kTypeName<f16> = "f16";
+template <>
+constexpr inline const char* kTypeName<bf16> = "bf16";
+template <>
+constexpr inline const char* kTypeName<f32> = "f32";
+template <>
+constexpr inline const char* kTypeName<f64> = "f64";
+template <>
+constexpr inline const char* kTypeName<Pair<f16>> = "f16x2";
+template <>
+constexpr inline const char* kTypeName<Pair<bf16>> = "bf16x2";
+
+template <class T>
+using BitsOf =
+    std::conditional_t<sizeof(T) == 8, u64, std::conditional_t<sizeof(T) == 2, u16, u32>>;
+
+template <class T>
+constexpr T from_bits(u64 bits) {
+  return bit_cast<T>(BitsOf<T>(bits));
+}
+
+template <class T>
+constexpr BitsOf<T> to_bits(T value) {
+  return bit_cast<BitsOf<T>>(value);
+}
+
+// Applies DPP, a byte or word select, abs and neg, in that order. `sign` is the bit they act on.
+void read_modified(const Wave& wave, const Instruction& in, const Operand& operand, int word,
+                   u32 sign, Lanes& out);
+// Honours a destination select.
+void write_modified(const Wave& wave, const Operand& operand, const Lanes& value, u64 lanes);
+// EXEC, less the lanes that DPP keeps from writing.
+u64 dpp_enabled(const Wave& wave, const Instruction& in);
+
+inline u64 enabled(const Wave& wave, const Instruction& in) {
+  return in.lane_map ? dpp_enabled(wave, in) : wave.exec();
+}
+
+// One 32-bit word of an operand in every lane: the register itself if possible, else `spare`.
+inline const Lanes& read_plain(const Wave& wave, const Operand& operand, int word, Lanes& spare) {
+  if (operand.file == File::kVector) return wave.registers(operand)[word];
+  spare.all() = operand.file == File::kScalar ? wave.scalars[operand.index + word]
+                                              : u32(operand.value >> (word & 1) * 32);
+  return spare;
+}
+
+inline const Lanes& read(const Wave& wave, const Instruction& in, const Operand& operand, int word,
+                         u32 sign, Lanes& spare) {
+  if (!operand.modifiers) [[likely]]
+    return read_plain(wave, operand, word, spare);
+  read_modified(wave, in, operand, word, sign, spare);
+  return spare;
+}
+
+// An operand as a T in each lane.
+template <class T>
+class Source {
+ public:
+  Source(const Wave& wave, const Instruction& in, int slot) {
+    const Operand& operand = in.operands[slot];
+    if constexpr (std::is_same_v<T, bool>) {
+      spread(wave.uniform(operand), spare_[0]);
+      words_[0] = spare_;
+    } else if constexpr (kWords == 2) {
+      words_[0] = &read(wave, in, operand, 0, 0, spare_[0]);
+      words_[1] = &read(wave, in, operand, 1, 1u << 31, spare_[1]);
+    } else {
+      words_[0] = &read(wave, in, operand, 0, 1u << (8 * sizeof(T) - 1), spare_[0]);
+    }
+  }
+
+  T operator[](int lane) const {
+    const u32 low = (*words_[0])[lane];
+    if constexpr (std::is_same_v<T, bool>) {
+      return low;
+    } else if constexpr (kWords == 2) {
+      return from_bits<T>(low | u64{(*words_[1])[lane]} << 32);
+    } else {
+      return from_bits<T>(low);
+    }
+  }
+
+ private:
+  static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
+  const Lanes* words_[kWords];
+  Lanes spare_[kWords];
+};
+
+// Collects a T from each lane, then writes it: a bool to a scalar mask, the rest to registers.
+template <class T>
+class Result {
+ public:
+  void set(int lane, T value) {
+    if constexpr (std::is_same_v<T, bool>) {
+      words_[0][lane] = value;
+    } else {
+      words_[0][lane] = to_bits(value);
+      if constexpr (kWords == 2) words_[1][lane] = to_bits(value) >> 32;
+    }
+  }
+
+  void write(Wave& wave, const Instruction& in, int slot, u64 lanes) {
+    const Operand& operand = in.operands[slot];
+    if constexpr (std::is_same_v<T, bool>) {
+      wave.set_uniform(operand, nonzero(words_[0]) & lanes);
+    } else {
+      if constexpr (kIsFloat<T>) {
+        if (in.has(Instruction::kClamp) || in.output_scale != 1) [[unlikely]]
+          scale_and_clamp(in);
+      }
+      if (operand.modifiers) [[unlikely]]
+        return write_modified(wave, operand, words_[0], lanes);
+      for (int word = 0; word < kWords; ++word) {
+        assign(wave.registers(operand)[word], words_[word], lanes);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
+
+  [[gnu::noinline]] void scale_and_clamp(const Instruction& in) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const u64 bits = words_[0][lane] | u64{words_[kWords - 1][lane]} << 32;
+      const f64 value = f64(from_bits<T>(bits)) * in.output_scale;
+      set(lane, in.has(Instruction::kClamp) ? (value > 0 ? min(value, 1.0) : 0.0) : value);
+    }
+  }
+
+  Lanes words_[kWords];
+};
+
+}  // namespace hipsmith

@@ -1,0 +1,46 @@
+// The opcode table. Each file in this folder adds the rows of one family.
+#pragma once
+
+#include <vector>
+
+#include "../instruction.hpp"
+
+namespace hipsmith {
+
+// A short text built from pieces, for rows that are generated in families.
+struct Text {
+  char chars[64] = {};
+
+  Text(const char* text = "") { *this += text; }
+  Text& operator+=(const char* more) {
+    std::strncat(chars, more, sizeof chars - 1 - std::strlen(chars));
+    return *this;
+  }
+  Text operator+(const Text& more) const { return Text(*this) += more.chars; }
+};
+
+struct Table {
+  std::vector<Opcode> rows;
+
+  static const Table& complete();
+
+  // A name may have several rows, told apart by their number of operands. A row named
+  // "NAME clamp" serves NAME with that modifier.
+  Opcode& add(const Text& name, const Text& signature, Unit unit, Handler execute,
+              const char* modifiers = "", Effect effect = Effect::kNone);
+};
+
+void add_scalar(Table&);
+void add_control(Table&);
+void add_integer(Table&);
+void add_floating(Table&);
+void add_compare(Table&);
+void add_convert(Table&);
+void add_packed(Table&);
+void add_cross_lane(Table&);
+void add_matrix(Table&);
+void add_lds(Table&);
+void add_global(Table&);
+void add_buffer(Table&);
+
+}  // namespace hipsmith

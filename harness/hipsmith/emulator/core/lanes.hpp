@@ -1,0 +1,90 @@
+// A wave's 64 lanes: one register's worth of values, and masks over them.
+//
+// Loops over `kLanes` are written plainly and left to the compiler's vectoriser, so the same source
+// runs on AVX-512, AVX2 or neither.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace hipsmith {
+
+using u8 = uint8_t;
+using u16 = uint16_t;
+using u32 = uint32_t;
+using u64 = uint64_t;
+using i8 = int8_t;
+using i16 = int16_t;
+using i32 = int32_t;
+using i64 = int64_t;
+using f32 = float;
+using f64 = double;
+
+constexpr int kLanes = 64;
+constexpr u64 kAllLanes = ~u64{0};
+
+template <class To, class From>
+constexpr To bit_cast(From value) {
+  return __builtin_bit_cast(To, value);
+}
+
+template <class T>
+constexpr T min(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+constexpr T max(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T, int kCount>
+using Vector = T __attribute__((ext_vector_type(kCount), aligned(1)));
+
+struct alignas(64) Lanes {
+  u32 value[kLanes];
+
+  u32& operator[](int lane) { return value[lane]; }
+  u32 operator[](int lane) const { return value[lane]; }
+  Vector<u32, kLanes>& all() { return *reinterpret_cast<Vector<u32, kLanes>*>(value); }
+  const Vector<u32, kLanes>& all() const { return const_cast<Lanes*>(this)->all(); }
+};
+
+// 1 in each lane of the mask, 0 in the others.
+inline void spread(u64 mask, Lanes& out) {
+  out.all() =
+      __builtin_convertvector(bit_cast<Vector<bool, kLanes>>(mask), Vector<u32, kLanes>) & 1;
+}
+
+// The mask of the lanes that are not 0.
+inline u64 nonzero(const Lanes& lanes) {
+  return bit_cast<u64>(__builtin_convertvector(lanes.all() != 0, Vector<bool, kLanes>));
+}
+
+inline void assign(Lanes& to, const Lanes& from, u64 mask) {
+  if (mask == kAllLanes) {
+    to.all() = from.all();
+  } else {
+    Lanes chosen;
+    spread(mask, chosen);
+    to.all() = chosen.all() != 0 ? from.all() : to.all();
+  }
+}
+
+constexpr u64 lane_bit(int lane) { return u64{1} << lane; }
+constexpr bool has_lane(u64 mask, int lane) { return mask >> lane & 1; }
+constexpr int first_lane(u64 mask) { return mask ? __builtin_ctzll(mask) : 0; }
+
+// `for (int lane : LanesOf{mask})` visits the lanes of a mask in order.
+struct LanesOf {
+  u64 mask;
+
+  LanesOf begin() const { return *this; }
+  LanesOf end() const { return {0}; }
+  int operator*() const { return __builtin_ctzll(mask); }
+  void operator++() { mask &= mask - 1; }
+  bool operator==(const LanesOf&) const = default;
+};
+
+}  // namespace hipsmith

@@ -1,0 +1,33 @@
+// The one way from an instruction to memory: bounds checked, journalled and shown to observers.
+#pragma once
+
+#include "launch.hpp"
+
+namespace hipsmith {
+
+constexpr u32 kMaxLaneBytes = 16;
+
+// Makes an atomic's change to `memory`, given the lane's operands, and leaves the old value in
+// their place.
+using AtomicUpdate = void (*)(u8* memory, u8* operands);
+
+// One instruction's traffic. Lane l's bytes are at `data + l * max(bytes, 4)`.
+struct Transfer {
+  Transfer(Direction direction, u32 bytes, u64 lanes)
+      : direction(direction), bytes(bytes), lanes(lanes) {}
+
+  Direction direction;
+  u32 bytes;
+  u64 lanes;
+  AtomicUpdate update = nullptr;
+  alignas(64) u64 address[kLanes];
+  alignas(64) u32 data[kLanes * kMaxLaneBytes / 4];
+};
+
+// Lanes that are out of bounds are reported; they read zeros and write nothing.
+void transfer_global(Wave& wave, const Instruction& in, Transfer& transfer);
+void transfer_lds(Wave& wave, const Instruction& in, Transfer& transfer);
+void transfer_scratch(Wave& wave, const Instruction& in, Transfer& transfer);
+void transfer_flat(Wave& wave, const Instruction& in, Transfer& transfer);
+
+}  // namespace hipsmith

@@ -1,0 +1,89 @@
+// The state of a wave and of its workgroup.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "faults.hpp"
+#include "instruction.hpp"
+#include "observer.hpp"
+
+namespace hipsmith {
+
+constexpr int kMaxWaves = 16;
+
+struct Wave {
+  enum class State : u8 { kRunning, kPolling, kAtBarrier, kEnded, kAborted };
+
+  u32 scalars[kScalarRegisters];
+  Lanes* vectors;
+  u8* scratch;  // lane after lane
+  const Instruction* next;
+  Workgroup* workgroup;
+  Watcher* watcher;  // null when nothing observes
+  int id;
+  State state;
+  // A copy on which an observer tries an instruction: its stores are shown to `watcher` but not
+  // made, and it reports no fault.
+  bool rehearses;
+  const Allocation* recent;  // where the last global access went
+
+  u64 pair(int index) const { return scalars[index] | u64{scalars[index + 1]} << 32; }
+  void set_pair(int index, u64 value) { std::memcpy(&scalars[index], &value, 8); }
+  u64 exec() const { return pair(kExec); }
+
+  // A constant's value, or that of one or two scalar registers.
+  u64 uniform(const Operand& operand) const {
+    if (operand.file != File::kScalar) return operand.value;
+    return operand.count == 1 ? scalars[operand.index] : pair(operand.index);
+  }
+
+  void set_uniform(const Operand& operand, u64 value) {
+    if (operand.count == 1) {
+      scalars[operand.index] = value;
+    } else {
+      set_pair(operand.index, value);
+    }
+  }
+
+  Lanes* registers(const Operand& operand) const { return vectors + operand.index; }
+
+  // Adds this wave's place to a fault and logs it. `abort` also stops the launch.
+  void report(Fault fault) const;
+  void abort(const Fault& fault) {
+    report(fault);
+    state = State::kAborted;
+  }
+};
+
+// A slot in which one workgroup after another runs.
+struct Workgroup {
+  explicit Workgroup(Launch& launch);
+  void start(u32 flat_id);
+
+  Launch& launch;
+  u32 id = 0;  // flat, x fastest
+  std::vector<Wave> waves;
+  std::vector<u8> lds;
+  std::unique_ptr<Watcher> watcher;
+  FaultLog faults;
+  u64 instructions = 0;   // over all the workgroups that ran here
+  u64 changes = 0;        // stores, barriers and exits: whatever could end another wave's wait
+  u64 stored_bytes = 0;   // to global memory
+  bool listened = false;  // it read global memory in a way that can see another workgroup's write
+
+ private:
+  void start_wave(Wave& wave);
+
+  std::vector<Lanes> vectors_;
+  std::vector<u8> scratch_;
+};
+
+inline void Wave::report(Fault fault) const {
+  if (rehearses) return;
+  fault.workgroup = workgroup->id;
+  fault.wave = id;
+  workgroup->faults.add(fault);
+}
+
+}  // namespace hipsmith

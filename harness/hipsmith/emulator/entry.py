@@ -1,0 +1,78 @@
+"""What the runtime and the firmware hand a kernel: its argument segment and first scalars."""
+
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from hipsmith.emulator.kernel import Kernel
+from hipsmith.emulator.memory import Allocation
+from hipsmith.errors import CannotJudgeError
+
+Dimensions = tuple[int, int, int]
+
+_PACKET_BYTES = 64
+_SLACK = 64  # the compiler may widen a scalar load past the last argument
+_DEFAULT_FLOAT_MODE = 0xF0  # round to nearest even, keep denormals
+_DISPATCH_POINTER, _ARGUMENT_POINTER = 1, 3
+_USER_SCALARS = (4, 2, 2, 2, 2, 2, 1)  # registers for each bit of the descriptor's properties
+
+
+class Entry:
+    """The dispatch packet and the arguments, in one block of memory."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        grid: Dimensions,
+        block: Dimensions,
+        arguments: Sequence[bytes],
+        dynamic_lds: int,
+    ) -> None:
+        if kernel.descriptor.rsrc1 >> 12 & 0xFF != _DEFAULT_FLOAT_MODE:
+            raise CannotJudgeError(
+                "the emulator lacks modes that flush denormals or round otherwise"
+            )
+        self._kernel = kernel
+        self._segment = _argument_segment(kernel, grid, block, arguments, dynamic_lds)
+        work_items = (groups * size for groups, size in zip(grid, block, strict=True))
+        sizes = kernel.scratch_bytes, kernel.lds_bytes + dynamic_lds
+        packet = struct.pack("<4x3H2x5I", *block, *work_items, *sizes).ljust(_PACKET_BYTES, b"\0")
+        storage = np.frombuffer(packet + self._segment, np.uint8).copy()
+        self.allocation = Allocation(
+            storage.ctypes.data, storage.size, "the kernel's arguments", owner=storage
+        )
+
+    def user_scalars(self) -> bytes:
+        descriptor, packet = self._kernel.descriptor, self.allocation.address
+        pointers = {_DISPATCH_POINTER: packet, _ARGUMENT_POINTER: packet + _PACKET_BYTES}
+        enabled = b"".join(
+            pointers.get(bit, 0).to_bytes(4 * count, "little")
+            for bit, count in enumerate(_USER_SCALARS)
+            if descriptor.properties >> bit & 1
+        )
+        size = 4 * (descriptor.rsrc2 >> 1 & 0x1F)
+        return (enabled + self._segment[descriptor.preloaded]).ljust(size, b"\0")[:size]
+
+
+def _argument_segment(
+    kernel: Kernel, grid: Dimensions, block: Dimensions, given: Sequence[bytes], dynamic_lds: int
+) -> bytes:
+    segment = bytearray(kernel.descriptor.argument_bytes + _SLACK)
+    for argument, value in zip(kernel.arguments, given, strict=True):
+        if len(value) != argument.size:
+            raise ValueError(
+                f"{kernel.name} takes {argument.size} bytes at offset {argument.offset}"
+            )
+        segment[argument.offset : argument.offset + argument.size] = value
+
+    hidden = {
+        **{f"hidden_block_count_{axis}": count for axis, count in zip("xyz", grid, strict=True)},
+        **{f"hidden_group_size_{axis}": size for axis, size in zip("xyz", block, strict=True)},
+        "hidden_grid_dims": 3,
+        "hidden_dynamic_lds_size": dynamic_lds,
+    }
+    for offset, size, kind in kernel.all_arguments:
+        if kind in hidden:
+            segment[offset : offset + size] = hidden[kind].to_bytes(size, "little")
+    return bytes(segment)

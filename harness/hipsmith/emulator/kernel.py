@@ -1,0 +1,102 @@
+"""What a kernel needs at entry, from its descriptor and the compiler's metadata."""
+
+import math
+import struct
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hipsmith.emulator.instruction import Instruction
+
+if TYPE_CHECKING:
+    from hipsmith.emulator.program import Program
+
+# One compute unit of an MI355X, and how many there are.
+COMPUTE_UNITS = 256
+LDS_BYTES = 160 * 1024
+_LDS_GRANULE = 1280
+_SIMDS, _WAVES_PER_SIMD, _REGISTERS_PER_SIMD, _REGISTER_GRANULE = 4, 8, 512, 8
+_DYNAMIC_STACK_BYTES = 16 * 1024  # for each lane, where the compiler cannot bound the stack
+
+
+class Argument(NamedTuple):
+    offset: int
+    size: int
+    kind: str  # "by_value", "global_buffer", "hidden_block_count_x", ...
+
+
+class Descriptor(NamedTuple):
+    """The 64 bytes that the command processor reads."""
+
+    lds_bytes: int
+    scratch_bytes: int
+    argument_bytes: int
+    entry_offset: int
+    rsrc3: int
+    rsrc1: int
+    rsrc2: int
+    properties: int
+    preload: int
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Descriptor":
+        return cls(*struct.unpack("<III4xq20xIIIHH4x", data))
+
+    @property
+    def preloaded(self) -> slice:
+        """The argument bytes that firmware copies into scalar registers."""
+        first = 4 * (self.preload >> 7)
+        return slice(first, first + 4 * (self.preload & 0x7F))
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    name: str  # mangled
+    program: "Program" = field(repr=False)
+    descriptor: Descriptor
+    metadata: dict[str, Any] = field(repr=False)
+    entry: int  # index of its first instruction
+    instructions: list[Instruction] = field(repr=False)  # with every function it may call
+
+    @property
+    def all_arguments(self) -> list[Argument]:
+        listed = self.metadata.get(".args", [])
+        return [Argument(each[".offset"], each[".size"], each[".value_kind"]) for each in listed]
+
+    @property
+    def arguments(self) -> list[Argument]:
+        """Those that the source declares."""
+        return [each for each in self.all_arguments if not each.kind.startswith("hidden_")]
+
+    @property
+    def lds_bytes(self) -> int:
+        return self.descriptor.lds_bytes
+
+    @property
+    def scratch_bytes(self) -> int:
+        """For each lane."""
+        unbounded = self.metadata.get(".uses_dynamic_stack", False)
+        return self.descriptor.scratch_bytes + (_DYNAMIC_STACK_BYTES if unbounded else 0)
+
+    @property
+    def vgprs(self) -> int:
+        """AGPRs included."""
+        return int(self.metadata.get(".vgpr_count", 0))
+
+    @property
+    def sgprs(self) -> int:
+        return int(self.metadata.get(".sgpr_count", 0))
+
+    @property
+    def max_threads(self) -> int:
+        return int(self.metadata.get(".max_flat_workgroup_size", 1024))
+
+    def occupancy_limits(self, waves: int, dynamic_lds: int = 0) -> dict[str, int]:
+        """How many workgroups of `waves` waves fit on a compute unit, by each resource alone."""
+        granted = _REGISTER_GRANULE * math.ceil(max(self.vgprs, 1) / _REGISTER_GRANULE)
+        limits = {
+            "waves": _SIMDS * _WAVES_PER_SIMD // waves,
+            "registers": _SIMDS * (_REGISTERS_PER_SIMD // granted) // waves,
+        }
+        if lds := self.lds_bytes + dynamic_lds:
+            limits["LDS"] = LDS_BYTES // _LDS_GRANULE // math.ceil(lds / _LDS_GRANULE)
+        return limits

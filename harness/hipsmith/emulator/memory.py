@@ -1,0 +1,58 @@
+"""The host memory that kernels may touch."""
+
+import bisect
+import ctypes
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+GARBAGE = 0xFF  # NaN in every float format that has one
+
+
+@dataclass(eq=False)
+class Allocation:
+    address: int
+    size: int
+    name: str
+    # One byte for each byte, not 0 until something writes there. The sanitizer keeps it up to date
+    # for kernels; whoever else writes the memory clears the bytes that it wrote.
+    undefined: NDArray[np.uint8] | None = field(default=None, repr=False)
+    read_only: bool = False  # a store is allowed, with a warning
+    owner: object = field(default=None, repr=False)  # kept alive as long as the allocation
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+    def distance(self, address: int) -> int:
+        return max(self.address - address, address - self.end + 1, 0)
+
+
+class Memory:
+    """Allocations that do not overlap, in address order. A device address is a host address."""
+
+    def __init__(self) -> None:
+        self._allocations: list[Allocation] = []
+
+    def __iter__(self) -> Iterator[Allocation]:
+        return iter(list(self._allocations))
+
+    def add(self, address: int, size: int, name: str, *, defined: bool = True) -> Allocation:
+        """Any allocation that overlaps the new one must have been freed, and is forgotten."""
+        allocation = Allocation(address, size, name)
+        if not defined:
+            ctypes.memset(address, GARBAGE, size)
+            allocation.undefined = np.ones(size, np.uint8)
+        kept = [old for old in self if old.end <= address or old.address >= allocation.end]
+        if size:
+            bisect.insort(kept, allocation, key=lambda each: each.address)
+            self._allocations = kept
+        return allocation
+
+    def remove(self, allocation: Allocation) -> None:
+        self._allocations = [each for each in self if each is not allocation]
+
+    def find(self, address: int) -> Allocation | None:
+        return next((each for each in self if each.address <= address < each.end), None)

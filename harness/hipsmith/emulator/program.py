@@ -1,0 +1,132 @@
+"""One module of device code, decoded once and ready to launch."""
+
+import bisect
+import itertools
+from dataclasses import replace
+from typing import Any
+
+from hipsmith.emulator import abi
+from hipsmith.emulator.code_object import CodeObject
+from hipsmith.emulator.encode import POLLS, encode
+from hipsmith.emulator.instruction import Instruction
+from hipsmith.emulator.kernel import Descriptor, Kernel
+from hipsmith.emulator.listing import Statement, read_metadata, read_statements
+from hipsmith.emulator.memory import Memory
+from hipsmith.emulator.polls import mark_polls
+from hipsmith.emulator.syntax import Syntax, UnsupportedError, parse
+from hipsmith.errors import CannotJudgeError
+from hipsmith.toolchain import DeviceCode
+
+_PRELOAD_PROLOGUE_BYTES = 256  # firmware that preloads arguments starts this far past the entry
+
+
+class Program:
+    """Its constant tables and `__device__` variables become an allocation of `memory`."""
+
+    def __init__(self, code: DeviceCode, memory: Memory) -> None:
+        self.code = code
+        self.memory = memory
+        self._object = CodeObject(code.code_object)
+        self.instructions = self._decode()
+        self._addresses = [each.statement.address for each in self.instructions]
+        self._link_branches()
+        mark_polls(self.instructions)
+        self._first_accumulator = _registers_used(self.instructions, "v")
+        self.records = self._encode()
+        self.kernels = {
+            entry[".name"]: self._read_kernel(entry) for entry in read_metadata(code.listing)
+        }
+        self.allocation = memory.add(self._object.base, self._object.image.size, "device variables")
+        self.allocation.owner = self._object
+
+    def symbol(self, name: str) -> tuple[int, int]:
+        """The address and size of a `__constant__` or `__device__` variable."""
+        offset, size = self._object.objects[name]
+        return self._object.base + offset, size
+
+    def vector_registers(self, kernel: Kernel) -> int:
+        """How many the emulator gives each of the kernel's waves."""
+        if accumulators := _registers_used(kernel.instructions, "a"):
+            return self._first_accumulator + accumulators
+        return max(_registers_used(kernel.instructions, "v"), 1)
+
+    def _decode(self) -> list[Instruction]:
+        """Each function's instructions in address order, each function closed by a sentinel."""
+        statements = read_statements(self.code.listing, self._object.functions)
+        ordered = sorted(statements, key=lambda statement: statement.address)
+        program: list[Instruction] = []
+        known: dict[str, Syntax] = {}
+        for _, function in itertools.groupby(ordered, lambda statement: statement.function):
+            for statement in function:
+                program.append(self._decode_one(len(program), statement, known))
+            sentinel = replace(program[-1].statement, size=0)
+            program.append(Instruction(len(program), sentinel, parse("<end>")))
+        return program
+
+    def _decode_one(
+        self, index: int, statement: Statement, known: dict[str, Syntax]
+    ) -> Instruction:
+        linked = self._object.read(statement.address, statement.size)
+        pairs = itertools.zip_longest(statement.encoding, linked)
+        if any(byte not in (None, actual) for byte, actual in pairs):
+            raise CannotJudgeError(
+                f"the code object does not hold `{statement.text}` where the assembly puts it"
+            )
+        try:
+            if None in statement.encoding[4:8]:
+                syntax = parse(statement.text, int.from_bytes(linked[4:8], "little"))
+            elif not (syntax := known.get(statement.text)):  # type: ignore[assignment]
+                syntax = known[statement.text] = parse(statement.text)
+        except UnsupportedError as error:
+            return Instruction(index, statement, parse("<unsupported>"), unsupported=str(error))
+        return Instruction(index, statement, syntax)
+
+    def _index_at(self, address: int) -> int:
+        """The first instruction at or after `address`, which may lie in alignment padding."""
+        return min(bisect.bisect_left(self._addresses, address), len(self._addresses) - 1)
+
+    def _link_branches(self) -> None:
+        for branch in self.instructions:
+            if "label" in branch.syntax.opcode.explicit:
+                address = branch.statement.address
+                words = int.from_bytes(self._object.read(address, 2), "little", signed=True)
+                branch.target = self._index_at(address + 4 + 4 * words)
+
+    def _encode(self) -> Any:
+        records = (abi.Instruction * len(self.instructions))()
+        known: dict[int, abi.Instruction] = {}
+        for each in self.instructions:
+            try:
+                if id(each.syntax) not in known:
+                    known[id(each.syntax)] = encode(each.syntax, self._first_accumulator)
+                records[each.index] = known[id(each.syntax)]
+            except UnsupportedError as error:
+                each.unsupported = str(error)
+                records[each.index] = encode(parse("<unsupported>"), 0)
+            record = records[each.index]
+            record.index, record.target = each.index, each.target or 0
+            record.address = self._object.base + each.statement.address
+            record.flags |= POLLS * each.polls
+        return records
+
+    def _read_kernel(self, metadata: dict[str, Any]) -> Kernel:
+        name = metadata[".name"]
+        offset, size = self._object.objects[metadata[".symbol"]]
+        descriptor = Descriptor.unpack(self._object.read(offset, size))
+        skipped = _PRELOAD_PROLOGUE_BYTES if descriptor.preload else 0
+        entry = self._index_at(offset + descriptor.entry_offset + skipped)
+
+        reachable = [each for each in self.instructions if each.statement.function == name]
+        if any(each.name in ("s_swappc_b64", "s_setpc_b64") for each in reachable):
+            reachable = [
+                each
+                for each in self.instructions
+                if each.statement.function == name
+                or f"{each.statement.function}.kd" not in self._object.objects
+            ]
+        return Kernel(name, self, descriptor, metadata, entry, reachable)
+
+
+def _registers_used(instructions: list[Instruction], file: str) -> int:
+    operands = (operand for each in instructions for operand in each.syntax.operands)
+    return max((o.index + o.count for o in operands if o.file == file), default=int(file == "v"))

@@ -1,0 +1,144 @@
+"""The text of one instruction, taken apart: its name, operands and modifiers."""
+
+import functools
+import re
+import struct
+from dataclasses import dataclass, field, replace
+
+from hipsmith.emulator import abi
+from hipsmith.emulator.native import Opcode, opcodes
+
+Register = tuple[str, int]  # "s", "v" or "a", and a number; special scalars have theirs from below
+
+VCC, M0, EXEC, SCC = 106, 124, 126, 128
+_SPECIAL = {
+    "vcc": (VCC, 2),
+    "vcc_lo": (VCC, 1),
+    "vcc_hi": (VCC + 1, 1),
+    "m0": (M0, 1),
+    "exec": (EXEC, 2),
+    "exec_lo": (EXEC, 1),
+    "exec_hi": (EXEC + 1, 1),
+    "scc": (SCC, 1),
+    "src_scc": (SCC, 1),
+}
+_APERTURES = {
+    "src_shared_base": abi.LDS_APERTURE,
+    "src_shared_limit": abi.LDS_APERTURE + 0xFFFFFFFF,
+    "src_private_base": abi.SCRATCH_APERTURE,
+    "src_private_limit": abi.SCRATCH_APERTURE + 0xFFFFFFFF,
+}
+_FILE_SIZES = {"s": 102, "v": 256, "a": 256}
+_FLOAT_FORMATS = {"f16": "<e", "f16x2": "<e", "f64": "<d", "b64": "<d"}
+
+_TOKEN = re.compile(r"((?:[^\s,(\[]|\([^)]*\)|\[[^\]]*\])+)(,?)")
+_SUFFIX = re.compile(r"_(e32|e64|sdwa|dpp)$")
+_REGISTER = re.compile(r"([sva])(?:(\d{1,3})|\[(\d{1,3}):(\d{1,3})\])")
+_MODIFIER = re.compile(r"(\w+)(?::(.*)|\((.*)\))?")
+_WRAPPERS = (
+    ("neg", re.compile(r"-(?=[a-z|])(.*)|neg\((.*)\)")),
+    ("abs", re.compile(r"\|(.*)\||abs\((.*)\)")),
+    ("sext", re.compile(r"sext\((.*)\)")),
+)
+
+
+class UnsupportedError(Exception):
+    """The emulator has no meaning for some part of an instruction. The message names the part."""
+
+
+@dataclass(frozen=True)
+class Operand:
+    file: str  # "s", "v", "a", "constant", or "" for `off` and labels
+    index: int = 0
+    count: int = 0
+    value: int = 0
+    read: bool = True
+    written: bool = False
+    wrappers: frozenset[str] = frozenset()  # neg, abs, sext
+
+    @functools.cached_property
+    def registers(self) -> frozenset[Register]:
+        return frozenset((self.file, self.index + step) for step in range(self.count))
+
+
+@dataclass(frozen=True)
+class Syntax:
+    name: str
+    opcode: Opcode
+    operands: tuple[Operand, ...] = ()  # those shown, then those that the table's row adds
+    modifiers: dict[str, str] = field(default_factory=dict)
+
+
+def parse(text: str, literal: int | None = None) -> Syntax:
+    """`literal` is the linked value of an operand that is an expression over symbols."""
+    mnemonic, _, rest = text.partition(" ")
+    name = _SUFFIX.sub("", mnemonic)
+    tokens = _TOKEN.findall(rest)
+    count = sum(1 for _, comma in tokens if comma) + 1
+    if not tokens or (count == 1 and (name, 0) in opcodes()):
+        count = 0
+    modifiers = dict(_parse_modifier(token) for token, _ in tokens[count:])
+    opcode = _find_opcode(name, count, modifiers)
+    shown = zip((token for token, _ in tokens), opcode.explicit, strict=False)
+    operands = [_parse_operand(token, word, literal) for token, word in shown]
+    operands += [_parse_operand(word.lstrip("=+"), word, None) for word in opcode.implicit]
+    return Syntax(name, opcode, tuple(operands), modifiers)
+
+
+def _find_opcode(name: str, count: int, modifiers: dict[str, str]) -> Opcode:
+    """A row that is named after one of the modifiers takes that modifier's meaning on itself."""
+    for key in (*(f"{name} {modifier}" for modifier in modifiers), name):
+        if opcode := opcodes().get((key, count)):
+            return opcode
+    raise UnsupportedError(f"the instruction {name}")
+
+
+def _parse_modifier(token: str) -> tuple[str, str]:
+    if not (match := _MODIFIER.fullmatch(token)):
+        raise UnsupportedError(f"the modifier {token}")
+    return match[1], match[2] or match[3] or ""
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _parse_operand(token: str, word: str, literal: int | None) -> Operand:
+    kind = word.lstrip("=+")
+    if kind == "label" or token == "off":
+        return Operand("")
+    wrappers = set()
+    for wrapper, pattern in _WRAPPERS:
+        if match := pattern.fullmatch(token):
+            token = next(group for group in match.groups() if group is not None)
+            wrappers.add(wrapper)
+    operand = _parse_register(token) or Operand("constant", value=_constant(token, kind, literal))
+    return replace(
+        operand, read=word[0] != "=", written=word[0] in "=+", wrappers=frozenset(wrappers)
+    )
+
+
+def _parse_register(token: str) -> Operand | None:
+    if token in _SPECIAL:
+        return Operand("s", *_SPECIAL[token])
+    if not (match := _REGISTER.fullmatch(token)):
+        return None
+    first, last = int(match[2] or match[3]), int(match[2] or match[4])
+    if not first <= last < min(first + 32, _FILE_SIZES[match[1]]):
+        raise UnsupportedError(f"the operand {token}")
+    return Operand(match[1], first, last - first + 1)
+
+
+def _constant(token: str, kind: str, literal: int | None) -> int:
+    """The bits that an operand of type `kind` receives."""
+    if token in _APERTURES:
+        return _APERTURES[token]
+    if re.fullmatch(r"-?\d{1,20}", token):
+        return int(token) % 2**64
+    if re.fullmatch(r"-?0x[0-9a-f]{1,16}", token):
+        value = int(token, 16)
+        # A 32-bit literal is the upper half of a double.
+        return (value << 32 if kind == "f64" and value < 2**32 else value) % 2**64
+    if re.fullmatch(r"-?\d\.\d{1,20}", token):
+        bits = int.from_bytes(struct.pack(_FLOAT_FORMATS.get(kind, "<f"), float(token)), "little")
+        return bits >> 16 if kind.startswith("bf16") else bits
+    if literal is not None:
+        return literal
+    raise UnsupportedError(f"the operand {token}")
