@@ -116,6 +116,7 @@ def test_submissions_show_is_read_too(name):
     ("text", "cause"),
     [
         ("", "holds no result"),
+        ("\n" * 100_001, "limit of 100,000 lines"),
         (sample("list-new", "stdout"), "submissions show ID"),
         (sample("list-empty", "stdout"), "submissions show ID"),
         (sample("c-test-pass", "stderr"), "submissions show 900001"),

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from hipsmith.results import wording
 from hipsmith.results.compare import Side, compare
 from results.history import measured, record
 
@@ -45,8 +46,7 @@ def test_one_wild_sample_is_left_out_of_the_ratio_but_a_common_tail_is_not():
 
     once = compare([Side("a", with_tail(0)), Side("b", with_tail(1))])
     assert once.score.cells[1].ratio.value == pytest.approx(1)
-    assert once.score.cells[1].time.mean_us == pytest.approx(6.54)
-    assert "b has a few wild samples" in once.notes[0]
+    assert wording.time_text(once.score.cells[1]) == "6.00†"
     assert overall(with_tail(0), with_tail(10)).value == pytest.approx(1.9)
 
 

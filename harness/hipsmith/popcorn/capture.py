@@ -4,8 +4,10 @@ import codecs
 import contextlib
 import re
 
+from hipsmith.errors import UsageError
 from hipsmith.files import decode_text
 
+MAX_LINES = 100_000
 _LONGEST_LINE = 2000  # nothing that is parsed is longer; a line's end is kept, for its quote
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[(=>][0B]?)")
 _COMMENT = re.compile(r"^\s*(?:(?://|#)[/#]* ?)+")
@@ -16,8 +18,10 @@ _CONSOLE_CODE_PAGES = ("cp437", "cp850", "cp1252")
 
 def clean_lines(data: bytes) -> list[str]:
     """The lines as the client printed them, less Markdown's `#` and any comment marks."""
-    lines = []
-    for line in _ESCAPES.sub("", _decode(data)).split("\n"):
+    text, lines = _ESCAPES.sub("", _decode(data)), []
+    if text.count("\n") > MAX_LINES:
+        raise UsageError(f"is longer than the limit of {MAX_LINES:,} lines")
+    for line in text.split("\n"):
         if len(line) > _LONGEST_LINE:
             line = f"{line[: _LONGEST_LINE // 2]}…{line[-_LONGEST_LINE // 2 :]}"
         line = _repair(line).translate(_LOOKALIKES)

@@ -8,7 +8,7 @@ from hipsmith.popcorn.rows import parse_rows
 from hipsmith.results.record import Finding, Phase, Record
 
 ECHO_HEADING = re.compile(r"\s*STD(?:OUT|ERR) \(Run \d")
-_HEADER = re.compile(r'(?:^\s*"?|",")\*\*(\S+) on \w+( \(secret\))? \S+ (success|failure)\*\*$')
+_HEADER = re.compile(r'(?:^\s*"?|",")\*\*([\w.-]+) on \w+( \(secret\))? \S+ (success|failure)\*\*$')
 _VERDICT = re.compile(
     r"> *\S+ ((?:Running )?(Compilation|Test|Benchmark|Leaderboard)(?:ing|s| run)?"
     r" (successful|failed)(?: \(([\w ]+)\))?)",

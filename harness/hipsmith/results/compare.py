@@ -19,8 +19,6 @@ from hipsmith.results.record import (
     shape_of,
 )
 
-_NOTABLE_INTERRUPTION = 0.005  # a ratio that differs this much from the means' gets a note
-
 
 @dataclass
 class Side:
@@ -162,7 +160,7 @@ def _whole_score(side: Side) -> Cell:
         raise UsageError(f"{side.label} has no score, and the other side has nothing else")
     if record.scored_cases:
         return _fold_cells([_cell(side, case) for case in record.scored_cases], record.ranking_by)
-    return Cell(side, Time(record.score_us, record.score_us, noise.CASE_DRIFT))
+    return Cell(side, Time(record.score_us, noise.CASE_DRIFT))
 
 
 def _add_ratios(row: Row, drift: float | None) -> None:
@@ -178,7 +176,7 @@ def _add_ratios(row: Row, drift: float | None) -> None:
 def _fastest(row: Row, preferred: Cell | None = None) -> Cell | None:
     def order(cell: Cell) -> tuple[float, bool]:
         tie_lost = preferred is None or cell.side is not preferred.side
-        return cell.time.steady_us if cell.time else math.inf, tie_lost
+        return cell.time.mean_us if cell.time else math.inf, tie_lost
 
     return min((cell for cell in row.cells if cell.can_win), key=order, default=None)
 
@@ -205,7 +203,3 @@ def _notes_on_cases(rows: list[Row], score: Row) -> Iterator[str]:
         yield "the client printed a score but no time for each case, so only scores are compared"
     elif shared < len(rows):
         yield f"the {score.label} covers the {shared} of {len(rows)} cases that every side timed"
-    for column, side in enumerate(cell.side for cell in score.cells):
-        times = [time for row in rows if (time := row.cells[column].time)]
-        if any(time.mean_us > time.steady_us * (1 + _NOTABLE_INTERRUPTION) for time in times):
-            yield f"{side.label} has a few wild samples: its means count them, the ratios do not"

@@ -51,6 +51,7 @@ def _cell_json(cell: Cell) -> dict[str, Any]:
         "mean_us": time.mean_us if time else None,
         "range_us": time.range_us if time else None,
         "partial": cell.partial,
+        "trimmed": bool(time and time.trimmed),
         "absent": None if time else cell.absent,
         "ratio": ratio.value if ratio else None,
         "interval": ratio.interval if ratio else None,
@@ -92,6 +93,7 @@ def _csv_line(comparison: Comparison, row: Row, column: int) -> dict[str, object
         "verdict": fields["verdict"] or fields["absent"],
         "best": cell is row.best,
         "partial": cell.partial,
+        "trimmed": fields["trimmed"],
         "stale": cell.side.stale is not None,
         "mixed": bool(comparison.mixed),
     }

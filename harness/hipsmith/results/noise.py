@@ -34,11 +34,11 @@ class Time:
     """A case's time, or a score, with what is known of its error."""
 
     mean_us: float
-    steady_us: float  # the mean without interrupted samples; ratios use this
     error: float = 0.0  # standard error, as a fraction
     rounding: float = 0.0  # the most that printing changed it, as a fraction
     scenarios_us: dict[str, float] = field(default_factory=dict)
     estimated: bool = False
+    trimmed: bool = False  # the mean leaves out a few wild samples
 
     @property
     def range_us(self) -> tuple[float, float] | None:
@@ -61,26 +61,26 @@ def time_of(case: CaseResult, *, estimated: bool) -> Time | None:
         return None
     if estimated:
         scenarios = {name: time for name, time in case.scenarios_us.items() if time}
-        return Time(mean, mean, scenarios_us=scenarios, estimated=True)
+        return Time(mean, scenarios_us=scenarios, estimated=True)
+    error, trimmed = (case.err_us or 0.0) / mean, False
     if samples := [sample for sample in case.samples_us if sample]:
         kept = _uninterrupted(samples)
-        steady = mean if len(kept) == len(samples) else statistics.fmean(kept)
-        error = math.hypot(_standard_error(kept) / steady, _UNSEEN_SPREAD / len(kept))
-    else:
-        steady, error = mean, (case.err_us or 0.0) / mean
-    return Time(mean, steady, math.hypot(error, CASE_DRIFT), (case.resolution_us or 0.0) / 2 / mean)
+        if trimmed := len(kept) < len(samples):
+            mean = statistics.fmean(kept)
+        error = math.hypot(_standard_error(kept) / mean, _UNSEEN_SPREAD / len(kept))
+    rounding = (case.resolution_us or 0.0) / 2 / mean
+    return Time(mean, math.hypot(error, CASE_DRIFT), rounding, trimmed=trimmed)
 
 
 def fold(times: Sequence[Time], ranking_by: str) -> Time:
     """The score of several cases. Their errors are independent; their rounding may all add up."""
-    steady = [time.steady_us for time in times]
-    shares = {"mean": steady, "last": [0.0] * (len(times) - 1) + [1.0]}.get(
+    means = [time.mean_us for time in times]
+    shares = {"mean": means, "last": [0.0] * (len(times) - 1) + [1.0]}.get(
         ranking_by, [1.0] * len(times)
     )
     weighted = [(share / sum(shares), time) for share, time in zip(shares, times, strict=True)]
     return Time(
-        mean_us=score([time.mean_us for time in times], ranking_by),
-        steady_us=score(steady, ranking_by),
+        mean_us=score(means, ranking_by),
         error=math.hypot(*(weight * time.error for weight, time in weighted)),
         rounding=sum(weight * time.rounding for weight, time in weighted),
         scenarios_us={
@@ -88,16 +88,17 @@ def fold(times: Sequence[Time], ranking_by: str) -> Time:
             for name in sorted({name for time in times for name in time.scenarios_us})
         },
         estimated=any(time.estimated for time in times),
+        trimmed=any(time.trimmed for time in times),
     )
 
 
 def ratio(time: Time, baseline: Time, drift: float) -> Ratio:
     """`time` over `baseline`, where each real run may be off as a whole by `drift`."""
-    value = time.steady_us / baseline.steady_us
+    value = time.mean_us / baseline.mean_us
     # A constant has one true value, so both sides are varied together.
     varied = [
-        time.scenarios_us.get(name, time.steady_us)
-        / baseline.scenarios_us.get(name, baseline.steady_us)
+        time.scenarios_us.get(name, time.mean_us)
+        / baseline.scenarios_us.get(name, baseline.mean_us)
         for name in time.scenarios_us | baseline.scenarios_us
     ]
     real = [side for side in (time, baseline) if not side.estimated]
@@ -111,11 +112,12 @@ def ratio(time: Time, baseline: Time, drift: float) -> Ratio:
 
 
 def _uninterrupted(samples: list[float]) -> list[float]:
-    """Drop rare, wild samples. A tail that is any commoner is the kernel's own, and it scores."""
+    """Drop rare, wild samples if they move the mean. A commoner tail is the kernel's own."""
     limit = _INTERRUPTION_FACTOR * statistics.median(samples)
     most = math.ceil(_INTERRUPTION_SHARE * len(samples))
     kept = [sample for sample in samples if sample <= limit]
-    return kept if len(samples) - len(kept) <= most else samples
+    matters = statistics.fmean(samples) > statistics.fmean(kept) * (1 + CASE_DRIFT)
+    return kept if matters and len(samples) - len(kept) <= most else samples
 
 
 def _standard_error(samples: list[float]) -> float:

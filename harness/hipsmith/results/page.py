@@ -5,7 +5,6 @@ arithmetic, and page.html their markup.
 """
 
 import math
-import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from hipsmith.results import wording
 from hipsmith.results.compare import Comparison, Row
 
 _BINS = 48
+_SHOWN_SHARE = 0.97
 _STEPS = (1, 2, 5, 10)
 
 
@@ -79,7 +79,7 @@ def as_html(comparison: Comparison) -> str:
 def _histogram(row: Row) -> Histogram:
     samples = [cell.samples_us for cell in row.cells if cell.samples_us]
     # One wild sample would squeeze all others into a bin, so the last bin takes the far tail.
-    high = max(min(max(each), 1.5 * statistics.median(each)) for each in samples)
+    high = max(sorted(each)[int(_SHOWN_SHARE * (len(each) - 1))] for each in samples)
     axis = Axis.covering([min(map(min, samples)), high or 1.0])
     return Histogram(row, axis, [_bars(cell.samples_us, axis) for cell in row.cells])
 

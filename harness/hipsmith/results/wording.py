@@ -62,7 +62,7 @@ def columns(row: Row, column: int) -> list[str]:
 def time_text(cell: Cell) -> str:
     if cell.time is None:
         return cell.absent
-    return f"{cell.time.mean_us:.2f}{'*' if cell.partial else ''}"
+    return f"{cell.time.mean_us:.2f}{'*' * cell.partial}{'†' * cell.time.trimmed}"
 
 
 def ratio_texts(ratio: Ratio | None) -> list[str]:
@@ -84,9 +84,12 @@ def ranges(comparison: Comparison) -> list[str]:
 
 
 def footnotes(comparison: Comparison) -> list[str]:
-    partial = any(cell.partial for row in comparison.rows for cell in row.cells)
-    mark = ["* partial: leaves out work done by torch or a stand-in, so it is never the best"]
-    return (mark if partial else []) + ranges(comparison)
+    marks = {
+        "*": "partial: leaves out work done by torch or a stand-in, so it is never the best",
+        "†": "without a few wild samples, which the record's own mean counts",
+    }
+    shown = "".join(time_text(cell) for row in comparison.rows for cell in row.cells)
+    return [f"{mark} {text}" for mark, text in marks.items() if mark in shown] + ranges(comparison)
 
 
 def winners(comparison: Comparison) -> dict[str, list[str]]:
@@ -108,5 +111,5 @@ def combination(comparison: Comparison) -> str | None:
     timing = comparison.sides[0].record.timing or "unlabelled"
     gain = ""
     if best and best.time:
-        gain = f", {1 - combined.steady_us / best.time.steady_us:.1%} below {best.side.label}"
+        gain = f", {1 - combined.mean_us / best.time.mean_us:.1%} below {best.side.label}"
     return f"The best for each shape would give {combined.mean_us:.2f} µs {timing}{gain}."
