@@ -1,11 +1,10 @@
-"""Rendered files through the ROCm branch of torch's own `load_inline`, up to the compiler's door."""
+"""Rendered files through the ROCm branch of torch's own `load_inline`, up to the compiler."""
 
 import re
 import runpy
 import shlex
 
 import pytest
-
 from hipsmith import CannotJudgeError, SubmissionError, Workspace
 from hipsmith.host import compile_kernels
 from hipsmith.render import list_recipes, load_recipe, render_recipe
