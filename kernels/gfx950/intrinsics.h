@@ -47,6 +47,9 @@ INLINE void lds_barrier() {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
 }
 
+// A barrier that waits for no load or store at all.
+INLINE void bare_barrier() { asm volatile("s_barrier" : : : "memory"); }
+
 // Keeps the scheduler from moving any instruction across this point.
 INLINE void schedule_fence() { __builtin_amdgcn_sched_barrier(0); }
 
@@ -101,24 +104,28 @@ INLINE void pin(Sum& sum) {
   asm volatile("" : "+v"(sum));
 }
 
-// The cache policy bits of a memory instruction.
+// The cache policy bits of a memory instruction. With sc1 an access is coherent across the dies.
 constexpr int kSc0 = 1, kNonTemporal = 2, kSc1 = 16;
 
-// Loads 1, 4 or 16 bytes, or gives zero in a lane that is not `valid`. A buffer load leaves that to
-// the range check, and needs neither a branch nor 64-bit address arithmetic.
+// A raw buffer. Its range serves only to turn lanes off: one at kRange reads zero.
+constexpr uint32_t kRange = 1u << 30;
+INLINE __amdgpu_buffer_rsrc_t buffer(const void* base) {
+  constexpr uint32_t kDwordFormat = 0x20000;
+  return __builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, kRange, kDwordFormat);
+}
+
+// Loads 1, 4 or 16 bytes, or gives zero in a lane that is not `valid`. A buffer load needs neither
+// a branch for that nor 64-bit address arithmetic.
 template <class T, bool Buffer, int Policy = 0>
 INLINE T load(const void* base, uint32_t offset, bool valid) {
   if constexpr (Buffer) {
-    constexpr uint32_t kRange = 1u << 30, kRawDwords = 0x20000;
-    const auto buffer =
-        __builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, kRange, kRawDwords);
     offset = valid ? offset : kRange;
     if constexpr (sizeof(T) == 1) {
-      return __builtin_amdgcn_raw_buffer_load_b8(buffer, offset, 0, Policy);
+      return __builtin_amdgcn_raw_buffer_load_b8(buffer(base), offset, 0, Policy);
     } else if constexpr (sizeof(T) == 4) {
-      return __builtin_amdgcn_raw_buffer_load_b32(buffer, offset, 0, Policy);
+      return __builtin_amdgcn_raw_buffer_load_b32(buffer(base), offset, 0, Policy);
     } else {
-      return bit_cast<T>(__builtin_amdgcn_raw_buffer_load_b128(buffer, offset, 0, Policy));
+      return bit_cast<T>(__builtin_amdgcn_raw_buffer_load_b128(buffer(base), offset, 0, Policy));
     }
   } else {
     static_assert((Policy & ~kNonTemporal) == 0, "only a buffer load takes scope bits");
@@ -129,14 +136,44 @@ INLINE T load(const void* base, uint32_t offset, bool valid) {
   }
 }
 
-template <bool NonTemporal, class T>
+template <int Policy, class T>
 INLINE void store(void* base, uint32_t offset, T value) {
   T* address = reinterpret_cast<T*>(static_cast<char*>(base) + offset);
-  if constexpr (NonTemporal) {
+  if constexpr (Policy == 0) {
+    *address = value;
+  } else if constexpr (Policy == kNonTemporal) {
     __builtin_nontemporal_store(value, address);
   } else {
-    *address = value;
+    __builtin_amdgcn_raw_buffer_store_b128(bit_cast<u32x4>(value), buffer(base), offset, 0, Policy);
   }
+}
+
+// Lane l copies one T from its own `source` to slots[l] in LDS, through no register.
+template <class T>
+INLINE void load_to_lds(T* slots, const void* source) {
+#if defined(__HIP_DEVICE_COMPILE__)  // the host's pass does not know that gfx950 can copy 16 bytes
+  const auto from = (__attribute__((address_space(1))) void*)source;
+  const auto to = (__attribute__((address_space(3))) void*)slots;
+  static_assert(sizeof(T) == 4 || sizeof(T) == 16);
+  if constexpr (sizeof(T) == 4) __builtin_amdgcn_global_load_lds(from, to, 4, 0, 0);
+  if constexpr (sizeof(T) == 16) __builtin_amdgcn_global_load_lds(from, to, 16, 0, 0);
+#endif
+}
+
+// Waits until at most Pending of this wave's loads and stores are unfinished. No compiler version
+// can be trusted to do that for a load to LDS.
+template <int Pending>
+INLINE void wait_for_memory() {
+  asm volatile("s_waitcnt vmcnt(%0)" : : "n"(Pending) : "memory");
+}
+
+// The wave's number among `count` that come to this counter. The last one resets it to zero.
+INLINE uint32_t take_ticket(uint32_t* counter, uint32_t count) {
+  uint32_t ticket = 0;
+  if (lane_id() == 0)
+    ticket = __builtin_amdgcn_atomic_inc32(counter, count - 1, __ATOMIC_RELAXED, "agent");
+  asm volatile("" : "+v"(ticket) : : "memory");  // no later load may move above the atomic
+  return __builtin_amdgcn_readfirstlane(ticket);
 }
 
 }  // namespace gfx950

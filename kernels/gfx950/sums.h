@@ -56,7 +56,8 @@ class Sums {
     const auto values = to_bf16(quad);
     const auto put = [&](uint32_t at_row, auto value) {
       if (!tile.has_row(at_row) || !tile.has_column(column)) return;
-      store<Config::nontemporal_c>(tile.c, (at_row * tile.n + column) * 2, value);
+      store<Config::nontemporal_c ? kNonTemporal : 0>(tile.c, (at_row * tile.n + column) * 2,
+                                                      value);
     };
     if constexpr (Config::wide_stores) {
       put(row, values);

@@ -4,7 +4,7 @@
 /* hipsmith
 parameters:
   mfma: {default: 16, values: [16, 32]}  # 16x16x128 or 32x32x64
-  rows: {default: 16, values: [4, 8, 16, 32, 64]}  # of C, for each workgroup
+  rows: {default: 16, values: [4, 6, 8, 16, 32, 64]}  # of C, for each workgroup
 derived:
   tiles_m: ceil_div(rows, mfma)
   slices_per_step: mfma // 16

@@ -1,0 +1,91 @@
+// K split across workgroups, in one launch: for long K and too few tiles of C to fill 256 CUs.
+//
+// The waves that hold the same sums in different workgroups meet at a mailbox in global memory.
+// Each leaves its sums and takes a ticket, and the last to come adds them up, always in the same
+// order. Nobody waits for anybody, so the order of dispatch does not matter.
+
+/* hipsmith
+target: gfx950
+parameters:
+  splits: {default: 4, values: [2, 3, 4, 7, 8, 14]}  # workgroups for each tile of C
+  write_through: {default: true}  # sums bypass L2, instead of flushing and invalidating all of it
+search:
+  - k // 2 <= splits * pass_k < k + pass_k
+  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 768
+  - waves >= 4
+*/
+
+#include "../common/scratch.h"
+#include "shared_a.h"
+
+namespace grid_split {
+
+using namespace gfx950;
+
+template <class Config>
+using TileOf = Tile<Config, SharedA<Config>::kColumns, SharedA<Config>::kBlocks, 0>;
+
+template <class Config>
+struct Mailbox {
+  using Totals = typename SharedA<Config>::Result;
+  static constexpr int kPolicy = Config::write_through ? kSc1 : 0;
+
+  // The last ticket wraps this to zero, which is all the cleaning that the next launch needs.
+  alignas(128) uint32_t tickets;
+  alignas(128) f32x4 quads[Config::splits][Totals::kShare][kLanes];
+
+  // Returns whether this wave came last. If so, `totals` now holds the sums over all of K.
+  INLINE bool meet(Totals& totals, uint32_t split) {
+    totals.for_each(
+        [&](int i, uint32_t) { store<kPolicy>(quads, offset(split, i), totals.quads[i]); });
+
+    // Each die has its own L2. Either the sums go past it, and only have to be complete before the
+    // ticket is taken, or the fences write it back here and invalidate it there.
+    if constexpr (Config::write_through) {
+      wait_for_memory<0>();
+    } else {
+      __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+    }
+    if (take_ticket(&tickets, Config::splits) != Config::splits - 1) return false;
+    if constexpr (!Config::write_through) __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
+
+    totals.for_each([&](int i, uint32_t) {
+      totals.quads[i] = load<f32x4, true, kPolicy>(quads, offset(0, i), true);
+#pragma unroll
+      for (int other = 1; other < Config::splits; ++other) {
+        totals.quads[i] += load<f32x4, true, kPolicy>(quads, offset(other, i), true);
+      }
+    });
+    return true;
+  }
+
+  static INLINE uint32_t offset(uint32_t split, int i) {
+    return ((split * Totals::kShare + i) * kLanes + lane_id()) * sizeof(f32x4);
+  }
+};
+
+template <class Config>
+__global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
+    const uint16_t* a, const uint8_t* b, const uint8_t* b_scales, uint16_t* c,
+    Mailbox<Config>* mailboxes, int m, int n, int k) {
+  using Team = SharedA<Config>;
+  // Where the number of splits divides eight, a die sees one part of K and so one part of A.
+  const uint32_t split = blockIdx.x % Config::splits, tile_number = blockIdx.x / Config::splits;
+  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, tile_number);
+  auto totals = Team::multiply(tile, split, Config::splits);
+  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
+  Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
+  if (mailbox.meet(totals, split)) totals.store(tile);
+}
+
+template <class Config>
+void launch(Problem p) {
+  using Team = SharedA<Config>;
+  const int tiles = TileOf<Config>::workgroups(p);
+  void* mailboxes = scratch<Config>(sizeof(Mailbox<Config>) * tiles * Team::kWaves);
+  if (!mailboxes) return;
+  kernel<Config><<<tiles * Config::splits, Team::kThreads>>>(
+      p.a, p.b, p.b_scales, p.c, static_cast<Mailbox<Config>*>(mailboxes), p.m, p.n, p.k);
+}
+
+}  // namespace grid_split

@@ -1,0 +1,160 @@
+// Producer waves load A, B and the scales straight to LDS; consumer waves quantise and multiply.
+// Loads in flight occupy no registers, and A is read in long runs although each consumer gets it in
+// the MFMA's order. The pairs split K, and each has a ring of stages that hold one step of it.
+
+/* hipsmith
+target: gfx950
+parameters:
+  pairs: {default: 4, values: [1, 2, 3, 4, 6, 7, 8]}  # of a producer and a consumer
+  stages: {default: 3, values: [2, 3, 4, 5]}
+  die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
+derived:
+  stage_loads: ceil_div(rows, 4) + 2 * tiles_n * slices_per_step
+  stage_bytes: ceil_div(rows, 4) * 1024 + tiles_n * slices_per_step * 1280
+require:
+  pairs * (stages * stage_bytes + sum_bytes) <= 160 * 1024: the rings and the sums must fit in LDS
+  (stages - 2) * stage_loads <= 63: s_waitcnt counts at most 63 loads
+  sum_registers + 64 <= min(256, 512 // ceil_div(pairs, 2)): the sums must fit in registers
+search:
+  - pairs * 128 * (stages - 1) <= k
+  - 96 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 768
+*/
+
+#include "quantize.h"
+#include "sums.h"
+
+namespace producer_consumer {
+
+using namespace gfx950;
+
+template <class Config>
+using TileOf = Tile<Config, Sums<Config>::kColumns, Config::pairs * kStepBlocks, Config::die_rows>;
+
+// One step of K. A load to LDS puts lane l's bytes in slot l, so any order is made by the
+// addresses.
+template <class Config>
+struct Stage {
+  using M = Mfma<Config>;
+  static constexpr int kRowPieces = 16;  // of 16 bytes
+  static constexpr int kALoads = ceil_div(Config::rows * kRowPieces, kLanes);
+  static constexpr int kLoads = kALoads + 2 * M::kStepSlices * Config::tiles_n;
+
+  u32x4 a[kALoads * kLanes];
+  u32x4 b[M::kStepSlices][Config::tiles_n][kLanes];
+  uint32_t b_scales[M::kStepSlices][Config::tiles_n][kLanes];
+
+  // Permutes a row's pieces, so that lanes that LDS serves together read different banks.
+  static INLINE uint32_t swizzle(uint32_t row, uint32_t piece) {
+    return piece ^ row % 16 ^ (row & 4) << 1;
+  }
+
+  // Always kLoads loads, so that they can be counted. Past an edge they read the tile's start.
+  INLINE void fill(const TileOf<Config>& tile, uint32_t first_block) {
+#pragma unroll
+    for (int i = 0; i < kALoads; ++i) {
+      const uint32_t row = (i * kLanes + lane_id()) / kRowPieces;
+      const uint32_t piece = swizzle(row, lane_id() % kRowPieces);
+      const bool valid = tile.has_row(row) && tile.has_block(first_block + piece / 4);
+      const uint32_t offset = row * tile.k + first_block * mxfp4::kBlock + piece * 8;
+      load_to_lds(&a[i * kLanes], tile.a + (valid ? offset : 0));
+    }
+    for_each_b(tile, first_block, [&](int slice, int n, uint32_t codes, uint32_t scale) {
+      load_to_lds(b[slice][n], tile.b + codes);
+      load_to_lds(b_scales[slice][n], tile.b_scales + scale / 4 * 4);
+    });
+  }
+
+  INLINE void multiply(const TileOf<Config>& tile, uint32_t first_block, Sums<Config>& sums) const {
+    Fragment a_fragments[M::kStepSlices][M::kTilesM];
+#pragma unroll
+    for (int slice = 0; slice < M::kStepSlices; ++slice) {
+      const uint32_t block = slice * M::kSliceBlocks + M::group();
+#pragma unroll
+      for (int i = 0; i < M::kTilesM; ++i) {
+        a_fragments[slice][i] =
+            quantize(a_block((i * M::kEdge + M::index()) % Config::rows, block));
+        if (!tile.has_block(first_block + block)) a_fragments[slice][i] = {};
+      }
+    }
+    for_each_b(tile, first_block, [&](int slice, int n, uint32_t, uint32_t scale) {
+      const Fragment fragment{b[slice][n][lane_id()],
+                              b_scales[slice][n][lane_id()] >> scale % 4 * 8};
+#pragma unroll
+      for (int i = 0; i < M::kTilesM; ++i) sums.add(i, n, a_fragments[slice][i], fragment);
+    });
+  }
+
+ private:
+  INLINE BlockPart<1> a_block(uint32_t row, uint32_t block) const {
+    BlockPart<1> values;
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      values.pieces[i] = a[row * kRowPieces + swizzle(row, block * 4 + i)];
+    return values;
+  }
+
+  // Calls visit(slice, tile along N, offset of this lane's codes, offset of their scale).
+  template <class Visit>
+  static INLINE void for_each_b(const TileOf<Config>& tile, uint32_t first_block, Visit visit) {
+#pragma unroll
+    for (int i = 0; i < M::kStepSlices * Config::tiles_n; ++i) {
+      const int slice = i / Config::tiles_n, n = i % Config::tiles_n;
+      uint32_t column = n * M::kEdge + M::index();
+      uint32_t block = first_block + slice * M::kSliceBlocks + M::group();
+      if (!tile.has_column(column)) column = 0;
+      if (!tile.has_block(block)) block = 0;
+      visit(slice, n, mxfp4::b_offset(column, block, tile.k),
+            mxfp4::b_scale_offset(tile.first_column + column, block, tile.k));
+    }
+  }
+};
+
+// One barrier a pass says two things: this pass has landed, and the previous one has been read.
+template <class Config>
+__global__ __launch_bounds__(2 * Config::pairs *
+                             kLanes) void kernel(const uint16_t* a, const uint8_t* b,
+                                                 const uint8_t* b_scales, uint16_t* c, int m, int n,
+                                                 int k) {
+  __shared__ Stage<Config> rings[Config::pairs][Config::stages];
+  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
+  if (!tile.exists()) return;
+  const uint32_t wave = wave_id<2 * Config::pairs>(), pair = wave % Config::pairs;
+  const uint32_t passes = ceil_div(tile.blocks(), Config::pairs * kStepBlocks);
+  const auto first_block = [&](uint32_t pass) {
+    return (pass * Config::pairs + pair) * kStepBlocks;
+  };
+
+  if (wave < Config::pairs) {
+    constexpr int kAhead = Config::stages - 1;
+    const auto fill = [&](uint32_t pass) {
+      if (pass < passes) rings[pair][pass % Config::stages].fill(tile, first_block(pass));
+    };
+    for (uint32_t pass = 0; pass < kAhead; ++pass) fill(pass);
+    for (uint32_t pass = 0; pass < passes; ++pass) {
+      // Loads land in order, so only those of later passes may still be counted.
+      if (pass + kAhead <= passes) {
+        wait_for_memory<(kAhead - 1) * Stage<Config>::kLoads>();
+      } else {
+        wait_for_memory<0>();
+      }
+      bare_barrier();
+      fill(pass + kAhead);
+    }
+    return;  // a wave that has ended no longer counts at a barrier
+  }
+
+  Sums<Config> sums;
+  for (uint32_t pass = 0; pass < passes; ++pass) {
+    lds_barrier();
+    rings[pair][pass % Config::stages].multiply(tile, first_block(pass), sums);
+  }
+  Totals<Config, Config::pairs>(sums, pair).store(tile);
+}
+
+template <class Config>
+void launch(Problem p) {
+  kernel<Config><<<TileOf<Config>::workgroups(p), 2 * Config::pairs * kLanes>>>(
+      p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
+}
+
+}  // namespace producer_consumer

@@ -1,0 +1,129 @@
+// The main loop of a workgroup that quantises A once, into LDS, for all of its waves.
+//
+// In each pass every wave first issues its loads: a share of A in long runs, then its own B, which
+// goes straight to registers. A is quantised while B is in flight. Waves divide N before they
+// divide K, so few partial sums or none cross LDS.
+#pragma once
+
+/* hipsmith
+parameters:
+  waves_n: {default: 4, values: [1, 2, 3, 4, 5, 6, 7, 8, 12, 14]}  # waves side by side along N
+  waves_k: {default: 2, values: [1, 2, 3, 4, 6, 7, 8, 14, 16]}  # waves that split each pass's K
+  a_lanes: {default: 4, values: [1, 2, 4]}  # lanes that load one block of A
+derived:
+  waves: waves_n * waves_k
+  columns: waves_n * tiles_n * mfma
+  pass_k: waves_k * steps * 128
+  a_registers: ceil_div(rows * pass_k * a_lanes, 32 * 64 * waves) * 16 // a_lanes
+  registers: sum_registers + b_registers + a_registers + 24
+  lds_bytes: rows * (pass_k * 17 // 32 + 64) + (waves * sum_bytes if waves_k > 1 else 0)
+require:
+  waves <= 16: a workgroup has at most 16 waves
+  lds_bytes <= 160 * 1024: quantised A and the partial sums must fit in LDS
+  registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
+*/
+
+#include "operands.h"
+
+namespace gfx950 {
+
+template <class Config>
+struct SharedA {
+  using M = Mfma<Config>;
+  static constexpr int kWaves = Config::waves_n * Config::waves_k;
+  static constexpr int kThreads = kWaves * kLanes;
+  static constexpr int kColumns = Config::waves_n * Sums<Config>::kColumns;
+  static constexpr int kBlocks = Config::waves_k * Config::steps * kStepBlocks;  // in one pass
+  static constexpr int kSlices = kBlocks / M::kSliceBlocks;
+
+  using Result = Totals<Config, Config::waves_k, Config::waves_n>;
+
+  // Takes every `stride`-th pass over K, from pass `first` on.
+  template <class Tile>
+  static INLINE Result multiply(const Tile& tile, uint32_t first = 0, uint32_t stride = 1) {
+    using B = BFragments<Config, Tile>;
+    __shared__ Stage stage;
+    const uint32_t wave = wave_id<kWaves>();
+    const uint32_t wave_n = wave / Config::waves_k, wave_k = wave % Config::waves_k;
+
+    Sums<Config> sums;
+    for (uint32_t pass = first * kBlocks; pass < tile.blocks(); pass += stride * kBlocks) {
+      Part parts[kRounds];
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round) {
+        const Item item(round);
+        parts[round] = load_a<Config, Config::a_lanes>(tile, item.row, pass + item.block, item.part,
+                                                       item.exists);
+      }
+      if constexpr (Config::loads_first) schedule_fence();
+      const B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
+      if constexpr (Config::loads_first) schedule_fence();
+
+      if (pass != first * kBlocks) lds_barrier();  // the last pass is still being read
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round) stage.put(Item(round), parts[round]);
+      lds_barrier();
+
+#pragma unroll
+      for (int slice = 0; slice < B::kSlices; ++slice) {
+#pragma unroll
+        for (int i = 0; i < M::kTilesM; ++i) {
+          b.multiply(sums, slice, i, stage.get(i, wave_k * B::kSlices + slice));
+        }
+      }
+    }
+    return Result(sums, wave_k, wave_n);
+  }
+
+ private:
+  using Part = BlockPart<Config::a_lanes>;
+  static constexpr int kItems = Config::rows * kBlocks * Config::a_lanes;
+  static constexpr int kRounds = ceil_div(kItems, kThreads);
+
+  // The part of A that this thread brings in one round. Neighbouring lanes take neighbouring bytes.
+  struct Item {
+    INLINE explicit Item(int round) {
+      const uint32_t index = round * kThreads + threadIdx.x;
+      part = index % Config::a_lanes;
+      block = index / Config::a_lanes % kBlocks;
+      row = index / Config::a_lanes / kBlocks;
+      exists = (round + 1) * kThreads <= kItems || index < kItems;
+    }
+    uint32_t row, block, part;
+    bool exists;
+  };
+
+  // One pass of quantised A.
+  struct Stage {
+    using Codes = Vector<uint32_t, Part::kPieces>;
+
+    // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
+    alignas(16) Codes codes[Config::rows][kBlocks + M::kSliceBlocks / 2][Config::a_lanes];
+    // A lane's scales lie side by side, and each row starts one bank further on.
+    alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
+
+    INLINE void put(Item item, const Part& values) {
+      const uint32_t scale = values.scale();
+      if (!item.exists) return;
+      codes[item.row][item.block][item.part] = values.codes(scale);
+      if (item.part == 0) {
+        scales[item.row][item.block % M::kSliceBlocks * kSlices + item.block / M::kSliceBlocks] =
+            scale;
+      }
+    }
+
+    // Where the tile has fewer rows than the MFMA, the spare lanes repeat rows that are never
+    // stored.
+    INLINE Fragment get(int tile_m, uint32_t slice) const {
+      const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
+      Fragment a;
+      __builtin_memcpy(
+          &a.codes, __builtin_assume_aligned(codes[row][slice * M::kSliceBlocks + M::group()], 16),
+          16);
+      a.scale = scales[row][M::group() * kSlices + slice];
+      return a;
+    }
+  };
+};
+
+}  // namespace gfx950

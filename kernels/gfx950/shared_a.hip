@@ -1,0 +1,39 @@
+// Several tiles of C for each workgroup, over an A that is quantised once and shared through LDS.
+// It moves the fewest bytes into each CU, so it is the family for shapes with many rows.
+
+/* hipsmith
+target: gfx950
+parameters:
+  die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
+search:
+  - k // 4 <= pass_k < k + 128 * steps
+  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) <= 768
+  - waves >= 4
+*/
+
+#include "shared_a.h"
+
+namespace shared_a {
+
+using namespace gfx950;
+
+template <class Config>
+using TileOf = Tile<Config, SharedA<Config>::kColumns, SharedA<Config>::kBlocks, Config::die_rows>;
+
+template <class Config>
+__global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(const uint16_t* a,
+                                                                    const uint8_t* b,
+                                                                    const uint8_t* b_scales,
+                                                                    uint16_t* c, int m, int n,
+                                                                    int k) {
+  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
+  if (tile.exists()) SharedA<Config>::multiply(tile).store(tile);
+}
+
+template <class Config>
+void launch(Problem p) {
+  kernel<Config><<<TileOf<Config>::workgroups(p), SharedA<Config>::kThreads>>>(p.a, p.b, p.b_scales,
+                                                                               p.c, p.m, p.n, p.k);
+}
+
+}  // namespace shared_a
