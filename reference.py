@@ -65,7 +65,7 @@ def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Quantise bfloat16 rows to (packed codes, scales), as aiter's Triton quantiser does."""
     if x.dtype != torch.bfloat16:
         raise TypeError(f"quantize takes bfloat16, not {x.dtype}")
-    parts = [_quantize_rows(rows) for rows in x.contiguous().split(_chunk_rows(x))]
+    parts = [_quantize_rows(rows) for rows in torch.split(x.contiguous(), _chunk_rows(x))]
     packed, scales = zip(*parts, strict=True)
     return torch.cat(packed), torch.cat(scales)
 
@@ -80,7 +80,7 @@ def dequantize(packed: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
 def multiply(a: torch.Tensor, b_packed: torch.Tensor, b_scales: torch.Tensor) -> torch.Tensor:
     """Return float32 `a` times quantised B transposed, never holding all of B as floats."""
     step = _chunk_rows(a)
-    chunks = zip(b_packed.split(step), b_scales.split(step), strict=True)
+    chunks = zip(torch.split(b_packed, step), torch.split(b_scales, step), strict=True)
     return torch.cat([a @ dequantize(*chunk).T for chunk in chunks], dim=1)
 
 
@@ -119,7 +119,7 @@ def _draw(rows: int, columns: int, generator: torch.Generator) -> torch.Tensor:
     if x.device.type != "cpu":
         return x.normal_(generator=generator)
     # The CPU draws float32 several times faster than bfloat16.
-    for chunk in x.split(_chunk_rows(x)):
+    for chunk in torch.split(x, _chunk_rows(x)):
         chunk.copy_(torch.randn(chunk.shape, generator=generator, device=x.device))
     return x
 

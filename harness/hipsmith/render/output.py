@@ -6,7 +6,8 @@ from pathlib import Path
 from hipsmith.errors import UsageError
 from hipsmith.files import read_bytes, read_text, write_atomically
 from hipsmith.render.recipe import find_recipe, list_recipes, load_recipe
-from hipsmith.render.submission import is_untouched, render_recipe
+from hipsmith.render.seal import is_untouched
+from hipsmith.render.submission import render_recipe
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.document import suggest
 
@@ -17,19 +18,25 @@ def is_current(path: Path, text: str) -> bool:
     return path.is_file() and read_bytes(path, limit=MAX_BYTES) == text.encode()
 
 
-def write_rendered(path: Path, text: str, *, force: bool = False) -> bool:
-    """Bring a rendered file up to date, and say whether that changed it."""
+def require_replaceable(path: Path, *, force: bool = False) -> None:
+    """Refuse to go on if writing `path` would lose something that hipsmith did not write."""
     if path.exists() and not path.is_file():
         raise UsageError("is not a regular file", file=str(path))
-    if is_current(path, text):
-        return False
     old = read_text(path, limit=MAX_BYTES) if path.exists() and not force else ""
     if old.strip() and not is_untouched(old):
+        advice = "give its path to use it as it is, or replace it with `hipsmith render --force`"
         raise UsageError(
-            "was written or edited by hand, so it is left alone. Give its path to use it as it "
-            "is, or replace it with `hipsmith render --force`",
+            "was written or edited by hand, so it is left alone; "
+            + (advice if path.suffix == ".py" else "--force replaces it"),
             file=str(path),
         )
+
+
+def write_rendered(path: Path, text: str, *, force: bool = False) -> bool:
+    """Bring a sealed file up to date, and say whether that changed it."""
+    if is_current(path, text):
+        return False
+    require_replaceable(path, force=force)
     write_atomically(path.resolve(), text)
     return True
 

@@ -109,6 +109,15 @@ def load_recipe(workspace: Workspace, path: Path) -> Recipe:
     )
 
 
+def template_for(workspace: Workspace, recipe: Recipe, name: str) -> Template:
+    """A template that the recipe could name, although it need not."""
+    place = Node(name, "--template", 0, "a template")
+    try:
+        return _EntryReader(workspace, recipe.path, recipe.target).template(place)
+    except UsageError as error:
+        raise (UsageError(error.message) if error.file == place.file else error) from None
+
+
 def dump_recipe(recipe: Recipe) -> str:
     """The recipe as YAML. Every parameter is spelled out, so a changed default cannot move it."""
 

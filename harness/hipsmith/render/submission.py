@@ -1,25 +1,23 @@
 """The text of a submission file."""
 
-import hashlib
 import json
-import re
 import string
 
 from hipsmith.errors import SubmissionError
 from hipsmith.render.dispatch import generate_dispatch
 from hipsmith.render.glue import GLUE_NAME
 from hipsmith.render.recipe import Recipe
+from hipsmith.render.seal import UNSEALED, digest, seal
 from hipsmith.render.sources import Amalgam, name_source
 from hipsmith.render.targets import TARGETS
 from hipsmith.workspace import Workspace
 
-_CHECKSUM = re.compile(r"^# hipsmith checksum: (\w*)$", re.MULTILINE)
 _CTYPES = {"tensor": "ctypes.c_void_p", "int": "ctypes.c_int", "float": "ctypes.c_float"}
 
 _FILE = string.Template("""\
 $header
 # hipsmith target: $target
-# hipsmith checksum: pending
+$checksum
 
 import ctypes
 import os
@@ -59,6 +57,8 @@ $rest
 class BannedWordError(SubmissionError):
     """The file would hold a word for which the server refuses it."""
 
+    kind = "rule"
+
 
 def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
     """The submission that a recipe stands for. The same files always give the same text."""
@@ -73,12 +73,13 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
     text = _FILE.substitute(
         header="\n".join(_header(workspace, recipe, recipe_name)),
         target=recipe.target,
+        checksum=UNSEALED,
         imports=glue.imports,
         source=_literal(source),
         variable=target.variable[0],
         architecture=target.variable[1],
         # torch builds in a folder of this name, which two variants must not share.
-        module=f"hipsmith_{_digest(source + flags)}",
+        module=f"hipsmith_{digest(source + flags)}",
         flags=flags,
         types="\n".join(f"    {_CTYPES[kind]},  # {name}" for name, kind in glue.arguments.items()),
         signature=glue.signature,
@@ -89,21 +90,7 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
         rest=glue.rest,
     )
     _refuse_banned_words(workspace, text, amalgam.files | {GLUE_NAME: glue.text}, recipe_name)
-    return _CHECKSUM.sub(f"# hipsmith checksum: {_checksum(text)}", text, count=1)
-
-
-def is_untouched(text: str) -> bool:
-    """Whether this is a file as some render wrote it, which can be replaced without loss."""
-    match = _CHECKSUM.search(text)
-    return match is not None and match[1] == _checksum(text)
-
-
-def _checksum(text: str) -> str:
-    return _digest(_CHECKSUM.sub("", text, count=1))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+    return seal(text)
 
 
 def _header(workspace: Workspace, recipe: Recipe, recipe_name: str) -> list[str]:

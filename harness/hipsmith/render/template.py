@@ -1,5 +1,6 @@
 """A template: a C++ file, and what its `/* hipsmith ... */` comment declares about it."""
 
+import hashlib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ class Violation:
 class Template:
     path: Path
     name: str  # the path as messages and recipes give it
+    digest: str  # of its text and all that it includes
     namespace: str  # where its launch function lives
     target: str | None
     dimensions: tuple[str, ...]
@@ -61,10 +63,12 @@ class Template:
             return Violation(message, self._inputs(condition))
         return None
 
-    def is_worth_trying(self, parameters: Mapping[str, int], shape: Mapping[str, int]) -> bool:
-        """Whether the template's `search` conditions let a tuner spend time on these parameters."""
+    def obstacles(self, parameters: Mapping[str, int], shape: Mapping[str, int]) -> list[str]:
+        """The names behind each requirement or `search` condition that these values break."""
         values = self._values(parameters, shape)
-        return all(condition.evaluate(values) for condition in self.search)
+        conditions = [*(condition for condition, _ in self.requirements), *self.search]
+        broken = [condition for condition in conditions if not condition.evaluate(values)]
+        return [name for condition in broken for name in self._inputs(condition)]
 
     def _values(self, parameters: Mapping[str, int], fixed: Mapping[str, int]) -> Values:
         values: dict[str, int | str] = {name: fixed.get(name, name) for name in self.dimensions}
@@ -106,6 +110,7 @@ def load_template(workspace: Workspace, path: Path, dimensions: tuple[str, ...])
     return Template(
         path=path,
         name=name_source(workspace, path),
+        digest=hashlib.sha256("\n".join(amalgam.lines).encode(errors="replace")).hexdigest(),
         namespace=_namespace(own["namespace"], path),
         target=own["target"].choice(TARGETS) if own["target"].value else None,
         dimensions=dimensions,

@@ -14,6 +14,13 @@ from hipsmith.workspace.document import Node, load_document
 CONFIG_NAME = "leaderboard.yaml"
 VERSION = 1
 
+# The keys of the server's task.yml. All are accepted; those that only the server uses are ignored.
+TASK_KEYS = (
+    *("files", "lang", "description", "config", "templates", "libraries", "gpus", "multi_gpu"),
+    *("tests", "benchmarks", "test_timeout", "benchmark_timeout", "ranked_timeout"),
+    *("ranking_by", "seed"),
+)
+
 _ARCHITECTURES = {
     "MI355": "gfx950",
     "MI350": "gfx950",
@@ -111,9 +118,14 @@ class Workspace:
 
 
 def _load(root: Path) -> Workspace:
-    document = load_document(root / CONFIG_NAME)
+    return read_workspace(root, load_document(root / CONFIG_NAME))
+
+
+def read_workspace(root: Path, document: Node) -> Workspace:
     document.require_version(VERSION)
-    nodes = document.fields(("name", "gpu"), (*_READERS, "inputs", "outputs", *_UNUSED))
+    nodes = document.fields(
+        ("name", "gpu"), (*_READERS, "version", "inputs", "outputs", *TASK_KEYS)
+    )
     values: dict[str, Any] = {
         key: _READERS[key](node)
         for key, node in nodes.items()
@@ -155,7 +167,7 @@ def _input_index(node: Node, names: tuple[str, ...]) -> int:
 
 def _deadline(node: Node) -> datetime:
     try:
-        moment = datetime.fromisoformat(node.text())
+        moment = datetime.fromisoformat(re.sub(r" (?=\d:)", " 0", node.text().removesuffix(" UTC")))
     except ValueError:
         node.refuse(f"deadline must look like 2026-04-07 07:59, not {node.text()!r}")
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -195,6 +207,3 @@ _READERS: dict[str, Any] = {
     "tolerance": _tolerance,
     "rules": _rules,
 }
-
-# Besides the version, the keys of a task.yml that only the server acts on.
-_UNUSED = ("version", "files", "lang", "config", "templates", "libraries", "gpus")

@@ -1,0 +1,180 @@
+"""`hipsmith tune`: search each shape's parameters."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from rich.table import Table
+
+from hipsmith.cli.options import (
+    case_option,
+    complete_submission,
+    json_option,
+    run_options,
+    workspace_option,
+)
+from hipsmith.cli.output import console, plain, print_json, progress, say
+from hipsmith.cli.report import format_time, short_path
+from hipsmith.errors import UsageError
+from hipsmith.results.record import SCHEMA, shape_of
+from hipsmith.run.options import Options
+from hipsmith.tune.study import STATUSES
+
+if TYPE_CHECKING:
+    from hipsmith.tune.search import Search
+    from hipsmith.tune.tuner import Tuner
+
+
+@click.command("tune")
+@click.argument("name", metavar="RECIPE", shell_complete=complete_submission)
+@case_option
+@click.option(
+    "--template",
+    "extra",
+    multiple=True,
+    metavar="PATH",
+    help="Search this template, not those that the recipe names. May be repeated.",
+)
+@click.option(
+    "--trials",
+    type=click.IntRange(1),
+    default=40,
+    show_default=True,
+    help="Candidates for each case, counting those of earlier runs.",
+)
+@click.option(
+    "--minutes", type=click.FloatRange(0, min_open=True), help="Start no candidate after this long."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The recipe to write.  [default: RECIPE_best.yaml]",
+)
+@click.option(
+    "--top",
+    type=click.IntRange(1, 20),
+    default=1,
+    help="Also write the next best distinct candidates, this many recipes in all.",
+)
+@click.option("--force", is_flag=True, help="Replace the output even if it was edited by hand.")
+@click.option("--jobs", type=click.IntRange(1, 256), help="Local processes.  [default: one a core]")
+@click.option("--dask", metavar="ADDRESS", help="Judge candidates on this Dask scheduler instead.")
+@click.option("--seed", type=int, default=0, help="Seed of the search.")
+@run_options
+@workspace_option
+@json_option
+def command(
+    name: str,
+    case_specs: tuple[str, ...],
+    extra: tuple[str, ...],
+    trials: int,
+    minutes: float | None,
+    output: Path | None,
+    top: int,
+    force: bool,
+    jobs: int | None,
+    dask: str | None,
+    seed: int,
+    options: Options,
+    workspace_path: Path | None,
+    as_json: bool,
+) -> None:
+    """Search each shape's parameters, and write the winners to a recipe.
+
+    Every candidate is checked before it is timed. Outcomes are kept, so the same command carries on
+    after an interruption, and a larger --trials searches further.
+    """
+    from hipsmith.render import load_recipe, require_recipe
+    from hipsmith.render.recipe import template_for
+    from hipsmith.tune.pools import dask_pool, local_pool
+    from hipsmith.tune.tuner import Budget, Tuner
+    from hipsmith.tune.winners import plan_outputs, write_winners
+    from hipsmith.workspace import Workspace
+
+    if dask and jobs:
+        raise click.UsageError("Give --jobs or --dask, but not both.")
+    if not options.sanitize:
+        raise click.UsageError("tune checks every candidate with the sanitizer.")
+    workspace = Workspace.find(workspace_path)
+    recipe = load_recipe(workspace, require_recipe(workspace, name))
+    cases = [workspace.parse_case(spec) for spec in case_specs] or workspace.benchmarks
+    cases = list({shape_of(case): case for case in cases}.values())
+    if not cases:
+        raise UsageError("there is no benchmark case to tune; name one with --case")
+    templates = [template_for(workspace, recipe, path) for path in extra]
+    templates = templates or [entry.template for entry in recipe.entries]
+    paths = plan_outputs(recipe, output, top, force=force)
+
+    started = time.monotonic()
+    pool = dask_pool(workspace, options, dask) if dask else local_pool(workspace, options, jobs)
+    with progress() as step, pool as workers:
+        step(f"checking {recipe.name} as it stands")
+        tuner = Tuner(workspace, recipe, workers)
+        budget = Budget(trials, minutes * 60 if minutes else math.inf)
+        tuner.run(
+            cases, templates, budget, seed, lambda search: step(_progress(tuner, search, trials))
+        )
+    seconds = time.monotonic() - started
+    written = write_winners(workspace, tuner, paths, force=force)
+
+    passed = all(search.ranking() for search in tuner.searches)
+    if as_json:
+        summary = {"timing": tuner.timing, "judged": tuner.judged, "seconds": round(seconds, 1)}
+        details = {
+            "recipes": list(map(str, written)),
+            "cases": list(map(_describe, tuner.searches)),
+        }
+        print_json({"schema": SCHEMA, "passed": passed} | summary | details)
+    else:
+        _print_report(tuner, seconds, written)
+    sys.exit(0 if passed else 1)
+
+
+def _progress(tuner: Tuner, search: Search, trials: int) -> str:
+    done = sum(min(each.spent, trials) for each in tuner.searches)
+    times = [outcome.time_us for outcome in search.ranking()[:1] if outcome.time_us]
+    best = f"best {format_time(times[0], tuner.timing)}" if times else "nothing right yet"
+    return f"{done} of {trials * len(tuner.searches)} candidates; {shape_of(search.case)}: {best}"
+
+
+def _describe(search: Search) -> dict[str, Any]:
+    before, best = search.outcome_of(search.incumbent), next(iter(search.ranking()), None)
+    return {
+        "args": search.case,
+        "before_us": before.time_us if before else None,
+        "mean_us": best.time_us if best else None,
+        "template": best.template if best else None,
+        "parameters": best.parameters if best else None,
+        "candidates": {status: search.tally[status] for status in STATUSES},
+    }
+
+
+def _print_report(tuner: Tuner, seconds: float, written: list[Path]) -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    unit = f"µs {tuner.timing or ''}"
+    for title in ("case", "before", f"best, {unit}", "template", "candidates"):
+        table.add_column(title, overflow="fold", justify="right" if title[0] == "b" else "left")
+    failures: dict[str, str] = {}
+    for search in tuner.searches:
+        row = _describe(search)
+        times = (f"{row[key]:.2f}" if row[key] else "-" for key in ("before_us", "mean_us"))
+        tally = ", ".join(
+            f"{count} {status}" for status, count in row["candidates"].items() if count
+        )
+        cells = (shape_of(search.case), *times, Path(row["template"] or "-").stem, tally)
+        table.add_row(*map(plain, cells))
+        for outcome in search.outcomes.values():
+            if outcome.status not in ("timed", "invalid"):
+                failures.setdefault(outcome.status, outcome.message.partition("\n")[0])
+    console().print(table)
+    for status, message in failures.items():
+        say(plain(f"first {status}: ", "yellow"), message)
+    say(f"\njudged {tuner.judged} candidates in {seconds:.0f} s")
+    for path in written:
+        say(f"wrote {short_path(path)} and {path.with_suffix('.py').name}")

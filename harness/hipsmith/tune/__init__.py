@@ -1,0 +1,1 @@
+"""The search for each shape's best template and parameters."""

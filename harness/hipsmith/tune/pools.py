@@ -1,0 +1,77 @@
+"""Where candidates are judged: local worker processes, or a Dask cluster."""
+
+import importlib
+import os
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from hipsmith.errors import CannotJudgeError, UsageError
+from hipsmith.run import target
+from hipsmith.run.options import Options
+from hipsmith.tune.judging import Job, Verdict, judge, release
+from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace
+
+MOST_DEFAULT_JOBS = 8  # each holds torch and the cases' inputs: about 1 GB
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Pool:
+    executor: Executor
+    size: int  # candidates at once
+    blank: Job
+
+    def submit(self, submission: str, case: CaseArgs, *, emulate_too: bool) -> Future[Verdict]:
+        job = replace(self.blank, submission=submission, case=case, emulate_too=emulate_too)
+        return self.executor.submit(judge, job)
+
+
+def task_files(workspace: Workspace) -> dict[str, bytes]:
+    """What a machine needs of the workspace to judge a rendered file."""
+    paths = [workspace.root / CONFIG_NAME, *sorted(workspace.root.glob("*.py"))]
+    paths += sorted(workspace.root.glob("stand_ins/**/*.py"))
+    return {workspace.relative(path): path.read_bytes() for path in paths}
+
+
+@contextmanager
+def local_pool(workspace: Workspace, options: Options, jobs: int | None) -> Iterator[Pool]:
+    """Each thread here only waits for a worker process of its own."""
+    cores = len(os.sched_getaffinity(0))
+    if options.backend == "gpu" or (options.backend == "auto" and target.may_have_gpu()):
+        if options.backend == "gpu" and jobs not in (None, 1):
+            raise UsageError("a GPU times one candidate at a time, so --jobs must be 1")
+        jobs = 1
+    jobs = jobs or min(cores, MOST_DEFAULT_JOBS)
+    options = replace(options, threads=options.threads or max(cores // jobs, 1))
+    blank = Job(uuid.uuid4().hex, workspace.root, {}, options, "", {}, False)
+    try:
+        with ThreadPoolExecutor(jobs) as executor:
+            yield Pool(executor, jobs, blank)
+    finally:
+        release(blank.run)
+
+
+@contextmanager
+def dask_pool(workspace: Workspace, options: Options, address: str) -> Iterator[Pool]:
+    """The workers need hipsmith installed, but no copy of the workspace."""
+    try:
+        distributed = importlib.import_module("distributed")
+    except ImportError as error:
+        raise CannotJudgeError("--dask needs Dask: pip install 'hipsmith[dask]'") from error
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"no Dask scheduler answers at {address}: {error}") from error
+    options = replace(options, threads=options.threads or 1)
+    blank = Job(uuid.uuid4().hex, None, task_files(workspace), options, "", {}, False)
+    with client:
+        if not (size := sum(client.nthreads().values())):
+            raise UsageError(f"the Dask scheduler at {address} has no workers")
+        try:
+            with client.get_executor(pure=False) as executor:
+                yield Pool(executor, size, blank)
+        finally:
+            client.run(release, blank.run, on_error="ignore")

@@ -1,0 +1,98 @@
+"""Running the searches of a recipe's cases side by side, and making recipes of the winners."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, replace
+
+from hipsmith.errors import CannotJudgeError
+from hipsmith.render import Entry, Recipe, Template, render_recipe
+from hipsmith.results.record import Timing
+from hipsmith.tune.judging import Verdict
+from hipsmith.tune.pools import Pool, task_files
+from hipsmith.tune.search import Search
+from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace
+
+
+@dataclass(frozen=True)
+class Budget:
+    trials: int  # for each case, those of earlier runs included
+    seconds: float = math.inf  # of this run; no candidate starts after that
+
+
+class Tuner:
+    def __init__(self, workspace: Workspace, recipe: Recipe, pool: Pool) -> None:
+        self.workspace, self.recipe, self.pool = workspace, recipe, pool
+        self.searches: list[Search] = []
+        self.timing: Timing | None = None
+        self.judged = 0  # in this run
+        self._conditions = ""
+
+    def run(
+        self,
+        cases: Sequence[CaseArgs],
+        templates: Sequence[Template],
+        budget: Budget,
+        seed: int,
+        on_verdict: Callable[[Search], None],
+    ) -> None:
+        deadline = time.monotonic() + budget.seconds
+        self._begin(cases, templates, seed)
+        running: dict[Future[Verdict], tuple[Search, Entry]] = {}
+        while True:
+            while len(running) < self.pool.size and time.monotonic() < deadline:
+                open_ones = [
+                    s for s in self.searches if s.spent < budget.trials and not s.is_exhausted
+                ]
+                if not open_ones:
+                    break
+                search = min(open_ones, key=lambda each: each.spent)
+                if entry := search.next_candidate():
+                    running[self._submit(entry, search.case)] = search, entry
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                search, entry = running.pop(future)
+                search.record(entry, self._accept(future.result()))
+                on_verdict(search)
+
+    def winners(self, count: int) -> list[Recipe]:
+        """The best recipe, then up to `count` - 1 with each case's next distinct candidate."""
+        picks = [(search, found) for search in self.searches if (found := search.distinct(count))]
+        return [
+            self.recipe.with_entries(
+                [search.entry_of(found[min(rank, len(found) - 1)]) for search, found in picks]
+            )
+            for rank in range(max((len(found) for _, found in picks), default=0))
+        ]
+
+    def _begin(self, cases: Sequence[CaseArgs], templates: Sequence[Template], seed: int) -> None:
+        """Judge the recipe as it stands on one case. That shows which stored times still hold."""
+        incumbent = self.recipe.entry_for(cases[0])
+        verdict = self._submit(incumbent, cases[0]).result()
+        if verdict.status == "unjudged" or not verdict.conditions:
+            raise CannotJudgeError(verdict.message)
+        self._conditions = verdict.conditions
+        task = {
+            name: data for name, data in task_files(self.workspace).items() if name != CONFIG_NAME
+        }
+        context = f"{verdict.conditions} {task} {self.pool.blank.options.ranked}"
+        self.searches = [
+            Search(self.workspace, self.recipe, templates, case, context, seed) for case in cases
+        ]
+        self.searches[0].record(incumbent, self._accept(verdict))
+
+    def _submit(self, entry: Entry, case: CaseArgs) -> Future[Verdict]:
+        alone = replace(self.recipe, entries=(replace(entry, line=1),))
+        text = render_recipe(self.workspace, alone)
+        return self.pool.submit(text, case, emulate_too=self.recipe.target == "gfx950")
+
+    def _accept(self, verdict: Verdict) -> Verdict:
+        if verdict.status == "timed" and verdict.conditions != self._conditions:
+            raise CannotJudgeError(
+                f"times from {self._conditions} and from {verdict.conditions} cannot be compared"
+            )
+        self.timing = self.timing or verdict.timing
+        self.judged += 1
+        return verdict
