@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from hipsmith.host.places import bare_code
 from hipsmith.toolchain import Clang, DeviceCode, compile_device
 from hipsmith.toolchain.cache import cached, content_key
 
@@ -66,6 +67,7 @@ _STANDARD_NAMES = {
     "atomic": r"atomic",
     "numeric": r"accumulate|iota|gcd|lcm",
     "bit": r"bit_cast",
+    **{name: name for name in ("bitset", "deque", "list", "set", "string_view", "unordered_set")},
 }
 _UNQUALIFIED_USES = {
     "math.h": r"\b(?:INFINITY|NAN|HUGE_VALF?|M_[A-Z0-9_]+)\b|\b(?:ceil|floor|l?l?round|l?rint|trunc"
@@ -75,7 +77,6 @@ _UNQUALIFIED_USES = {
     "optional": r"\b(?:c10|at|torch)::(?:optional|nullopt)\b",
     "iostream": r"\bstd::(?:cout|cerr|endl)\b",
 }
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/|(\"(?:\\.|[^\"\\\n])*\")", re.DOTALL)
 
 
 @functools.cache
@@ -96,7 +97,7 @@ def header_flags(source: str, implicit: Sequence[str]) -> list[str]:
 
 
 def standard_headers(source: str) -> list[str]:
-    code = _COMMENT.sub(lambda match: match[1] or " ", source)
+    code = bare_code(source)
     wanted = {header for header, use in _UNQUALIFIED_USES.items() if re.search(use, code)}
     if re.search(r"\busing\s+namespace\s+std\b", code):
         wanted.update(_STANDARD_NAMES)

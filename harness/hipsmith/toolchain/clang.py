@@ -130,6 +130,7 @@ class Clang:
         ]
 
 
-def link_shared(inputs: Arguments, output: Path) -> None:
+def link_shared(inputs: Arguments, output: Path) -> str:
     """Link a shared object. What stays undefined is looked up in the process that loads it."""
-    run_tool([zig_folder() / "zig", "ld.lld", "-shared", "--eh-frame-hdr", *inputs, "-o", output])
+    linker = [zig_folder() / "zig", "ld.lld", "-shared", "--eh-frame-hdr"]
+    return run_tool([*linker, *inputs, "-o", output])

@@ -37,22 +37,28 @@ class DeviceCode:
 
 
 def compile_device(
-    source: str, flags: Sequence[str] = (), *, clang: Clang | None = None, headers_key: str = ""
+    source: str,
+    flags: Sequence[str] = (),
+    *,
+    name: str = SOURCE_NAME,
+    clang: Clang | None = None,
+    headers_key: str = "",
 ) -> DeviceCode:
     """Compile HIP text for gfx950. `headers_key` stands for the content of what it includes."""
     compiler = clang or Clang.find()
     arguments = [*HIP_FLAGS, *flags, *compiler.system_flags, *_DEVICE_FLAGS]
+    text = source.encode(errors="replace")
 
     def build(folder: Path) -> None:
-        (folder / SOURCE_NAME).write_bytes(source.encode(errors="replace"))
+        (folder / name).write_bytes(text)
         try:
-            output = compiler.run([*arguments, "-S", SOURCE_NAME, "-o", "device.s"], folder)
+            output = compiler.run([*arguments, "-S", name, "-o", "device.s"], folder)
         except ToolError as error:
             raise ToolError(_split_output(error.output)[0]) from None
         (folder / "lowered.ll").write_bytes(_split_output(output)[1].encode())
         _assemble(compiler, folder)
 
-    key = content_key(compiler.version, headers_key, source.encode(errors="replace"), *arguments)
+    key = content_key(compiler.version, headers_key, name, text, *arguments)
     return _load(cached("device", key, build))
 
 

@@ -48,8 +48,7 @@ def compile_objects(
     clang = Clang.find()
     setting = [clang.version, *flags, _cpu_features() if "-march=native" in flags else ""]
     keys = {
-        source: content_key(*setting, *included_contents(source, include_dirs))
-        for source in sources
+        source: content_key(*setting, *_with_headers(source, include_dirs)) for source in sources
     }
 
     def compile_one(source: Path) -> Path:
@@ -73,19 +72,24 @@ def compile_objects(
     return [compile_one(source) for source in sources]
 
 
-def included_contents(source: Path, include_dirs: Sequence[Path]) -> list[bytes]:
-    """The bytes of `source` and of each header that it reaches, beside it or in `include_dirs`."""
+def included_contents(text: bytes, include_dirs: Sequence[Path]) -> list[bytes]:
+    """The bytes of each header that `text` reaches, in `include_dirs` or beside another header."""
     contents: dict[Path, bytes] = {}
-    waiting = [source]
+    waiting = [(text, list(include_dirs))]
     while waiting:
-        if (file := waiting.pop().resolve()) in contents:
-            continue
-        contents[file] = file.read_bytes()
-        for name in _INCLUDE.findall(contents[file]):
-            places = (folder / os.fsdecode(name) for folder in (file.parent, *include_dirs))
-            if header := next((place for place in places if place.is_file()), None):
-                waiting.append(header)
+        including, folders = waiting.pop()
+        for name in _INCLUDE.findall(including):
+            places = ((folder / os.fsdecode(name)).resolve() for folder in folders)
+            header = next((place for place in places if place.is_file()), None)
+            if header is not None and header not in contents:
+                contents[header] = header.read_bytes()
+                waiting.append((contents[header], [header.parent, *include_dirs]))
     return list(contents.values())
+
+
+def _with_headers(source: Path, include_dirs: Sequence[Path]) -> list[bytes]:
+    text = source.read_bytes()
+    return [text, *included_contents(text, [source.parent, *include_dirs])]
 
 
 @functools.cache

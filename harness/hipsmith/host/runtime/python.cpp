@@ -150,11 +150,11 @@ Object bridge(const char* method, std::initializer_list<Object> arguments) {
   return Object(checked(PyObject_CallMethod, module, "dispatch", "sO", method, list.ptr()));
 }
 
-extern "C" {
-
-PyObject* hipsmith_invoke(Function* function, PyObject* arguments) {
+PyObject* invoke(Function* function, PyObject* arguments) {
   return for_python([&] { return function->call(borrow(arguments)); });
 }
+
+extern "C" {
 
 // Returns whether the library has a PYBIND11_MODULE.
 PyObject* hipsmith_fill_module(PyObject* module) {

@@ -161,5 +161,6 @@ struct Cast<std::pair<A, B>> : Cast<std::tuple<A, B>> {};
 struct Function {
   virtual Object call(const Object& arguments) = 0;
 };
+_object* invoke(Function* function, _object* arguments);
 
 }  // namespace hipsmith

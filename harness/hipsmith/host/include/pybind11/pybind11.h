@@ -54,7 +54,8 @@ Object bind(const char* name, Callable callable, const Object& parameters = Obje
     }
   }();
   const Object address = to_python(uintptr_t(static_cast<Function*>(function)));
-  return bridge("bind", {to_python(name), address, to_python(function->kCount), parameters});
+  const Object entry = to_python(uintptr_t(&invoke));
+  return bridge("bind", {to_python(name), entry, address, to_python(function->kCount), parameters});
 }
 
 }  // namespace hipsmith

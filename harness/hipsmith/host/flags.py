@@ -1,0 +1,75 @@
+"""What torch and hipcc would make of a build's flags, said so that our clang understands it."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from hipsmith.errors import CannotJudgeError, SubmissionError
+from hipsmith.toolchain.device import ARCHITECTURE
+
+# As the server's torch 2.10 passes them.
+COMMON = ("-std=c++17", "-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DTORCH_EXTENSION_NAME=module")
+FOR_HIP = ("-DWITH_HIP", "-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1")
+
+_TARGET = re.compile(r"--?(?:offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)=(.*)")
+# Flags about files, reports, debugging, linking and the host's CPU. None changes a kernel.
+_IGNORED = re.compile(
+    r"--?save-temps.*|-f(?:no-)?gpu-rdc|-R(?:no-)?pass.*|-g(?:[0-3]|gdb\d?|line-\S+|dwarf\S*)?|-v"
+    r"|--verbose|-Werror.*|-Wl,.*|-[lL].+|-shared|-march=.*|-mtune=.*|-fopenmp.*|-f(?:no-)?lto.*"
+    r"|--(?:rocm|hip)-\S*path=.*|-parallel-jobs=.*|--offload-compress|-xhip|-f(?:no-)?exceptions"
+    r"|-f(?:no-)?color-diagnostics|-fdiagnostics-color.*|-f(?:no-)?offload-uniform-block"
+)
+_WITH_VALUE = {
+    "-mllvm",
+    "-Xclang",
+    "-Xarch_device",
+    "-Xarch_host",
+    "-x",
+    "-I",
+    "-isystem",
+    "-include",
+    "-D",
+    "-U",
+}
+_NVIDIA = re.compile(r"-gencode|--generate-code|-arch=(?:sm|compute)_|--gpu-architecture")
+_REBUILDABLE = ("gfx942", "gfx941", "gfx940", "gfx90a")  # gfx950 has nearly all their instructions
+
+
+def split(flags: Iterable[object] | None) -> list[str]:
+    """Torch hands flags to a shell, so one string may hold several."""
+    try:
+        return shlex.split(" ".join(map(str, flags or ())))
+    except ValueError as error:
+        raise SubmissionError(f"the compiler's flags cannot be read: {error}") from error
+
+
+def usable(flags: Sequence[str]) -> list[str]:
+    kept: list[str] = []
+    words = iter(flags)
+    for flag in words:
+        if flag in _WITH_VALUE:
+            value = next(words, "")
+            kept += [] if flag == "-x" else [flag, value]
+        elif not (_TARGET.fullmatch(flag) or _IGNORED.fullmatch(flag)):
+            kept.append(flag)
+    return kept
+
+
+def include_folders(flags: Sequence[str]) -> list[str]:
+    joined = [flag[2:] for flag in flags if flag.startswith("-I") and flag != "-I"]
+    apart = [flags[at + 1] for at, flag in enumerate(flags[:-1]) if flag in ("-I", "-isystem")]
+    return joined + apart
+
+
+def foreign_target(flags: Sequence[str]) -> str | None:
+    """The older GPU that a build is for, if it leaves gfx950 out."""
+    named = ",".join(match[1] for flag in flags if (match := _TARGET.fullmatch(flag)))
+    if not named and any(_NVIDIA.match(flag) for flag in flags):
+        raise CannotJudgeError("this build is for an NVIDIA GPU, and the emulator runs gfx950")
+    targets = re.findall(r"gfx\w+|native", named or os.environ.get("PYTORCH_ROCM_ARCH", ""))
+    if not targets or ARCHITECTURE in targets or "native" in targets:
+        return None
+    if older := [target for target in _REBUILDABLE if target in targets]:
+        return older[0]
+    raise CannotJudgeError(f"this build is for {targets[0]}, and the emulator runs gfx950")

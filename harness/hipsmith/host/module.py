@@ -1,0 +1,72 @@
+"""One built extension's device code in the emulator, and its faults at the user's lines."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from hipsmith.emulator import Fault, Instruction, Program
+from hipsmith.host.places import Place, SourceMap
+from hipsmith.results.record import Finding
+from hipsmith.toolchain.host import demangle
+
+
+@dataclass(frozen=True)
+class DeviceModule:
+    program: Program
+    sources: SourceMap
+    foreign_target: str | None = None
+
+    def place(self, instruction: Instruction | None, *, innermost: bool = False) -> Place | None:
+        if instruction is None:
+            return None
+        # Some instructions have no line of their own, such as the waits that the compiler adds.
+        instructions = self.program.instructions
+        nearby = (
+            *instructions[instruction.index :][:16],
+            *instructions[: instruction.index][:-17:-1],
+        )
+        for each in nearby:
+            if each.statement.function == instruction.statement.function and (
+                place := self.sources.place_instruction(each.frames, each.text, innermost=innermost)
+            ):
+                return place
+        return None
+
+    def finding(self, fault: Fault, otherwise: Place) -> Finding:
+        # A hazard lies in the very instructions, so it is mended where they are written.
+        is_local = fault.kind == "hazard" and _is_in_one_function(fault)
+        file, line = self.place(fault.instruction, innermost=is_local) or otherwise
+        message = fault.message
+        if other := self.place(fault.other, innermost=is_local):
+            message += f" (the other is at {Path(other.file).name}:{other.line})"
+        return Finding(
+            fault.kind,
+            fault.severity,
+            message,
+            file,
+            line,
+            advice=fault.advice,
+            kernel=fault.kernel and kernel_name(fault.kernel),
+            instruction=fault.instruction.text if fault.instruction else None,
+            workgroup=fault.workgroup,
+            wave=fault.wave,
+            lane=fault.lane,
+            count=fault.count,
+        )
+
+
+def kernel_name(symbol: str) -> str:
+    """As the source spells it, without the parameters."""
+    name = demangle(symbol).replace("(anonymous namespace)::", "").removeprefix("void ")
+    depth = 0
+    for mark in re.finditer(r"[<>(]", name):
+        if mark[0] == "(" and depth == 0:
+            return name[: mark.start()]
+        depth += {"<": 1, ">": -1, "(": 0}[mark[0]]
+    return name
+
+
+def _is_in_one_function(fault: Fault) -> bool:
+    """Whether its instructions come from one statement, as those of one `asm` do."""
+    first, second = fault.instruction, fault.other
+    return first is not None and second is not None and first.frames == second.frames

@@ -1,0 +1,72 @@
+"""Prints what a kernel's `printf` calls left in `PrintedLines` (include/hipsmith/printf.h)."""
+
+import contextlib
+import ctypes
+import re
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+
+from hipsmith.emulator import Memory, Program
+
+_SYMBOL = "_Z22hipsmith_printed_linesIN8hipsmith12PrintedLinesEE"
+_RECORD_WORDS = 32
+_LONGEST_TEXT = 4096
+_CONVERSION = re.compile(
+    r"%([-+ #0]*(?:\*|\d{0,3})(?:\.(?:\*|\d{0,3}))?)(hh|h|ll|l|z|j|t|L|)([%a-zA-Z])"
+)
+_BITS = {"hh": 8, "h": 16, "": 32}
+
+
+def take_printed(program: Program) -> str:
+    """The text since the last call, in the order of the threads that printed it."""
+    try:
+        address, size = program.symbol(_SYMBOL)
+    except KeyError:
+        return ""
+    words = np.frombuffer((ctypes.c_char * size).from_address(address), np.uint64)
+    count, words[0] = int(words[0]), 0
+    records = sorted(
+        words[1:].reshape(-1, _RECORD_WORDS)[:count].tolist(), key=lambda each: each[0]
+    )
+    text = "".join(
+        _format(_read_text(program.memory, pattern), iter(values[:given]), program.memory)
+        for _, pattern, given, *values in records
+    )
+    if count > len(records):
+        text += f"[{count - len(records):,} more calls of printf were dropped]\n"
+    return text
+
+
+def _format(pattern: str, values: Iterator[int], memory: Memory) -> str:
+    def convert(match: re.Match[str]) -> str:
+        if match[3] == "%":
+            return "%"
+        layout = re.sub(r"\*", lambda _: str(next(values, 0) % 1000), match[1])
+        value, letter = next(values, 0), match[3]
+        bits = _BITS.get(match[2], 64)
+        unsigned = value % 2**bits
+        real = struct.unpack("<d", value.to_bytes(8, "little"))[0]
+        with contextlib.suppress(ValueError, TypeError):
+            if letter in "di":
+                return f"%{layout}d" % (unsigned - (unsigned >> (bits - 1) << bits))
+            if letter in "uoxX":
+                return f"%{layout}{letter}" % unsigned
+            if letter in "eEfFgG":
+                return f"%{layout}{letter}" % real
+            if letter in "aA":
+                return str(real.hex())
+            if letter == "s":
+                return f"%{layout}s" % _read_text(memory, value)
+            return f"%{layout}s" % {"c": chr(value % 256), "p": hex(value)}.get(letter, match[0])
+        return match[0]
+
+    return _CONVERSION.sub(convert, pattern)
+
+
+def _read_text(memory: Memory, address: int) -> str:
+    if (allocation := memory.find(address)) is None:
+        return f"(text at {address:#x})"
+    data = ctypes.string_at(address, min(allocation.end - address, _LONGEST_TEXT))
+    return data.partition(b"\0")[0].decode(errors="replace")

@@ -1,0 +1,159 @@
+"""The process as a submission finds it, in place of a machine with ROCm."""
+
+import builtins
+import contextlib
+import ctypes
+import os
+import re
+import sys
+import threading
+import types
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+import torch
+
+from hipsmith.errors import CannotJudgeError
+from hipsmith.host import STAND_INS, torch_cuda
+from hipsmith.host.activity import Abort, Activity
+from hipsmith.host.bridge import Bridge
+from hipsmith.host.device import Device, Schedule
+from hipsmith.host.extension import Extensions
+from hipsmith.host.stand_ins import StandIns
+from hipsmith.host.tensors import TrackedTensors
+from hipsmith.toolchain import Clang
+
+# What the server has and nothing here stands in for, by the audit event that reaches for it.
+_ROCM_TOOLS = re.compile(
+    r"\b(?:hipcc|amdclang|rocminfo|rocm-smi|amd-smi|rocprof\w*)\b|/opt/rocm\S*"
+)
+_ROCM_LIBRARIES = re.compile(r"lib(?:amdhip|hip|roc|hsa|amd_comgr)\w*\.so")
+_OUT_OF_REACH = {
+    "ctypes.dlopen": _ROCM_LIBRARIES,
+    "os.system": _ROCM_TOOLS,
+    "subprocess.Popen": _ROCM_TOOLS,
+}
+_GPU_COMPILERS = {
+    "triton": "Triton",
+    "flydsl": "FlyDSL",
+    "tilelang": "TileLang",
+    "hip": "hip-python",
+}
+
+
+class Session:
+    """Takes the process over for good, and then serves one submission after another."""
+
+    def __init__(self, root: Path, clang: Clang, schedule: Schedule) -> None:
+        self._root, self._clang, self._schedule = root, clang, schedule
+        self._environment = dict(os.environ)
+        self._is_running = False
+        self._extensions: Extensions | None = None
+        self._stand_ins = StandIns(root / STAND_INS, self)
+        self._import = builtins.__import__
+        self.device: Device
+        self.tensors: TrackedTensors
+
+        torch_cuda.pretend(self._lack)
+        vars(torch).update(set_default_device=self._set_default_device)
+        self._replace_cpp_extension()
+        sys.meta_path.insert(0, self._stand_ins)
+        sys.addaudithook(self._audit)
+
+    def begin(self, activity: Activity) -> None:
+        """Forget the submission before, and all that it set."""
+        if self._extensions is not None:
+            self._extensions.close()
+        os.environ.clear()
+        os.environ.update(self._environment)
+        self.device = Device(activity, self._schedule)
+        self.tensors = TrackedTensors(self.device)
+        self._extensions = Extensions(self.device, self._root, self._clang)
+        Bridge.current = Bridge(self.device, self.tensors)
+
+    def run(self, activity: Activity, code: Callable[[], Any]) -> Any:
+        """Run some of the submission's code. A failure that it caught is raised all the same."""
+        self.device.activity = activity
+        try:
+            with self._running():
+                result = code()
+        except (Exception, Abort, SystemExit):
+            # After a stopped kernel, an exception is a consequence and no news.
+            if not (activity.failure or activity.stopped):
+                raise
+            result = None
+        if activity.failure:
+            raise activity.failure
+        return result
+
+    @contextlib.contextmanager
+    def standing_in(self, work: str) -> Iterator[None]:
+        with self.tensors.standing_in(work) if self._is_submission() else contextlib.nullcontext():
+            yield
+
+    def lacks_stand_in(self, name: str) -> NoReturn:
+        self._abort(f"the workspace's {STAND_INS}/ has no {name}")
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
+        self._is_running, builtins.__import__ = True, self._guarded_import
+        try:
+            with self.tensors:
+                yield
+        finally:
+            self._is_running, builtins.__import__ = False, self._import
+            self.tensors.end_call()
+            ctypes.CDLL(None).fflush(None)
+
+    def _is_submission(self) -> bool:
+        """Another thread computes references meanwhile."""
+        return self._is_running and threading.get_ident() == self.device.activity.thread
+
+    def _lack(self, what: str) -> NoReturn:
+        self._abort(f"{what} cannot be emulated; this file needs a GPU")
+
+    def _abort(self, message: str) -> NoReturn:
+        if self._is_submission():
+            self.device.activity.abort(CannotJudgeError(message))
+        raise CannotJudgeError(message)
+
+    def _guarded_import(self, name: str, globals: Any = None, *more: Any, **named: Any) -> Any:
+        if not globals or globals.get("__name__") != "submission":
+            return self._import(name, globals, *more, **named)
+        package = name.partition(".")[0]
+        if package in _GPU_COMPILERS:
+            self._lack(_GPU_COMPILERS[package])
+        try:
+            return self._import(name, globals, *more, **named)
+        except ModuleNotFoundError:
+            if package in self._stand_ins.names:
+                self.lacks_stand_in(name)
+            raise
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        pattern = _OUT_OF_REACH.get(event)
+        if pattern and self._is_submission():
+            command = str(arguments[1] if event == "subprocess.Popen" else arguments[0])
+            if found := pattern.search(command):
+                self._lack(found[0].rstrip("',]\""))
+
+    def _set_default_device(self, device: Any) -> None:
+        if self._is_submission():
+            self.tensors.default_is_gpu = device is not None and str(device) != "cpu"
+
+    def _replace_cpp_extension(self) -> None:
+        """Whole, since importing the real module takes a third of a second."""
+
+        def attribute(name: str) -> Any:
+            if name.startswith("__"):
+                raise AttributeError(name)
+            if name in ("load", "load_inline"):
+                return getattr(self._extensions, name)
+            self._lack(f"torch.utils.cpp_extension.{name}")
+
+        module = types.ModuleType("torch.utils.cpp_extension")
+        vars(module).update(
+            __getattr__=attribute, ROCM_HOME="/opt/rocm", CUDA_HOME=None, IS_HIP_EXTENSION=True
+        )
+        sys.modules[module.__name__] = vars(torch.utils)["cpp_extension"] = module

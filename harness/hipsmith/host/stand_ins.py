@@ -1,0 +1,86 @@
+"""Python modules that a workspace keeps in place of the server's, for where those are absent."""
+
+import functools
+import importlib.abc
+import importlib.machinery
+import inspect
+import types
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, NoReturn, Protocol
+
+
+class Watcher(Protocol):
+    def standing_in(self, work: str) -> AbstractContextManager[None]: ...
+
+    def lacks_stand_in(self, name: str) -> NoReturn: ...
+
+
+class StandIns(importlib.abc.MetaPathFinder):
+    """Imports from the folder, so that each call of a public function is seen as the stand-in's.
+
+    A stand-in raises NotImplementedError for what the real module can do and it cannot.
+    """
+
+    def __init__(self, folder: Path, watcher: Watcher) -> None:
+        self._folder, self._watcher = folder, watcher
+        self.names: set[str] = set()  # of the top-level modules that came from here
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        finder = importlib.machinery.PathFinder
+        if path is None:
+            spec = finder.find_spec(fullname, [str(self._folder)])
+            if spec is None or finder.find_spec(fullname) is not None:
+                return None
+            self.names.add(fullname)
+        elif fullname.partition(".")[0] in self.names:
+            spec = finder.find_spec(fullname, path)
+        else:
+            return None
+        if spec is not None and spec.origin is not None:
+            spec.loader = _Loader(fullname, spec.origin, self._adopt)
+        return spec
+
+    def _adopt(self, module: types.ModuleType) -> None:
+        for name, value in list(vars(module).items()):
+            is_own = inspect.isfunction(value) and value.__module__ == module.__name__
+            if is_own and not name.startswith("_"):
+                setattr(module, name, self._watched(value))
+
+        def missing(name: str) -> NoReturn:
+            folders = getattr(module, "__path__", []) if name != "__path__" else []
+            if name.startswith("__") or importlib.machinery.PathFinder.find_spec(name, folders):
+                raise AttributeError(name)
+            self._watcher.lacks_stand_in(f"{module.__name__}.{name}")
+
+        vars(module).setdefault("__getattr__", missing)
+
+    def _watched(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        name = f"{function.__module__.partition('.')[0]}.{function.__name__}"
+
+        @functools.wraps(function)
+        def watched(*arguments: Any, **named: Any) -> Any:
+            try:
+                with self._watcher.standing_in(f"{name} (stand-in)"):
+                    return function(*arguments, **named)
+            except NotImplementedError as error:
+                self._watcher.lacks_stand_in(f"{name} with {error}")
+
+        return watched
+
+
+class _Loader(importlib.machinery.SourceFileLoader):
+    def __init__(self, name: str, path: str, adopt: Callable[[types.ModuleType], None]) -> None:
+        super().__init__(name, path)
+        self._adopt = adopt
+
+    def get_code(self, fullname: str) -> types.CodeType:
+        """Without cached bytecode, which would litter the workspace."""
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        super().exec_module(module)
+        self._adopt(module)

@@ -1,0 +1,109 @@
+"""`torch.cuda` and its neighbours, answering as if an MI355X were there."""
+
+import contextlib
+import time
+import types
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from hipsmith.emulator.kernel import COMPUTE_UNITS, LDS_BYTES
+from hipsmith.host.tensors import GPU
+
+_PROPERTIES = types.SimpleNamespace(
+    name="AMD Instinct MI355X",
+    gcnArchName="gfx950:sramecc+:xnack-",
+    major=9,
+    minor=5,
+    total_memory=288 << 30,
+    multi_processor_count=COMPUTE_UNITS,
+    max_threads_per_multi_processor=2048,
+    shared_memory_per_block=LDS_BYTES,
+    shared_memory_per_multiprocessor=LDS_BYTES,
+    L2_cache_size=4 << 20,
+    warp_size=64,
+)
+
+
+class Generator(torch.Generator):
+    """Draws on the CPU, so its values are not a GPU's."""
+
+    def __new__(cls, device: Any = "cpu") -> "Generator":
+        return super().__new__(cls, "cpu")  # type: ignore[call-arg]
+
+    def __init__(self, device: Any = "cpu") -> None:
+        self._device = torch.device(device)
+
+    @property
+    def device(self) -> torch.device:  # type: ignore[override]
+        return self._device
+
+
+class Queue(contextlib.nullcontext[None]):
+    """Every launch has finished when it returns, so there is nothing to wait for."""
+
+    cuda_stream, device = 0, GPU
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__()
+
+    def query(self) -> bool:
+        return True
+
+    def synchronize(self, *_: Any) -> None:
+        pass
+
+    wait = wait_event = wait_stream = synchronize
+
+
+class Event(Queue):
+    """Tells the emulator's own time, which serves a file that prints or compares times."""
+
+    _seconds = 0.0
+
+    def record(self, *_: Any) -> None:
+        self._seconds = time.monotonic()
+
+    def elapsed_time(self, end: "Event") -> float:
+        return (end._seconds - self._seconds) * 1000
+
+
+def pretend(lack: Callable[[str], Any]) -> None:
+    """Patch torch for the rest of the process. `lack` is told of what cannot be pretended."""
+    answers = {
+        **dict.fromkeys(("synchronize", "empty_cache", "set_device", "init"), None),
+        **dict.fromkeys(("reset_peak_memory_stats", "manual_seed", "manual_seed_all"), None),
+        **dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved"), 0),
+        **dict.fromkeys(("is_available", "is_bf16_supported"), True),
+        **dict.fromkeys(("current_stream", "default_stream", "stream"), Queue()),
+        "is_current_stream_capturing": False,
+        "current_device": 0,
+        "device_count": 1,
+        "get_arch_list": ["gfx950"],
+        "get_device_name": _PROPERTIES.name,
+        "get_device_capability": (_PROPERTIES.major, _PROPERTIES.minor),
+        "get_device_properties": _PROPERTIES,
+        "mem_get_info": (_PROPERTIES.total_memory, _PROPERTIES.total_memory),
+    }
+    for name, answer in answers.items():
+        setattr(torch.cuda, name, lambda *_, _answer=answer, **__: _answer)
+    for name in ("CUDAGraph", "graph", "make_graphed_callables", "graph_pool_handle"):
+        setattr(torch.cuda, name, _refusal(f"a graph (torch.cuda.{name})", lack))
+    vars(torch.cuda).update(
+        Event=Event,
+        Stream=Queue,
+        device=Queue,
+        _lazy_init=lambda: lack("this use of torch.cuda"),
+    )
+    vars(torch.version).update(hip="7.1.0", cuda=None)
+    vars(torch).update(Generator=Generator, compile=_leave_uncompiled)
+
+
+def _refusal(what: str, lack: Callable[[str], Any]) -> type:
+    """A class, since annotations and `isinstance` name these."""
+    return type("Unavailable", (), {"__init__": lambda *_, **__: lack(what)})
+
+
+def _leave_uncompiled(function: Any = None, **_: Any) -> Any:
+    return _leave_uncompiled if function is None else function

@@ -1,0 +1,126 @@
+"""A submission's host half: compiled for this machine, and linked to load into Python."""
+
+import ctypes
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hipsmith.errors import CannotJudgeError
+from hipsmith.toolchain.cache import cached, content_key
+from hipsmith.toolchain.clang import Clang, link_shared, zig_folder
+from hipsmith.toolchain.device import HIP_FLAGS
+from hipsmith.toolchain.library import compile_objects
+
+_HOST_FLAGS = ("-O1", "-fPIC", "-fno-stack-protector")
+
+# libc++ takes a minute to build whole, so a library gets just the files whose symbols it needs.
+_LIBCXX_FILES = {
+    "verbose_abort": ["verbose_abort"],
+    "basic_string|to_string|3__1[45]sto": ["string"],
+    "(runtime|logic)_error": ["stdexcept"],
+    "next_prime": ["hash"],
+    "hash_memory|bad_function_call": ["functional"],
+    "shared_(weak_)?count|bad_weak_ptr": ["memory"],
+    "bad_optional_access": ["optional"],
+    "bad_variant_access": ["variant"],
+    "__sort": ["algorithm"],
+    "chrono": ["chrono"],
+    "call_once": ["call_once"],
+    "mutex": ["mutex", "mutex_destructor"],
+    "system_error|_category": ["system_error", "error_category"],
+    "3__14c(out|err)": ["iostream"],
+    "ios_base|basic_[io]+s|basic_stream|basic_string(buf|stream)": ["ios", "ios.instantiations"],
+    "locale|ctype|num_put|codecvt": ["locale"],
+    "uncaught_exception": ["exception"],
+}
+_LIBCXX_FLAGS = (
+    *("-std=c++23", "-w", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"),
+    *("-D_LIBCPP_BUILDING_LIBRARY", "-DLIBCXX_BUILDING_LIBCXXABI", *_HOST_FLAGS),
+)
+_UNDEFINED = re.compile(r"undefined symbol: (\S+)")
+
+
+class UndefinedSymbolError(CannotJudgeError):
+    def __init__(self, symbol: str) -> None:
+        self.symbol = demangle(symbol)
+        super().__init__(f"nothing here defines {self.symbol}")
+
+
+def compile_host(
+    source: str, name: str, flags: Sequence[str], *, is_hip: bool, clang: Clang, headers_key: str
+) -> Path:
+    """Compile text to an object file. Messages call the text `name`."""
+    # Without a unit id, every unit's embedded binary has the one name that the runtime defines.
+    language = [*HIP_FLAGS, "--cuda-host-only", "-fuse-cuid=none"] if is_hip else ["-x", "c++"]
+    arguments = [*language, *flags, *clang.system_flags, *_HOST_FLAGS]
+    text = source.encode(errors="replace")
+
+    def build(folder: Path) -> None:
+        (folder / name).write_bytes(text)
+        clang.run([*arguments, "-c", name, "-o", "a.o"], folder)
+        (folder / name).unlink()
+
+    key = content_key(clang.version, headers_key, name, text, *arguments)
+    return cached("object", key, build) / "a.o"
+
+
+def link_extension(objects: Sequence[Path]) -> Path:
+    """Link cached objects. The C library, Python and the C++ ABI come from the running process."""
+
+    def build(folder: Path) -> None:
+        report = ["-z", "defs", "--warn-unresolved-symbols", "--no-demangle"]
+        parts: set[str] = set()
+        while True:
+            inputs = ["-Bsymbolic", "--gc-sections", *report, *objects, *_libcxx_objects(parts)]
+            output = link_shared(inputs, folder / "library.so")
+            missing = [name for name in _UNDEFINED.findall(output) if not _is_in_process(name)]
+            if not missing:
+                return
+            more = {part for name in missing for part in _libcxx_parts(name)} - parts
+            if not more:
+                raise UndefinedSymbolError(missing[0])
+            parts |= more
+
+    cxx_abi()
+    key = content_key(repr(_LIBCXX_FILES), *(each.parent.name for each in objects))
+    return cached("library", key, build) / "library.so"
+
+
+@functools.cache
+def cxx_abi() -> ctypes.CDLL:
+    """The system's C++ runtime, which torch needs too. It supplies exceptions and `new`."""
+    try:
+        return ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+    except OSError as error:
+        raise CannotJudgeError(f"libstdc++ cannot be loaded: {error}") from error
+
+
+@functools.cache
+def demangle(symbol: str) -> str:
+    function = cxx_abi()["__cxa_demangle"]
+    function.restype = ctypes.c_char_p
+    # Older runtimes do not know the codes of the two 16-bit floats, but do know IEEE half's.
+    known = re.sub("DF16[b_]", "Dh", symbol).encode()
+    name = function(known, None, None, ctypes.byref(ctypes.c_int())) if symbol[:2] == "_Z" else None
+    return name.decode() if name else symbol
+
+
+def _is_in_process(symbol: str) -> bool:
+    try:
+        ctypes.CDLL(None)[symbol]
+    except AttributeError:
+        return False
+    return True
+
+
+def _libcxx_parts(symbol: str) -> list[str]:
+    if not re.match(r"_Z(?:T[VIS]|Th.*?_|Tv.*_)?N?K?St", symbol):
+        return []
+    return next((files for names, files in _LIBCXX_FILES.items() if re.search(names, symbol)), [])
+
+
+def _libcxx_objects(parts: set[str]) -> list[Path]:
+    library = zig_folder() / "lib" / "libcxx"
+    sources = [library / "src" / f"{part}.cpp" for part in sorted(parts)]
+    return compile_objects(sources, [library / "src", library / "libc"], _LIBCXX_FLAGS)
