@@ -103,6 +103,7 @@ def test_watch_checks_each_save_on_the_same_worker_smallest_case_first(folder):
             assert "passed: 4 of 4" in run(3)
         finally:
             watch.send_signal(signal.SIGINT)
+            watch.communicate()
     assert watch.returncode == 130
 
 

@@ -109,7 +109,7 @@ def _print_work(cases: list[CaseResult]) -> None:
     if groups:
         say()
     for text, labels in groups.items():
-        who = "every case" if len(labels) == len(cases) > 1 else "  ".join(labels)
+        who = "every case" if len(labels) == len(cases) > 1 else " and ".join(labels)
         say(plain(_wrapped(f"{who} {text}", "  ", "    "), "dim"))
 
 

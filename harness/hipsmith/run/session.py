@@ -125,7 +125,7 @@ class Session:
 
     def _begin(self, trials: list[Trial]) -> None:
         """Lint each file and give it a back end. On a GPU, each gets a worker of its own."""
-        self.progress("starting torch")
+        self.progress("starting the worker")
         for trial in trials:
             trial.add(lint(trial.path, self.workspace))
         slots = iter(range(MOST_INTERLEAVED))
