@@ -63,7 +63,7 @@ class Report:
         )
 
     def nearest(self, address: int) -> Allocation:
-        """An overrun is likelier than an underrun, so what lies before the address counts nearer."""
+        """Overruns are likelier than underruns, so what lies before the address counts nearer."""
         return min(
             self.allocations,
             key=lambda each: each.distance(address) * (1 if each.address <= address else 16),
@@ -163,7 +163,7 @@ EXPLANATIONS: dict[str, Callable[[Report], Fault]] = {
     ),
     "range-check-doubt": lambda report: report.fault(
         "hazard",
-        "a buffer access is out of range only if its scalar offset counts; sources disagree on that",
+        "a buffer access is out of range only if its scalar offset counts, which is disputed",
         "put the offset in the lanes' own offset where the range check must see it",
         "warning",
     ),

@@ -72,7 +72,7 @@ class Launch:
         seed: int | None = None,
         time_limit: float = 60.0,
     ) -> Execution:
-        """Execute it. `seed` varies the order of waves and workgroups; `threads` changes nothing."""
+        """`seed` varies the order of waves and workgroups; `threads` changes only the speed."""
         if refusal := self._refusal():
             return Execution(faults=[Fault("launch", "error", *refusal, kernel=self.kernel.name)])
         entry = Entry(self.kernel, self.grid, self.block, self.arguments, self.dynamic_lds)

@@ -16,8 +16,8 @@ class Allocation:
     address: int
     size: int
     name: str
-    # One byte for each byte, not 0 until something writes there. The sanitizer keeps it up to date
-    # for kernels; whoever else writes the memory clears the bytes that it wrote.
+    # One byte for each byte, not 0 until something writes there. Kernels' stores clear it;
+    # whoever else writes the memory clears the bytes that it wrote.
     undefined: NDArray[np.uint8] | None = field(default=None, repr=False)
     read_only: bool = False  # a store is allowed, with a warning
     owner: object = field(default=None, repr=False)  # kept alive as long as the allocation

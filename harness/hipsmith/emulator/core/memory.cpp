@@ -120,6 +120,13 @@ bool is_wild(const Launch& launch, u64 address) {
   return address + kWildDistance - near->address > near->size + 2 * kWildDistance;
 }
 
+bool is_independent(Workgroup& workgroup, const Access& access) {
+  Journal& journal = *workgroup.launch.journal;
+  if (access.direction == Direction::kRead) return journal.note_read(*access.allocation);
+  workgroup.stored_bytes += u64{access.bytes} * __builtin_popcountll(access.lanes);
+  return access.direction == Direction::kWrite && journal.note_write(access);
+}
+
 // Whether the access may go ahead in this attempt.
 bool admit(Wave& wave, const Instruction& in, const Access& access) {
   if (wave.rehearses) return true;
@@ -133,17 +140,17 @@ bool admit(Wave& wave, const Instruction& in, const Access& access) {
     workgroup.listened |= access.direction == Direction::kAtomic ||
                           in.has(Instruction::kSc1 | Instruction::kGlc | Instruction::kPolls);
   }
-  if (launch.ordered) return true;
-
-  bool independent = false;
-  if (access.direction == Direction::kRead) {
-    independent = launch.journal->note_read(*access.allocation);
-  } else if (access.direction == Direction::kWrite) {
-    independent = launch.journal->note_write(access);
-    workgroup.stored_bytes += u64{access.bytes} * __builtin_popcountll(access.lanes);
+  if (!launch.ordered && !is_independent(workgroup, access)) {
+    wave.state = Wave::State::kAborted;
+    return false;
   }
-  if (!independent) wave.state = Wave::State::kAborted;
-  return independent;
+  if (u8* undefined = access.allocation->undefined;
+      undefined && access.direction == Direction::kWrite) {
+    for (int lane : LanesOf{access.lanes}) {
+      std::memset(undefined + (access.address[lane] - access.allocation->address), 0, access.bytes);
+    }
+  }
+  return true;
 }
 
 void transfer_within(Space space, u8* base, u32 size, Wave& wave, const Instruction& in,

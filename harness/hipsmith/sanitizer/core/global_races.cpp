@@ -1,0 +1,167 @@
+#include "global_races.hpp"
+
+namespace hipsmith {
+
+void Progress::join(const Progress& other) {
+  for (int wave = 0; wave < kMaxWaves; ++wave) {
+    issued[wave] = max(issued[wave], other.issued[wave]);
+    complete[wave] = max(complete[wave], other.complete[wave]);
+    flushed[wave] = max(flushed[wave], other.flushed[wave]);
+  }
+}
+
+struct GlobalRaces::Judge {
+  GlobalRaces& races;
+  const Wave& wave;
+  const Event& current;
+  const Access& access;
+  bool signals;
+
+  const Event& at(u32 event) const { return races.history_.events[event]; }
+  bool is_own(u32 event) const { return at(event).workgroup == current.workgroup; }
+  bool is_atomic(u32 event) const { return at(event).direction == Direction::kAtomic; }
+  bool conflicts(u32 event) const { return missing_step(event); }
+
+  bool compares(const Event& event) const {
+    return wave.workgroup->launch.program[event.instruction].opcode->effect == Effect::kCompareSwap;
+  }
+
+  const char* missing_step(u32 event) const {
+    const Event& prior = at(event);
+    const bool prior_reads = prior.direction == Direction::kRead;
+    const bool reads = current.direction == Direction::kRead;
+    if (is_own(event) || (signals && prior.coherent && !prior_reads)) return nullptr;
+    // A compare-and-swap loop starts from a plain load, and is right whatever that load sees.
+    if ((reads && compares(prior)) || (prior_reads && compares(current))) return nullptr;
+
+    if (const char* step = unreleased(event, races.expand(races.heard_, races.heard_count_)))
+      return step;
+    if (!reads || current.coherent) return nullptr;
+    const Knowledge& acquired = races.expand(races.acquired_, races.acquired_count_);
+    return unreleased(event, acquired) ? "global-not-acquired" : nullptr;
+  }
+
+  const char* unreleased(u32 event, const Knowledge& knowledge) const {
+    if (knowledge.signals.contains(event)) return nullptr;
+    const Event& prior = at(event);
+    const auto found = knowledge.workgroups.find(prior.workgroup);
+    if (found == knowledge.workgroups.end()) return "global-race";
+    const Progress& progress = found->second;
+    if (prior.time > progress.issued[prior.wave]) return "global-race";
+    if (prior.direction == Direction::kRead || prior.time <= progress.flushed[prior.wave])
+      return nullptr;
+    if (!prior.coherent) return "global-not-flushed";
+    return prior.time <= progress.complete[prior.wave] ? nullptr : "global-not-awaited";
+  }
+
+  void report(u32 event, int lane) const {
+    wave.report({missing_step(event), current.instruction, at(event).instruction, .lane = lane,
+                 .details = {access.address[lane], at(event).workgroup}});
+  }
+};
+
+void GlobalRaces::start() {
+  heard_ = acquired_ = {};
+  heard_count_ = acquired_count_ = 0;
+  std::memset(known_, 0, sizeof known_);
+  std::memset(write_backs_, 0, sizeof write_backs_);
+}
+
+const GlobalRaces::Knowledge& GlobalRaces::expand(Knowledge& knowledge, u32 count) const {
+  std::vector<u32> waiting;
+  for (; knowledge.count < count; ++knowledge.count) {
+    waiting.push_back(history_.heard[workgroup_.id][knowledge.count]);
+  }
+  while (!waiting.empty()) {
+    const u32 id = waiting.back();
+    waiting.pop_back();
+    if (!id || !knowledge.signals.insert(id).second) continue;
+    const Event& signal = history_.events[id];
+    Progress& progress = knowledge.workgroups[signal.workgroup];
+    progress.join(history_.progresses[signal.progress]);
+    progress.issued[signal.wave] = max(progress.issued[signal.wave], signal.time);
+    waiting.push_back(signal.previous);
+    for (u32 i = 0; i < signal.heard_count; ++i)
+      waiting.push_back(history_.heard[signal.workgroup][i]);
+  }
+  return knowledge;
+}
+
+const Progress& GlobalRaces::progress_of(int wave) {
+  Progress& progress = known_[wave];
+  progress.complete[wave] = counters_.waves[wave].vector.done();
+  const WriteBack& latest = write_backs_[wave];
+  if (latest.awaited || progress.complete[wave] >= latest.time) {
+    for (u32& flushed : progress.flushed) flushed = max(flushed, latest.last_barrier);
+    progress.flushed[wave] = max(progress.flushed[wave], latest.time);
+  }
+  return progress;
+}
+
+void GlobalRaces::control_cache(const Wave& wave, const Instruction& in) {
+  if (!in.has(Instruction::kSc1)) return;
+  if (in.opcode->effect == Effect::kInvalidate) {
+    acquired_count_ = heard_count_;
+  } else {
+    progress_of(wave.id);
+    // LLVM leaves the wait out of a fence where the wave has nothing else outstanding.
+    const bool awaited = counters_.waves[wave.id].vector.idle();
+    write_backs_[wave.id] = {counters_.now + 1, counters_.last_barrier, awaited};
+  }
+}
+
+void GlobalRaces::barrier() {
+  Progress all = {};
+  for (int wave = 0; wave < kMaxWaves; ++wave) {
+    all.join(progress_of(wave));
+    all.issued[wave] = counters_.now;
+  }
+  for (Progress& known : known_) known = all;
+}
+
+u32 GlobalRaces::record(const Event& event) {
+  history_.events.push_back(event);
+  return history_.events.size() - 1;
+}
+
+void GlobalRaces::access(const Wave& wave, const Instruction& in, const Access& access) {
+  const Allocation& allocation = *access.allocation;
+  const bool reads = access.direction == Direction::kRead;
+  const bool atomic = access.direction == Direction::kAtomic;
+  // Inputs are large and seldom written, so they are followed only from their first write on.
+  if (reads && allocation.read_only && !history_.shadows.contains(&allocation)) return;
+  Shadow& shadow = history_.shadows.try_emplace(&allocation, allocation.size).first->second;
+
+  Event event = {workgroup_.id,
+                 counters_.now,
+                 in.index,
+                 .heard_count = heard_count_,
+                 .wave = u8(wave.id),
+                 .direction = access.direction,
+                 .coherent = atomic || in.has(Instruction::kSc1)};
+  if (event.coherent && !reads) {
+    const Progress& progress = progress_of(wave.id);
+    if (std::memcmp(&progress, &history_.progresses.back(), sizeof progress)) {
+      history_.progresses.push_back(progress);
+    }
+    event.progress = history_.progresses.size() - 1;
+  }
+
+  const bool signals = event.coherent && is_signal(in, access);
+  const u32 shared_id = signals ? 0 : record(event);
+  Judge judge{*this, wave, event, access, signals};
+  shadow.visit(access, allocation.address, [&](Cell& cell, int lane) {
+    const bool meets_signal = cell.write && history_.events[cell.write].coherent;
+    if (signals && meets_signal && returns_value(in)) {
+      std::vector<u32>& heard = history_.heard[workgroup_.id];
+      if (heard.empty() || heard.back() != cell.write) heard.push_back(cell.write);
+      heard_count_ = heard.size();
+    }
+    // Each location has its own chain of atomics, so a signal is recorded once for each.
+    event.previous = atomic && meets_signal ? cell.write : 0;
+    return check_and_record(cell, access, lane, signals && !reads ? record(event) : shared_id,
+                            judge);
+  });
+}
+
+}  // namespace hipsmith

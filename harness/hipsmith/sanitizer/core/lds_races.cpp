@@ -1,0 +1,112 @@
+#include "lds_races.hpp"
+
+namespace hipsmith {
+
+struct LdsRaces::Judge {
+  const LdsRaces& races;
+  const Wave& wave;
+  const Event& current;
+  const Access& access;
+  const Clock& known;
+
+  bool is_own(u32 event) const { return races.events_[event].wave == current.wave; }
+  bool is_atomic(u32 event) const { return races.events_[event].atomic; }
+
+  bool conflicts(u32 event) const {
+    const Event& prior = races.events_[event];
+    if (prior.atomic && current.atomic) return false;
+    if (prior.wave != current.wave) return prior.time > known.time[prior.kind][prior.wave];
+    return prior.kind == kDirectLoad && current.kind != kDirectLoad &&
+           prior.time > current.direct_done;
+  }
+
+  void report(u32 event, int lane) const {
+    const Event& prior = races.events_[event];
+    const Counters& counters = races.counters_;
+    const bool before_barrier = prior.time <= counters.last_barrier;
+    const bool in_flight = prior.time > counters.waves[prior.wave].vector.done();
+    const char* code = before_barrier ? "lds-store-in-flight" : "lds-race";
+    if (prior.kind == kDirectLoad && (before_barrier || in_flight)) code = "lds-load-in-flight";
+    wave.report({code, current.instruction, prior.instruction, .lane = lane,
+                 .details = {access.address[lane], prior.wave, before_barrier}});
+  }
+};
+
+void LdsRaces::Clock::join(const Clock& other) {
+  for (int kind = 0; kind < kKinds; ++kind) {
+    for (int wave = 0; wave < kMaxWaves; ++wave) {
+      time[kind][wave] = max(time[kind][wave], other.time[kind][wave]);
+    }
+  }
+}
+
+void LdsRaces::start() {
+  shadow_.clear();
+  events_.assign(1, {});
+  clocks_.assign(1, {});
+  std::memset(known_, 0, sizeof known_);
+}
+
+u32 LdsRaces::keep(const Clock& clock) {
+  clocks_.push_back(clock);
+  return clocks_.size() - 1;
+}
+
+void LdsRaces::learn_from(const Event& event, Clock& clock) const {
+  if (event.kind == kDirectLoad) return;
+  Clock own = {};
+  own.time[kStore][event.wave] = own.time[kRead][event.wave] = event.time;
+  own.time[kDirectLoad][event.wave] = event.direct_done;
+  clock.join(own);
+  clock.join(clocks_[event.clock]);
+}
+
+void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& access) {
+  const bool reads = access.direction == Direction::kRead;
+  const bool direct = in.opcode->effect == Effect::kLoadToLds;
+  Event event = {counters_.now,
+                 in.index,
+                 known_[wave.id],
+                 counters_.waves[wave.id].vector.done(),
+                 u8(wave.id),
+                 reads    ? kRead
+                 : direct ? kDirectLoad
+                          : kStore,
+                 access.direction == Direction::kAtomic};
+
+  const bool listens = access.direction != Direction::kWrite && is_signal(in, access);
+  if (listens) {
+    Clock heard = clocks_[event.clock];
+    shadow_.visit(access, 0, [&](Cell& cell, int) {
+      if (cell.write && (reads || events_[cell.write].atomic || returns_value(in))) {
+        learn_from(events_[cell.write], heard);
+      }
+      return true;
+    });
+    if (std::memcmp(&heard, &clocks_[event.clock], sizeof heard)) event.clock = keep(heard);
+    // An atomic that returns nothing teaches its wave nothing, but passes on what it met.
+    if (returns_value(in)) known_[wave.id] = event.clock;
+    if (reads) return;
+  }
+
+  events_.push_back(event);
+  const u32 id = events_.size() - 1;
+  Judge judge{*this, wave, event, access, clocks_[known_[wave.id]]};
+  shadow_.visit(access, 0, [&](Cell& cell, int lane) {
+    return check_and_record(cell, access, lane, id, judge);
+  });
+}
+
+void LdsRaces::barrier() {
+  Clock all = {};
+  for (int wave = 0; wave < kMaxWaves; ++wave) {
+    all.time[kStore][wave] = counters_.waves[wave].lds.done();
+    all.time[kRead][wave] = counters_.now;
+    all.time[kDirectLoad][wave] = counters_.waves[wave].vector.done();
+  }
+  for (u32 known : known_) all.join(clocks_[known]);
+  const u32 shared = keep(all);
+  for (u32& known : known_) known = shared;
+}
+
+}  // namespace hipsmith

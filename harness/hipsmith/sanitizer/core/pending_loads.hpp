@@ -1,0 +1,84 @@
+// Finds a register that is used while a load to it may still be in flight.
+#pragma once
+
+#include "counters.hpp"
+#include "launch.hpp"
+
+namespace hipsmith {
+
+class PendingLoads {
+ public:
+  PendingLoads(const Workgroup& workgroup, const Counters& counters)
+      : counters_(counters),
+        per_wave_(kScalarRegisters + workgroup.launch.vector_registers),
+        loads_(workgroup.waves.size() * per_wave_) {}
+
+  void start() {
+    std::memset(loads_.data(), 0, loads_.size() * sizeof(Load));
+    std::memset(latest_, 0, sizeof latest_);
+  }
+
+  void check(const Wave& wave, const Instruction& in) const {
+    const WaveCounters& done = counters_.waves[wave.id];
+    if (!in_flight(latest_[wave.id], done)) return;
+    for (const Operand& operand : in) {
+      if (!operand.is_register()) continue;
+      const Load* loads = &loads_[slot(wave, operand)];
+      for (int word = 0; word < operand.count; ++word) {
+        if (in_flight(loads[word], done)) [[unlikely]]
+          report(wave, in, operand, loads[word], word);
+      }
+    }
+  }
+
+  // Call after the instruction has been given its time.
+  void issue(const Wave& wave, const Instruction& in) {
+    const Unit unit = in.opcode->unit;
+    const bool scalar = unit == Unit::kScalarMemory;
+    if (!returns_value(in) || (!scalar && !wave.exec())) return;
+    const u32 now = counters_.now;
+    const Load load = {counts_as_vector(unit) ? now : 0, counts_as_lds(unit) ? now : 0,
+                       scalar ? now : 0, in.index};
+    Load* loads = &loads_[slot(wave, in.operands[0])];
+    for (int word = 0; word < in.operands[0].count; ++word) loads[word] = load;
+    Load& latest = latest_[wave.id];
+    latest = {max(latest.vector, load.vector), max(latest.lds, load.lds),
+              max(latest.scalar, load.scalar)};
+  }
+
+ private:
+  // When the last load to a register was issued, on each counter that tracks it.
+  struct Load {
+    u32 vector, lds, scalar, instruction;
+  };
+
+  static bool in_flight(const Load& load, const WaveCounters& done) {
+    return (load.vector > done.vector.done()) | (load.lds > done.lds.done()) |
+           (load.scalar > done.scalar_done);
+  }
+
+  size_t slot(const Wave& wave, const Operand& operand) const {
+    return wave.id * per_wave_ + (operand.file == File::kVector) * kScalarRegisters + operand.index;
+  }
+
+  [[gnu::cold]] void report(const Wave& wave, const Instruction& in, const Operand& operand,
+                            const Load& load, int word) const {
+    const WaveCounters& done = counters_.waves[wave.id];
+    const bool vmcnt = load.vector > done.vector.done();
+    const bool lgkmcnt = load.lds > done.lds.done() || load.scalar > done.scalar_done;
+    // A later load may overwrite an earlier one's register if both are in the same queue.
+    const Unit unit = in.opcode->unit;
+    const bool queued_behind =
+        !load.scalar && (!vmcnt || counts_as_vector(unit)) && (!lgkmcnt || counts_as_lds(unit));
+    if (operand.access == Operand::kWritten && queued_behind) return;
+    wave.report({"register-in-flight", in.index, load.instruction, .lane = first_lane(wave.exec()),
+                 .details = {u64(&operand - in.operands), u64(word), u64(vmcnt + 2 * lgkmcnt)}});
+  }
+
+  const Counters& counters_;
+  size_t per_wave_;
+  std::vector<Load> loads_;
+  Load latest_[kMaxWaves];
+};
+
+}  // namespace hipsmith

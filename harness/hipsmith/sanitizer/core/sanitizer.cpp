@@ -1,0 +1,142 @@
+// The observer that runs every check on one execution.
+#include <utility>
+
+#include "export.hpp"
+#include "garbage.hpp"
+#include "global_races.hpp"
+#include "lds_races.hpp"
+#include "pending_loads.hpp"
+
+namespace hipsmith {
+namespace {
+
+// What the static checks found out about one instruction. `sanitizer.py` mirrors this layout.
+struct Note {
+  u32 array_begin, array_end;  // the __shared__ array that its source names, if end is not 0
+  bool array_certain;          // else it must be seen inside that array before it is blamed
+  bool suspect;                // a static finding, to be reported if a wave gets here
+};
+
+class ArrayBounds {
+ public:
+  explicit ArrayBounds(const Note* notes) : notes_(notes) {}
+
+  void start() { sightings_.clear(); }
+
+  // `ordinal` tells apart the two accesses of one instruction, which may be to different arrays.
+  void access(const Wave& wave, const Instruction& in, const Access& access, u32 ordinal) {
+    const Note& note = notes_[in.index];
+    if (!note.array_end) return;
+    Lanes apart;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const u32 address = access.address[lane];
+      apart[lane] = address >= note.array_end || address + access.bytes <= note.array_begin;
+    }
+    const u64 outside = nonzero(apart) & access.lanes;
+    Sighting& seen = sightings_[2 * in.index + ordinal % 2];
+    seen.inside |= note.array_certain || outside != access.lanes;
+    if (outside) {
+      const int lane = first_lane(outside);
+      seen.overrun = {"array-overrun", in.index, .lane = lane,
+                      .details = {access.address[lane], access.bytes}};
+    }
+    if (seen.inside && seen.overrun.code) wave.report(std::exchange(seen.overrun, {}));
+  }
+
+ private:
+  struct Sighting {
+    bool inside = false;
+    Fault overrun = {};
+  };
+
+  const Note* notes_;
+  std::map<u32, Sighting> sightings_;
+};
+
+class Checks final : public Watcher {
+ public:
+  Checks(Workgroup& workgroup, const Note* notes, GlobalHistory& history)
+      : ordered_(workgroup.launch.ordered),
+        notes_(notes),
+        pending_(workgroup, counters_),
+        lds_(workgroup, counters_),
+        global_(workgroup, counters_, history),
+        garbage_(workgroup),
+        arrays_(notes) {}
+
+  void start() override {
+    counters_ = {};
+    pending_.start();
+    lds_.start();
+    if (ordered_) global_.start();
+    garbage_.start();
+    arrays_.start();
+  }
+
+  void before(Wave& wave, const Instruction& in) override {
+    const Unit unit = in.opcode->unit;
+    pending_.check(wave, in);
+    if (notes_[in.index].suspect)
+      wave.report({"reached", in.index, .lane = first_lane(wave.exec())});
+    if (is_counted(unit)) {
+      if (ordered_ && in.opcode->effect >= Effect::kWriteBack) global_.control_cache(wave, in);
+      counters_.issue(wave, unit);
+      pending_.issue(wave, in);
+      lds_accesses_ = 0;
+    } else if (unit == Unit::kWait) {
+      counters_.wait(wave, in.vmcnt, in.lgkmcnt);
+    } else if (unit == Unit::kMatrix && wave.exec() != kAllLanes) {
+      wave.report({"matrix-under-mask", in.index, .lane = first_lane(~wave.exec()),
+                   .details = {wave.exec()}});
+    }
+    garbage_.before(wave, in);
+  }
+
+  void access(Wave& wave, const Instruction& in, const Access& access) override {
+    if (access.space == Space::kLds) {
+      lds_.access(wave, in, access);
+      arrays_.access(wave, in, access, lds_accesses_++);
+    } else if (access.space == Space::kGlobal && ordered_) {
+      // Workgroups run in parallel only while none touches what another writes.
+      global_.access(wave, in, access);
+    }
+    garbage_.access(wave, in, access);
+  }
+
+  void after(Wave& wave, const Instruction& in) override {
+    garbage_.after(wave, in);
+    if (wave.state == Wave::State::kEnded) counters_.wait(wave, 0, 0);
+  }
+
+  void barrier() override {
+    lds_.barrier();
+    if (ordered_) global_.barrier();
+    counters_.last_barrier = counters_.now;
+  }
+
+ private:
+  const bool ordered_;
+  const Note* notes_;
+  Counters counters_;
+  PendingLoads pending_;
+  LdsRaces lds_;
+  GlobalRaces global_;
+  Garbage garbage_;
+  ArrayBounds arrays_;
+  u32 lds_accesses_ = 0;  // by the current instruction
+};
+
+struct Sanitizer final : Observer {
+  explicit Sanitizer(const Note* notes) : notes(notes) {}
+  Watcher* watch(Workgroup& workgroup) override { return new Checks(workgroup, notes, history); }
+
+  const Note* notes;
+  GlobalHistory history;
+};
+
+}  // namespace
+
+HIPSMITH_EXPORT Observer* hipsmith_sanitizer_new(const Note* notes) { return new Sanitizer(notes); }
+HIPSMITH_EXPORT void hipsmith_sanitizer_delete(Observer* sanitizer) { delete sanitizer; }
+
+}  // namespace hipsmith
