@@ -142,10 +142,17 @@ def test_a_file_that_cannot_be_imported_fails_with_one_finding(session, text, ki
     assert (record.exit_code, verdicts(record)) == (1, [None] * 4)
 
 
-def test_a_module_that_is_missing_here_is_not_the_submissions_fault(session):
-    record, _ = judge(session, "import only_on_the_server\n" + RIGHT)
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("import only_on_the_server", "only_on_the_server"),
+        ("open('/dev/full', 'wb', 0).write(b'x')", "No space left"),
+    ],
+)
+def test_what_this_machine_lacks_is_not_the_submissions_fault(session, statement, cause):
+    record, _ = judge(session, f"{statement}\n{RIGHT}")
     assert record.exit_code == 3
-    assert "only_on_the_server" in record.cannot_judge
+    assert cause in record.cannot_judge
 
 
 def test_lint_fails_a_file_that_computes_the_right_output(session):

@@ -16,7 +16,7 @@ from hipsmith.results import Finding
 from hipsmith.run.backend import Backend, Call, Machine, definition_line, import_kernel
 from hipsmith.run.extension import Extensions
 from hipsmith.run.options import Options
-from hipsmith.run.tensors import clone, same_bits, tensors_in
+from hipsmith.tensors import clone, same_bits, tensors_in
 from hipsmith.workspace import Workspace
 
 GIB = 2**30

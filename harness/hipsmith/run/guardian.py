@@ -26,7 +26,10 @@ def main(channel: int, trace: int) -> int:
     """Run the worker, and return its exit status as a shell would give it."""
     prctl = ctypes.CDLL(None).prctl
     prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))  # orphans come here, even daemons
-    scratch = tempfile.mkdtemp(prefix="hipsmith-")
+    try:
+        scratch = tempfile.mkdtemp(prefix="hipsmith-")
+    except OSError as error:
+        sys.exit(f"no temporary folder can be made: {error}")
     worker = os.fork()
     if worker == 0:
         prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))

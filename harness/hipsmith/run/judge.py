@@ -1,5 +1,6 @@
 """Inside the worker: calling a submission on a case, and deciding whether it was right."""
 
+import errno
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +12,9 @@ from hipsmith.run.backend import Backend, Call, definition_line
 from hipsmith.run.blame import describe_exception, line_in
 from hipsmith.run.messages import Check, Load, Reply, Request, Sample, Start, Step
 from hipsmith.run.problem import Fixture, Problem, next_case
-from hipsmith.run.tensors import refill
+from hipsmith.tensors import refill
 
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 STALE_ADVICE = (
     "Keep no result or converted input between calls, and leave counters and accumulators as "
     "the next call needs them. The ranked run changes the inputs before every call."
@@ -50,7 +52,8 @@ class Judge:
 
     def _load(self, request: Load, reply: Reply) -> None:
         self._path, self._data = request.path, None
-        upcoming = request.upcoming
+        # A GPU's references take no time, and would disturb a graph that the import captures.
+        upcoming = request.upcoming if self._options.backend == "emu" else []
         if self._options.second_call:
             upcoming = [each for args in upcoming for each in (args, next_case(args))]
         with self._problem.preparing(upcoming):
@@ -140,6 +143,8 @@ class Judge:
             reply.cannot_judge = str(error)
         elif isinstance(error, ModuleNotFoundError):
             reply.cannot_judge = f"{file}:{line}: the Python module {error.name} is not installed"
+        elif isinstance(error, MemoryError) or getattr(error, "errno", None) in FULL_DISK:
+            reply.cannot_judge = f"this machine ran out of room: {describe_exception(error)}"
         elif isinstance(error, SubmissionError):
             if error.file:
                 file, line = error.file, error.line

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hipsmith.run.tensors import tensors_in
+from hipsmith.tensors import tensors_in
 from hipsmith.workspace import Tolerance
 
 TILE = 16  # the side of the smallest matrix instruction

@@ -23,6 +23,7 @@ class Options:
     schedule_seed: int | None = None
     threads: int | None = None  # None: one for each core
     clang: Path | None = None  # None: ziglang's
+    scenarios: bool = True  # repeat each estimate with the unmeasured constants varied
 
     # A GPU's.
     ranked: bool = False  # fresh inputs and a check on every timed call

@@ -16,7 +16,7 @@ from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
 from hipsmith.results import CaseArgs
 from hipsmith.run.blame import describe_exception, line_in
 from hipsmith.run.mismatch import describe_mismatch
-from hipsmith.run.tensors import clone, tensors_in
+from hipsmith.tensors import clone, tensors_in
 from hipsmith.workspace import Tolerance, Workspace, format_case
 
 SEED_STEP = 13  # as between the server's ranked calls

@@ -142,6 +142,8 @@ class Session:
                 trial.record.cannot_judge = str(error)
 
     def _choose(self, trial: Trial) -> BackendName:
+        if self.workspace.multi_gpu:
+            raise CannotJudgeError("this task runs on several GPUs, and hipsmith drives only one")
         text = trial.source.decode(errors="replace")
         targets = target.targets_of(text, self.workspace.architecture)
         built_for = f"{trial.path.name} is built for {target.describe(targets)}"

@@ -26,10 +26,14 @@ def serve(channel_fd: int, trace_fd: int) -> None:
         # As one of the plain kinds, which the session can unpickle without importing any more.
         kind = UsageError if isinstance(error, UsageError) else CannotJudgeError
         channel.send(kind(error.message, file=error.file, line=error.line))
+    except OSError as error:  # such as a cache on a full disk
+        channel.send(CannotJudgeError(f"the worker cannot start: {error}"))
 
 
 def _answer_requests(channel: Connection) -> None:
     start: Start = channel.recv()
+    if start.options.backend == "emu":  # its tensors belong on the CPU, whatever else there is
+        os.environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
     try:
         import torch
     except ImportError as error:
