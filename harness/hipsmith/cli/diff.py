@@ -16,7 +16,7 @@ from hipsmith.cli.records import open_history, timing_option, warn
 from hipsmith.errors import HipsmithError, UsageError
 from hipsmith.files import read_text, write_atomically
 from hipsmith.render import combine_recipes, find_recipe, load_recipe, render_recipe
-from hipsmith.render.submission import is_untouched
+from hipsmith.render.seal import is_untouched
 from hipsmith.results import export
 from hipsmith.results.compare import Comparison, Side, compare
 from hipsmith.results.gate import check_regression
