@@ -126,9 +126,9 @@ class Session:
             self._lack(_GPU_COMPILERS[package])
         try:
             return self._import(name, globals, *more, **named)
-        except ModuleNotFoundError:
+        except ImportError as error:
             if package in self._stand_ins.names:
-                self.lacks_stand_in(name)
+                self.lacks_stand_in(f"{name} ({error.msg})")
             raise
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:

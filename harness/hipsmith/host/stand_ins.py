@@ -33,7 +33,7 @@ class StandIns(importlib.abc.MetaPathFinder):
         finder = importlib.machinery.PathFinder
         if path is None:
             spec = finder.find_spec(fullname, [str(self._folder)])
-            if spec is None or finder.find_spec(fullname) is not None:
+            if spec is None or getattr(finder.find_spec(fullname), "origin", None):
                 return None
             self.names.add(fullname)
         elif fullname.partition(".")[0] in self.names:

@@ -83,9 +83,10 @@ class TrackedTensors(CudaOnCpu):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         name, named = _name_of(func), kwargs or {}
-        if name in _ANSWERS and not self._inside and not self._is_on_host(args[0]):
+        is_on_gpu = args and isinstance(args[0], torch.Tensor) and not self._is_on_host(args[0])
+        if name in _ANSWERS and is_on_gpu and not self._inside:
             return _ANSWERS[name]
-        if name in _REVEALING and not self._is_on_host(args[0]):
+        if name in _REVEALING and is_on_gpu:
             self._revealed.add(args[0].untyped_storage())
             self.allocation_of(args[0])
         try:

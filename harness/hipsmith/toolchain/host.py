@@ -17,7 +17,7 @@ _HOST_FLAGS = ("-O1", "-fPIC", "-fno-stack-protector")
 # libc++ takes a minute to build whole, so a library gets just the files whose symbols it needs.
 _LIBCXX_FILES = {
     "verbose_abort": ["verbose_abort"],
-    "basic_string|to_string|3__1[45]sto": ["string"],
+    "basic_string<|to_string|::sto[dfilu]": ["string"],
     "(runtime|logic)_error": ["stdexcept"],
     "next_prime": ["hash"],
     "hash_memory|bad_function_call": ["functional"],
@@ -29,14 +29,14 @@ _LIBCXX_FILES = {
     "call_once": ["call_once"],
     "mutex": ["mutex", "mutex_destructor"],
     "system_error|_category": ["system_error", "error_category"],
-    "3__14c(out|err)": ["iostream"],
+    "::c(out|err)$": ["iostream"],
     "ios_base|basic_[io]+s|basic_stream|basic_string(buf|stream)": ["ios", "ios.instantiations"],
     "locale|ctype|num_put|codecvt": ["locale"],
     "uncaught_exception": ["exception"],
 }
 _LIBCXX_FLAGS = (
     *("-std=c++23", "-w", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"),
-    *("-D_LIBCPP_BUILDING_LIBRARY", "-DLIBCXX_BUILDING_LIBCXXABI", *_HOST_FLAGS),
+    *("-D_LIBCPP_BUILDING_LIBRARY", "-DLIBCXX_BUILDING_LIBCXXABI", "-fPIC"),
 )
 _UNDEFINED = re.compile(r"undefined symbol: (\S+)")
 
@@ -117,7 +117,8 @@ def _is_in_process(symbol: str) -> bool:
 def _libcxx_parts(symbol: str) -> list[str]:
     if not re.match(r"_Z(?:T[VIS]|Th.*?_|Tv.*_)?N?K?St", symbol):
         return []
-    return next((files for names, files in _LIBCXX_FILES.items() if re.search(names, symbol)), [])
+    name = demangle(symbol).partition("(")[0]
+    return next((files for names, files in _LIBCXX_FILES.items() if re.search(names, name)), [])
 
 
 def _libcxx_objects(parts: set[str]) -> list[Path]:

@@ -1,0 +1,15 @@
+"""The weight layout of the preshuffled GEMMs."""
+
+import torch
+from torch import Tensor
+
+import reference
+
+
+def shuffle_weight(x: Tensor, layout: tuple[int, int] = (16, 16), use_int4: bool = False) -> Tensor:
+    if tuple(layout) != (16, 16) or use_int4:
+        raise NotImplementedError("a layout other than (16, 16)")
+    if x.shape[-2] % 16 or x.shape[-1] % 32:
+        raise AssertionError(f"{tuple(x.shape)} is no multiple of (16, 32)")
+    rows = x.view(torch.uint8).flatten(0, -2)
+    return reference.shuffle_weight(rows).view(x.dtype).view(x.shape)
