@@ -27,6 +27,11 @@ sys.stdout.buffer.write(reply["stdout"].encode())
 sys.exit(reply["exit_code"])
 """
 SOURCE = "def custom_kernel(data): ...\n"
+DOUBLING = """import torch
+def generate_input(size): return torch.rand(size)
+def ref_kernel(data): return data * 2
+def check_implementation(data, output): return torch.equal(output, data * 2), ""
+"""
 
 
 def replay(name, **changes):
@@ -117,6 +122,25 @@ def test_a_dry_run_needs_no_client_and_a_real_one_names_it(desk):
     assert (words[0], words[-1]) == ("popcorn-cli", str(desk.root / "my kernel.py"))
     result = desk.run(*submit())
     assert result.exit_code == 3 and "popcorn-cli is not on PATH" in result.stderr
+
+
+def test_no_run_is_spent_on_a_file_that_the_server_would_refuse(desk, client):
+    client.will(replay("c-test-pass"))
+    (desk.root / "my kernel.py").write_text(f"# upstream\n{SOURCE}")
+    result = desk.run("submit", "my kernel.py", "--mode", "test")
+    assert result.exit_code == 1 and "'stream'" in result.stdout and "--force" in result.stderr
+    assert client.calls == []
+
+
+@pytest.mark.parametrize(("answer", "exit_code", "uploads"), [("data * 2", 0, 1), ("data", 1, 0)])
+def test_only_a_file_that_evaluates_right_is_sent(desk, client, answer, exit_code, uploads):
+    client.will(replay("c-test-pass"))
+    (desk.root / "leaderboard.yaml").write_text("name: double\ngpu: MI355X\ntests: [{size: 4}]\n")
+    (desk.root / "reference.py").write_text(DOUBLING)
+    (desk.root / "my kernel.py").write_text(f"def custom_kernel(data):\n    return {answer}\n")
+    result = desk.json("submit", "my kernel.py", "--mode", "test", exit_code=exit_code)
+    assert result["backend"] == ("popcorn" if uploads else "emu")
+    assert len(client.calls) == uploads
 
 
 def test_a_hopper_file_never_goes_to_an_mi355x_board(desk, client):

@@ -94,6 +94,7 @@ def test_a_submission_is_found_by_path_or_as_a_copy(recipes):
     result = recipes.json("diff", "submissions/one.py", "copy.py")
     assert [each["name"] for each in result["records"]] == ["one", "two"]
     assert result["warnings"] == []
+    assert recipes.json("diff", "submissions/one.yaml", "two.py") == result
 
 
 def test_files_of_one_name_are_told_apart_by_their_paths(desk):

@@ -69,7 +69,7 @@ def command(
         for entry in lookup.entries
         if (not names or entry.file in wanted) and timing in (None, entry.timing)
     ]
-    groups = group_history(entries, workspace.benchmarks)
+    groups = group_history(entries, workspace.name, workspace.benchmarks)
     if as_json:
         listed = [(each, group) for group in groups for each in group.entries[: limit or None]]
         records = [_entry_json(entry, group, workspace) for entry, group in listed]

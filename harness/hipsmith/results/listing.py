@@ -16,7 +16,9 @@ class Group:
     entries: list[Entry]
 
 
-def group_history(entries: Iterable[Entry], benchmarks: list[CaseArgs]) -> list[Group]:
+def group_history(
+    entries: Iterable[Entry], leaderboard: str, benchmarks: list[CaseArgs]
+) -> list[Group]:
     """Real times come before estimates, and runs without a score come last, newest first."""
     everything = {shape_key(args) for args in benchmarks}
     groups: dict[tuple[int, bool, bool, bool, str], list[Entry]] = {}
@@ -27,6 +29,7 @@ def group_history(entries: Iterable[Entry], benchmarks: list[CaseArgs]) -> list[
             continue
         whole = not entry.shapes or set(entry.shapes) == everything
         title = kind_of(entry.timing, entry.phase, entry.device)
+        title += "" if entry.leaderboard in (None, leaderboard) else f", of {entry.leaderboard}"
         title += "" if whole else f", for {' '.join(sorted(entry.shapes))}"
         title += ", partial" if entry.partial else ""
         order = _TRUST.index(entry.timing), not whole, entry.partial, entry.phase != "ranked"

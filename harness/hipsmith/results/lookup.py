@@ -1,6 +1,7 @@
 """Finding the records that a user means by a name, a submission's path, an id or a record file."""
 
 import hashlib
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ def is_record_file(spec: str) -> bool:
 
 
 def _is_submission_file(spec: str) -> bool:
-    return spec.lower().endswith(".py")
+    return spec.lower().endswith((".py", ".yaml", ".yml"))
 
 
 def file_hash(path: Path) -> str | None:
@@ -53,7 +54,7 @@ class Lookup:
     def matching(self, spec: str) -> list[Entry]:
         """The records of a name or a file, or the one with an id; oldest first."""
         if _is_submission_file(spec):
-            return self._of_file(Path(spec))
+            return self._of_file(self._file(spec))
         named = [entry for entry in self.entries if entry.name == spec]
         if named or len(spec) < 4:
             return named
@@ -95,7 +96,7 @@ class Lookup:
         if back:  # asked for because it is old
             return Side(f"{source.name}~{back}", record)
         if _is_submission_file(spec):
-            return Side(source.name, record, Path(spec))
+            return Side(source.name, record, self._file(spec))
         return Side(source.name, record, self.root / source.path if source.path else None)
 
     def _timed(self, spec: str, timing: str | None) -> list[Entry]:
@@ -106,6 +107,13 @@ class Lookup:
             what = f"{timing} times" if timing else "times" if entries else "record"
             raise UsageError(f"{name} has no {what} yet; `hipsmith bench {name}` makes a record")
         return timed
+
+    def _file(self, spec: str) -> Path:
+        """The submission that `bench` would run for this path: a recipe's is its rendered file."""
+        given = Path(spec)
+        places = (given, self.root / "submissions" / given)
+        path = next((place for place in places if os.path.isfile(place)), given)
+        return path if spec.lower().endswith(".py") else path.with_suffix(".py")
 
     def _of_file(self, path: Path) -> list[Entry]:
         """Records of these very bytes under any name; failing that, of this path as it once was."""
