@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hipsmith.emulator import build_core
+from hipsmith.emulator import Observer, build_core
 from hipsmith.host.activity import Activity
 from hipsmith.host.device import Schedule
 from hipsmith.host.places import Place
@@ -17,6 +17,7 @@ from hipsmith.host.tensors import CudaOnCpu, covered, tensors_in
 from hipsmith.results.record import Finding
 from hipsmith.run.backend import Backend, Call, Machine, definition_line, import_kernel
 from hipsmith.run.options import Options
+from hipsmith.timing import Clock, Model
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.device import ARCHITECTURE
 from hipsmith.workspace import Workspace
@@ -29,11 +30,13 @@ class EmuBackend(Backend):
         build_core()
         schedule = Schedule(options.threads, options.schedule_seed)
         self._session = Session(workspace.root, self._clang, schedule)
+        self._model = Model()
         self._path = Path()
         self._kernel: Callable[[Any], Any] | None = None
 
     def machine(self) -> Machine:
-        return Machine("emu", "estimated", "MI355X", {"clang": self._clang.version}, ARCHITECTURE)
+        versions = {"clang": self._clang.version, "timing model": self._model.version}
+        return Machine("emu", "estimated", "MI355X", versions, ARCHITECTURE)
 
     def task(self) -> AbstractContextManager[object]:
         return CudaOnCpu()
@@ -53,14 +56,27 @@ class EmuBackend(Backend):
             from hipsmith.sanitizer import Sanitizer
 
             sanitizer = Sanitizer()
-        activity = Activity(self._path, self._options.timeout, [sanitizer] if sanitizer else [])
         self._name_inputs(data)
+        clock = Clock(self._session.device.memory) if timed else None
+        observers: list[Observer] = [each for each in (sanitizer, clock) if each]
+        activity = Activity(self._path, self._options.timeout, observers)
         output = self._session.run(activity, functools.partial(self._kernel, data))
         if sanitizer and not activity.stopped:
             self._finish(sanitizer, output)
-        return Call(
+        call = Call(
             output, not activity.stopped, activity.findings, activity.kernels, activity.outside
         )
+        if clock and call.completed:
+            self._time(call, clock)
+        return call
+
+    def _time(self, call: Call, clock: Clock) -> None:
+        if any(module.foreign_target for module in self._session.device.modules):
+            return  # written for another GPU, of which the model knows nothing
+        options = self._options
+        estimate = clock.estimate(self._model, scenarios=options.scenarios, threads=options.threads)
+        call.time_us, call.scenarios_us = estimate.time_us, estimate.scenarios_us
+        call.partial = bool(call.outside)
 
     def _name_inputs(self, data: Any) -> None:
         names = dict(enumerate(self._workspace.input_names))

@@ -1,0 +1,123 @@
+// What Python calls.
+#include <pthread.h>
+
+#include <optional>
+
+#include "die.hpp"
+#include "export.hpp"
+
+namespace hipsmith::timing {
+namespace {
+
+constexpr u32 kAllDies = (1 << kDies) - 1;
+
+// Some dies under one set of constants. `native.py` mirrors this layout.
+struct Job {
+  Costs costs;
+  u32 dies;  // a bit for each; they are replayed together, and hear each other's signals
+  u32 last_die;
+  Cycle end;
+};
+
+// A die is a few megabytes, so one thread's jobs take turns in the same memory.
+class Replayer {
+ public:
+  void run(const Trace& trace, Job& job, Ledger* ledger) {
+    Signals signals(trace, job.dies);
+    Die* dies[kDies];
+    u32 count = 0;
+    for (u32 index : LanesOf{job.dies}) {
+      if (!rooms_[count]) rooms_[count].reset(new std::optional<Die>);
+      dies[count] = &rooms_[count]->emplace(trace, job.costs, index, signals, ledger);
+      ++count;
+    }
+    for (Cycle now = 0, next; now < kNever; now = next) {
+      next = kNever;
+      for (u32 i = 0; i < count; ++i) next = min(next, dies[i]->advance(now));
+    }
+    job.end = -1;
+    Die** die = dies;
+    for (u32 index : LanesOf{job.dies}) {
+      if (const Cycle end = (*die++)->end(); end > job.end) job.end = end, job.last_die = index;
+    }
+  }
+
+ private:
+  std::unique_ptr<std::optional<Die>> rooms_[kDies];
+};
+
+struct Batch {
+  const Trace& trace;
+  Job* jobs;
+  u32 count;
+  std::atomic<u32> next = 0;
+
+  static void* work(void* self) {
+    Batch& batch = *static_cast<Batch*>(self);
+    Replayer replayer;
+    for (u32 i; (i = batch.next++) < batch.count;)
+      replayer.run(batch.trace, batch.jobs[i], nullptr);
+    return nullptr;
+  }
+};
+
+// `native.py` mirrors these two.
+struct Summary {
+  u64 bytes;
+  u32 workgroups;  // 0 if the launch was stopped or the trace is too large
+  Features features;
+};
+
+struct LedgerView {
+  Ledger* ledger;
+  const Row* rows;
+  const Span* spans;
+  u64 span_count;
+  Totals totals;
+};
+
+}  // namespace
+
+HIPSMITH_EXPORT Observer* hipsmith_trace_new(const Region* regions, u32 count,
+                                             u32 workgroups_per_unit, u64 most_bytes) {
+  Trace* trace = new Trace;
+  trace->regions.assign(regions, regions + count);
+  trace->workgroups_per_unit = workgroups_per_unit;
+  trace->most_bytes = most_bytes;
+  return trace;
+}
+
+HIPSMITH_EXPORT void hipsmith_trace_free(Trace* trace) { delete trace; }
+
+HIPSMITH_EXPORT void hipsmith_trace_summarize(const Trace* trace, Summary* summary) {
+  *summary = {trace->bytes, trace->workgroups, trace->features};
+}
+
+// No job depends on another, so the number of threads changes nothing.
+HIPSMITH_EXPORT void hipsmith_replay(const Trace* trace, Job* jobs, u32 count, u32 threads) {
+  Batch batch = {*trace, jobs, count};
+  std::vector<pthread_t> helpers;
+  for (pthread_t thread; helpers.size() + 1 < min(threads, count) &&
+                         !pthread_create(&thread, nullptr, Batch::work, &batch);) {
+    helpers.push_back(thread);
+  }
+  Batch::work(&batch);
+  for (pthread_t thread : helpers) pthread_join(thread, nullptr);
+}
+
+HIPSMITH_EXPORT void hipsmith_ledger_new(const Trace* trace, const Costs* costs, u32 keeps_spans,
+                                         LedgerView* view) {
+  Ledger* ledger = new Ledger(*trace, keeps_spans);
+  Replayer replayer;
+  for (u32 die = 0; die < (trace->features.couples_dies ? 1 : kDies); ++die) {
+    Job job = {*costs, trace->features.couples_dies ? kAllDies : 1u << die};
+    replayer.run(*trace, job, ledger);
+    ledger->totals.end = max(ledger->totals.end, job.end);
+  }
+  ledger->close(*trace);
+  *view = {ledger, ledger->rows.data(), ledger->spans.data(), ledger->spans.size(), ledger->totals};
+}
+
+HIPSMITH_EXPORT void hipsmith_ledger_free(Ledger* ledger) { delete ledger; }
+
+}  // namespace hipsmith::timing

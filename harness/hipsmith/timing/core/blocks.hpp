@@ -1,0 +1,48 @@
+// The program cut into blocks: straight runs of arithmetic, each ending in at most one action.
+//
+// A block's cost is worked out once, so a trace needs a step for each block and not for each
+// instruction.
+#pragma once
+
+#include <vector>
+
+#include "launch.hpp"
+
+namespace hipsmith::timing {
+
+constexpr u32 kIssueCycles = 4;  // a wave issues at most one instruction in this many cycles
+constexpr u32 kCodeLineBytes = 64;
+
+// Those from kScalarLoad on use a unit that the compute unit's waves share.
+enum class Action : u8 { kNone, kWait, kBarrier, kScalarLoad, kLds, kMemory, kFlat, kFence };
+
+struct Block {
+  u32 first, last;             // instructions
+  u32 first_line, last_line;   // of code
+  u16 alone;                   // cycles, for a wave that has the SIMD to itself
+  u16 vector, scalar, matrix;  // cycles for which it holds each of the SIMD's ports
+  u8 shadow;                   // cycles of its last MFMA during which the wave may go on
+  u8 dependent;                // instructions that need the vector result just before them
+  Action action;
+  Effect effect;
+  u8 vmcnt, lgkmcnt;
+  bool returns;  // its access writes a register
+  bool skips_l1, skips_l2;
+  bool adds_floats;
+  bool quiet;  // it may be part of a loop that only waits
+};
+
+struct Blocks {
+  static constexpr u32 kNone = ~u32{0};
+
+  Blocks() = default;
+  explicit Blocks(const Launch& launch);
+
+  std::vector<Block> all;
+  std::vector<u32> ending_at;  // by instruction: the block that it ends, or kNone
+  std::vector<u16> cycles;     // by instruction: its share of `alone`
+  u32 code_lines = 0;
+  bool has_polls = false;
+};
+
+}  // namespace hipsmith::timing

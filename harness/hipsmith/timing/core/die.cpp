@@ -1,0 +1,286 @@
+#include "die.hpp"
+
+namespace hipsmith::timing {
+namespace {
+
+// How far a compute unit may run ahead of the others, and a wave ahead of its neighbours.
+constexpr Cycle kWindow = 128, kLead = 32;
+// A signal that has not come this long after all other work has stopped will never come: the
+// emulator kept other workgroups resident together than this replay does.
+constexpr Cycle kPatience = 4096;
+
+}  // namespace
+
+inline void Die::Unit::schedule(u32 slot, Cycle time) {
+  Cycle least = time * kSlots + slot;
+  u32 node = kSlots + slot;
+  for (int level = 0; level < __builtin_ctz(kSlots); ++level, node /= 2) {
+    due[node] = least;
+    least = min(least, due[node ^ 1]);
+  }
+  due[1] = least;
+}
+
+Die::Die(const Trace& trace, const Costs& costs, u32 index, Signals& signals, Ledger* ledger)
+    : trace_(trace),
+      costs_(costs),
+      blocks_(trace.blocks.all.data()),
+      index_(index),
+      next_workgroup_(index),
+      signals_(signals),
+      ledger_(ledger),
+      memory_(trace, costs) {
+  for (Unit& unit : units_) {
+    for (Cycle& node : unit.due) node = kNever * kSlots;
+  }
+  for (u32 place = 0; place < trace.workgroups_per_unit; ++place) {
+    for (u32 unit = 0; unit < kUnits; ++unit) dispatch(unit, place, 0);
+  }
+}
+
+// Starts the die's next workgroup, if there is one, in a free place of a compute unit.
+void Die::dispatch(u32 unit, u32 place, Cycle now) {
+  if (next_workgroup_ >= trace_.workgroups) return;
+  const u32 count = trace_.waves_per_workgroup;
+  units_[unit].groups[place] = {.live = count};
+  for (u32 i = 0; i < count; ++i) {
+    const WaveTrace& recorded = trace_.waves[size_t{next_workgroup_} * count + i];
+    Wave& wave = units_[unit].waves[place * count + i];
+    f64& engine = engines_free_[unit % kEngines];
+    wave.now = wave.started = engine = max<f64>(engine, now) + costs_.wave_launch;
+    wave.step = wave.first_step = recorded.steps.data();
+    wave.link = recorded.links.data();
+    wave.last_link = wave.link + recorded.links.size();
+    wave.unit = unit;
+    wave.slot = place * count + i;
+    wave.workgroup = next_workgroup_;
+    wave.next_block = wave.step->block;
+    wave.round_trips = wave.lgkm.issued = wave.vm.issued = 0;
+    wave.issued = wave.at_barrier = false;
+    units_[unit].schedule(wave.slot, wave.now);
+  }
+  next_workgroup_ += kDies;
+}
+
+Cycle Die::advance(Cycle start) {
+  memory_.open_window(start);
+  Cycle next = kNever;
+  for (Unit& unit : units_) {
+    while (unit.due[1] < (start + kWindow) * kSlots) {
+      run(unit, unit.waves[u64(unit.due[1]) % kSlots]);
+    }
+    next = min(next, unit.due[1] / kSlots);
+  }
+  return next;
+}
+
+Span Die::span_of(const Wave& wave, Cycle start, Cycle end, State state, u32 instruction) const {
+  const u32 id = wave.slot % trace_.waves_per_workgroup;
+  return {start,     end,   wave.workgroup, id, index_ * kUnits + wave.unit,
+          wave.slot, state, instruction};
+}
+
+inline void Die::spend(Wave& wave, Cycle until, State state, u32 instruction) {
+  if (ledger_ && until > wave.now) [[unlikely]] {
+    ledger_->spend(span_of(wave, wave.now, until, state, instruction));
+  }
+  wave.now = max(wave.now, until);
+}
+
+inline void Die::wait_for(Wave& wave, const Pending* pending) {
+  if (!pending) return;
+  spend(wave, pending->done, pending->state, pending->instruction);
+  wave.round_trips = max<u32>(wave.round_trips, pending->round_trips);
+}
+
+inline void Die::issue(Unit& unit, Wave& wave, const Block& block) {
+  const u32 index = wave.step->block;
+  spend(wave, memory_.fetch(wave.unit, wave.now, index), State::kFetching, block.last);
+  const Cycle start = wave.now + (index == wave.next_block ? 0 : costs_.branch);
+  wave.next_block = index + 1;
+
+  Simd& simd = unit.simds[wave.slot % kSimds];
+  Cycle served = 0;
+  if (block.vector) served = simd.vector.hold(wave.now, block.vector);
+  if (block.scalar) served = max(served, simd.scalar.hold(wave.now, block.scalar));
+  if (block.matrix) served = max(served, simd.matrix.hold(wave.now, block.matrix) - block.shadow);
+  const Cycle alone = start + block.alone + Cycle(block.dependent * costs_.dependent);
+  spend(wave, alone, State::kIssuing, block.last);
+  spend(wave, served, State::kSharingSimd, block.last);
+}
+
+// Runs the wave until another may be due first.
+inline void Die::run(Unit& unit, Wave& wave) {
+  for (const Cycle limit = wave.now + kLead; wave.now <= limit;) {
+    if (wave.step->block == Step::kEnd) return retire(unit, wave);
+    const Block& block = blocks_[wave.step->block];
+    if (!wave.issued) issue(unit, wave, block);
+    if (block.action >= Action::kScalarLoad) {
+      wave.issued = true;
+      if (wave.now > limit) break;
+      if (wave.link != wave.last_link && !hear_signals(wave, block)) {
+        return unit.schedule(wave.slot, wave.now);
+      }
+      access(unit, wave, block);
+      wave.issued = false;
+      continue;
+    }
+    ++wave.step;
+    if (block.action == Action::kBarrier) return arrive(unit, wave);
+    if (block.action == Action::kWait) {
+      if (block.lgkmcnt < 15) wait_for(wave, wave.lgkm.with_later(block.lgkmcnt));
+      if (block.vmcnt < 63) wait_for(wave, wave.vm.with_later(block.vmcnt));
+    }
+  }
+  signals_.last_progress = max(signals_.last_progress, wave.now);
+  unit.schedule(wave.slot, wave.now);
+}
+
+// Whether the writes that this step waits for have been made. If not, the wave tries again later.
+bool Die::hear_signals(Wave& wave, const Block& block) {
+  const u32 step = wave.step - wave.first_step;
+  for (; wave.link != wave.last_link && wave.link->step == step && wave.link->waits; ++wave.link) {
+    if (wave.link->signal == Trace::kNoSignal) continue;
+    const Signals::Arrival* arrival = signals_.receive(wave.link->signal);
+    if (!arrival && wave.now > signals_.last_progress + kPatience) continue;
+    if (!arrival || arrival->time > wave.now) {
+      if (arrival) signals_.last_progress = max(signals_.last_progress, arrival->time);
+      spend(wave, arrival ? arrival->time : wave.now + costs_.lds, State::kSpinning, block.last);
+      return false;
+    }
+    if (block.effect == Effect::kLoad) {
+      wave.round_trips = max(wave.round_trips, arrival->round_trips);
+    }
+  }
+  return true;
+}
+
+template <u32 kSize>
+inline void Die::track(Wave& wave, Counter<kSize>& counter, Pending pending) {
+  if (const Pending* last = counter.with_later(0)) {
+    pending.round_trips = max<u32>(pending.round_trips, last->round_trips);
+    if (last->done > pending.done)
+      pending = {last->done, last->instruction, pending.round_trips, last->state};
+  }
+  counter.ring[counter.issued++ % kSize] = pending;
+}
+
+inline Cycle Die::use_lds(Unit& unit, Cycle now, const Block& block, const Pattern* pattern) {
+  // A shuffle has no pattern. A write also needs the bus for its addresses.
+  Cycle cycles = kIssueCycles;
+  if (pattern) {
+    cycles = pattern->cycles + pattern->conflicts + 2 * (pattern->direction != Direction::kRead);
+    if (block.adds_floats) cycles = max<Cycle>(cycles, pattern->lanes * costs_.lds_float_atomic);
+  }
+  // Data from memory comes much later than `now`: it takes its cycles, but keeps no place in line.
+  if (block.effect == Effect::kLoadToLds) return unit.lds.hold(now, cycles), cycles;
+  return unit.lds.hold(now, cycles) + costs_.lds;
+}
+
+void Die::access(Unit& unit, Wave& wave, const Block& block) {
+  const bool is_scalar = block.action == Action::kScalarLoad;
+  const bool uses_vm = block.action >= Action::kMemory;
+  const bool uses_lgkm = !uses_vm || block.action == Action::kFlat;
+  const Step* first = wave.step;
+  const Space space = first->pattern ? first->pattern->space
+                      : uses_vm      ? Space::kGlobal
+                                     : Space::kLds;
+
+  // A full counter or a full queue holds the instruction back.
+  if (uses_lgkm) wait_for(wave, wave.lgkm.with_later(14));
+  if (uses_vm) wait_for(wave, wave.vm.with_later(62));
+  if (space == Space::kLds) {
+    spend(wave, unit.lds.admit(wave.now), State::kLds, block.last);
+  } else if (!is_scalar) {
+    const State state = space == Space::kScratch ? State::kScratch : State::kMemoryQueue;
+    spend(wave, memory_.admit(wave.unit, wave.now), state, block.last);
+  }
+
+  const Traffic before = memory_.traffic;
+  Cycle done = wave.now;
+  do {
+    const Pattern* pattern = wave.step->pattern;
+    u32 line = wave.step->line;
+    if (block.action == Action::kFence) {
+      done = memory_.fence(wave.unit, wave.now, block);
+    } else if (is_scalar) {
+      if (pattern) done = memory_.scalar_load(wave.unit, wave.now, block, *pattern, line);
+    } else if (pattern ? pattern->space == Space::kLds : !uses_vm) {
+      const Cycle served = use_lds(unit, wave.now, block, pattern);
+      done = block.effect == Effect::kLoadToLds ? done + served : max(done, served);
+    } else {
+      if (pattern && pattern->space == Space::kScratch) {
+        line = Hierarchy::kScratchLine + (wave.unit * kSlots + wave.slot) * trace_.scratch_lines;
+      }
+      done = max(done, memory_.vector_access(wave.unit, wave.now, block, pattern, line));
+    }
+  } while ((++wave.step)->block == Step::kMore);
+
+  const bool reads = block.returns || block.effect == Effect::kLoadToLds;
+  State state = reads ? State::kMemory : State::kStores;
+  if (space != Space::kGlobal) state = space == Space::kLds ? State::kLds : State::kScratch;
+  if (space == Space::kGlobal && is_scalar && trace_.is_argument(first->line)) {
+    state = State::kArguments;
+  }
+  const u32 round_trips = wave.round_trips + (state == State::kMemory && first->pattern);
+  if (uses_vm) track(wave, wave.vm, {done, block.last, round_trips, state});
+  if (uses_lgkm) track(wave, wave.lgkm, {done, block.last, round_trips, state});
+
+  if (wave.link != wave.last_link && wave.link->step == first - wave.first_step) {
+    // A write can be seen half-way through its round trip. Atomics on one address queue up there,
+    // and do not wait for each other's answers.
+    const Cycle seen = block.returns ? wave.now : (wave.now + done) / 2;
+    signals_.send(wave.link++->signal, seen, wave.round_trips);
+  }
+  if (ledger_ && state != State::kArguments) [[unlikely]] {
+    Traffic& traffic = ledger_->rows[block.last].traffic;
+    traffic.from_l2 += memory_.traffic.from_l2 - before.from_l2;
+    traffic.from_fabric += memory_.traffic.from_fabric - before.from_fabric;
+    traffic.from_hbm += memory_.traffic.from_hbm - before.from_hbm;
+  }
+}
+
+void Die::arrive(Unit& unit, Wave& wave) {
+  const u32 place = wave.slot / trace_.waves_per_workgroup;
+  Group& group = unit.groups[place];
+  group.latest = max(group.latest, wave.now);
+  group.round_trips = max(group.round_trips, wave.round_trips);
+  wave.at_barrier = true;
+  unit.schedule(wave.slot, kNever);
+  if (++group.arrived == group.live) release(unit, place);
+}
+
+void Die::release(Unit& unit, u32 place) {
+  Group& group = unit.groups[place];
+  group.arrived = 0;
+  for (u32 i = 0; i < trace_.waves_per_workgroup; ++i) {
+    Wave& wave = unit.waves[place * trace_.waves_per_workgroup + i];
+    if (!wave.at_barrier) continue;
+    wave.at_barrier = false;
+    wave.round_trips = group.round_trips;
+    spend(wave, group.latest + costs_.branch, State::kBarrier, blocks_[wave.next_block - 1].last);
+    unit.schedule(wave.slot, wave.now);
+  }
+}
+
+// A wave ends once its accesses have. Its workgroup's place is free when the last one has.
+void Die::retire(Unit& unit, Wave& wave) {
+  const Cycle reached = wave.now;
+  wait_for(wave, wave.lgkm.with_later(0));
+  wait_for(wave, wave.vm.with_later(0));
+  if (wave.now > reached) return unit.schedule(wave.slot, wave.now);
+
+  last_exit_ = max(last_exit_, wave.now);
+  if (ledger_) {
+    ledger_->spend(span_of(wave, wave.started, wave.now, State::kCount, 0));
+    ledger_->totals.round_trips = max<u64>(ledger_->totals.round_trips, wave.round_trips);
+  }
+  const u32 place = wave.slot / trace_.waves_per_workgroup;
+  Group& group = unit.groups[place];
+  group.latest = max(group.latest, wave.now);
+  unit.schedule(wave.slot, kNever);
+  if (--group.live == 0) return dispatch(wave.unit, place, group.latest);
+  if (group.arrived == group.live) release(unit, place);
+}
+
+}  // namespace hipsmith::timing

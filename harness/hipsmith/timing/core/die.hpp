@@ -1,0 +1,101 @@
+// Replays the workgroups of one die: a clock for each wave, and the units that waves share.
+#pragma once
+
+#include "ledger.hpp"
+#include "signals.hpp"
+
+namespace hipsmith::timing {
+
+constexpr Cycle kNever = Cycle{1} << 56;
+
+class Die {
+ public:
+  Die(const Trace& trace, const Costs& costs, u32 index, Signals& signals, Ledger* ledger);
+
+  // Runs every wave for a short window from `start`. Returns when the next is due, or kNever.
+  Cycle advance(Cycle start);
+  // When its last wave has ended and its stores have left L2.
+  Cycle end() const { return memory_.write_back(last_exit_, trace_.dirty_sectors[index_]); }
+
+ private:
+  static constexpr u32 kSlots = 32, kSimds = 4, kEngines = 4;
+
+  // An access that s_waitcnt can wait for.
+  struct Pending {
+    Cycle done;
+    u32 instruction;
+    u32 round_trips : 28;
+    State state : 4;
+  };
+
+  // Accesses retire in order, so waiting for a count is waiting for one of them.
+  template <u32 kSize>
+  struct Counter {
+    u32 issued;
+    Pending ring[kSize];
+
+    const Pending* with_later(u32 count) const {
+      return count < min(issued, kSize) ? &ring[(issued - 1 - count) % kSize] : nullptr;
+    }
+  };
+
+  struct Wave {
+    Cycle now, started;
+    const Step *step, *first_step;
+    const Link *link, *last_link;
+    u32 unit, slot, workgroup;
+    u32 next_block;  // if it takes no branch
+    u32 round_trips;
+    bool issued;  // the step's arithmetic is done, and its action is not
+    bool at_barrier;
+    Counter<16> lgkm;
+    Counter<64> vm;
+  };
+
+  struct Group {
+    u32 live, arrived, round_trips;
+    Cycle latest;
+  };
+
+  struct Simd {
+    Port vector, scalar, matrix;
+  };
+
+  struct Unit {
+    Cycle due[2 * kSlots];  // a tournament: each node holds the least of time * kSlots + slot
+    Simd simds[kSimds];
+    QueuedPort<16> lds;
+    Group groups[kSlots];
+    Wave waves[kSlots];
+
+    void schedule(u32 slot, Cycle time);
+  };
+
+  void dispatch(u32 unit, u32 place, Cycle now);
+  void run(Unit& unit, Wave& wave);
+  void issue(Unit& unit, Wave& wave, const Block& block);
+  bool hear_signals(Wave& wave, const Block& block);
+  void access(Unit& unit, Wave& wave, const Block& block);
+  Cycle use_lds(Unit& unit, Cycle now, const Block& block, const Pattern* pattern);
+  template <u32 kSize>
+  void track(Wave& wave, Counter<kSize>& counter, Pending pending);
+  void wait_for(Wave& wave, const Pending* pending);
+  void arrive(Unit& unit, Wave& wave);
+  void retire(Unit& unit, Wave& wave);
+  void release(Unit& unit, u32 place);
+  void spend(Wave& wave, Cycle until, State state, u32 instruction);
+  Span span_of(const Wave& wave, Cycle start, Cycle end, State state, u32 instruction) const;
+
+  const Trace& trace_;
+  const Costs& costs_;
+  const Block* blocks_;
+  u32 index_, next_workgroup_;
+  Signals& signals_;
+  Ledger* ledger_;
+  Cycle last_exit_ = 0;
+  f64 engines_free_[kEngines] = {};  // each starts the waves of a quarter of the compute units
+  Hierarchy memory_;
+  Unit units_[kUnits];
+};
+
+}  // namespace hipsmith::timing

@@ -1,0 +1,160 @@
+#include "hierarchy.hpp"
+
+namespace hipsmith::timing {
+namespace {
+
+// The instruction cache reads this far ahead, which is why compilers pad code by as much.
+constexpr u32 kPrefetchedLines = 16;
+// Atomics on one line follow each other at the pace of one of the die's channels.
+constexpr u32 kChannels = 16;
+
+}  // namespace
+
+Hierarchy::Hierarchy(const Trace& trace, const Costs& costs)
+    : trace_(trace), costs_(costs), code_in_l2_(trace.blocks.code_lines + kPrefetchedLines) {
+  for (Pair& pair : pairs_) {
+    pair.code.resize(code_in_l2_.size());
+    pair.blocks.resize(trace.blocks.all.size());
+  }
+}
+
+Cycle Hierarchy::book(f64& free, Cycle now, f64 cycles) const {
+  free = max<f64>(free, window_) + cycles;
+  return max<Cycle>(now, free);
+}
+
+Cycle Hierarchy::read_fabric(Cycle now, u32 line, bool seen) {
+  const u32 dies = seen ? 0 : sharers(line);
+  const f64 share = dies ? 1.0 / dies : 0;
+  traffic.from_fabric += 1;
+  traffic.from_hbm += share;
+  const f64 cycles = max(costs_.infinity_cache_line, costs_.hbm_line * share);
+  return book(link_free_, now, cycles) + (dies ? costs_.hbm : costs_.infinity_cache);
+}
+
+inline Cycle Hierarchy::read_l2(Cycle now, u32 line, bool skips) {
+  if (const Cycle* ready = l2_.find(line)) {
+    if (skips) return max(*ready, read_fabric(now, line, true));
+    // This request may be the earlier one, though it comes later here.
+    return max(now + costs_.l2, min(*ready, max<Cycle>(now, link_free_) + costs_.hbm));
+  }
+  const Cycle ready = read_fabric(now, line, false);
+  l2_.insert(line, ready);
+  return ready;
+}
+
+Cycle Hierarchy::load(VectorPath& path, Cycle start, Cycle cycles, const Block& block,
+                      const Pattern& pattern, u32 base) {
+  Cycle now = start, ready = start + costs_.l1;
+  u32 misses = 0;
+  for (i32 offset : pattern.lines) {
+    const u32 line = base + offset;
+    if (const Cycle* hit = block.skips_l1 ? nullptr : path.l1.find(line)) {
+      ready = max(ready, *hit);
+      continue;
+    }
+    now = max(now, path.l1.room());
+    const Cycle arrives = read_l2(now, line, block.skips_l2);
+    path.l1.insert(line, arrives);
+    ready = max(ready, arrives);
+    ++misses;
+  }
+  traffic.from_l2 += misses;
+  cycles = max<Cycle>(cycles, misses * costs_.l2_line);
+  path.address.free = max(start + cycles, now);
+  return path.returned = max(path.returned, ready) + cycles;
+}
+
+// L1 writes through, and L2 keeps the line until the kernel ends.
+Cycle Hierarchy::store(Cycle now, const Block& block, const Pattern& pattern, u32 base) {
+  if (pattern.space == Space::kScratch) {
+    for (i32 offset : pattern.lines) {
+      if (!l2_.find(base + offset)) l2_.insert(base + offset, now);
+    }
+  }
+  if (!block.skips_l2) return now + costs_.l2;
+  const f64 cycles = pattern.sectors * costs_.infinity_cache_line / 2;
+  return book(link_free_, now, cycles) + costs_.infinity_cache;
+}
+
+// The dies' L2s are not coherent, so atomics are done beyond them.
+Cycle Hierarchy::atomic(Cycle now, const Pattern& pattern, u32 base) {
+  now = book(atomics_free_, now, pattern.sectors * costs_.atomic);
+  const Cycle turn = kChannels * costs_.atomic * pattern.repeats;
+  Cycle done = now;
+  for (i32 offset : pattern.lines) {
+    const u32 line = base + offset;
+    if (Cycle* free = updating_.find(line)) {
+      *free = max(*free + turn, now + costs_.infinity_cache);
+      done = max(done, *free);
+      continue;
+    }
+    const bool seen = l2_.find(line);
+    const Cycle ready = read_fabric(now, line, seen) + turn;
+    if (!seen) l2_.insert(line, ready);
+    updating_.insert(line, ready);
+    done = max(done, ready);
+  }
+  return done;
+}
+
+Cycle Hierarchy::vector_access(u32 unit, Cycle now, const Block& block, const Pattern* pattern,
+                               u32 base) {
+  VectorPath& path = units_[unit];
+  if (!pattern) return path.address.hold(now, kIssueCycles) + costs_.l1;
+  const Cycle cycles = pattern->cycles + Cycle(pattern->conflicts * costs_.scattered);
+  if (pattern->direction == Direction::kRead) {
+    return load(path, max(now, path.address.free), cycles, block, *pattern, base);
+  }
+  now = path.address.hold(now, max<Cycle>(cycles, pattern->sectors * costs_.l2_line));
+  if (pattern->direction == Direction::kWrite) return store(now, block, *pattern, base);
+  return atomic(now, *pattern, base);
+}
+
+Cycle Hierarchy::scalar_load(u32 unit, Cycle now, const Block& block, const Pattern& pattern,
+                             u32 base) {
+  auto& cache = pairs_[unit / 2].scalars;
+  Cycle ready = now + costs_.l1 / 2;  // it passes no address unit
+  for (i32 offset : pattern.lines) {
+    const u32 line = base + offset;
+    if (const Cycle* hit = block.skips_l1 ? nullptr : cache.find(line)) {
+      ready = max(ready, *hit);
+    } else {
+      ready = max(ready, read_l2(now, line, block.skips_l2));
+      cache.insert(line, ready);
+      traffic.from_l2 += 1;
+    }
+  }
+  return ready;
+}
+
+// Within a workgroup's scope there is nothing to do. Beyond it, the whole L2 takes part.
+Cycle Hierarchy::fence(u32 unit, Cycle now, const Block& block) {
+  now = units_[unit].address.hold(now, kIssueCycles);
+  if (!block.skips_l2) return now + costs_.l1;
+  if (block.effect == Effect::kInvalidate) units_[unit].l1.clear();
+  const Cycle trip = block.effect == Effect::kInvalidate ? costs_.l2 : costs_.infinity_cache;
+  return book(fences_free_, now, costs_.fence) + trip;
+}
+
+Cycle Hierarchy::write_back(Cycle now, u64 sectors) const {
+  // What does not fit in L2 has left it on the way, but it too needed the link.
+  constexpr u64 kHeld = 2 * 4 * 1024 * 1024 / kLineBytes;
+  const f64 each = costs_.infinity_cache_line / 2;
+  return max<Cycle>(now + min(sectors, kHeld) * each, link_free_ + sectors * each);
+}
+
+Cycle Hierarchy::fetch_lines(Pair& pair, Cycle now, const Block& block) {
+  Cycle ready = 1;
+  for (u32 line = block.first_line; line < block.last_line + kPrefetchedLines; ++line) {
+    if (!pair.code[line]) {
+      Cycle& in_l2 = code_in_l2_[line];
+      if (!in_l2) in_l2 = now + costs_.instruction_miss + 1;
+      pair.code[line] = max(in_l2, now + min(costs_.l2, costs_.instruction_miss));
+    }
+    if (line <= block.last_line) ready = max(ready, pair.code[line]);
+  }
+  return ready;
+}
+
+}  // namespace hipsmith::timing

@@ -1,0 +1,177 @@
+// Writes the trace while the emulator runs.
+#include "trace.hpp"
+
+namespace hipsmith::timing {
+namespace {
+
+class Recorder final : public Watcher {
+ public:
+  Recorder(Trace& trace, Workgroup& workgroup)
+      : trace_(trace),
+        workgroup_(workgroup),
+        ending_at_(trace.blocks.ending_at.data()),
+        has_polls_(trace.blocks.has_polls) {}
+
+  // The launch deletes its watchers on one thread.
+  ~Recorder() override {
+    for (auto& pattern : patterns_.made) trace_.patterns.push_back(std::move(pattern));
+  }
+
+  void start() override {
+    for (Log& log : logs_) log.clear();
+  }
+
+  void before(Wave& wave, const Instruction& in) override {
+    const u32 block = ending_at_[in.index];
+    if (block == Blocks::kNone) return;
+    Log& log = logs_[wave.id];
+    if (has_polls_ && !trace_.blocks.all[block].quiet) log.tries.clear();
+    append(log, {block});
+  }
+
+  void access(Wave& wave, const Instruction& in, const Access& access) override {
+    Log& log = logs_[wave.id];
+    if (wave.rehearses || log.steps.empty()) return;
+    const bool polls = in.has(Instruction::kPolls) && access.space != Space::kScratch;
+    if (polls && !log.steps.back().pattern) forget_failed_try(log, access);
+
+    Step step = locate(access);
+    if (log.steps.back().pattern) {
+      append(log, step);
+    } else {
+      step.block = log.steps.back().block;
+      log.steps.back() = step;
+    }
+    if (polls || access.direction != Direction::kRead) link(wave, log, access, polls);
+  }
+
+  void finish() override {
+    charge(0);
+    if (trace_.is_full()) return;
+    for (u32 wave = 0; wave < trace_.waves_per_workgroup; ++wave) {
+      Log& log = logs_[wave];
+      log.steps.push_back({Step::kEnd});
+      trace_.waves[size_t{workgroup_.id} * trace_.waves_per_workgroup + wave] = log;
+      trace_.bytes += log.steps.size() % kChunk * sizeof(Step) + log.links.size() * sizeof(Link);
+    }
+  }
+
+ private:
+  static constexpr size_t kChunk = 4096;  // steps between two looks at the limit
+
+  struct Try {
+    u32 block, step;
+    u64 address;
+  };
+
+  struct Log : WaveTrace {
+    std::vector<Try> tries;  // the polls since the wave last did anything else
+
+    void clear() { steps.clear(), links.clear(), tries.clear(); }
+  };
+
+  void append(Log& log, const Step& step) {
+    log.steps.push_back(step);
+    if (log.steps.size() % kChunk == 0) charge(kChunk * sizeof(Step));
+  }
+
+  void charge(u64 bytes) {
+    trace_.bytes += bytes + patterns_.bytes_made;
+    patterns_.bytes_made = 0;
+    if (!trace_.is_full()) return;
+    for (Log& log : logs_) log.clear();
+    patterns_ = {};
+  }
+
+  // A GPU's allocator aligns each allocation to a line, wherever the host has put it.
+  Step locate(const Access& access) {
+    const u64 first = access.address[first_lane(access.lanes)];
+    if (access.space != Space::kGlobal) {
+      const u64 origin = access.space == Space::kLds ? first & ~u64{3} : 0;
+      return {Step::kMore, 0, patterns_.find(access, origin)};
+    }
+    const Allocation& allocation = *access.allocation;
+    const u32 line = (first - allocation.address) / kLineBytes;
+    return {Step::kMore, trace_.first_lines[&allocation - workgroup_.launch.allocations] + line,
+            patterns_.find(access, allocation.address + u64{line} * kLineBytes)};
+  }
+
+  // How often a wave polls is an accident of the emulator's schedule. Only its last try counts.
+  void forget_failed_try(Log& log, const Access& access) {
+    const Try now = {log.steps.back().block, u32(log.steps.size() - 1),
+                     access.address[first_lane(access.lanes)]};
+    for (size_t i = 0; i < log.tries.size(); ++i) {
+      Try& earlier = log.tries[i];
+      if (earlier.block != now.block) continue;
+      if (earlier.address != now.address) {
+        earlier = now;
+        return;
+      }
+      log.steps.resize(earlier.step + 1);
+      log.steps.back() = {now.block};
+      while (!log.links.empty() && log.links.back().step >= earlier.step) log.links.pop_back();
+      return log.tries.resize(i + 1);
+    }
+    log.tries.push_back(now);
+  }
+
+  // A write to a single address may be a signal. A poll waits for those before it, and so does an
+  // atomic whose result the wave uses, as in "the last workgroup to arrive adds up".
+  void link(Wave& wave, Log& log, const Access& access, bool polls) {
+    const bool is_global = access.space == Space::kGlobal;
+    const bool may_be_heard = is_global ? workgroup_.launch.ordered : has_polls_;
+    if (!may_be_heard || access.space == Space::kScratch || log.steps.empty()) return;
+    const Step& step = log.steps.back();
+    const bool is_single = step.pattern->has_one_address();
+    if (step.block == Step::kMore || !(polls || is_single)) return;
+
+    const auto add = [&](int lane, bool waits) {
+      const u64 space = is_global ? 0 : kLdsAperture | u64{workgroup_.id} << 20;
+      log.links.push_back({u32(log.steps.size() - 1), waits, Trace::kNoSignal,
+                           space | (access.address[lane] & ~u64{3}), trace_.links_made++});
+    };
+    const int first = first_lane(access.lanes);
+    if (polls || trace_.blocks.all[step.block].returns) {
+      for (int lane : LanesOf{is_single ? lane_bit(first) : access.lanes}) add(lane, true);
+    }
+    if (access.direction == Direction::kRead) return;
+    add(first, false);
+    // End the wave's turn, so that a waiting wave sees this value and not only a much later one.
+    if (!is_global && wave.state == Wave::State::kRunning) wave.state = Wave::State::kPolling;
+  }
+
+  Trace& trace_;
+  Workgroup& workgroup_;
+  const u32* ending_at_;
+  bool has_polls_;
+  Patterns patterns_;
+  Log logs_[kMaxWaves];
+};
+
+}  // namespace
+
+void Trace::begin(const Launch& launch) {
+  blocks = Blocks(launch);
+  workgroups = launch.workgroup_count();
+  waves_per_workgroup = launch.wave_count();
+  scratch_lines = (launch.scratch_bytes + 3) / 4 * (4 * kLanes / kLineBytes);
+  first_lines = {0};
+  for (u32 i = 0; i < launch.allocation_count; ++i) {
+    const u64 lines = (launch.allocations[i].size + kLineBytes - 1) / kLineBytes;
+    first_lines.push_back(first_lines.back() + lines);
+  }
+  const size_t count = size_t{workgroups} * waves_per_workgroup;
+  bytes = count * sizeof(WaveTrace);
+  waves.assign(is_full() ? 0 : count, {});
+  patterns.clear();
+}
+
+Watcher* Trace::watch(Workgroup& workgroup) { return new Recorder(*this, workgroup); }
+
+void Trace::end(const Launch& launch) {
+  if (launch.completed && !is_full()) return survey(*this, launch);
+  waves = {};
+  workgroups = 0;
+}
+
+}  // namespace hipsmith::timing

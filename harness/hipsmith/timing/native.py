@@ -1,0 +1,79 @@
+"""Builds and loads the replay, and mirrors the structures that cross into it."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from ctypes import c_double, c_int64, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any, Self
+
+from hipsmith.emulator import build_observer
+from hipsmith.timing.model import Values
+
+DIES = 8
+LINE_BYTES = 128
+
+
+def _each(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Costs(ctypes.Structure):
+    _fields_ = (
+        *_each(c_int64, "l1 l2 infinity_cache hbm instruction_miss lds branch fence"),
+        *_each(c_double, "dependent wave_launch scattered atomic lds_float_atomic"),
+        *_each(c_double, "l2_line infinity_cache_line hbm_line"),
+    )
+
+    @classmethod
+    def of(cls, values: Values) -> Self:
+        """Each field comes from the constant of its name, in cycles."""
+        clock = values["clock_ghz"]
+        cycles = {
+            "l2_line": LINE_BYTES / values["l2_bytes_per_cycle"],
+            "infinity_cache_line": DIES * LINE_BYTES * clock / values["infinity_cache_tb_s"] / 1e3,
+            "hbm_line": DIES * LINE_BYTES * clock / values["hbm_tb_s"] / 1e3,
+        }
+        for name, value in values.items():
+            stem, _, unit = name.rpartition("_")
+            if unit in ("ns", "cycles"):
+                cycles[stem] = value * clock if unit == "ns" else value
+        fields: Any = cls._fields_
+        return cls(*(round(cycles[n]) if kind is c_int64 else cycles[n] for n, kind in fields))
+
+
+class Region(ctypes.Structure):
+    _fields_ = (("address", c_uint64), ("cached", c_void_p))
+
+
+class Job(ctypes.Structure):
+    _fields_ = (("costs", Costs), *_each(c_uint32, "dies last_die"), ("end", c_int64))
+
+
+class Summary(ctypes.Structure):
+    _fields_ = (
+        ("bytes", c_uint64),
+        ("workgroups", c_uint32),
+        *_each(ctypes.c_bool, "couples_dies has_atomics has_lds_float_atomics has_fences"),
+    )
+
+
+class LedgerView(ctypes.Structure):
+    _fields_ = (
+        *_each(c_void_p, "ledger rows spans"),
+        *_each(c_uint64, "span_count distinct_read_bytes distinct_written_bytes"),
+        *_each(c_uint64, "written_back_bytes matrix_cycles round_trips end"),
+    )
+
+
+def build(progress: Callable[[int, int], None] | None = None) -> Path:
+    """Build the replay unless it is cached. The first use does this anyway, but silently."""
+    return build_observer(Path(__file__).with_name("core"), progress)
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    loaded = ctypes.CDLL(str(build()))
+    loaded.hipsmith_trace_new.restype = c_void_p
+    loaded.hipsmith_trace_new.argtypes = (c_void_p, c_uint32, c_uint32, c_uint64)
+    return loaded
