@@ -1,0 +1,108 @@
+// The tensor cores. They compute C transposed: B takes the instruction's 16 or 64 rows, from
+// registers, and A its columns, which come in eights. So a thin m wastes little.
+#pragma once
+
+#include "async.h"
+
+namespace sm90 {
+
+constexpr uint32_t kGroupRows = 8;  // a group of A; B comes in tiles of 16 rows
+
+// Lane 4g + t holds, for 16 values of K, slots {2t, 2t + 1} and {2t + 8, 2t + 9} of these rows:
+using Slice = Pair[4];    // B: rows g, g + 8 at the first slots, then both at the others
+using Fragment = float4;  // C: B's row g times A's rows 2t and 2t + 1, then the same for g + 8
+
+// The lane's slots of A's row g are in `first` and `second`.
+INLINE void mma(Fragment& c, const Slice& b, Pair first, Pair second) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w)
+      : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "r"(first), "r"(second));
+}
+
+// Four registers of a warp as four 8 x 8 matrices in a row, which is also how wgmma reads them.
+INLINE void store_matrices(uint4* to, const Pair* pairs) {
+  asm volatile("stmatrix.sync.aligned.x4.m8n8.shared.b16 [%0], {%1, %2, %3, %4};"
+               :
+               : "r"(shared_address(to + lane_id())), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]),
+                 "r"(pairs[3])
+               : "memory");
+}
+
+INLINE uint4 load_matrices(const uint4* from) {
+  uint4 pairs;
+  asm volatile("ldmatrix.sync.aligned.x4.m8n8.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)
+               : "r"(shared_address(from + lane_id()))
+               : "memory");
+  return pairs;
+}
+
+// Describes such matrices to wgmma: unswizzled, neighbours along K, with groups this far apart.
+// Adding one to a descriptor moves it on by 16 bytes.
+INLINE uint64_t describe_matrices(const uint4* first, uint32_t group_bytes) {
+  constexpr uint32_t kMatrixBytes = 128;
+  const uint32_t start = shared_address(first) / 16 & 0x3FFF;
+  return uint64_t{group_bytes / 16} << 32 | (kMatrixBytes / 16 << 16 | start);
+}
+
+// A thread's stores to shared memory reach wgmma only after this.
+INLINE void publish_to_wgmma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+INLINE void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+INLINE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+// Waits until only the latest `Pending` commits still use their registers.
+template <int Pending>
+INLINE void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+// The compiler does not know that wgmma runs on after its statement. These keep the instructions
+// that write its operands before wgmma_begin(), and those that read its sums after wgmma_wait().
+INLINE void pin(Slice& b) {
+  asm volatile("" : "+r"(b[0]), "+r"(b[1]), "+r"(b[2]), "+r"(b[3])::"memory");
+}
+INLINE void pin(Fragment& c) {
+  asm volatile("" : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w)::"memory");
+}
+
+// Four warps multiply a slice each by all groups of A.
+template <int Groups>
+INLINE void wgmma(Fragment (&c)[Groups], const Slice& b, uint64_t a) {
+#define SUMS(i) "+f"(c[i].x), "+f"(c[i].y), "+f"(c[i].z), "+f"(c[i].w)
+#define OPERANDS "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "l"(a)
+  if constexpr (Groups == 1) {
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16"
+        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, %8, 1, 1, 1, 0;"
+        : SUMS(0)
+        : OPERANDS);
+  } else if constexpr (Groups == 2) {
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16"
+        " {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9, %10, %11}, %12, 1, 1, 1, 0;"
+        : SUMS(0), SUMS(1)
+        : OPERANDS);
+  } else if constexpr (Groups == 4) {
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n32k16.f32.bf16.bf16"
+        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15},"
+        " {%16, %17, %18, %19}, %20, 1, 1, 1, 0;"
+        : SUMS(0), SUMS(1), SUMS(2), SUMS(3)
+        : OPERANDS);
+  } else {
+    static_assert(Groups == 8);
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16"
+        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15,"
+        " %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31},"
+        " {%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
+        : SUMS(0), SUMS(1), SUMS(2), SUMS(3), SUMS(4), SUMS(5), SUMS(6), SUMS(7)
+        : OPERANDS);
+  }
+#undef SUMS
+#undef OPERANDS
+}
+
+}  // namespace sm90

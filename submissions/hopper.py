@@ -1,0 +1,1203 @@
+# Not for upload: amd-mxfp4-mm runs on MI355X.
+#
+# For NVIDIA's H100 and H200. Its times say nothing about an MI355X.
+# Rendered from submissions/hopper.yaml. Edit that or its templates.
+# hipsmith target: sm_90
+# hipsmith checksum: d4549245dce958cb
+
+import ctypes
+import os
+
+from torch.utils.cpp_extension import load_inline
+
+import torch
+
+from task import input_t, output_t
+
+SOURCE = r"""
+#include <cuda_runtime.h>
+
+#line 1 "kernels/sm90/resident.cu"
+// For a known n and k. A thread block's whole share of A and B fits in shared memory, so no buffer
+// is used twice and every wait is for data, never for room.
+//
+//   producers  a warp for each group of A: copy a step, quantise it in place, open `quantised`
+//   consumers  a warp for each tile of B:  wait for `landed`, unpack, wait for `quantised`,
+//   multiply
+//
+// Several crews of producers, and several teams of consumers, take turns along K. So do the blocks
+// of a cluster, in one run of steps each. Wide parts re-quantise A less often, and tall ones unpack
+// B less often; splitting K is what lets parts be both and still fill the GPU.
+
+/* hipsmith
+parameters:
+  rows: {default: 16, values: [8, 16, 32, 64]}  # of C, for each thread block
+  columns: {default: 32, values: [16, 32, 48, 64, 96, 128, 144, 192, 256]}
+  split: {default: 1, values: [1, 2, 3, 4, 8]}  # thread blocks in a cluster
+  teams: {default: 4, values: [1, 2, 3, 4, 7, 8]}
+  crews: {default: 4, values: [1, 2, 4, 7, 8]}
+  a_ahead: {default: 2, values: [1, 2, 3, 4]}  # rounds of copies in flight
+  b_ahead: {default: 2, values: [1, 2, 3]}
+derived:
+  steps: ceil_div(k // 128, split)
+  warps: teams * tiles + crews * groups
+  operand_bytes: steps * rows * 256 + tiles * (steps * 1024 + ceil_div(steps, 2) * 256)
+  team_bytes: sum_bytes * teams * (teams > 1)
+  inbox_bytes: (split - 1) * ceil_div(tiles, split) * rows * 64
+require:
+  k % 128 == 0: k must be a multiple of 128
+  (split - 1) * steps < k // 128: every block of a cluster needs a step
+  warps <= 32: a thread block has at most 32 warps
+  operand_bytes + team_bytes + inbox_bytes <= 224 * 1024: the operands must fit in shared memory
+search:
+  - rows < 2 * max(m, 8)
+  - 88 <= split * ceil_div(m, rows) * ceil_div(n, columns) <= 264
+  - max(teams, crews) <= steps
+  - a_ahead <= ceil_div(steps, crews) and b_ahead <= ceil_div(steps, teams)
+  - 8 <= warps and 4 * groups + 56 <= 512 // ceil_div(warps, 4)
+*/
+
+
+#line 1 "kernels/sm90/output.h"
+// Adds up the partial sums of a split K and stores them. K may be split between teams of warps in
+// a thread block, and between the blocks of a cluster. Nothing passes through global memory, and
+// the order of the additions is fixed, so equal inputs give equal bits.
+
+/* hipsmith
+target: sm_90
+derived:
+  groups: rows // 8
+  tiles: columns // 16
+  sum_bytes: rows * columns * 4
+*/
+
+#line 1 "kernels/sm90/operands.h"
+// Hopper has no FP4 instructions. A code times its scale is exact in bf16, so both operands
+// become bf16 with their scales applied, and the tensor cores need to know nothing of blocks.
+//
+// A sum may take K in any order that A and B share, so the order is the one that is cheapest to
+// unpack. A warp works in steps of four blocks, and lane 4g + t owns all of block t: in row g of a
+// group of A, and in rows 2g and 2g + 1 of a tile of B. It thus needs no other lane's help to find
+// a maximum, and one scale for every 16 registers. Of a word's eight values, a register holds the
+// ith and the (i + 4)th.
+
+#line 1 "kernels/common/mxfp4.h"
+// MXFP4 as the task defines it: the scale rule, and where B's shuffled bytes lie.
+
+#line 1 "kernels/common/problem.h"
+// What every template's launch function receives, on any target.
+#line 4 "kernels/common/problem.h"
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__HIP__)
+#include <hip/hip_runtime.h>
+#else
+#line 10 "kernels/common/problem.h"
+#include <cuda_runtime.h>
+#endif
+#line 13 "kernels/common/problem.h"
+// C = quantise(A) * transpose(B). The members follow the arguments of launch() in glue.py.
+struct Problem {
+  const uint16_t* a;        // m x k, bf16
+  const uint8_t* b;         // n x k, E2M1, shuffled
+  const uint8_t* b_scales;  // n x k/32, E8M0, shuffled and padded
+  uint16_t* c;              // m x n, bf16
+  int m, n, k;
+};
+
+__host__ __device__ constexpr int ceil_div(int x, int y) { return (x + y - 1) / y; }
+
+// A dimension that the recipe fixes is a constant in the template's Config; any other is 0 there.
+__host__ __device__ constexpr int fixed_or(int fixed, int given) { return fixed ? fixed : given; }
+#line 6 "kernels/common/mxfp4.h"
+namespace mxfp4 {
+
+constexpr int kBlock = 32;       // values that share a scale
+constexpr int kBlockBytes = 16;  // their codes; the even element of a pair is the low nibble
+constexpr int kTileRows = 16;    // a tile of B holds one block from each of 16 rows
+
+// The scale byte of a block whose largest magnitude has these bf16 bits: its exponent less two.
+// Adding 0x20 carries into the exponent when the significand is at least 1.75.
+__host__ __device__ constexpr uint32_t block_scale(uint32_t largest) {
+  const uint32_t exponent = (largest + 0x20) >> 7;
+  return (exponent > 2 ? exponent : 2) - 2;
+}
+
+// Where block `block` of row `row` starts in shuffled B. Tiles advance along K first.
+__host__ __device__ constexpr uint32_t b_offset(uint32_t row, uint32_t block, uint32_t k) {
+  const uint32_t tile = row / kTileRows * (k / kBlock) + block;
+  return (tile * kTileRows + row % kTileRows) * kBlockBytes;
+}
+
+// Where that block's scale lies. One aligned dword holds the scales of rows r and r + 16 for blocks
+// b and b + 4. Rows are padded to a multiple of 256 and blocks of 8, with any byte, even NaN.
+__host__ __device__ constexpr uint32_t b_scale_offset(uint32_t row, uint32_t block, uint32_t k) {
+  const uint32_t tile = row / 32 * ceil_div(k / kBlock, 8) + block / 8;
+  const uint32_t dword = block % 4 * 16 + row % 16;
+  const uint32_t byte = block / 4 % 2 * 2 + row / 16 % 2;
+  return tile * 256 + dword * 4 + byte;
+}
+
+}  // namespace mxfp4
+
+#line 1 "kernels/sm90/mma.h"
+// The tensor cores. They compute C transposed: B takes the instruction's 16 or 64 rows, from
+// registers, and A its columns, which come in eights. So a thin m wastes little.
+
+#line 1 "kernels/sm90/async.h"
+// Asynchronous copies, and the barriers that wait for them and for other warps.
+
+#line 1 "kernels/sm90/bf16.h"
+// Arithmetic on two bf16 values at once. It needs none of cuda_bf16.h, which is slow to compile.
+#line 6 "kernels/sm90/bf16.h"
+#define INLINE __device__ __forceinline__
+
+namespace sm90 {
+
+using Pair = uint32_t;  // the first value is the low half
+
+__host__ __device__ constexpr Pair twice(uint32_t bits) { return bits * 0x10001; }
+
+// 2^(biased - 127) in both halves, as an E8M0 scale means it. `biased` must be 1 to 254.
+__host__ __device__ constexpr Pair power_of_two(uint32_t biased) { return biased * twice(1 << 7); }
+
+// None of these flushes subnormals to zero.
+INLINE Pair multiply(Pair a, Pair b) {
+  Pair d;
+  asm("mul.rn.bf16x2 %0, %1, %2;" : "=r"(d) : "r"(a), "r"(b));
+  return d;
+}
+
+INLINE Pair multiply_add(Pair a, Pair b, Pair c) {
+  Pair d;
+  asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(d) : "r"(a), "r"(b), "r"(c));
+  return d;
+}
+
+// The larger magnitude, with the product of the two signs.
+INLINE Pair max_magnitude(Pair a, Pair b) {
+  Pair d;
+  asm("max.xorsign.abs.bf16x2 %0, %1, %2;" : "=r"(d) : "r"(a), "r"(b));
+  return d;
+}
+
+INLINE Pair round_to_pair(float first, float second) {
+  Pair d;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(d) : "f"(first), "f"(second));
+  return d;
+}
+
+}  // namespace sm90
+#line 6 "kernels/sm90/async.h"
+namespace sm90 {
+
+constexpr uint32_t kLanes = 32;
+constexpr uint32_t kAllLanes = ~0u;
+
+INLINE uint32_t lane_id() { return threadIdx.x % kLanes; }
+
+// The shuffle shows ptxas that the index is uniform, which keeps addresses in uniform registers.
+INLINE uint32_t warp_id() { return __shfl_sync(kAllLanes, threadIdx.x / kLanes, 0); }
+
+// True in one lane of the warp.
+INLINE bool elect_one() {
+  uint32_t elected;
+  asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p;}" : "=r"(elected));
+  return elected;
+}
+
+// As __syncthreads(), for only some warps or for warps that run different code.
+template <int Id, int Warps>
+INLINE void sync_warps() {
+  asm volatile("bar.sync %0, %1;" ::"n"(Id), "n"(Warps * kLanes) : "memory");
+}
+
+// The cluster's barrier, which every warp that has not exited must reach.
+INLINE void cluster_arrive() {
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+}
+INLINE void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
+
+INLINE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+// The same place in the shared memory of another block of the cluster.
+INLINE uint32_t cluster_address(const void* pointer, uint32_t rank) {
+  uint32_t address;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;"
+      : "=r"(address)
+      : "r"(shared_address(pointer)), "r"(rank));
+  return address;
+}
+
+// An mbarrier that is used once: it opens when all arrivals and all expected bytes are in.
+struct Latch {
+  uint64_t state;
+
+  INLINE void init(uint32_t arrivals) {
+    asm volatile(
+        "mbarrier.init.shared::cta.b64 [%0], %1;"
+        "fence.mbarrier_init.release.cluster;" ::"r"(shared_address(this)),
+        "r"(arrivals)
+        : "memory");
+  }
+
+  INLINE void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  }
+
+  INLINE void arrive_and_expect(uint32_t bytes) {
+    asm volatile(
+        "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
+        "r"(bytes)
+        : "memory");
+  }
+
+  INLINE void wait() {
+    asm volatile(
+        "{.reg .pred open;"
+        "again: mbarrier.try_wait.parity.shared::cta.b64 open, [%0], 0;"
+        "@!open bra.uni again;}" ::"r"(shared_address(this))
+        : "memory");
+  }
+};
+
+// One thread has the copy engine fetch a run of bytes. Runs under 1 KB leave it half idle.
+INLINE void bulk_copy(void* to, const void* from, uint32_t bytes, Latch& landed) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+      :
+      : "r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(&landed))
+      : "memory");
+}
+
+// Each lane fetches 16 bytes, or writes zeros without touching `from` if it is not `valid`.
+INLINE void lane_copy(uint4* to, const void* from, bool valid) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :
+               : "r"(shared_address(to)), "l"(from), "r"(valid ? 16 : 0)
+               : "memory");
+}
+
+INLINE void commit_lane_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits until only the warp's latest `Pending` commits are still on their way.
+template <int Pending>
+INLINE void wait_for_lane_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+  __syncwarp();
+}
+
+// Stores to block `rank` of the cluster, and counts the bytes on that block's latch.
+INLINE void send(uint32_t rank, float4* to, float4 value, Latch& landed) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32"
+      " [%0], {%1, %2, %3, %4}, [%5];"
+      :
+      : "r"(cluster_address(to, rank)), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w),
+        "r"(cluster_address(&landed, rank))
+      : "memory");
+}
+
+}  // namespace sm90
+#line 7 "kernels/sm90/mma.h"
+namespace sm90 {
+
+constexpr uint32_t kGroupRows = 8;  // a group of A; B comes in tiles of 16 rows
+
+// Lane 4g + t holds, for 16 values of K, slots {2t, 2t + 1} and {2t + 8, 2t + 9} of these rows:
+using Slice = Pair[4];    // B: rows g, g + 8 at the first slots, then both at the others
+using Fragment = float4;  // C: B's row g times A's rows 2t and 2t + 1, then the same for g + 8
+
+// The lane's slots of A's row g are in `first` and `second`.
+INLINE void mma(Fragment& c, const Slice& b, Pair first, Pair second) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w)
+      : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "r"(first), "r"(second));
+}
+
+// Four registers of a warp as four 8 x 8 matrices in a row, which is also how wgmma reads them.
+INLINE void store_matrices(uint4* to, const Pair* pairs) {
+  asm volatile("stmatrix.sync.aligned.x4.m8n8.shared.b16 [%0], {%1, %2, %3, %4};"
+               :
+               : "r"(shared_address(to + lane_id())), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]),
+                 "r"(pairs[3])
+               : "memory");
+}
+
+INLINE uint4 load_matrices(const uint4* from) {
+  uint4 pairs;
+  asm volatile("ldmatrix.sync.aligned.x4.m8n8.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)
+               : "r"(shared_address(from + lane_id()))
+               : "memory");
+  return pairs;
+}
+
+// Describes such matrices to wgmma: unswizzled, neighbours along K, with groups this far apart.
+// Adding one to a descriptor moves it on by 16 bytes.
+INLINE uint64_t describe_matrices(const uint4* first, uint32_t group_bytes) {
+  constexpr uint32_t kMatrixBytes = 128;
+  const uint32_t start = shared_address(first) / 16 & 0x3FFF;
+  return uint64_t{group_bytes / 16} << 32 | (kMatrixBytes / 16 << 16 | start);
+}
+
+// A thread's stores to shared memory reach wgmma only after this.
+INLINE void publish_to_wgmma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+INLINE void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+INLINE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+// Waits until only the latest `Pending` commits still use their registers.
+template <int Pending>
+INLINE void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+// The compiler does not know that wgmma runs on after its statement. These keep the instructions
+// that write its operands before wgmma_begin(), and those that read its sums after wgmma_wait().
+INLINE void pin(Slice& b) {
+  asm volatile("" : "+r"(b[0]), "+r"(b[1]), "+r"(b[2]), "+r"(b[3])::"memory");
+}
+INLINE void pin(Fragment& c) {
+  asm volatile("" : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w)::"memory");
+}
+
+// Four warps multiply a slice each by all groups of A.
+template <int Groups>
+INLINE void wgmma(Fragment (&c)[Groups], const Slice& b, uint64_t a) {
+#define SUMS(i) "+f"(c[i].x), "+f"(c[i].y), "+f"(c[i].z), "+f"(c[i].w)
+#define OPERANDS "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "l"(a)
+  if constexpr (Groups == 1) {
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16"
+        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, %8, 1, 1, 1, 0;"
+        : SUMS(0)
+        : OPERANDS);
+  } else if constexpr (Groups == 2) {
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16"
+        " {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9, %10, %11}, %12, 1, 1, 1, 0;"
+        : SUMS(0), SUMS(1)
+        : OPERANDS);
+  } else if constexpr (Groups == 4) {
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n32k16.f32.bf16.bf16"
+        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15},"
+        " {%16, %17, %18, %19}, %20, 1, 1, 1, 0;"
+        : SUMS(0), SUMS(1), SUMS(2), SUMS(3)
+        : OPERANDS);
+  } else {
+    static_assert(Groups == 8);
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16"
+        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15,"
+        " %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31},"
+        " {%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
+        : SUMS(0), SUMS(1), SUMS(2), SUMS(3), SUMS(4), SUMS(5), SUMS(6), SUMS(7)
+        : OPERANDS);
+  }
+#undef SUMS
+#undef OPERANDS
+}
+
+}  // namespace sm90
+#line 14 "kernels/sm90/operands.h"
+namespace sm90 {
+
+constexpr uint32_t kStepBlocks = 4;
+constexpr uint32_t kStep = kStepBlocks * mxfp4::kBlock;
+constexpr int kWords = 4;  // in a block; each makes two slices
+
+INLINE uint32_t lane_block() { return lane_id() % kStepBlocks; }
+INLINE uint32_t lane_a_row() { return lane_id() / kStepBlocks; }
+INLINE uint32_t lane_b_row() { return lane_id() / kStepBlocks * 2; }
+
+// A lane's block of A, quantised and turned back into bf16. No FP4 code is ever formed.
+struct ABlock {
+  Pair pairs[kWords][4];
+
+  ABlock() = default;
+
+  INLINE explicit ABlock(const uint4 (&words)[kWords]) {
+    const uint32_t scale = mxfp4::block_scale(largest_magnitude(words));
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      pairs[i][0] = __byte_perm(words[i].x, words[i].z, 0x5410);
+      pairs[i][1] = __byte_perm(words[i].x, words[i].z, 0x7632);
+      pairs[i][2] = __byte_perm(words[i].y, words[i].w, 0x5410);
+      pairs[i][3] = __byte_perm(words[i].y, words[i].w, 0x7632);
+    }
+    if (scale <= kLargestSafeScale) [[likely]] {
+      // 0.375 times four scales, because the smallest scale is subnormal.
+      const Pair floor = multiply(twice(0x3EC0), power_of_two(scale + 2));
+      transform([=](Pair x) { return round_to_e2m1(x, floor); });
+    } else {
+      const Pair down = power_of_two(254 - scale), up = power_of_two(scale);
+      transform([=](Pair x) { return multiply(round_to_e2m1(multiply(x, down), kFloor), up); });
+    }
+  }
+
+ private:
+  static constexpr Pair kFloor = twice(0x3FC0);       // 1.5
+  static constexpr uint32_t kLargestSafeScale = 246;  // above it, 63 x may overflow
+
+  // Rounds to two significant bits, and below `floor`, 1.5 scales, in steps of half a scale.
+  // bf16 keeps eight bits, so x - 64x rounds away all of x but two, ties to even, and adding 64x
+  // again is exact. Nothing needs clamping: the scale rule keeps |x| under 7 scales.
+  static INLINE Pair round_to_e2m1(Pair x, Pair floor) {
+    const Pair bound = max_magnitude(x, floor);
+    return multiply_add(bound, twice(0x4280), multiply_add(bound, twice(0xC280), x));
+  }
+
+  static INLINE uint32_t largest_magnitude(const uint4 (&words)[kWords]) {
+    const auto of = [](uint4 four) {
+      return max_magnitude(max_magnitude(four.x, four.y), max_magnitude(four.z, four.w));
+    };
+    const Pair halves = of({of(words[0]), of(words[1]), of(words[2]), of(words[3])});
+    return max_magnitude(halves, halves >> 16) & 0x7FFF;
+  }
+
+  template <class Function>
+  INLINE void transform(Function function) {
+#pragma unroll
+    for (int i = 0; i < 4 * kWords; ++i) pairs[i / 4][i % 4] = function(pairs[i / 4][i % 4]);
+  }
+};
+
+// A lane's two blocks of B, as they are stored.
+struct BBlocks {
+  uint32_t codes[2][kWords];
+  uint32_t scales[2];
+
+  // Unpacks words from `first` on. Moved to a bf16's sign and to bits 8 to 6, a code means its
+  // value times 2^-126, even the subnormal 0.5. One multiplication undoes that and applies the
+  // scale.
+  template <int Slices>
+  INLINE void unpack(int first, Slice (&slices)[Slices]) const {
+    constexpr Pair kCodeBits = twice(0x81C0);
+#pragma unroll
+    for (int i = 0; i < Slices; ++i) {
+#pragma unroll
+      for (int row = 0; row < 2; ++row) {
+        const uint32_t word = codes[row][first + i / 2];
+        const uint32_t spread = i % 2 ? merge(word, word >> 6) : merge(word << 8, word << 2);
+        const Pair factor = power_of_two(min(scales[row], kLargestFactor) + 126);
+        slices[i][row] = multiply(spread << 4 & kCodeBits, factor);
+        slices[i][row + 2] = multiply(spread & kCodeBits, factor);
+      }
+    }
+
+    // A block that holds 14 or more needs a factor beyond bf16. The vote makes this a real branch.
+    if (__any_sync(kAllLanes, max(scales[0], scales[1]) > kLargestFactor)) [[unlikely]] {
+#pragma unroll
+      for (int i = 0; i < 4 * Slices; ++i) {
+        const Pair rest = power_of_two(max(scales[i % 2], kLargestFactor) - kLargestFactor + 127);
+        slices[i / 4][i % 4] = multiply(slices[i / 4][i % 4], rest);
+      }
+    }
+  }
+
+ private:
+  static constexpr uint32_t kLargestFactor = 128;
+
+  // Takes the signs of four codes from one word and their magnitudes from another. Written in C++,
+  // the compiler would split this into masks of its own, which cost a third more instructions.
+  static INLINE uint32_t merge(uint32_t signs, uint32_t magnitudes) {
+    uint32_t bits;
+    asm("lop3.b32 %0, %1, %2, 0x88008800, 0xE4;" : "=r"(bits) : "r"(signs), "r"(magnitudes));
+    return bits;
+  }
+};
+
+}  // namespace sm90
+#line 16 "kernels/sm90/output.h"
+namespace sm90 {
+
+// The problem, with constants for the dimensions that the recipe fixes.
+template <class Config>
+INLINE Problem specialise(Problem p) {
+  p.m = fixed_or(Config::m, p.m);
+  p.n = fixed_or(Config::n, p.n);
+  p.k = fixed_or(Config::k, p.k);
+  return p;
+}
+
+// A thread block's part of C. The edge tests vanish where the shape is a multiple of the part.
+template <class Config>
+struct Part {
+  static constexpr uint32_t kGroups = Config::rows / kGroupRows;
+  static constexpr uint32_t kTiles = Config::columns / mxfp4::kTileRows;
+
+  Problem p;
+  uint32_t row, column;  // of its first element
+
+  INLINE bool has_row(uint32_t i) const {
+    return (Config::m && Config::m % Config::rows == 0) || row + i < p.m;
+  }
+
+  INLINE bool has_column(uint32_t j) const {
+    return 64 % Config::columns == 0 || (Config::n && Config::n % Config::columns == 0) ||
+           column + j < p.n;
+  }
+
+  // The first row of B in one of the part's tiles. Past the edge, any real tile will do.
+  INLINE uint32_t b_row(uint32_t tile) const {
+    return has_column(tile * mxfp4::kTileRows) ? column + tile * mxfp4::kTileRows : column;
+  }
+};
+
+// Warps 0 to Warps - 1 bring the sums, team after team. A team's fragments go tile after tile.
+template <class Config, uint32_t Warps, uint32_t Teams, uint32_t Split>
+class Output {
+  static constexpr uint32_t kGroups = Part<Config>::kGroups;
+  static constexpr uint32_t kFragments = kGroups * Part<Config>::kTiles;
+  static constexpr uint32_t kBrought = kFragments * Teams / Warps;
+
+  // Once the teams have met, the first kHolders warps hold kHeld fragments each, all of one tile.
+  static constexpr uint32_t kHeld = [] {
+    uint32_t held = 1;
+    while (held * Teams < kBrought) held *= 2;
+    return held;
+  }();
+  static constexpr uint32_t kHolders = kFragments / kHeld;
+  static constexpr uint32_t kOwners = ceil_div(kHolders, Split);
+  static_assert(kGroups % kHeld == 0 && kHolders <= Warps);
+
+  using Sums = Fragment[kLanes];
+
+ public:
+  // A split that is not used leaves arrays of one entry.
+  struct Shared {
+    Sums partial[Teams > 1 ? Teams * kFragments : 1];
+    Sums inbox[Split > 1 ? kOwners : 1][Split > 1 ? (Split - 1) * kHeld : 1];
+    Latch received[kOwners];
+  };
+
+  INLINE Output(Shared& shared, uint32_t warp, uint32_t rank)
+      : shared(shared), warp(warp), rank(rank) {
+    if constexpr (Split > 1) {
+      if (warp < kOwners && elect_one()) {
+        shared.received[warp].init(1);
+        shared.received[warp].arrive_and_expect(sizeof(shared.inbox[0]));
+      }
+      __syncwarp();
+      cluster_arrive();
+    }
+  }
+
+  INLINE void finish(const Part<Config>& part, const Fragment (&sums)[kBrought]) {
+    if constexpr (Split > 1) cluster_wait();  // the others' latches exist
+    Fragment held[kHeld];
+    if (add_teams(sums, held) && add_cluster(held)) store(part, held);
+  }
+
+ private:
+  Shared& shared;
+  const uint32_t warp, rank;
+
+  static INLINE void add(Fragment& to, Fragment more) {
+    to = {to.x + more.x, to.y + more.y, to.z + more.z, to.w + more.w};
+  }
+
+  // Returns whether this warp holds any of the block's sums.
+  INLINE bool add_teams(const Fragment (&sums)[kBrought], Fragment (&held)[kHeld]) {
+    if constexpr (Teams == 1) {
+#pragma unroll
+      for (int i = 0; i < kHeld; ++i) held[i] = sums[i];
+    } else {
+#pragma unroll
+      for (int i = 0; i < kBrought; ++i) shared.partial[warp * kBrought + i][lane_id()] = sums[i];
+      sync_warps<1, Warps>();
+      if (kHolders < Warps && warp >= kHolders) return false;
+#pragma unroll
+      for (int i = 0; i < kHeld; ++i) {
+        const Sums* partial = &shared.partial[warp * kHeld + i];
+        held[i] = partial[0][lane_id()];
+#pragma unroll
+        for (int team = 1; team < Teams; ++team)
+          add(held[i], partial[team * kFragments][lane_id()]);
+      }
+    }
+    return true;
+  }
+
+  // The blocks take turns to own a warp's sums, and the others send theirs to it. Sending is slow,
+  // about 16 bytes a cycle, so the owner's share never leaves its registers. Returns true there.
+  INLINE bool add_cluster(Fragment (&held)[kHeld]) {
+    if constexpr (Split > 1) {
+      const uint32_t owner = warp % Split;
+      Sums* inbox = shared.inbox[warp / Split];
+      Latch& received = shared.received[warp / Split];
+      if (rank != owner) {
+        inbox += (rank < owner ? rank : rank - 1) * kHeld;
+#pragma unroll
+        for (int i = 0; i < kHeld; ++i) send(owner, &inbox[i][lane_id()], held[i], received);
+        return false;
+      }
+      received.wait();
+#pragma unroll
+      for (int i = 0; i < (Split - 1) * kHeld; ++i) add(held[i % kHeld], inbox[i][lane_id()]);
+    }
+    return true;
+  }
+
+  // A lane's two rows of B are neighbours in C, so eight lanes fill a 32-byte sector.
+  INLINE void store(const Part<Config>& part, const Fragment (&held)[kHeld]) {
+    const uint32_t row = warp * kHeld % kGroups * kGroupRows + lane_block() * 2;
+    const uint32_t column = warp * kHeld / kGroups * mxfp4::kTileRows + lane_b_row();
+    if (!part.has_column(column)) return;
+    const size_t n = part.p.n;
+    uint16_t* c = part.p.c + (part.row + row) * n + (part.column + column);
+    const auto put = [&](uint32_t i, float first, float second) {
+      if (part.has_row(row + i)) *reinterpret_cast<Pair*>(c + i * n) = round_to_pair(first, second);
+    };
+#pragma unroll
+    for (int i = 0; i < kHeld; ++i) {
+      put(i * kGroupRows, held[i].x, held[i].z);
+      put(i * kGroupRows + 1, held[i].y, held[i].w);
+    }
+  }
+};
+
+}  // namespace sm90
+#line 42 "kernels/sm90/resident.cu"
+namespace resident {
+
+using namespace sm90;
+
+template <class Config>
+struct Plan : Part<Config> {
+  using Part<Config>::kGroups, Part<Config>::kTiles;
+  static constexpr uint32_t kConsumers = Config::teams * kTiles;
+  static constexpr uint32_t kWarps = kConsumers + Config::crews * kGroups;
+  static constexpr bool kWgmma = kTiles % 4 == 0;
+
+  // The last block of a cluster may have fewer steps than the others.
+  static constexpr uint32_t kSteps = ceil_div(Config::k / kStep, Config::split);
+  static constexpr uint32_t kLastSteps = Config::k / kStep - (Config::split - 1) * kSteps;
+  static constexpr uint32_t kRounds = ceil_div(kSteps, Config::teams);
+
+  using Out = Output<Config, kConsumers, Config::teams, Config::split>;
+
+  struct Shared {
+    uint4 a[kSteps][kGroups][kGroupRows * kStep / 8];
+    uint8_t b[kTiles][kSteps][mxfp4::kTileRows * kStep / 2];
+    uint8_t b_scales[kTiles][ceil_div(kSteps, 2)][256];  // as stored: 32 rows by two steps
+    typename Out::Shared output;
+    Latch quantised[kSteps];
+    Latch landed[kTiles][kRounds];
+  };
+
+  uint32_t rank;
+
+  INLINE uint32_t first_step() const { return rank * kSteps; }
+  INLINE uint32_t steps() const { return rank + 1 < Config::split ? kSteps : kLastSteps; }
+
+  // Whether the `turn`th of `Turns` has a step in this round. Most rounds need no test at run time.
+  template <uint32_t Turns>
+  INLINE bool has_step(uint32_t round, uint32_t turn) const {
+    return round < ceil_div(kSteps, Turns) &&
+           (round < kLastSteps / Turns || round * Turns + turn < steps());
+  }
+};
+
+// Shuffled B lies so that a block's four lanes would meet in one bank. Every other lane therefore
+// takes the second half of its block first, and A must do the same.
+INLINE uint32_t lane_word(uint32_t i) { return i ^ lane_id() % 2 * 2; }
+
+template <class Config>
+class Producer {
+  using P = Plan<Config>;
+  static constexpr uint32_t kCrews = Config::crews;
+  static constexpr uint32_t kRowWords = kStepBlocks * kWords;
+
+  const P& plan;
+  typename P::Shared& shared;
+  const uint32_t crew, group;
+
+  // Where a word lies until it is quantised: free of bank conflicts for the copy and the reading.
+  static INLINE uint32_t place(uint32_t row, uint32_t word) {
+    return row * kRowWords + (word ^ (word / 8 | row % 2 * 2));
+  }
+
+  // Rows are too short for the copy engine, so the lanes fetch them, two rows at a time.
+  INLINE void fetch(uint32_t round) {
+    if (plan.template has_step<kCrews>(round, crew)) {
+      const uint32_t word = lane_id() % kRowWords, odd = lane_id() / kRowWords;
+      const uint32_t row = group * kGroupRows + odd;
+      const uint16_t* from = plan.p.a + size_t{plan.row + row} * Config::k +
+                             ((plan.first_step() + crew) * kStep + word * 8);
+      uint4* to = shared.a[round * kCrews + crew][group] + place(odd, word);
+#pragma unroll
+      for (int i = 0; i < kGroupRows; i += 2) {
+        lane_copy(to + i * kRowWords, from + round * kCrews * kStep + i * Config::k,
+                  plan.has_row(row + i));
+      }
+    }
+    commit_lane_copies();  // even if empty, since waits count commits
+  }
+
+  INLINE void quantise(uint32_t round) {
+    const uint32_t step = round * kCrews + crew;
+    uint4* a = shared.a[step][group];
+    wait_for_lane_copies<Config::a_ahead - 1>();
+    uint4 words[kWords];
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      words[i] = a[place(lane_a_row(), lane_block() * kWords + lane_word(i))];
+    }
+    fetch(round + Config::a_ahead);
+
+    const ABlock block(words);
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) store_matrices(a + i * kLanes, block.pairs[i]);
+    if constexpr (P::kWgmma) publish_to_wgmma();
+    __syncwarp();
+    if (elect_one()) shared.quantised[step].arrive();
+  }
+
+ public:
+  INLINE Producer(const P& plan, typename P::Shared& shared, uint32_t index)
+      : plan(plan),
+        shared(shared),
+        crew(kCrews > 1 ? index / P::kGroups : 0),
+        group(index - crew * P::kGroups) {}
+
+  INLINE void run() {
+#pragma unroll
+    for (int round = 0; round < Config::a_ahead; ++round) fetch(round);
+    sync_warps<0, P::kWarps>();  // the latches exist
+#pragma unroll 1
+    for (uint32_t round = 0; plan.template has_step<kCrews>(round, crew); ++round) quantise(round);
+  }
+};
+
+template <class Config>
+class Consumer {
+  using P = Plan<Config>;
+  static constexpr uint32_t kTeams = Config::teams;
+  static constexpr int kBatchWords = 2;  // one batch is unpacked while wgmma reads the other
+
+  const P& plan;
+  typename P::Shared& shared;
+  const uint32_t warp, team, tile;
+
+  // The first team fetches for all. A tile's steps are neighbours in memory: a round is one copy.
+  INLINE bool fetches(uint32_t round) const {
+    return team == 0 && plan.template has_step<kTeams>(round, 0) && elect_one();
+  }
+
+  INLINE void fetch_codes(uint32_t round, uint32_t other_bytes = 0) {
+    const uint32_t step = round * kTeams;
+    const bool is_full = Config::k / kStep % (Config::split * kTeams) == 0;
+    const uint32_t steps = is_full ? kTeams : min(kTeams, plan.steps() - step);
+    const uint32_t bytes = steps * sizeof(shared.b[0][0]);
+    const uint8_t* from =
+        plan.p.b + mxfp4::b_offset(plan.b_row(tile), plan.first_step() * kStepBlocks, Config::k);
+    shared.landed[tile][round].arrive_and_expect(bytes + other_bytes);
+    bulk_copy(shared.b[tile][step], from + step * sizeof(shared.b[0][0]), bytes,
+              shared.landed[tile][round]);
+  }
+
+  // All of a tile's scales come with its first round.
+  INLINE void fetch_first() {
+#pragma unroll
+    for (int round = 0; round < P::kRounds; ++round) shared.landed[tile][round].init(1);
+    const uint32_t skipped = plan.first_step() % 2;
+    const uint32_t bytes = (skipped + plan.steps() + 1) / 2 * sizeof(shared.b_scales[0][0]);
+    const uint32_t from = mxfp4::b_scale_offset(
+        plan.b_row(tile) / 32 * 32, (plan.first_step() - skipped) * kStepBlocks, Config::k);
+    fetch_codes(0, bytes);
+    bulk_copy(shared.b_scales[tile], plan.p.b_scales + from, bytes, shared.landed[tile][0]);
+  }
+
+  INLINE BBlocks read(uint32_t step) const {
+    const uint32_t scale_step = plan.first_step() % 2 + step;
+    const uint8_t* scales =
+        shared.b_scales[tile][0] +
+        mxfp4::b_scale_offset(plan.b_row(tile) % 32, scale_step * kStepBlocks, Config::k);
+    const auto* codes = reinterpret_cast<const uint2*>(
+        shared.b[tile][step] + mxfp4::b_offset(lane_b_row(), lane_block(), Config::k));
+    BBlocks b;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      b.scales[i] = scales[mxfp4::b_scale_offset(lane_b_row(), lane_block(), Config::k) + 4 * i];
+#pragma unroll
+      for (int word = 0; word < kWords; word += 2) {
+        const uint2 two = codes[2 * i + lane_word(word) / 2];
+        b.codes[i][word] = two.x;
+        b.codes[i][word + 1] = two.y;
+      }
+    }
+    return b;
+  }
+
+  INLINE void multiply(Fragment (&sums)[P::kGroups], const Slice (&slices)[2 * kBatchWords],
+                       uint32_t step, int word) const {
+    if constexpr (P::kWgmma) {
+      const uint64_t a = describe_matrices(shared.a[step][0], sizeof(shared.a[0][0]));
+      wgmma_begin();
+#pragma unroll
+      for (int i = 0; i < 2 * kBatchWords; ++i) wgmma(sums, slices[i], a + (2 * word + i) * 16);
+      wgmma_commit();
+      wgmma_wait<1>();
+    } else {
+#pragma unroll
+      for (int i = 0; i < kBatchWords; ++i) {
+#pragma unroll
+        for (int group = 0; group < P::kGroups; ++group) {
+          const uint4 a = load_matrices(shared.a[step][group] + (word + i) * kLanes);
+          mma(sums[group], slices[2 * i], a.x, a.y);
+          mma(sums[group], slices[2 * i + 1], a.z, a.w);
+        }
+      }
+    }
+  }
+
+  INLINE void accumulate(Fragment (&sums)[P::kGroups], uint32_t round) {
+    const uint32_t step = round * kTeams + team;
+    shared.landed[tile][round].wait();
+    const BBlocks b = read(step);
+    if (fetches(round + Config::b_ahead)) fetch_codes(round + Config::b_ahead);
+#pragma unroll
+    for (int word = 0; word < kWords; word += kBatchWords) {
+      Slice slices[2 * kBatchWords];
+      b.unpack(word, slices);
+#pragma unroll
+      for (int i = 0; i < 2 * kBatchWords; ++i) pin(slices[i]);
+      if (word == 0) shared.quantised[step].wait();
+      multiply(sums, slices, step, word);
+    }
+  }
+
+ public:
+  INLINE Consumer(const P& plan, typename P::Shared& shared, uint32_t warp)
+      : plan(plan),
+        shared(shared),
+        warp(warp),
+        team(kTeams > 1 ? warp / P::kTiles : 0),
+        tile(warp - team * P::kTiles) {}
+
+  INLINE void run() {
+    if (fetches(0)) fetch_first();
+#pragma unroll
+    for (uint32_t first = 0; first < P::kSteps; first += P::kConsumers) {
+      const uint32_t step = first + P::kConsumers - 1 - warp;  // the first warps are busy above
+      if (step < P::kSteps && elect_one()) shared.quantised[step].init(P::kGroups);
+    }
+    typename P::Out output(shared.output, warp, plan.rank);
+    sync_warps<0, P::kWarps>();
+
+    // Memory serves requests in no order. Asking for more, or sooner, only delays the first round.
+#pragma unroll
+    for (int round = 1; round < Config::b_ahead; ++round) {
+      if (fetches(round)) fetch_codes(round);
+    }
+
+    Fragment sums[P::kGroups] = {};
+#pragma unroll 1
+    for (uint32_t round = 0; plan.template has_step<kTeams>(round, team); ++round) {
+      accumulate(sums, round);
+    }
+    if constexpr (P::kWgmma) wgmma_wait<0>();
+#pragma unroll
+    for (int group = 0; group < P::kGroups; ++group) pin(sums[group]);
+    output.finish(plan, sums);
+  }
+};
+
+template <class Config>
+__global__ __cluster_dims__(Config::split, 1, 1)
+    __launch_bounds__(Plan<Config>::kWarps* kLanes) void kernel(Problem problem) {
+  using P = Plan<Config>;
+  extern __shared__ __align__(128) uint8_t memory[];
+  auto& shared = *reinterpret_cast<typename P::Shared*>(memory);
+  const P plan{
+      {specialise<Config>(problem), blockIdx.z * Config::rows, blockIdx.y * Config::columns},
+      Config::split > 1 ? blockIdx.x : 0};
+
+  const uint32_t warp = warp_id();
+  if (warp < P::kConsumers) {
+    Consumer<Config>(plan, shared, warp).run();
+  } else {
+    Producer<Config>(plan, shared, warp - P::kConsumers).run();
+  }
+}
+
+template <class Config>
+void launch(Problem p) {
+  constexpr int kSharedBytes = sizeof(typename Plan<Config>::Shared);
+  static_assert(Config::k && Config::k % kStep == 0 && kSharedBytes <= 227 * 1024);
+  const dim3 grid(Config::split, ceil_div(p.n, Config::columns), ceil_div(p.m, Config::rows));
+  cudaFuncSetAttribute(kernel<Config>, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes);
+  kernel<Config><<<grid, Plan<Config>::kWarps * kLanes, kSharedBytes>>>(p);
+}
+
+}  // namespace resident
+
+#line 1 "kernels/sm90/warp_split.cu"
+// Any shape. The warps of a thread block take turns along K, and each loads its operands straight
+// into registers, so the only barrier is the one before the sums are added. A is quantised again
+// for every `columns` of C: resident.cu is faster wherever n and k are known.
+
+/* hipsmith
+parameters:
+  rows: {default: 16, values: [8, 16, 32]}  # of C, for each thread block
+  columns: {default: 32, values: [16, 32, 64]}
+  warps: {default: 8, values: [1, 2, 4, 8, 16]}
+require:
+  tiles <= warps: a warp stores at most one tile
+  warps * sum_bytes <= 46 * 1024: the partial sums must fit in static shared memory
+search:
+  - rows < 2 * max(m, 8)
+  - 128 * warps <= max(k, 128)
+*/
+
+#line 20 "kernels/sm90/warp_split.cu"
+namespace warp_split {
+
+using namespace sm90;
+
+// Rows past m and blocks past k read as zeros.
+template <class Config>
+INLINE void load_a(const Part<Config>& part, uint32_t group, uint32_t block,
+                   uint4 (&words)[kWords]) {
+  const uint32_t row = group * kGroupRows + lane_a_row();
+  const bool valid = part.has_row(row) && block * mxfp4::kBlock < part.p.k;
+  const uint16_t* from = part.p.a + size_t{part.row + row} * part.p.k + block * mxfp4::kBlock;
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) {
+    words[i] = valid ? __ldg(reinterpret_cast<const uint4*>(from) + i) : uint4{};
+  }
+}
+
+// Past k the scales are padding, and may be NaN, so they too must read as zeros.
+template <class Config>
+INLINE BBlocks load_b(const Part<Config>& part, uint32_t tile, uint32_t block) {
+  const Problem& p = part.p;
+  const uint32_t first = part.b_row(tile);
+  const uint8_t* codes = p.b + size_t{first} * (p.k / 2);
+  const bool valid = block * mxfp4::kBlock < p.k;
+  BBlocks b;
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    const uint32_t row = lane_b_row() + i;
+    const auto* from = reinterpret_cast<const uint4*>(codes + mxfp4::b_offset(row, block, p.k));
+    const uint4 words = valid ? __ldg(from) : uint4{};
+    memcpy(b.codes[i], &words, sizeof(words));
+    b.scales[i] = valid ? __ldg(p.b_scales + mxfp4::b_scale_offset(first + row, block, p.k)) : 0;
+  }
+  return b;
+}
+
+template <class Config>
+__global__ __launch_bounds__(Config::warps* kLanes) void kernel(Problem problem) {
+  constexpr int kGroups = Part<Config>::kGroups, kTiles = Part<Config>::kTiles;
+  using Out = Output<Config, Config::warps, Config::warps, 1>;
+  __shared__ typename Out::Shared shared;
+
+  const Problem p = specialise<Config>(problem);
+  const uint32_t across = p.n / Config::columns, warp = warp_id();
+  const Part<Config> part{p, blockIdx.x / across * Config::rows,
+                          blockIdx.x % across * Config::columns};
+
+  Fragment sums[kTiles * kGroups] = {};
+  for (uint32_t step = warp; step * kStep < p.k; step += Config::warps) {
+    const uint32_t block = step * kStepBlocks + lane_block();
+    uint4 words[kGroups][kWords];
+    BBlocks b[kTiles];
+#pragma unroll
+    for (int group = 0; group < kGroups; ++group) load_a(part, group, block, words[group]);
+#pragma unroll
+    for (int tile = 0; tile < kTiles; ++tile) b[tile] = load_b(part, tile, block);
+
+    ABlock a[kGroups];
+#pragma unroll
+    for (int group = 0; group < kGroups; ++group) a[group] = ABlock(words[group]);
+#pragma unroll
+    for (int tile = 0; tile < kTiles; ++tile) {
+      Slice slices[2 * kWords];
+      b[tile].unpack(0, slices);
+#pragma unroll
+      for (int i = 0; i < 2 * kWords; ++i) {
+#pragma unroll
+        for (int group = 0; group < kGroups; ++group) {
+          const Pair* pairs = &a[group].pairs[i / 2][i % 2 * 2];
+          mma(sums[tile * kGroups + group], slices[i], pairs[0], pairs[1]);
+        }
+      }
+    }
+  }
+  Out(shared, warp, 0).finish(part, sums);
+}
+
+template <class Config>
+void launch(Problem p) {
+  const int blocks = ceil_div(p.m, Config::rows) * (p.n / Config::columns);
+  kernel<Config><<<blocks, Config::warps * kLanes>>>(p);
+}
+
+}  // namespace warp_split
+
+#line 1 "submissions/hopper.yaml"
+// A tensor's address. It converts to whichever pointer type the template declares.
+struct Pointer {
+  void* address;
+  template <class T>
+  operator T*() const { return static_cast<T*>(address); }
+};
+
+struct m4_n2880_k512 {
+  static constexpr int m = 4, n = 2880, k = 512;
+  static constexpr int rows = 8;
+  static constexpr int columns = 32;
+  static constexpr int split = 1;
+  static constexpr int teams = 4;
+  static constexpr int crews = 4;
+  static constexpr int a_ahead = 1;
+  static constexpr int b_ahead = 1;
+};
+
+struct m16_n2112_k7168 {
+  static constexpr int m = 16, n = 2112, k = 7168;
+  static constexpr int rows = 16;
+  static constexpr int columns = 32;
+  static constexpr int split = 2;
+  static constexpr int teams = 7;
+  static constexpr int crews = 7;
+  static constexpr int a_ahead = 4;
+  static constexpr int b_ahead = 2;
+};
+
+struct m32_n2880_k512 {
+  static constexpr int m = 32, n = 2880, k = 512;
+  static constexpr int rows = 16;
+  static constexpr int columns = 48;
+  static constexpr int split = 1;
+  static constexpr int teams = 4;
+  static constexpr int crews = 4;
+  static constexpr int a_ahead = 1;
+  static constexpr int b_ahead = 1;
+};
+
+struct m32_n4096_k512 {
+  static constexpr int m = 32, n = 4096, k = 512;
+  static constexpr int rows = 16;
+  static constexpr int columns = 64;
+  static constexpr int split = 1;
+  static constexpr int teams = 4;
+  static constexpr int crews = 4;
+  static constexpr int a_ahead = 1;
+  static constexpr int b_ahead = 1;
+};
+
+struct m64_n7168_k2048 {
+  static constexpr int m = 64, n = 7168, k = 2048;
+  static constexpr int rows = 64;
+  static constexpr int columns = 128;
+  static constexpr int split = 2;
+  static constexpr int teams = 1;
+  static constexpr int crews = 1;
+  static constexpr int a_ahead = 3;
+  static constexpr int b_ahead = 2;
+};
+
+struct m256_n3072_k1536 {
+  static constexpr int m = 256, n = 3072, k = 1536;
+  static constexpr int rows = 64;
+  static constexpr int columns = 192;
+  static constexpr int split = 2;
+  static constexpr int teams = 1;
+  static constexpr int crews = 1;
+  static constexpr int a_ahead = 2;
+  static constexpr int b_ahead = 2;
+};
+
+struct any_shape {
+  static constexpr int m = 0, n = 0, k = 0;
+  static constexpr int rows = 16;
+  static constexpr int columns = 32;
+  static constexpr int warps = 8;
+};
+
+// Returns null, or why the launch failed.
+extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer c, int m, int n, int k) {
+  if (m == 4 && n == 2880 && k == 512)
+#line 5 "submissions/hopper.yaml"
+    resident::launch<m4_n2880_k512>({a, b, b_scales, c, m, n, k});
+  else if (m == 16 && n == 2112 && k == 7168)
+#line 8 "submissions/hopper.yaml"
+    resident::launch<m16_n2112_k7168>({a, b, b_scales, c, m, n, k});
+  else if (m == 32 && n == 2880 && k == 512)
+#line 11 "submissions/hopper.yaml"
+    resident::launch<m32_n2880_k512>({a, b, b_scales, c, m, n, k});
+  else if (m == 32 && n == 4096 && k == 512)
+#line 14 "submissions/hopper.yaml"
+    resident::launch<m32_n4096_k512>({a, b, b_scales, c, m, n, k});
+  else if (m == 64 && n == 7168 && k == 2048)
+#line 17 "submissions/hopper.yaml"
+    resident::launch<m64_n7168_k2048>({a, b, b_scales, c, m, n, k});
+  else if (m == 256 && n == 3072 && k == 1536)
+#line 20 "submissions/hopper.yaml"
+    resident::launch<m256_n3072_k1536>({a, b, b_scales, c, m, n, k});
+  else
+#line 23 "submissions/hopper.yaml"
+    warp_split::launch<any_shape>({a, b, b_scales, c, m, n, k});
+  const cudaError_t status = cudaGetLastError();
+  return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
+}
+"""
+
+# Without torch's headers the build takes seconds instead of a minute.
+os.environ["TORCH_CUDA_ARCH_LIST"] = "9.0a"
+library_path = load_inline(
+    name="hipsmith_a755a1c110099330",
+    cpp_sources="",
+    cuda_sources=SOURCE,
+    extra_cuda_cflags=[
+        "-gencode=arch=compute_90a,code=sm_90a",
+        "-O3",
+        "-std=c++20",
+    ],
+    no_implicit_headers=True,
+    is_python_module=False,
+)
+dispatch = ctypes.CDLL(library_path).dispatch
+dispatch.restype = ctypes.c_char_p
+dispatch.argtypes = [
+    ctypes.c_void_p,  # a
+    ctypes.c_void_p,  # b
+    ctypes.c_void_p,  # b_scales
+    ctypes.c_void_p,  # c
+    ctypes.c_int,  # m
+    ctypes.c_int,  # n
+    ctypes.c_int,  # k
+]
+
+
+def launch(
+    a: torch.Tensor,
+    b: torch.Tensor,
+    b_scales: torch.Tensor,
+    c: torch.Tensor,
+    m: int,
+    n: int,
+    k: int,
+) -> None:
+    failure = dispatch(a.data_ptr(), b.data_ptr(), b_scales.data_ptr(), c.data_ptr(), m, n, k)
+    if failure:
+        raise RuntimeError(failure.decode())
+
+
+def custom_kernel(data: input_t) -> output_t:
+    a, _, _, b_shuffle, b_scale_sh = data
+    m, k = a.shape
+    n = b_shuffle.shape[0]
+    if n % 64 or k % 64:
+        raise ValueError("n and k must be multiples of 64")
+    c = torch.empty((m, n), dtype=torch.bfloat16, device=a.device)
+    launch(a, b_shuffle, b_scale_sh, c, m, n, k)
+    return c
