@@ -113,7 +113,8 @@ def test_wait_retries_with_the_bytes_that_were_checked(desk, client):
     limited = sample("bc-error-rate-limit", "stderr").replace("736s", "0s")
     edit = str(desk.root / "my kernel.py")
     client.will(replay("bc-error-rate-limit", stderr=limited, edit=edit), replay("c-test-pass"))
-    assert desk.json(*submit("--wait"))["passed"]
+    result = desk.run(*submit("--wait"))
+    assert result.exit_code == 0 and "trying again in 1 s" in result.stderr
     assert [call["source"] for call in client.calls] == [SOURCE, SOURCE]
 
 

@@ -3,7 +3,6 @@
 import shlex
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -69,8 +68,7 @@ def command(
         words = command_line(client or CLIENT_NAMES[0], workspace, mode, path)
         print_json({"schema": SCHEMA, "command": words}) if as_json else say(shlex.join(words))
         return
-    with progress() as step:
-        reading = _upload(Upload.prepare(workspace, path, source), client, mode, step, wait=wait)
+    reading = _upload(Upload.prepare(workspace, path, source), client, mode, wait=wait)
     keep_and_print(reading, workspace, source, as_json=as_json)
     if reading.refusal and reading.refusal.retry_after_s is not None and not wait:
         say("`--wait` waits for that and tries again", stderr=True)
@@ -107,19 +105,19 @@ def _check(workspace: Workspace, path: Path, options: Options, *, as_json: bool)
     sys.exit(record.exit_code)
 
 
-def _upload(
-    upload: Upload, client: str, mode: str, step: Callable[[str], None], *, wait: bool
-) -> Reading:
+def _upload(upload: Upload, client: str, mode: str, *, wait: bool) -> Reading:
     for waits_left in reversed(range(_MOST_WAITS + 1)):
-        step(f"uploading {upload.path.name} to {upload.workspace.name} in {mode} mode")
+        say(f"uploading {upload.path.name} to {upload.workspace.name} in {mode} mode", stderr=True)
         try:
-            reading = upload.send(client, mode, step)
+            with progress() as step:
+                step("waiting for the server")
+                reading = upload.send(client, mode, step)
         except KeyboardInterrupt:
             say(f"the server may still run it; the output so far is {upload.output}", stderr=True)
             raise
         pause = reading.refusal.retry_after_s if reading.refusal else None
         if pause is None or not wait or not waits_left:
             break
-        step(f"rate limit: trying again in {pause + 1} s")
+        say(f"rate limit: trying again in {pause + 1} s", stderr=True)
         time.sleep(pause + 1)  # the server rounds down
     return reading
