@@ -6,7 +6,7 @@ INSTALLED := $(VENV)/.installed
 RECIPES := baseline tuned
 BENCHMARKS ?= $(basename $(notdir $(wildcard benchmarks/*.py)))
 CPP_SOURCES = $(shell find harness kernels tests benchmarks -type f \
-	\( -name '*.h' -o -name '*.hip' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' \))
+	\( -name '*.h' -o -name '*.hpp' -o -name '*.hip' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' \))
 
 .PHONY: install run test lint format bench wheel
 

@@ -40,7 +40,7 @@ def test_the_report_fits_80_columns_and_keeps_a_name_as_text(folder):
     done = hipsmith("eval", "[red]x\x1b[2J.py", "--backend=emu", cwd=folder, env={"COLUMNS": "80"})
     lines = done.stdout.splitlines()
     assert done.returncode == 1
-    assert lines[0].startswith(r"[red]x\x1b[2J on emu")
+    assert lines[0].startswith(r"[red]x\x1b[2J on this machine's CPU")
     assert lines[1].split() == ["test", "rows=40,columns=64", "FAIL"]
     assert lines[-1] == "failed: 0 of 4 cases"
     assert max(map(len, lines)) <= 80

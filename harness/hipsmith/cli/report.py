@@ -12,6 +12,11 @@ from hipsmith.results.record import SCORE_NAMES, CaseResult, Finding, Record, Ti
 from hipsmith.results.wording import printable
 
 _VERDICTS = {True: ("pass", "green"), False: ("FAIL", "bold red"), None: ("not judged", "yellow")}
+_PLACES = {
+    "emu": " on this machine's CPU, as an {}",
+    "gpu": " on this machine's GPU, {}",
+    "popcorn": " on the leaderboard's server, {}",
+}
 _SEVERITY_STYLES = {"error": "bold red", "warning": "yellow"}
 
 
@@ -58,8 +63,8 @@ def _place(finding: Finding) -> str:
 
 def print_record(record: Record) -> None:
     """The whole report on one run."""
-    place = ", ".join(filter(None, (record.backend, record.device)))
-    say(plain(record.submission.name, "bold"), f" on {place}" if place else "")
+    place = _PLACES.get(record.backend or "", "").format(record.device or "its GPU")
+    say(plain(record.submission.name, "bold"), place)
     if any(case.passed is not None or case.message for case in record.cases):
         _print_cases(record)
     print_outcome(record)

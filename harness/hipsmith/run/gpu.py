@@ -4,6 +4,7 @@ ROCm builds of torch answer to the name `cuda` too, so one code path serves both
 """
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -36,6 +37,25 @@ def flush_bytes(card_bytes: int, chosen_gib: float | None) -> int:
     if chosen_gib is not None:
         return int(chosen_gib * GIB)
     return max(int(card_bytes * CARD_SHARE), GIB)
+
+
+def time_cold(function: Callable[[], Any], flush_bytes: int) -> tuple[Any, float]:
+    """One sample: what `function` returns, and its microseconds on the GPU from a cold cache."""
+    torch.cuda.synchronize()
+    try:
+        torch.randn(flush_bytes // 4, dtype=torch.float32, device="cuda")
+    except torch.OutOfMemoryError as error:
+        raise UsageError(
+            f"the GPU has no room for a cache flush of {flush_bytes / GIB:.3g} GiB; "
+            "choose a smaller one with --flush"
+        ) from error
+    # Nothing waits for the flush, so the call's host code runs while the GPU is still busy.
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+    start.record()
+    result = function()
+    end.record()
+    torch.cuda.synchronize()
+    return result, round(start.elapsed_time(end) * 1e3, 4)
 
 
 class GpuBackend(Backend):
@@ -74,10 +94,10 @@ class GpuBackend(Backend):
     def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
         before = clone(data) if sanitize else None
         with self._guarded():
-            call = self._timed_call(data) if timed else Call(self._kernel(data))
-        if sanitize:
-            call.findings = self._modified_inputs(before, data)
-        return call
+            run = functools.partial(self._kernel, data)
+            output, time_us = time_cold(run, self._flush_bytes) if timed else (run(), None)
+        findings = self._modified_inputs(before, data) if sanitize else []
+        return Call(output, findings=findings, time_us=time_us)
 
     def is_usable(self) -> bool:
         """A fault poisons the context: every later request to the driver repeats the error."""
@@ -86,26 +106,6 @@ class GpuBackend(Backend):
         except RuntimeError:
             return False
         return True
-
-    def _timed_call(self, data: Any) -> Call:
-        # Nothing waits for the flush, so the call's host code runs while the GPU is still busy.
-        torch.cuda.synchronize()
-        self._flush()
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
-        start.record()
-        output = self._kernel(data)
-        end.record()
-        torch.cuda.synchronize()
-        return Call(output, time_us=round(start.elapsed_time(end) * 1e3, 4))
-
-    def _flush(self) -> None:
-        try:
-            torch.randn(self._flush_bytes // 4, dtype=torch.float32, device="cuda")
-        except torch.OutOfMemoryError as error:
-            raise UsageError(
-                f"the GPU has no room for a cache flush of {self._flush_bytes / GIB:.3g} GiB; "
-                "choose a smaller one with --flush"
-            ) from error
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
