@@ -4,15 +4,16 @@
 # One kernel for every shape, with nothing known at compile time.
 # Rendered from submissions/baseline.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: a9699fa59eb3b26b
+# hipsmith checksum: bfeb754b6e4c729c
 
 import ctypes
 import os
 
+from torch.utils.cpp_extension import load_inline
+
 import torch
 
 from task import input_t, output_t
-from torch.utils.cpp_extension import load_inline
 
 SOURCE = r"""
 #include <hip/hip_runtime.h>
@@ -746,10 +747,16 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_258e003b34cf49f0",
+    name="hipsmith_fd6b8f48a45118aa",
     cpp_sources="",
     cuda_sources=SOURCE,
-    extra_cuda_cflags=["--offload-arch=gfx950", "-O3", "-std=c++20"],
+    extra_cuda_cflags=[
+        "--offload-arch=gfx950",
+        "-O3",
+        "-std=c++20",
+        "-mllvm",
+        "-amdgpu-kernarg-preload-count=16",
+    ],
     no_implicit_headers=True,
     is_python_module=False,
 )

@@ -4,15 +4,16 @@
 # K split across workgroups in one launch, for every shape.
 # Rendered from submissions/grid_split.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: bd4c756e4c8a47fb
+# hipsmith checksum: 2c84331d01091330
 
 import ctypes
 import os
 
+from torch.utils.cpp_extension import load_inline
+
 import torch
 
 from task import input_t, output_t
-from torch.utils.cpp_extension import load_inline
 
 SOURCE = r"""
 #include <hip/hip_runtime.h>
@@ -919,10 +920,16 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_80b6b806d28d1f55",
+    name="hipsmith_3c075e16c5eb46c2",
     cpp_sources="",
     cuda_sources=SOURCE,
-    extra_cuda_cflags=["--offload-arch=gfx950", "-O3", "-std=c++20"],
+    extra_cuda_cflags=[
+        "--offload-arch=gfx950",
+        "-O3",
+        "-std=c++20",
+        "-mllvm",
+        "-amdgpu-kernarg-preload-count=16",
+    ],
     no_implicit_headers=True,
     is_python_module=False,
 )

@@ -4,15 +4,16 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 6a74a328d94f4007
+# hipsmith checksum: 8b9d4711811d137f
 
 import ctypes
 import os
 
+from torch.utils.cpp_extension import load_inline
+
 import torch
 
 from task import input_t, output_t
-from torch.utils.cpp_extension import load_inline
 
 SOURCE = r"""
 #include <hip/hip_runtime.h>
@@ -713,10 +714,16 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_85f1f66e24985ec3",
+    name="hipsmith_2beac8ed74ea6f5c",
     cpp_sources="",
     cuda_sources=SOURCE,
-    extra_cuda_cflags=["--offload-arch=gfx950", "-O3", "-std=c++20"],
+    extra_cuda_cflags=[
+        "--offload-arch=gfx950",
+        "-O3",
+        "-std=c++20",
+        "-mllvm",
+        "-amdgpu-kernarg-preload-count=16",
+    ],
     no_implicit_headers=True,
     is_python_module=False,
 )

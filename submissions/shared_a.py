@@ -4,15 +4,16 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 1e3f51d70b5e9fa0
+# hipsmith checksum: 38c4c541bf0a5b4b
 
 import ctypes
 import os
 
+from torch.utils.cpp_extension import load_inline
+
 import torch
 
 from task import input_t, output_t
-from torch.utils.cpp_extension import load_inline
 
 SOURCE = r"""
 #include <hip/hip_runtime.h>
@@ -841,10 +842,16 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_02b0696e359ff141",
+    name="hipsmith_18fbc248b3b09cc7",
     cpp_sources="",
     cuda_sources=SOURCE,
-    extra_cuda_cflags=["--offload-arch=gfx950", "-O3", "-std=c++20"],
+    extra_cuda_cflags=[
+        "--offload-arch=gfx950",
+        "-O3",
+        "-std=c++20",
+        "-mllvm",
+        "-amdgpu-kernarg-preload-count=16",
+    ],
     no_implicit_headers=True,
     is_python_module=False,
 )

@@ -4,15 +4,16 @@
 # The fastest known kernel for each benchmark shape.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: a78e4e95fc4493c9
+# hipsmith checksum: 0d512c49c2046bd5
 
 import ctypes
 import os
 
+from torch.utils.cpp_extension import load_inline
+
 import torch
 
 from task import input_t, output_t
-from torch.utils.cpp_extension import load_inline
 
 SOURCE = r"""
 #include <hip/hip_runtime.h>
@@ -839,25 +840,25 @@ struct any_shape {
 // Returns null, or why the launch failed.
 extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer c, int m, int n, int k) {
   if (m == 4 && n == 2880 && k == 512)
-#line 6 "submissions/tuned.yaml"
+#line 5 "submissions/tuned.yaml"
     wave_split::launch<m4_n2880_k512>({a, b, b_scales, c, m, n, k});
   else if (m == 16 && n == 2112 && k == 7168)
-#line 9 "submissions/tuned.yaml"
+#line 8 "submissions/tuned.yaml"
     wave_split::launch<m16_n2112_k7168>({a, b, b_scales, c, m, n, k});
   else if (m == 32 && n == 2880 && k == 512)
-#line 12 "submissions/tuned.yaml"
+#line 11 "submissions/tuned.yaml"
     wave_split::launch<m32_n2880_k512>({a, b, b_scales, c, m, n, k});
   else if (m == 32 && n == 4096 && k == 512)
-#line 15 "submissions/tuned.yaml"
+#line 14 "submissions/tuned.yaml"
     wave_split::launch<m32_n4096_k512>({a, b, b_scales, c, m, n, k});
   else if (m == 64 && n == 7168 && k == 2048)
-#line 18 "submissions/tuned.yaml"
+#line 17 "submissions/tuned.yaml"
     wave_split::launch<m64_n7168_k2048>({a, b, b_scales, c, m, n, k});
   else if (m == 256 && n == 3072 && k == 1536)
-#line 21 "submissions/tuned.yaml"
+#line 20 "submissions/tuned.yaml"
     wave_split::launch<m256_n3072_k1536>({a, b, b_scales, c, m, n, k});
   else
-#line 24 "submissions/tuned.yaml"
+#line 23 "submissions/tuned.yaml"
     wave_split::launch<any_shape>({a, b, b_scales, c, m, n, k});
   const hipError_t status = hipGetLastError();
   return status == hipSuccess ? nullptr : hipGetErrorString(status);
@@ -867,10 +868,16 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_783f32fc19381633",
+    name="hipsmith_580f5ed490aea280",
     cpp_sources="",
     cuda_sources=SOURCE,
-    extra_cuda_cflags=["--offload-arch=gfx950", "-O3", "-std=c++20", "-mllvm", "-amdgpu-kernarg-preload-count=16"],
+    extra_cuda_cflags=[
+        "--offload-arch=gfx950",
+        "-O3",
+        "-std=c++20",
+        "-mllvm",
+        "-amdgpu-kernarg-preload-count=16",
+    ],
     no_implicit_headers=True,
     is_python_module=False,
 )

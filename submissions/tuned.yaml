@@ -1,7 +1,6 @@
 version: 1
 target: gfx950
 description: The fastest known kernel for each benchmark shape.
-flags: [-mllvm, -amdgpu-kernarg-preload-count=16]
 shapes:
 - when: {m: 4, n: 2880, k: 512}
   template: kernels/gfx950/wave_split.hip

@@ -3,7 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hipsmith.workspace.document import Node, suggest
@@ -43,7 +43,7 @@ Values = Mapping[str, int | str]
 @dataclass(frozen=True)
 class Expression:
     text: str
-    tree: ast.expr
+    tree: ast.expr = field(compare=False)
     place: Node
     names: tuple[str, ...]  # the variables that it uses
 

@@ -22,8 +22,9 @@ $checksum
 import ctypes
 import os
 
-$imports
 from torch.utils.cpp_extension import load_inline
+
+$imports
 
 SOURCE = $source
 
@@ -33,7 +34,9 @@ library_path = load_inline(
     name="$module",
     cpp_sources="",
     cuda_sources=SOURCE,
-    extra_cuda_cflags=$flags,
+    extra_cuda_cflags=[
+$flags
+    ],
     no_implicit_headers=True,
     is_python_module=False,
 )
@@ -69,7 +72,7 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
         amalgam.add(path)
     lines = [f"#include <{target.header}>", *amalgam.lines, *generate_dispatch(recipe, recipe_name)]
     source = "\n".join(["", *lines, ""])
-    flags = json.dumps([*target.flags, *recipe.flags])
+    flags = "\n".join(f"        {json.dumps(flag)}," for flag in (*target.flags, *recipe.flags))
     text = _FILE.substitute(
         header="\n".join(_header(workspace, recipe, recipe_name)),
         target=recipe.target,

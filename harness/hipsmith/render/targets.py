@@ -11,12 +11,15 @@ class Target:
     flags: tuple[str, ...]
 
 
+_PRELOAD_ARGUMENTS = ("-mllvm", "-amdgpu-kernarg-preload-count=16")
+
 TARGETS = {
     "gfx950": Target(
         header="hip/hip_runtime.h",
         api="hip",
         variable=("PYTORCH_ROCM_ARCH", "gfx950"),
-        flags=("--offload-arch=gfx950", "-O3", "-std=c++20"),
+        # With its arguments preloaded into SGPRs, a kernel's first load need not wait for another.
+        flags=("--offload-arch=gfx950", "-O3", "-std=c++20", *_PRELOAD_ARGUMENTS),
     ),
     "sm_90": Target(
         header="cuda_runtime.h",

@@ -17,6 +17,7 @@ from hipsmith.workspace import Rules, Workspace
 
 ENTRY_POINT = "custom_kernel"
 MAX_BYTES = 64_000_000  # what lint itself reads
+LONGEST_WORD = 256  # that KernelGuard is shown
 MOST_PLACES = 10  # of one banned word
 
 Complaints = Iterator[tuple[Severity, int | None, str]]
@@ -140,7 +141,9 @@ def _check_cheating(text: str, profile: str) -> Complaints:
     import kernelguard
 
     kernelguard.configure_runtime(profile=profile)
-    verdict = kernelguard.analyze_code(text, compute_structural_hash=False)
+    # Its time grows with the square of a word's length: minutes for a code object in hexadecimal.
+    abridged = re.sub(rf"\b(\w{{{LONGEST_WORD}}})\w+", r"\1", text)
+    verdict = kernelguard.analyze_code(abridged, compute_structural_hash=False)
     if not verdict["should_filter"]:
         return
     evidence = "".join(f"\n{m['pattern']}: {m['evidence']}" for m in verdict["matched_patterns"])

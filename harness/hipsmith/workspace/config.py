@@ -202,7 +202,7 @@ _READERS: dict[str, Any] = {
     "benchmark_timeout": _positive,
     "ranked_timeout": _positive,
     "ranking_by": lambda node: node.choice(("last", "mean", "geom")),
-    "seed": Node.integer,
+    "seed": lambda node: node.integer(maximum=2**63 - 1),
     "multi_gpu": Node.boolean,
     "tolerance": _tolerance,
     "rules": _rules,

@@ -64,10 +64,12 @@ class Node:
             self._expected("a single value")
         return parse_scalar(self.value.strip())
 
-    def integer(self, minimum: int = 0) -> int:
+    def integer(self, minimum: int = 0, maximum: int = 2**31 - 1) -> int:
         value = self.scalar()
         if type(value) is not int or value < minimum:
             self._expected(f"a whole number of at least {minimum}")
+        if value > maximum:
+            self._expected(f"at most {maximum}")
         return value
 
     def number(self) -> float:
@@ -132,6 +134,7 @@ def load_document(path: Path, *, name: str | None = None) -> Node:
 def parse_document(text: str, file: str, first_line: int = 1) -> Node:
     """Read YAML that starts at `first_line` of `file`."""
     text = text.translate(_INVISIBLE)
+    text = re.sub(r"(?m)^[ \t]+$", "", text)  # YAML refuses a tab even on an empty line
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
         return _Builder(yaml.parse(text, loader), file, first_line).document()

@@ -1,0 +1,101 @@
+"""`hipsmith init`."""
+
+import json
+
+import pytest
+from hipsmith.workspace import Tolerance, Workspace
+from support import hipsmith
+from workspaces import edit, invoke
+
+# A problem laid out as gpu-mode/reference-kernels lays them out.
+PROBLEM = {
+    "spring.yaml": """
+name: Spring
+problems:
+  - {directory: spring/other, name: other, gpus: [H100]}
+  - {directory: spring/double, name: amd-double, deadline: "2030-01-02 7:59", gpus: [H100, MI300]}
+""",
+    "spring/utils.py": """
+def make_match_reference(reference, rtol, atol):
+    return lambda data, output: (output.allclose(reference(data), rtol, atol), "")
+""",
+    "spring/double/task.yml": """
+files:
+  - {"name": "submission.py", "source": "@SUBMISSION@"}
+  - {"name": "utils.py", "source": "../utils.py"}
+  - {"name": "reference.py", "source": "reference.py"}
+lang: "py"
+config: {main: eval.py}
+templates: {Python: template.py}
+tests: [{"size": 5, "negate": true, "seed": 1}]
+benchmarks: [{"size": 50, "negate": false, "seed": 2}]
+test_timeout: 99
+""",
+    "spring/double/reference.py": """
+import torch
+from utils import make_match_reference
+
+def generate_input(size, negate, seed):
+    generator = torch.Generator(device="cuda").manual_seed(seed)
+    x = torch.randn(size, device="cuda", generator=generator)
+    return -x if negate else x, torch.zeros(size, device="cuda")
+
+def ref_kernel(data):
+    x, y = data
+    y[...] = 2 * x
+    return y
+
+check_implementation = make_match_reference(ref_kernel, rtol=2e-02, atol=1e-05)
+""",
+    "spring/double/template.py": """
+import torch
+
+def custom_kernel(data):
+    x, y = data
+    return torch.add(x, x, out=y)
+""",
+}
+
+
+@pytest.fixture
+def task(tmp_path):
+    for name, text in PROBLEM.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    return tmp_path / "spring/double/task.yml"
+
+
+def test_an_adopted_problem_is_described_and_runs(task, tmp_path):
+    assert invoke(None, "init", tmp_path / "new", "--from", task).exit_code == 0
+    workspace = Workspace.find(tmp_path / "new")
+    assert (workspace.name, workspace.gpu, workspace.deadline.year) == ("amd-double", "MI300", 2030)
+    assert (workspace.input_names, workspace.outputs) == (("x", "y"), (1,))
+    assert (workspace.tolerance, workspace.test_timeout) == (Tolerance(0.02, 1e-5), 99)
+    report = json.loads(
+        hipsmith("eval", "template", "--backend", "emu", "--json", cwd=workspace.root).stdout
+    )
+    assert (report["passed"], report["findings"], len(report["cases"])) == (True, [], 2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"name": "utils.py"', '"name": "../utils.py"', "plain file name"),
+        ('"../utils.py"', '"../absent.py"', "cannot be read"),
+        ('lang: "py"', 'lang: "cu"', "lang is py"),
+        ("test_timeout: 99", "test_timeout: soon", "whole number"),
+    ],
+)
+def test_a_problem_that_cannot_be_adopted_leaves_nothing(task, tmp_path, old, new, words):
+    edit(task, old, new)
+    result = invoke(None, "init", tmp_path / "new", "--from", task)
+    assert (result.exit_code, words in result.stderr) == (2, True)
+    assert not (tmp_path / "new").exists()
+
+
+def test_init_replaces_nothing(tmp_path):
+    (tmp_path / "reference.py").write_text("mine")
+    assert invoke(None, "init", tmp_path).exit_code == 2
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [
+        ("reference.py", "mine")
+    ]
