@@ -1,7 +1,7 @@
 """The structures that cross into the C++ core, field for field as its headers have them."""
 
 import ctypes
-from ctypes import c_bool, c_char, c_char_p, c_double, c_float, c_void_p
+from ctypes import c_bool, c_char, c_char_p, c_double, c_void_p
 from ctypes import c_int32 as i32
 from ctypes import c_uint8 as u8
 from ctypes import c_uint16 as u16
@@ -39,8 +39,8 @@ class Instruction(ctypes.Structure):
         *_each(u64, "dpp_lanes address"),
         *_each(u32, "index target flags"),
         *_each(i32, "offset offset1"),
-        ("output_scale", c_float),
-        *_each(u8, "op_sel op_sel_hi neg_lo neg_hi cbsz blgp bitop3 vmcnt lgkmcnt operand_count"),
+        *_each(u8, "op_sel op_sel_hi neg_lo neg_hi cbsz abid blgp bitop3"),
+        *_each(u8, "vmcnt lgkmcnt operand_count"),
         ("operands", Operand * 8),
     )
 
@@ -52,7 +52,8 @@ class Allocation(ctypes.Structure):
 class Request(ctypes.Structure):
     _fields_ = (
         *_each(c_void_p, "program allocations observers user_scalars"),
-        *_each(u32, "program_size allocation_count observer_count user_scalar_count entry"),
+        *_each(u32, "program_size allocation_count observer_count user_scalar_count"),
+        *_each(u32, "entry mode"),
         *_each(u32 * 3, "grid block"),
         *_each(u32, "workgroup_id_mask work_item_dimensions"),
         *_each(u32, "vector_registers lds_bytes scratch_bytes"),

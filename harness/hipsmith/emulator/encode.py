@@ -1,26 +1,28 @@
-"""Fills in the structure that the core executes. A modifier is honoured or refused, never skipped."""
+"""Fills in the record that the core executes. A modifier is honoured or refused, never skipped."""
 
 from hipsmith.emulator import abi, lane_maps
 from hipsmith.emulator.syntax import Operand, Syntax, UnsupportedError
 
 POLLS = 1 << 8
+_RELATIVE = 1 << 27
 _FLAGS = {
     name: 1 << bit
     for bit, name in enumerate(("clamp", "bound_ctrl", "sc0", "sc1", "nt", "offen", "idxen", "glc"))
-}
+} | {"fi": 1 << 9}
 _FILES = {"": 0, "constant": 1, "s": 2, "v": 3, "a": 3}
 _WRAPPERS = {"neg": 1, "abs": 2, "sext": 4}
 _PRESERVE, _SELECT, _DPP = 8, 16, 32
 _SELECTS = ("DWORD", "BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1")
 _UNUSED = {"UNUSED_PAD": 0, "UNUSED_SEXT": _WRAPPERS["sext"], "UNUSED_PRESERVE": _PRESERVE}
-_NUMBERS = {"offset", "offset0", "offset1", "cbsz", "blgp", "bitop3", "vmcnt", "lgkmcnt"}
-_BIT_LISTS = {"op_sel", "op_sel_hi", "neg_lo", "neg_hi"}
+_NUMBERS = {"offset", "offset0", "offset1", "cbsz", "abid", "blgp", "bitop3", "vmcnt", "lgkmcnt"}
+_BIT_LISTS = {name: name for name in ("op_sel", "op_sel_hi", "neg_lo", "neg_hi")} | {
+    "neg": "neg_lo"
+}
 
 # A row accepts a modifier by its own name, or by its family's.
 _FAMILIES = {
     **dict.fromkeys(("sext", "src0_sel", "src1_sel", "dst_sel", "dst_unused"), "sdwa"),
     **dict.fromkeys((*lane_maps.CONTROLS, "row_mask", "bank_mask", "bound_ctrl"), "dpp"),
-    **dict.fromkeys(("mul", "div"), "omod"),
     "op_sel": "halves",
 }
 
@@ -31,7 +33,7 @@ def encode(syntax: Syntax, first_accumulator: int) -> abi.Instruction:
     record = abi.Instruction(
         execute=syntax.opcode.handler,
         opcode=syntax.opcode.address,
-        output_scale=1,
+        flags=_RELATIVE if syntax.name.startswith("s_movrel") else 0,
         op_sel_hi=0b111 if syntax.name.startswith("v_pk_") else 0,
         vmcnt=abi.NO_WAIT,
         lgkmcnt=abi.NO_WAIT,
@@ -43,8 +45,9 @@ def encode(syntax: Syntax, first_accumulator: int) -> abi.Instruction:
         for name, value in syntax.modifiers.items():
             _apply(record, name, value)
         _apply_selects(record, syntax)
+        _apply_halves(record, syntax)
         _apply_dpp(record, syntax)
-    except (ValueError, LookupError, ZeroDivisionError) as error:
+    except (ValueError, LookupError) as error:
         raise UnsupportedError(f"these modifiers of {syntax.name}") from error
     return record
 
@@ -78,9 +81,8 @@ def _apply(record: abi.Instruction, name: str, value: str) -> None:
     elif name in _NUMBERS:
         setattr(record, name.removesuffix("0"), int(value, 0))
     elif name in _BIT_LISTS:
-        setattr(record, name, sum(bit << place for place, bit in enumerate(_numbers(value))))
-    elif name in ("mul", "div"):
-        record.output_scale = int(value) if name == "mul" else 1 / int(value)
+        bits = sum(bit << place for place, bit in enumerate(_numbers(value)))
+        setattr(record, _BIT_LISTS[name], bits)
 
 
 def _source_slots(syntax: Syntax) -> list[int]:
@@ -98,19 +100,31 @@ def _select(operand: abi.Operand, part: str, unused: str = "UNUSED_PAD") -> None
 
 
 def _apply_selects(record: abi.Instruction, syntax: Syntax) -> None:
-    """SDWA's selects, and op_sel where it picks halves, both become a part of each register."""
     modifiers, sources = syntax.modifiers, _source_slots(syntax)
     for slot, name in zip(sources, ("src0_sel", "src1_sel"), strict=False):
         _select(record.operands[slot], modifiers.get(name, "DWORD"))
     if "dst_sel" in modifiers:
         _select(record.operands[0], modifiers["dst_sel"], modifiers["dst_unused"])
 
-    if "halves" in syntax.opcode.modifiers:
-        upper = _numbers(modifiers.get("op_sel", "")) or [0] * (len(sources) + 1)
-        for slot, high in zip(sources, upper, strict=False):
-            _select(record.operands[slot], "WORD_1" if high else "DWORD")
-        if syntax.opcode.explicit[0].endswith("16"):
-            _select(record.operands[0], f"WORD_{upper[-1]}", "UNUSED_PRESERVE")
+
+def _apply_halves(record: abi.Instruction, syntax: Syntax) -> None:
+    """Where op_sel picks the halves of registers, it becomes the same selects as SDWA's."""
+    types, sources = syntax.opcode.explicit, _source_slots(syntax)
+    if "mixed" in types:
+        upper = record.op_sel & record.op_sel_hi | ("mixhi" in syntax.name) << len(sources)
+    elif "halves" in syntax.opcode.modifiers:
+        upper = record.op_sel
+    else:
+        return
+    for bit, slot in enumerate([*sources, 0]):
+        high = upper >> bit & 1
+        if not types[slot].endswith(("16", "mixed")):
+            if high:
+                raise ValueError("op_sel picks a half of an operand that is wider")
+        elif slot == 0:
+            _select(record.operands[0], f"WORD_{high}", "UNUSED_PRESERVE")
+        elif high:
+            _select(record.operands[slot], "WORD_1")
 
 
 def _apply_dpp(record: abi.Instruction, syntax: Syntax) -> None:

@@ -13,9 +13,23 @@ Dimensions = tuple[int, int, int]
 
 _PACKET_BYTES = 64
 _SLACK = 64  # the compiler may widen a scalar load past the last argument
-_DEFAULT_FLOAT_MODE = 0xF0  # round to nearest even, keep denormals
+_DEFAULT_MODE = 0x3F0  # round to nearest even, keep denormals, treat NaNs as IEEE 754 does
+_FREE_MODE_BITS = 0x30 | 1 << 23  # f32 denormals may be flushed, and f16 may saturate
 _DISPATCH_POINTER, _ARGUMENT_POINTER = 1, 3
 _USER_SCALARS = (4, 2, 2, 2, 2, 2, 1)  # registers for each bit of the descriptor's properties
+
+
+def initial_mode(kernel: Kernel) -> int:
+    """The MODE register, gathered from the descriptor's fields."""
+    fields = kernel.descriptor.rsrc1
+    clamps_nan, ieee, saturates = (fields >> bit & 1 for bit in (21, 23, 26))
+    mode = fields >> 12 & 0xFF | clamps_nan << 8 | ieee << 9 | saturates << 23
+    if (mode ^ _DEFAULT_MODE) & ~_FREE_MODE_BITS:
+        raise CannotJudgeError(
+            f"the emulator lacks the floating-point mode of {kernel.name}: it needs IEEE mode, "
+            "rounding to nearest, and denormals in f16 and f64"
+        )
+    return mode
 
 
 class Entry:
@@ -29,10 +43,6 @@ class Entry:
         arguments: Sequence[bytes],
         dynamic_lds: int,
     ) -> None:
-        if kernel.descriptor.rsrc1 >> 12 & 0xFF != _DEFAULT_FLOAT_MODE:
-            raise CannotJudgeError(
-                "the emulator lacks modes that flush denormals or round otherwise"
-            )
         self._kernel = kernel
         self._segment = _argument_segment(kernel, grid, block, arguments, dynamic_lds)
         work_items = (groups * size for groups, size in zip(grid, block, strict=True))

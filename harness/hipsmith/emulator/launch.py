@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from hipsmith.emulator import abi
-from hipsmith.emulator.entry import Dimensions, Entry
+from hipsmith.emulator.entry import Dimensions, Entry, initial_mode
 from hipsmith.emulator.faults import EXPLANATIONS, Fault, Report, fold
 from hipsmith.emulator.kernel import COMPUTE_UNITS, LDS_BYTES, Kernel
 from hipsmith.emulator.memory import Allocation
@@ -91,14 +91,17 @@ class Launch:
 
     def _refusal(self) -> tuple[str, str] | None:
         """Why the HIP runtime would refuse this launch, and what to do."""
-        threads, allowed = math.prod(self.block), min(self.kernel.max_threads, _MAX_THREADS)
         if min(self.grid) < 1 or min(self.block) < 1:
             message = f"the launch is empty: grid {self.grid}, block {self.block}"
             return message, "round the grid's size up, or skip the launch"
-        if threads > allowed:
-            limit = "a workgroup can have" if threads > _MAX_THREADS else "__launch_bounds__ allows"
-            message = f"{threads:,} threads are more than the {allowed:,} that {limit}"
-            return message, "launch a smaller block"
+        limits = {
+            "a workgroup can have": _MAX_THREADS,
+            "__launch_bounds__ allows": self.kernel.max_threads,
+        }
+        for limit, allowed in limits.items():
+            if (threads := math.prod(self.block)) > allowed:
+                message = f"{threads:,} threads are more than the {allowed:,} that {limit}"
+                return message, "launch a smaller block"
         if self.lds_bytes > LDS_BYTES:
             message = (
                 f"{self.lds_bytes:,} bytes of LDS are more than a compute unit's {LDS_BYTES:,}"
@@ -115,6 +118,7 @@ class Launch:
             program=ctypes.addressof(program.records),
             program_size=len(program.records),
             entry=self.kernel.entry,
+            mode=initial_mode(self.kernel),
             grid=tuple(self.grid),
             block=tuple(self.block),
             workgroup_id_mask=descriptor.rsrc2 >> 7 & 0b111,
@@ -173,8 +177,6 @@ def _describe(allocation: Allocation) -> abi.Allocation:
 def _refuse_unsupported(reports: Iterable[Report]) -> None:
     for report in reports:
         instruction = report.instruction
-        lacking = {"unsupported": instruction.unsupported, "swizzled-buffer": "swizzled buffers"}
-        if report.code in lacking:
-            raise CannotJudgeError(
-                f"the emulator lacks {lacking[report.code]}, in `{instruction.text}`"
-            )
+        lack = f"lacks {instruction.unsupported}" if report.code == "unsupported" else report.code
+        if lack.startswith("lacks "):
+            raise CannotJudgeError(f"the emulator {lack}, in `{instruction.text}`")

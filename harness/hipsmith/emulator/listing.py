@@ -45,7 +45,7 @@ class Statement:
 
 
 def read_statements(listing: str, functions: Mapping[str, int]) -> Iterator[Statement]:
-    """The statements of each function, in the listing's order. `functions` gives their addresses."""
+    """Each function's statements, in the listing's order. `functions` gives their addresses."""
     function, address, location, inline = "", 0, "", False
     for line in listing.splitlines():
         first, rest = [*line.split(maxsplit=1), "", ""][:2]
@@ -57,7 +57,8 @@ def read_statements(listing: str, functions: Mapping[str, int]) -> Iterator[Stat
             continue
         elif first == ".loc":
             latest = line.rpartition("\t; ")[2]
-            location = latest if read_frames(latest) else location
+            # Line 0 marks code that the compiler merged or moved. It stays with what precedes it.
+            location = latest if read_frames(latest.partition(" @[ ")[0]) else location
         elif first in (";;#ASMSTART", ";;#ASMEND"):
             inline = first == ";;#ASMSTART"
         elif first.startswith(".p2align") and (power := re.match(r"\d\d?\b", rest)):
@@ -73,7 +74,7 @@ def _read_code(line: str, first: str) -> tuple[str, tuple[int | None, ...]] | No
         return " ".join(line.partition(";")[0].split()), (None,) * _DATA_BYTES[first]
     if first.startswith(";") or not (match := _ENCODING.match(line)):
         return None
-    return match[1], _read_encoding(match[2])
+    return match[1].partition(";")[0].rstrip(), _read_encoding(match[2])
 
 
 @functools.lru_cache(maxsize=1 << 14)

@@ -55,7 +55,7 @@ class Program:
         statements = read_statements(self.code.listing, self._object.functions)
         ordered = sorted(statements, key=lambda statement: statement.address)
         program: list[Instruction] = []
-        known: dict[str, Syntax] = {}
+        known: dict[object, Syntax] = {}
         for _, function in itertools.groupby(ordered, lambda statement: statement.function):
             for statement in function:
                 program.append(self._decode_one(len(program), statement, known))
@@ -64,7 +64,7 @@ class Program:
         return program
 
     def _decode_one(
-        self, index: int, statement: Statement, known: dict[str, Syntax]
+        self, index: int, statement: Statement, known: dict[object, Syntax]
     ) -> Instruction:
         linked = self._object.read(statement.address, statement.size)
         pairs = itertools.zip_longest(statement.encoding, linked)
@@ -72,14 +72,14 @@ class Program:
             raise CannotJudgeError(
                 f"the code object does not hold `{statement.text}` where the assembly puts it"
             )
+        literal = int.from_bytes(linked[4:8], "little") if None in statement.encoding[4:8] else None
+        key = statement.text, int.from_bytes(linked[:2], "little"), literal
         try:
-            if None in statement.encoding[4:8]:
-                syntax = parse(statement.text, int.from_bytes(linked[4:8], "little"))
-            elif not (syntax := known.get(statement.text)):  # type: ignore[assignment]
-                syntax = known[statement.text] = parse(statement.text)
+            if key not in known:
+                known[key] = parse(*key)
         except UnsupportedError as error:
             return Instruction(index, statement, parse("<unsupported>"), unsupported=str(error))
-        return Instruction(index, statement, syntax)
+        return Instruction(index, statement, known[key])
 
     def _index_at(self, address: int) -> int:
         """The first instruction at or after `address`, which may lie in alignment padding."""

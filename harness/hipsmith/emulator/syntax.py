@@ -29,7 +29,7 @@ _APERTURES = {
     "src_private_limit": abi.SCRATCH_APERTURE + 0xFFFFFFFF,
 }
 _FILE_SIZES = {"s": 102, "v": 256, "a": 256}
-_FLOAT_FORMATS = {"f16": "<e", "f16x2": "<e", "f64": "<d", "b64": "<d"}
+_FLOAT_FORMATS = {"f16": "<e", "f16x2": "<e", "f64": "<d", "b64": "<d", "i64": "<d"}
 
 _TOKEN = re.compile(r"((?:[^\s,(\[]|\([^)]*\)|\[[^\]]*\])+)(,?)")
 _SUFFIX = re.compile(r"_(e32|e64|sdwa|dpp)$")
@@ -69,8 +69,11 @@ class Syntax:
     modifiers: dict[str, str] = field(default_factory=dict)
 
 
-def parse(text: str, literal: int | None = None) -> Syntax:
-    """`literal` is the linked value of an operand that is an expression over symbols."""
+def parse(text: str, immediate: int = 0, literal: int | None = None) -> Syntax:
+    """`immediate` is the encoding's low 16 bits, which the text may show as `hwreg(...)` and such.
+
+    `literal` is the linked value of an operand that is an expression over symbols.
+    """
     mnemonic, _, rest = text.partition(" ")
     name = _SUFFIX.sub("", mnemonic)
     tokens = _TOKEN.findall(rest)
@@ -79,8 +82,12 @@ def parse(text: str, literal: int | None = None) -> Syntax:
         count = 0
     modifiers = dict(_parse_modifier(token) for token, _ in tokens[count:])
     opcode = _find_opcode(name, count, modifiers)
-    shown = zip((token for token, _ in tokens), opcode.explicit, strict=False)
-    operands = [_parse_operand(token, word, literal) for token, word in shown]
+    if modifiers.get("offset", "").startswith("swizzle("):
+        modifiers["offset"] = str(immediate)
+    operands = [
+        _parse_operand(str(immediate) if word == "immediate" else token, word, literal)
+        for (token, _), word in zip(tokens, _operand_types(opcode, modifiers), strict=False)
+    ]
     operands += [_parse_operand(word.lstrip("=+"), word, None) for word in opcode.implicit]
     return Syntax(name, opcode, tuple(operands), modifiers)
 
@@ -91,6 +98,15 @@ def _find_opcode(name: str, count: int, modifiers: dict[str, str]) -> Opcode:
         if opcode := opcodes().get((key, count)):
             return opcode
     raise UnsupportedError(f"the instruction {name}")
+
+
+def _operand_types(opcode: Opcode, modifiers: dict[str, str]) -> list[str]:
+    """A mixed-precision source is f16 if its bit of op_sel_hi is set, else f32."""
+    narrow = ["0", *re.findall(r"\d", modifiers.get("op_sel_hi", ""))]
+    return [
+        word if word != "mixed" else "f16" if narrow[slot : slot + 1] == ["1"] else "f32"
+        for slot, word in enumerate(opcode.explicit)
+    ]
 
 
 def _parse_modifier(token: str) -> tuple[str, str]:
@@ -133,12 +149,19 @@ def _constant(token: str, kind: str, literal: int | None) -> int:
     if re.fullmatch(r"-?\d{1,20}", token):
         return int(token) % 2**64
     if re.fullmatch(r"-?0x[0-9a-f]{1,16}", token):
-        value = int(token, 16)
-        # A 32-bit literal is the upper half of a double.
-        return (value << 32 if kind == "f64" and value < 2**32 else value) % 2**64
+        return _widen(int(token, 16), kind) % 2**64
     if re.fullmatch(r"-?\d\.\d{1,20}", token):
         bits = int.from_bytes(struct.pack(_FLOAT_FORMATS.get(kind, "<f"), float(token)), "little")
         return bits >> 16 if kind.startswith("bf16") else bits
     if literal is not None:
         return literal
     raise UnsupportedError(f"the operand {token}")
+
+
+def _widen(literal: int, kind: str) -> int:
+    """A 32-bit literal is the upper half of a double; only a signed integer extends its sign."""
+    if literal >> 32:
+        return literal
+    if kind == "f64":
+        return literal << 32
+    return literal - (literal >> 31 << 32) if kind == "i64" else literal

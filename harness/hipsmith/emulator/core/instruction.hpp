@@ -52,13 +52,24 @@ struct Opcode {
   u8 cycles;  // for which it holds its unit; a matrix instruction's may double, see `cycles()`
 };
 
-// Scalar registers beyond s0 to s101, at the hardware's numbers. SCC has none, so it comes last.
+// Scalar registers beyond s0 to s101, at the hardware's numbers. SCC and MODE have none.
 constexpr int kVcc = 106;
 constexpr int kM0 = 124;
 constexpr int kExec = 126;
 constexpr int kScc = 128;
+constexpr int kMode = 129;
 constexpr int kScalarRegisters = 130;
 constexpr int kVectorRegisters = 512;  // AGPRs follow the VGPRs, from the kernel's accum_offset
+
+// The bits of MODE that may differ from the default. Those for denormals concern f32.
+struct Mode {
+  enum : u32 {
+    kDenormalInputs = 1 << 4,
+    kDenormalOutputs = 1 << 5,
+    kSaturate = 1 << 23,  // f16 and FP8 results stop at the largest number
+    kIndexing = 1 << 27,  // M0 is added to the numbers of vector registers
+  };
+};
 
 enum class File : u8 { kNone, kConstant, kScalar, kVector };
 
@@ -91,13 +102,15 @@ struct Instruction {
     kIdxen = 1 << 6,
     kGlc = 1 << 7,
     kPolls = 1 << 8,  // a load that waits for a flag, or the backward branch of its loop
+    kFetchInactive = 1 << 9,
+    kRelative = Mode::kIndexing,  // M0 is added to the number of a scalar register
   };
   static constexpr u8 kNoLane = 0xFF;
   static constexpr u8 kNoWait = 0xFF;
 
   Handler execute;
   const Opcode* opcode;
-  const u8* lane_map;  // DPP or swizzle: the lane that each lane reads, or kNoLane
+  const u8* lane_map;  // DPP: the lane that each lane reads, or kNoLane
   u64 dpp_lanes;       // those that row_mask and bank_mask let through
   u64 address;
   u32 index;   // in the program
@@ -105,9 +118,8 @@ struct Instruction {
   u32 flags;
   i32 offset;  // also offset0
   i32 offset1;
-  f32 output_scale;                      // mul:2, mul:4 or div:2, else 1
   u8 op_sel, op_sel_hi, neg_lo, neg_hi;  // one bit an operand
-  u8 cbsz, blgp, bitop3;
+  u8 cbsz, abid, blgp, bitop3;
   u8 vmcnt, lgkmcnt;
   u8 operand_count;
   Operand operands[8];

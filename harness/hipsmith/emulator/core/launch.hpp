@@ -28,7 +28,7 @@ struct Request {
   Observer* const* observers;
   const u32* user_scalars;
   u32 program_size, allocation_count, observer_count, user_scalar_count;
-  u32 entry;
+  u32 entry, mode;
   u32 grid[3], block[3];
   u32 workgroup_id_mask;  // which of x, y and z follow the user scalars
   u32 work_item_dimensions;

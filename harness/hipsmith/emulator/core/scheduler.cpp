@@ -17,7 +17,7 @@ template <bool kObserved>
 u32 step(Wave& wave, u32 budget) {
   u32 done = 0;
   for (; done < budget && wave.state == State::kRunning; ++done) {
-    const Instruction& in = *wave.next++;
+    const Instruction& in = wave.fetch();
     if constexpr (kObserved) wave.watcher->before(wave, in);
     in.execute(wave, in);
     if constexpr (kObserved) wave.watcher->after(wave, in);

@@ -27,10 +27,12 @@ struct Wave {
   // made, and it reports no fault.
   bool rehearses;
   const Allocation* recent;  // where the last global access went
+  u64 clock;                 // what s_memtime last read
 
   u64 pair(int index) const { return scalars[index] | u64{scalars[index + 1]} << 32; }
   void set_pair(int index, u64 value) { std::memcpy(&scalars[index], &value, 8); }
   u64 exec() const { return pair(kExec); }
+  u32 mode() const { return scalars[kMode]; }
 
   // A constant's value, or that of one or two scalar registers.
   u64 uniform(const Operand& operand) const {
@@ -54,7 +56,21 @@ struct Wave {
     report(fault);
     state = State::kAborted;
   }
+  // Stops where the emulator cannot judge. `lack` completes the sentence "the emulator ...".
+  void refuse(const Instruction& in, const char* lack) { abort({lack, in.index}); }
+
+  // The next instruction, with the registers that it really uses.
+  const Instruction& fetch();
 };
+
+const Instruction& indexed(Wave& wave, const Instruction& in);
+
+inline const Instruction& Wave::fetch() {
+  const Instruction& in = *next++;
+  if ((in.flags | mode()) & Mode::kIndexing) [[unlikely]]
+    return indexed(*this, in);
+  return in;
+}
 
 // A slot in which one workgroup after another runs.
 struct Workgroup {
@@ -67,6 +83,7 @@ struct Workgroup {
   std::vector<u8> lds;
   std::unique_ptr<Watcher> watcher;
   FaultLog faults;
+  Instruction displaced;  // the copy that `indexed` last made
   u64 instructions = 0;   // over all the workgroups that ran here
   u64 changes = 0;        // stores, barriers and exits: whatever could end another wave's wait
   u64 stored_bytes = 0;   // to global memory

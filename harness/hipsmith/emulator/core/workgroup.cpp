@@ -71,6 +71,7 @@ void Workgroup::start_wave(Wave& wave) {
           .watcher = watcher.get(),
           .id = index};
 
+  wave.scalars[kMode] = launch.mode;
   u32 filled = launch.user_scalar_count;
   std::memcpy(wave.scalars, launch.user_scalars, filled * sizeof(u32));
   for (u32 axis = 0, rest = id; axis < 3; rest /= launch.grid[axis++]) {

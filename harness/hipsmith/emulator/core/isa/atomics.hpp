@@ -6,7 +6,7 @@
 namespace hipsmith {
 
 struct Atomic {
-  const char* global_name;  // null where there is no such instruction
+  const char* global_name;  // either name is null where there is no such instruction
   const char* lds_name;
   const char* lds_type;
   u32 bytes;
@@ -45,9 +45,12 @@ constexpr auto kCompareSwap = [](auto old, auto value, auto expected) {
   return old == expected ? value : old;
 };
 constexpr auto kAdd = [](auto old, auto value) { return old + value; };
+constexpr auto kAddFlushed = [](f32 old, f32 value) { return flushed(old) + flushed(value); };
 constexpr auto kSub = [](auto old, auto value) { return old - value; };
-constexpr auto kMin = [](auto old, auto value) { return old != old ? value : min(old, value); };
-constexpr auto kMax = [](auto old, auto value) { return old != old ? value : max(old, value); };
+constexpr auto kMin = [](auto old, auto value) { return min(old, value); };
+constexpr auto kMax = [](auto old, auto value) { return max(old, value); };
+constexpr auto kMinNumber = [](auto old, auto value) { return min_number(old, value); };
+constexpr auto kMaxNumber = [](auto old, auto value) { return max_number(old, value); };
 constexpr auto kAnd = [](auto old, auto value) { return old & value; };
 constexpr auto kOr = [](auto old, auto value) { return old | value; };
 constexpr auto kXor = [](auto old, auto value) { return old ^ value; };
@@ -58,7 +61,12 @@ constexpr auto kAddPairs = []<class T>(Pair<T> old, Pair<T> value) {
 };
 }  // namespace update
 
+// The f32 sum flushes denormals in global memory, and in LDS if the mode says so.
+constexpr size_t kAddF32 = 0, kFlushingAddF32 = 1;
+
 inline constexpr Atomic kAtomics[] = {
+    atomic<f32>(nullptr, "add", "f32", update::kAdd),
+    atomic<f32>("add_f32", nullptr, nullptr, update::kAddFlushed),
     atomic<u32>("swap", "wrxchg", "b32", update::kSwap),
     atomic<u64>("swap_x2", "wrxchg", "b64", update::kSwap),
     atomic<u32>("cmpswap", "cmpst", "b32", update::kCompareSwap),
@@ -85,12 +93,11 @@ inline constexpr Atomic kAtomics[] = {
     atomic<u64>("inc_x2", "inc", "u64", update::kInc),
     atomic<u32>("dec", "dec", "u32", update::kDec),
     atomic<u64>("dec_x2", "dec", "u64", update::kDec),
-    atomic<f32>("add_f32", "add", "f32", update::kAdd),
     atomic<f64>("add_f64", "add", "f64", update::kAdd),
-    atomic<f32>(nullptr, "min", "f32", update::kMin),
-    atomic<f32>(nullptr, "max", "f32", update::kMax),
-    atomic<f64>("min_f64", "min", "f64", update::kMin),
-    atomic<f64>("max_f64", "max", "f64", update::kMax),
+    atomic<f32>(nullptr, "min", "f32", update::kMinNumber),
+    atomic<f32>(nullptr, "max", "f32", update::kMaxNumber),
+    atomic<f64>("min_f64", "min", "f64", update::kMinNumber),
+    atomic<f64>("max_f64", "max", "f64", update::kMaxNumber),
     atomic<Pair<f16>>("pk_add_f16", "pk_add", "f16", update::kAddPairs),
     atomic<Pair<bf16>>("pk_add_bf16", "pk_add", "bf16", update::kAddPairs),
 };

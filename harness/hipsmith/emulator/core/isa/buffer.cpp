@@ -31,7 +31,7 @@ void transfer_partly(Wave& wave, const Instruction& in, Transfer& whole, int lan
 struct Buffer {
   static void run(Wave& wave, const Instruction& in, int slot, Transfer& transfer) {
     const Descriptor buffer(&wave.scalars[in.operands[slot + 1].index]);
-    if (buffer.swizzled) return wave.abort({"swizzled-buffer", in.index});
+    if (buffer.swizzled) return wave.refuse(in, "lacks swizzled buffers");
     const bool indexed = in.has(Instruction::kIdxen), offset = in.has(Instruction::kOffen);
     const Lanes zeros = {};
     const Lanes& indices = indexed ? *wave.registers(in.operands[slot]) : zeros;
@@ -80,9 +80,21 @@ void buffer_atomic(Wave& wave, const Instruction& in) {
        .address_slot = 1});
 }
 
+void load_scalars(Wave& wave, const Instruction& in) {
+  const Descriptor buffer(&wave.scalars[in.operands[1].index]);
+  if (buffer.stride) return wave.refuse(in, "lacks scalar loads from buffers with a stride");
+  const u64 offset = u32(wave.uniform(in.operands[2]) + in.offset) & ~3;
+  const u32 room = buffer.records - min<u64>(offset, buffer.records);
+  load_scalars_from(wave, in, buffer.base + offset, min<u32>(room / 4, in.operands[0].count));
+}
+
 }  // namespace
 
 void add_buffer(Table& table) {
+  for (const char* width : kScalarWidths) {
+    table.add(Text("s_buffer_load_dword") + width, "=b32 b32 offset", Unit::kScalarMemory,
+              load_scalars, "offset glc", Effect::kLoad);
+  }
   const auto add = [&](const Text& name, const char* signature, Handler execute, Effect effect) {
     table.add(Text("buffer_") + name, signature, Unit::kVectorMemory, execute,
               "offset offen idxen sc0 sc1 nt", effect);

@@ -25,22 +25,19 @@ template <class T>
 // Which of v_cmp_class's ten classes a value is in: signalling and quiet NaN, then -inf up to +inf.
 template <class T>
 u32 class_of(T value) {
-  constexpr int kMantissaBits = sizeof(T) == 2 ? 10 : sizeof(T) == 4 ? 23 : 52;
-  constexpr u64 kSign = u64{1} << (8 * sizeof(T) - 1), kSmallestNormal = u64{1} << kMantissaBits;
-  constexpr u64 kInfinity = kSign - kSmallestNormal;
-  const u64 magnitude = to_bits(value) & ~kSign;
-  if (magnitude > kInfinity) return magnitude >> (kMantissaBits - 1) & 1;
-  const u32 rank = (magnitude > 0) + (magnitude >= kSmallestNormal) + (magnitude == kInfinity);
-  return to_bits(value) & kSign ? 5 - rank : 6 + rank;
+  if (is_nan(value)) return !is_signalling(value);
+  const auto size = magnitude(value);
+  const u32 rank = (size > 0) + (size >= Ieee<T>::kSmallestNormal) + (size == Ieee<T>::kInfinity);
+  return sign_of(value) ? 5 - rank : 6 + rank;
 }
 
 template <class T>
 [[gnu::noinline]] u64 classify(const Wave& wave, const Instruction& in, u32) {
-  const Source<T> value(wave, in, 1);
+  const Source<Kept<T>> value(wave, in, 1);
   const Source<u32> classes(wave, in, 2);
   Lanes holds;
   for (int lane = 0; lane < kLanes; ++lane)
-    holds[lane] = classes[lane] >> class_of(value[lane]) & 1;
+    holds[lane] = classes[lane] >> class_of(value[lane].value) & 1;
   return nonzero(holds);
 }
 

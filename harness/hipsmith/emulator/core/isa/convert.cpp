@@ -1,4 +1,5 @@
-// Conversions between number formats.
+// Conversions between integers and floats of 16 bits or more.
+#include "bits.hpp"
 #include "lanewise.hpp"
 
 namespace hipsmith {
@@ -12,48 +13,60 @@ constexpr Integer to_integer(f64 value) {
   return value != value ? 0 : Integer(min(max(value, kLowest), kHighest));
 }
 
-// The scaled conversions look only at the scale's exponent field. Narrowing divides by it.
-constexpr f32 reciprocal_scale(f32 scale) {
-  const u32 field = bit_cast<u32>(scale) >> 23 & 0xFF;
-  return bit_cast<f32>(field < 254 ? (254 - field) << 23 : 1u << 22);
+constexpr f16 toward_zero(f32 value) {
+  const f16 nearest = value;
+  return from_bits<f16>(nearest.bits - (__builtin_fabs(nearest) > __builtin_fabsf(value)));
 }
 
-// Two FP4 codes into the byte that op_sel[3:2] picks; the other bytes are kept.
-constexpr u32 pack_fp4(u32 old, f32 first, f32 second, f32 scale, const Instruction& in) {
-  const f32 factor = reciprocal_scale(scale);
-  const u32 byte = Fp4::encode(first * factor) | Fp4::encode(second * factor) << 4;
-  const u32 shift = (in.op_sel >> 2) * 8;
-  return (old & ~(0xFFu << shift)) | byte << shift;
+template <class Float, class Integer>
+void add_both_ways(Table& table, const Text& integer) {
+  const Text real = kTypeName<Float>;
+  valu(table, "v_cvt_" + real + "_" + integer, [](Integer a) { return Float(a); });
+  valu(table, "v_cvt_" + integer + "_" + real, [](Float a) { return to_integer<Integer>(a); });
 }
 
 }  // namespace
 
 void add_convert(Table& table) {
-  valu(table, "v_cvt_f32_u32", [](u32 a) { return f32(a); });
-  valu(table, "v_cvt_f32_i32", [](i32 a) { return f32(a); });
-  valu(table, "v_cvt_u32_f32", [](f32 a) { return to_integer<u32>(a); });
-  valu(table, "v_cvt_i32_f32", [](f32 a) { return to_integer<i32>(a); });
+  add_both_ways<f16, u16>(table, "u16");
+  add_both_ways<f16, i16>(table, "i16");
+  add_both_ways<f32, u32>(table, "u32");
+  add_both_ways<f32, i32>(table, "i32");
+  add_both_ways<f64, u32>(table, "u32");
+  add_both_ways<f64, i32>(table, "i32");
+  valu(table, "v_cvt_flr_i32_f32", [](f32 a) { return to_integer<i32>(__builtin_floorf(a)); });
+  valu(table, "v_cvt_rpi_i32_f32",
+       [](f32 a) { return to_integer<i32>(__builtin_floorf(a + 0.5f)); });
   valu(table, "v_cvt_f32_ubyte0", [](u32 a) { return f32(a & 0xFF); });
   valu(table, "v_cvt_f32_ubyte1", [](u32 a) { return f32(a >> 8 & 0xFF); });
   valu(table, "v_cvt_f32_ubyte2", [](u32 a) { return f32(a >> 16 & 0xFF); });
   valu(table, "v_cvt_f32_ubyte3", [](u32 a) { return f32(a >> 24); });
+  valu(table, "v_cvt_off_f32_i4", [](i32 a) { return extract(a, 0, 4) / 16.0f; });
+
   valu(table, "v_cvt_f16_f32", [](f32 a) { return f16(a); });
   valu(table, "v_cvt_f32_f16", [](f16 a) { return f32(a); });
   valu(table, "v_cvt_f32_bf16", [](bf16 a) { return f32(a); });
-  valu(table, "v_cvt_pk_bf16_f32", [](f32 a, f32 b) { return Pair<bf16>{a, b}; });
+  valu(table, "v_cvt_f32_f64", [](f64 a) { return f32(a); });
+  valu(table, "v_cvt_f64_f32", [](f32 a) { return f64(a); });
 
-  valu(
-      table, "v_cvt_scalef32_pk_fp4_f32",
-      [](Old<u32> d, f32 a, f32 b, f32 scale, Context at) {
-        return pack_fp4(d, a, b, scale, at.in);
-      },
-      "neg abs op_sel");
-  valu(
-      table, "v_cvt_scalef32_pk_fp4_bf16",
-      [](Old<u32> d, Pair<bf16> a, f32 scale, Context at) {
-        return pack_fp4(d, a.low, a.high, scale, at.in);
-      },
-      "op_sel");
+  valu(table, "v_cvt_pk_bf16_f32", [](f32 a, f32 b) { return Pair<bf16>{a, b}; });
+  valu(table, "v_cvt_pk_f16_f32", [](f32 a, f32 b) { return Pair<f16>{a, b}; });
+  valu(table, "v_cvt_pkrtz_f16_f32",
+       [](f32 a, f32 b) { return Pair<f16>{toward_zero(a), toward_zero(b)}; });
+  valu_halves(table, "v_pack_b32_f16", [](f16 a, f16 b) { return a.bits | u32{b.bits} << 16; });
+
+  valu(table, "v_cvt_pk_u16_u32",
+       [](u32 a, u32 b) { return Pair<u16>{saturate<u16>(a), saturate<u16>(b)}; });
+  valu(table, "v_cvt_pk_i16_i32",
+       [](i32 a, i32 b) { return Pair<i16>{saturate<i16>(a), saturate<i16>(b)}; });
+  valu(table, "v_sat_pk_u8_i16",
+       [](Pair<i16> a) { return Pair<u8>{saturate<u8>(a.low), saturate<u8>(a.high)}; });
+  valu_halves(table, "v_ashr_pk_u8_i32", [](i32 a, i32 b, u32 n) {
+    return Pair<u8>{saturate<u8>(shift_right(a, n)), saturate<u8>(shift_right(b, n))};
+  });
+  valu_halves(table, "v_ashr_pk_i8_i32", [](i32 a, i32 b, u32 n) {
+    return Pair<i8>{saturate<i8>(shift_right(a, n)), saturate<i8>(shift_right(b, n))};
+  });
 }
 
 }  // namespace hipsmith

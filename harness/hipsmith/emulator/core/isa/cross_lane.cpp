@@ -20,30 +20,56 @@ void write_lane(Wave& wave, const Instruction& in) {
   (*wave.registers(in.operands[0]))[lane] = wave.uniform(in.operands[1]);
 }
 
-// The first operand's odd runs of `kRun` lanes trade places with the second's even runs.
+// The first operand's odd runs of `kRun` lanes trade places with the second's even runs. As in DPP,
+// an inactive lane gives nothing, or zero with bound_ctrl, or its value with fi.
 template <int kRun>
 void swap_runs(Wave& wave, const Instruction& in) {
   Lanes &first = *wave.registers(in.operands[0]), &second = *wave.registers(in.operands[1]);
   const Lanes old_first = first, old_second = second;
+  const u64 readable = in.has(Instruction::kFetchInactive) ? kAllLanes : wave.exec();
   for (int lane : LanesOf{wave.exec()}) {
-    if (lane & kRun) {
-      first[lane] = old_second[lane - kRun];
-    } else {
-      second[lane] = old_first[lane + kRun];
+    u32& target = (lane & kRun ? first : second)[lane];
+    if (has_lane(readable, lane ^ kRun)) {
+      target = (lane & kRun ? old_second : old_first)[lane ^ kRun];
+    } else if (in.has(Instruction::kBoundCtrl)) {
+      target = 0;
     }
   }
 }
 
-// Each lane pulls from the lane that its byte address names. An inactive source gives 0.
-void permute_backward(Wave& wave, const Instruction& in) {
-  const Lanes &address = *wave.registers(in.operands[1]), &data = *wave.registers(in.operands[2]);
+// Each lane pulls the last operand from lane `source(lane)`. An inactive source gives 0.
+template <class Source>
+void pull(Wave& wave, const Instruction& in, Source source) {
+  const Lanes& data = *wave.registers(in.operands[in.operand_count - 1]);
   const u64 exec = wave.exec();
   Lanes result;
   for (int lane = 0; lane < kLanes; ++lane) {
-    const int source = (address[lane] + in.offset) / 4 % kLanes;
-    result[lane] = has_lane(exec, source) ? data[source] : 0;
+    result[lane] = has_lane(exec, source(lane)) ? data[source(lane)] : 0;
   }
   assign(*wave.registers(in.operands[0]), result, exec);
+}
+
+void permute_backward(Wave& wave, const Instruction& in) {
+  const Lanes& address = *wave.registers(in.operands[1]);
+  pull(wave, in, [&](int lane) { return (address[lane] + in.offset) / 4 % kLanes; });
+}
+
+// Within 32 lanes. The pattern's top bits choose an FFT step, a rotation, a permutation of each
+// quad, or masks for and, or and xor.
+constexpr u32 swizzled(u32 lane, u32 pattern) {
+  const u32 mask = pattern & 31, amount = pattern >> 5 & 31;
+  if (pattern >= 0xE000) {
+    return __builtin_bitreverse32(lane) >> 27 >> __builtin_popcount(mask) | (lane & mask);
+  }
+  if (pattern >= 0xC000) {
+    return (lane & mask) | ((pattern & 1 << 10 ? lane - amount : lane + amount) & ~mask & 31);
+  }
+  if (pattern >= 0x8000) return (lane & ~3) | (pattern >> lane % 4 * 2 & 3);
+  return ((lane & mask) | amount) ^ pattern >> 10;
+}
+
+void swizzle(Wave& wave, const Instruction& in) {
+  pull(wave, in, [&](int lane) { return (lane & 32) | swizzled(lane % 32, in.offset); });
 }
 
 // Each lane pushes to the lane that its byte address names. The highest sender wins.
@@ -61,8 +87,9 @@ void add_cross_lane(Table& table) {
   table.add("v_readfirstlane_b32", "=b32 b32", Unit::kVector, read_first_lane);
   table.add("v_readlane_b32", "=b32 b32 b32", Unit::kVector, read_lane);
   table.add("v_writelane_b32", "+b32 b32 b32", Unit::kVector, write_lane);
-  table.add("v_permlane16_swap_b32", "+b32 +b32", Unit::kVector, swap_runs<16>);
-  table.add("v_permlane32_swap_b32", "+b32 +b32", Unit::kVector, swap_runs<32>);
+  table.add("v_permlane16_swap_b32", "+b32 +b32", Unit::kVector, swap_runs<16>, "bound_ctrl fi");
+  table.add("v_permlane32_swap_b32", "+b32 +b32", Unit::kVector, swap_runs<32>, "bound_ctrl fi");
+  table.add("ds_swizzle_b32", "=b32 b32", Unit::kLds, swizzle, "offset");
   table.add("ds_bpermute_b32", "=b32 b32 b32", Unit::kLds, permute_backward, "offset");
   table.add("ds_permute_b32", "=b32 b32 b32", Unit::kLds, permute_forward, "offset");
 

@@ -103,12 +103,8 @@ void add_atomics(Table& table) {
 }
 
 void load_scalars(Wave& wave, const Instruction& in) {
-  const Operand& target = in.operands[0];
-  Transfer transfer(Direction::kRead, 4 * target.count, 1);
   const u64 address = wave.uniform(in.operands[1]) + wave.uniform(in.operands[2]) + in.offset;
-  for (u64& each : transfer.address) each = address & ~u64{3};
-  transfer_global(wave, in, transfer);
-  std::memcpy(&wave.scalars[target.index], transfer.data, transfer.bytes);
+  load_scalars_from(wave, in, address, in.operands[0].count);
 }
 
 }  // namespace
@@ -123,7 +119,7 @@ void add_global(Table& table) {
     add_row<Global>(table, Text("load_lds_") + suffix, "b64", load_to_lds<Global, kBytes, kPart>,
                     Effect::kLoadToLds);
   });
-  for (const char* width : {"", "x2", "x4", "x8", "x16"}) {
+  for (const char* width : kScalarWidths) {
     table.add(Text("s_load_dword") + width, "=b32 b64 offset", Unit::kScalarMemory, load_scalars,
               "offset glc", Effect::kLoad);
   }

@@ -66,17 +66,19 @@ void add_sums(Table& table) {
   valu(table, "v_add_u32", [](u32 a, u32 b) { return a + b; });
   valu(table, "v_sub_u32", [](u32 a, u32 b) { return a - b; });
   valu(table, "v_subrev_u32", [](u32 a, u32 b) { return b - a; });
-  valu(table, "v_add_i32", [](u32 a, u32 b) { return a + b; });
-  valu(table, "v_sub_i32", [](u32 a, u32 b) { return a - b; });
+  table.alias("v_add_i32", "v_add_u32");
+  table.alias("v_sub_i32", "v_sub_u32");
   valu(table, "v_add_u32 clamp", [](u32 a, u32 b) { return saturate<u32>(i64{a} + b); });
   valu(table, "v_sub_u32 clamp", [](u32 a, u32 b) { return saturate<u32>(i64{a} - b); });
+  valu(table, "v_subrev_u32 clamp", [](u32 a, u32 b) { return saturate<u32>(i64{b} - a); });
   valu(table, "v_add_i32 clamp", [](i32 a, i32 b) { return saturate<i32>(i64{a} + b); });
   valu(table, "v_sub_i32 clamp", [](i32 a, i32 b) { return saturate<i32>(i64{a} - b); });
   valu(table, "v_add3_u32", [](u32 a, u32 b, u32 c) { return a + b + c; });
   valu(table, "v_xad_u32", [](u32 a, u32 b, u32 c) { return (a ^ b) + c; });
   valu(table, "v_lshl_add_u32", [](u32 a, u32 n, u32 c) { return shift_left(a, n) + c; });
   valu(table, "v_add_lshl_u32", [](u32 a, u32 b, u32 n) { return shift_left(a + b, n); });
-  valu(table, "v_lshl_add_u64", [](u64 a, u32 n, u64 c) { return (a << n % 8) + c; });
+  valu(table, "v_lshl_add_u64",
+       [](u64 a, u32 n, u64 c) { return (a << (n % 8 > 4 ? 0 : n % 8)) + c; });
 
   valu(table, "v_add_co_u32", [](u32 a, u32 b) { return carried(u64{a} + b); });
   valu(table, "v_sub_co_u32", [](u32 a, u32 b) { return carried(u64{a} - b); });
@@ -142,6 +144,7 @@ void add_logic(Table& table) {
   valu(table, "v_ffbh_u32", [](u32 a) { return leading_zeros(a); });
   valu(table, "v_ffbh_i32", [](i32 a) { return leading_sign_bits(a); });
   valu(table, "v_perm_b32", [](u32 a, u32 b, u32 c) { return permute_bytes(a, b, c); });
+  valu(table, "v_prng_b32", [](u32 a) { return a << 1 ^ (a >> 31) * 197; });
 }
 
 void add_halves(Table& table) {
@@ -150,12 +153,21 @@ void add_halves(Table& table) {
   valu(table, "v_subrev_u16", [](u16 a, u16 b) -> u16 { return b - a; });
   valu(table, "v_add_u16 clamp", [](u16 a, u16 b) { return saturate<u16>(a + b); });
   valu(table, "v_sub_u16 clamp", [](u16 a, u16 b) { return saturate<u16>(a - b); });
+  valu(table, "v_subrev_u16 clamp", [](u16 a, u16 b) { return saturate<u16>(b - a); });
+  valu_halves(table, "v_add_i16", [](u16 a, u16 b) -> u16 { return a + b; });
+  valu_halves(table, "v_sub_i16", [](u16 a, u16 b) -> u16 { return a - b; });
+  valu_halves(table, "v_add_i16 clamp", [](i16 a, i16 b) { return saturate<i16>(a + b); });
+  valu_halves(table, "v_sub_i16 clamp", [](i16 a, i16 b) { return saturate<i16>(a - b); });
   valu(table, "v_mul_lo_u16", [](u16 a, u16 b) -> u16 { return a * b; });
   valu(table, "v_lshlrev_b16", [](u16 n, u16 a) { return shift_left(a, n); });
   valu(table, "v_lshrrev_b16", [](u16 n, u16 a) { return shift_right(a, n); });
   valu(table, "v_ashrrev_i16", [](u16 n, i16 a) { return shift_right(a, n); });
   valu(table, "v_mad_legacy_u16", [](u16 a, u16 b, u16 c) -> u16 { return a * b + c; });
   valu_halves(table, "v_mad_u16", [](u16 a, u16 b, u16 c) -> u16 { return a * b + c; });
+  table.alias("v_mad_legacy_i16", "v_mad_legacy_u16");
+  table.alias("v_mad_i16", "v_mad_u16");
+  valu_halves(table, "v_mad_u32_u16", [](u16 a, u16 b, u32 c) { return u32{a} * b + c; });
+  valu_halves(table, "v_mad_i32_i16", [](i16 a, i16 b, i32 c) { return a * b + c; });
   valu(
       table, "v_bitop3_b16",
       [](u16 a, u16 b, u16 c, Context at) -> u16 {

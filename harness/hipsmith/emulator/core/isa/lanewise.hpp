@@ -19,11 +19,36 @@ struct Old {
   operator T() const { return value; }
 };
 
-// As the last parameter: the lane's number and the instruction, for its raw modifiers.
+// As the last parameter: the lane's number, MODE, and the instruction for its raw modifiers.
 struct Context {
   int lane;
+  u32 mode;
   const Instruction& in;
 };
+
+// As the last parameter: the lane's bit of VCC, where the assembly does not show that operand.
+struct Vcc {
+  bool value;
+};
+
+// As a parameter: a float that is not flushed, even in a mode that flushes denormals.
+template <class T>
+struct Kept {
+  T value;
+};
+
+// As a parameter: an f16 or an f32, as the operand's bit of op_sel_hi says.
+struct Mixed {
+  f32 value;
+  operator f32() const { return value; }
+};
+
+template <>
+constexpr inline const char* kTypeName<Vcc> = "vcc";
+template <class T>
+constexpr inline const char* kTypeName<Kept<T>> = kTypeName<T>;
+template <>
+constexpr inline const char* kTypeName<Mixed> = "mixed";
 
 // As the result: a value and a bit for a second, scalar destination.
 template <class T>
@@ -40,9 +65,29 @@ struct Source<Old<T>> : Source<T> {
 
 template <>
 struct Source<Context> {
-  Source(const Wave&, const Instruction& in, int) : in(in) {}
-  Context operator[](int lane) const { return {lane, in}; }
+  Source(const Wave& wave, const Instruction& in, int) : mode(wave.mode()), in(in) {}
+  Context operator[](int lane) const { return {lane, mode, in}; }
+  u32 mode;
   const Instruction& in;
+};
+
+template <>
+struct Source<Vcc> : Source<bool> {
+  using Source<bool>::Source;
+  Vcc operator[](int lane) const { return {Source<bool>::operator[](lane)}; }
+};
+
+template <>
+struct Source<Mixed> {
+  [[gnu::noinline]] Source(const Wave& wave, const Instruction& in, int slot) {
+    const auto fill = [&](const auto& source) {
+      for (int lane = 0; lane < kLanes; ++lane) values[lane] = source[lane];
+    };
+    in.op_sel_hi >> (slot - 1) & 1 ? fill(Source<f16>(wave, in, slot))
+                                   : fill(Source<f32>(wave, in, slot));
+  }
+  Mixed operator[](int lane) const { return {values[lane]}; }
+  f32 values[kLanes];
 };
 
 template <class T>
@@ -103,7 +148,7 @@ struct Lanewise<Function, R (Function::*)(Parameters...) const> {
   }
 
   static constexpr const char* kModifiers =
-      kIsFloat<R> ? "neg abs sdwa dpp clamp omod" : "neg abs sdwa dpp";
+      kIsFloat<R> ? "neg abs sdwa dpp clamp" : "neg abs sdwa dpp";
 };
 
 template <class Function>
@@ -114,17 +159,18 @@ Opcode& valu(Table& table, const Text& name, Function, const char* modifiers = n
                    modifiers ? modifiers : Row::kModifiers);
 }
 
-template <class Function>
-Opcode& transcendental(Table& table, const Text& name, Function function) {
-  return valu(table, name, function, nullptr, Unit::kTranscendental);
-}
-
-// A 16-bit instruction whose op_sel picks the half of each operand. It keeps the destination's
-// other half, where the rest write zeros.
+// An instruction whose op_sel picks the half of each 16-bit operand. A 16-bit result keeps the
+// destination's other half, where other instructions write zeros.
 template <class Function>
 Opcode& valu_halves(Table& table, const Text& name, Function function) {
   const bool is_float = std::strstr(Lanewise<Function>::kModifiers, "clamp");
-  return valu(table, name, function, is_float ? "neg abs halves clamp omod" : "neg abs halves");
+  return valu(table, name, function, is_float ? "neg abs halves clamp" : "neg abs halves");
+}
+
+// One whose function reads op_sel itself, to pick a byte.
+template <class Function>
+Opcode& valu_bytes(Table& table, const Text& name, Function function) {
+  return valu(table, name, function, "neg abs op_sel");
 }
 
 }  // namespace hipsmith

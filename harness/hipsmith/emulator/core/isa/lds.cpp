@@ -47,31 +47,34 @@ void add_two_address(Table& table, const char* suffix) {
 }
 
 // With the elements of 16 lanes laid end to end, lane j receives those at j, 16 + j, 32 + j, ...
-template <int kBits>
+template <int kBits, u32 kBytes>
 void read_transposed(Wave& wave, const Instruction& in) {
-  constexpr int kElements = 64 / kBits;
-  Transfer transfer(Direction::kRead, 8, wave.exec());
-  std::memset(transfer.data, 0, 8 * kLanes);
+  constexpr int kElements = 8 * kBytes / kBits, kWords = kBytes / 4;
+  Transfer transfer(Direction::kRead, kBytes, wave.exec());
+  std::memset(transfer.data, 0, kBytes * kLanes + 4);
   Lds::run(wave, in, 1, transfer);
-  u64 held[kLanes], received[kLanes] = {};
-  std::memcpy(held, transfer.data, sizeof held);
-  for (int lane = 0; lane < kLanes; ++lane) {
-    for (int element = 0; element < kElements; ++element) {
-      const int position = 16 * element + lane % 16;
-      const u64 source =
-          held[lane / 16 * 16 + position / kElements] >> position % kElements * kBits;
-      received[lane] |= (source & ((1 << kBits) - 1)) << element * kBits;
+  const u8* held = reinterpret_cast<const u8*>(transfer.data);
+  Lanes received[kWords + 1] = {};
+  for (int element = 0; element < kElements; ++element) {
+    const int word = element * kBits / 32, shift = element * kBits % 32;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const int bit = (lane / 16 * 16 * kElements + 16 * element + lane % 16) * kBits;
+      u16 bytes;
+      std::memcpy(&bytes, held + bit / 8, sizeof bytes);
+      const u64 placed = u64(bytes >> bit % 8 & ((1 << kBits) - 1)) << shift;
+      received[word][lane] |= placed;
+      received[word + 1][lane] |= placed >> 32;
     }
   }
-  std::memcpy(transfer.data, received, sizeof received);
-  to_registers<8>(transfer, wave.registers(in.operands[0]), wave.exec());
+  write_registers(wave, in.operands[0], received);
 }
 
 // ds_cmpst takes the expected value first, the reverse of global memory's order.
 template <size_t kIndex, bool kReturns>
 void lds_atomic(Wave& wave, const Instruction& in) {
   constexpr bool kCompares = kAtomics[kIndex].effect == Effect::kCompareSwap;
-  run_atomic<Lds>(wave, in, kAtomics[kIndex],
+  const bool flushes = kIndex == kAddF32 && !(wave.mode() & Mode::kDenormalInputs);
+  run_atomic<Lds>(wave, in, kAtomics[flushes ? kFlushingAddF32 : kIndex],
                   {.value = wave.registers(in.operands[kReturns + 1 + kCompares]),
                    .expected = kCompares ? wave.registers(in.operands[kReturns + 1]) : nullptr,
                    .result = kReturns ? wave.registers(in.operands[0]) : nullptr,
@@ -92,16 +95,20 @@ void add_lds(Table& table) {
   });
   for_each_atomic([&]<size_t kIndex>() {
     const Atomic& atomic = kAtomics[kIndex];
+    if (!atomic.lds_name) return;
     const Text stem = Text("ds_") + atomic.lds_name + "_";
     const Text sources = atomic.effect == Effect::kCompareSwap ? "b32 b32 b32" : "b32 b32";
-    add(stem + atomic.lds_type, sources, lds_atomic<kIndex, false>, atomic.effect);
+    if (std::strcmp(atomic.lds_name, "wrxchg")) {  // an exchange that returns nothing is a write
+      add(stem + atomic.lds_type, sources, lds_atomic<kIndex, false>, atomic.effect);
+    }
     add(stem + "rtn_" + atomic.lds_type, Text("=b32 ") + sources, lds_atomic<kIndex, true>,
         atomic.effect);
   });
 
-  add("ds_read_b64_tr_b4", "=b32 b32", read_transposed<4>, Effect::kLoad);
-  add("ds_read_b64_tr_b8", "=b32 b32", read_transposed<8>, Effect::kLoad);
-  add("ds_read_b64_tr_b16", "=b32 b32", read_transposed<16>, Effect::kLoad);
+  add("ds_read_b64_tr_b4", "=b32 b32", read_transposed<4, 8>, Effect::kLoad);
+  add("ds_read_b64_tr_b8", "=b32 b32", read_transposed<8, 8>, Effect::kLoad);
+  add("ds_read_b64_tr_b16", "=b32 b32", read_transposed<16, 8>, Effect::kLoad);
+  add("ds_read_b96_tr_b6", "=b32 b32", read_transposed<6, 12>, Effect::kLoad);
   add_two_address<4, 1>(table, "_b32");
   add_two_address<8, 1>(table, "_b64");
   add_two_address<4, 64>(table, "st64_b32");

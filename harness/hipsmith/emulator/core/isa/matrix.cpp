@@ -1,4 +1,5 @@
-// The matrix instructions: D = C + A * B on square tiles. They ignore EXEC.
+// The matrix instructions on FP8, FP6 and FP4 blocks: D = C + A * B on square tiles. They ignore
+// EXEC.
 //
 // Lane l serves row l % kEdge of A and column l % kEdge of B, and its group l / kEdge picks a part
 // of K. The hardware's adder is not documented; sums here are at least as precise as f32.
@@ -78,12 +79,9 @@ struct Elements {
   template <class Format>
   void decode(const Lanes* registers, int edge) {
     for (int element = 0; element < 32; ++element) {
-      const int word = element * Format::kBits / 32, shift = element * Format::kBits % 32;
-      const bool straddles = shift + Format::kBits > 32;
-      for (int lane = 0; lane < kLanes; ++lane) {
-        const u32 upper = straddles ? registers[word + 1][lane] << (32 - shift) : 0;
-        value[element][lane] = Format::decode(registers[word][lane] >> shift | upper);
-      }
+      Lanes codes;
+      unpack(registers, Format::kBits, element, codes);
+      for (int lane = 0; lane < kLanes; ++lane) value[element][lane] = Format::decode(codes[lane]);
     }
     if (Format::kBits == 8) gather_blocks(edge);
   }

@@ -57,6 +57,33 @@ void write_modified(const Wave& wave, const Operand& operand, const Lanes& value
   assign(target, merged, lanes);
 }
 
+void write_registers(const Wave& wave, const Operand& operand, const Lanes* values) {
+  for (int word = 0; word < operand.count; ++word) {
+    assign(wave.registers(operand)[word], values[word], wave.exec());
+  }
+}
+
+void flush_denormals(const Lanes& values, Lanes& out) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    out[lane] = to_bits(flushed(from_bits<f32>(values[lane])));
+  }
+}
+
+void refuse_if_saturating(Wave& wave, const Instruction& in, const Lanes& halves, u64 lanes) {
+  for (int lane : LanesOf{lanes}) {
+    const auto [low, high] = from_bits<Pair<f16>>(halves[lane]);
+    if (magnitude(low) == Ieee<f16>::kInfinity || magnitude(high) == Ieee<f16>::kInfinity) {
+      return wave.refuse(in, "lacks the mode in which f16 saturates");
+    }
+  }
+}
+
+void unpack(const Lanes* registers, int bits, int index, Lanes& out) {
+  const int word = index * bits / 32, shift = index * bits % 32;
+  out.all() = registers[word].all() >> shift;
+  if (shift + bits > 32) out.all() |= registers[word + 1].all() << (32 - shift);
+}
+
 u64 dpp_enabled(const Wave& wave, const Instruction& in) {
   u64 lanes = wave.exec() & in.dpp_lanes;
   if (in.has(Instruction::kBoundCtrl)) return lanes;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../wave.hpp"
-#include "formats.hpp"
+#include "ieee.hpp"
 
 namespace hipsmith {
 
@@ -18,6 +18,8 @@ constexpr const char* kTypeName = sizeof(T) == 8   ? "b64"
 template <>
 constexpr inline const char* kTypeName<bool> = "b64";
 template <>
+constexpr inline const char* kTypeName<i64> = "i64";
+template <>
 constexpr inline const char* kTypeName<f16> = "f16";
 template <>
 constexpr inline const char* kTypeName<bf16> = "bf16";
@@ -30,25 +32,19 @@ constexpr inline const char* kTypeName<Pair<f16>> = "f16x2";
 template <>
 constexpr inline const char* kTypeName<Pair<bf16>> = "bf16x2";
 
-template <class T>
-using BitsOf =
-    std::conditional_t<sizeof(T) == 8, u64, std::conditional_t<sizeof(T) == 2, u16, u32>>;
-
-template <class T>
-constexpr T from_bits(u64 bits) {
-  return bit_cast<T>(BitsOf<T>(bits));
-}
-
-template <class T>
-constexpr BitsOf<T> to_bits(T value) {
-  return bit_cast<BitsOf<T>>(value);
-}
-
 // Applies DPP, a byte or word select, abs and neg, in that order. `sign` is the bit they act on.
 void read_modified(const Wave& wave, const Instruction& in, const Operand& operand, int word,
                    u32 sign, Lanes& out);
 // Honours a destination select.
 void write_modified(const Wave& wave, const Operand& operand, const Lanes& value, u64 lanes);
+// Writes every register of `operand`, in the lanes of EXEC.
+void write_registers(const Wave& wave, const Operand& operand, const Lanes* values);
+void flush_denormals(const Lanes& values, Lanes& out);
+// The emulator cannot tell an f16 that overflowed from a true infinity, as the saturating mode
+// must.
+void refuse_if_saturating(Wave& wave, const Instruction& in, const Lanes& halves, u64 lanes);
+// Element `index` of those that are packed into `registers`, in the low `bits` of each lane.
+void unpack(const Lanes* registers, int bits, int index, Lanes& out);
 // EXEC, less the lanes that DPP keeps from writing.
 u64 dpp_enabled(const Wave& wave, const Instruction& in);
 
@@ -87,6 +83,10 @@ class Source {
     } else {
       words_[0] = &read(wave, in, operand, 0, 1u << (8 * sizeof(T) - 1), spare_[0]);
     }
+    if (std::is_same_v<T, f32> && !(wave.mode() & Mode::kDenormalInputs)) [[unlikely]] {
+      flush_denormals(*words_[0], spare_[0]);
+      words_[0] = spare_;
+    }
   }
 
   T operator[](int lane) const {
@@ -105,6 +105,16 @@ class Source {
   const Lanes* words_[kWords];
   Lanes spare_[kWords];
 };
+
+// What MODE does to results of type T.
+template <class T>
+void apply_mode(Wave& wave, const Instruction& in, Lanes& values, u64 lanes) {
+  if (std::is_same_v<T, f32> && !(wave.mode() & Mode::kDenormalOutputs)) [[unlikely]]
+    flush_denormals(values, values);
+  constexpr bool kHalves = std::is_same_v<T, f16> || std::is_same_v<T, Pair<f16>>;
+  if (kHalves && wave.mode() & Mode::kSaturate) [[unlikely]]
+    refuse_if_saturating(wave, in, values, lanes);
+}
 
 // Collects a T from each lane, then writes it: a bool to a scalar mask, the rest to registers.
 template <class T>
@@ -125,9 +135,10 @@ class Result {
       wave.set_uniform(operand, nonzero(words_[0]) & lanes);
     } else {
       if constexpr (kIsFloat<T>) {
-        if (in.has(Instruction::kClamp) || in.output_scale != 1) [[unlikely]]
-          scale_and_clamp(in);
+        if (in.has(Instruction::kClamp)) [[unlikely]]
+          clamp();
       }
+      apply_mode<T>(wave, in, words_[0], lanes);
       if (operand.modifiers) [[unlikely]]
         return write_modified(wave, operand, words_[0], lanes);
       for (int word = 0; word < kWords; ++word) {
@@ -139,11 +150,10 @@ class Result {
  private:
   static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
 
-  [[gnu::noinline]] void scale_and_clamp(const Instruction& in) {
+  [[gnu::noinline]] void clamp() {
     for (int lane = 0; lane < kLanes; ++lane) {
       const u64 bits = words_[0][lane] | u64{words_[kWords - 1][lane]} << 32;
-      const f64 value = f64(from_bits<T>(bits)) * in.output_scale;
-      set(lane, in.has(Instruction::kClamp) ? (value > 0 ? min(value, 1.0) : 0.0) : value);
+      set(lane, clamped(from_bits<T>(bits)));
     }
   }
 

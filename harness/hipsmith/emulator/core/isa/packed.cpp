@@ -13,6 +13,10 @@ class Half {
     const bool upper = (high ? in.op_sel_hi : in.op_sel) >> source & 1;
     const bool negated = (high ? in.neg_hi : in.neg_lo) >> source & 1;
     word_ = &read_plain(wave, in.operands[1 + source], sizeof(T) == 4 && upper, spare_);
+    if (std::is_same_v<T, f32> && !(wave.mode() & Mode::kDenormalInputs)) [[unlikely]] {
+      flush_denormals(*word_, spare_);
+      word_ = &spare_;
+    }
     shift_ = sizeof(T) == 2 && upper ? 16 : 0;
     sign_ = u32{negated} << (kWidth<T> - 1);
   }
@@ -36,6 +40,7 @@ struct Packed<Function, T (Function::*)(Parameters...) const> {
       [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
         compute(in, halves[high], Half<Parameters>(wave, in, kIndex, high)...);
       }(std::index_sequence_for<Parameters...>{});
+      apply_mode<T>(wave, in, halves[high], wave.exec());
     }
     Lanes* target = wave.registers(in.operands[0]);
     if constexpr (sizeof(T) == 2) {
@@ -51,10 +56,7 @@ struct Packed<Function, T (Function::*)(Parameters...) const> {
     for (int lane = 0; lane < kLanes; ++lane) out[lane] = to_bits(Function{}(sources[lane]...));
     if constexpr (kIsFloat<T>) {
       if (!in.has(Instruction::kClamp)) return;
-      for (u32& bits : out.value) {
-        const f64 value = from_bits<T>(bits);
-        bits = to_bits(T(value > 0 ? min(value, 1.0) : 0.0));
-      }
+      for (u32& bits : out.value) bits = to_bits(clamped(from_bits<T>(bits)));
     }
   }
 
@@ -78,7 +80,7 @@ void move_packed(Wave& wave, const Instruction& in) {
   for (int word : {0, 1}) {
     words[word] = read_plain(wave, in.operands[1 + word], in.op_sel >> word & 1, words[word]);
   }
-  for (int word : {0, 1}) assign(wave.registers(in.operands[0])[word], words[word], wave.exec());
+  write_registers(wave, in.operands[0], words);
 }
 
 }  // namespace
@@ -87,23 +89,27 @@ void add_packed(Table& table) {
   table.add("v_pk_mov_b32", "=f32x2 f32x2 f32x2", Unit::kVector, move_packed, "op_sel op_sel_hi");
   packed(table, "v_pk_add_f32", [](f32 a, f32 b) { return a + b; });
   packed(table, "v_pk_mul_f32", [](f32 a, f32 b) { return a * b; });
-  packed(table, "v_pk_fma_f32", [](f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); });
+  packed(table, "v_pk_fma_f32", [](f32 a, f32 b, f32 c) { return fused(a, b, c); });
 
   packed(table, "v_pk_add_f16", [](f16 a, f16 b) -> f16 { return a + b; });
   packed(table, "v_pk_mul_f16", [](f16 a, f16 b) -> f16 { return a * b; });
-  packed(table, "v_pk_fma_f16", [](f16 a, f16 b, f16 c) -> f16 { return a * b + c; });
+  packed(table, "v_pk_fma_f16", [](f16 a, f16 b, f16 c) { return fused(a, b, c); });
+  packed(table, "v_pk_min_f16", [](f16 a, f16 b) { return min_number(a, b); });
+  packed(table, "v_pk_max_f16", [](f16 a, f16 b) { return max_number(a, b); });
+  packed(table, "v_pk_minimum3_f16", [](f16 a, f16 b, f16 c) { return minimum(minimum(a, b), c); });
+  packed(table, "v_pk_maximum3_f16", [](f16 a, f16 b, f16 c) { return maximum(maximum(a, b), c); });
 
   packed(table, "v_pk_add_u16", [](u16 a, u16 b) -> u16 { return a + b; });
-  packed(table, "v_pk_add_i16", [](u16 a, u16 b) -> u16 { return a + b; });
+  table.alias("v_pk_add_i16", "v_pk_add_u16");
   packed(table, "v_pk_sub_u16", [](u16 a, u16 b) -> u16 { return a - b; });
-  packed(table, "v_pk_sub_i16", [](u16 a, u16 b) -> u16 { return a - b; });
+  table.alias("v_pk_sub_i16", "v_pk_sub_u16");
   packed(table, "v_pk_add_u16 clamp", [](u16 a, u16 b) { return saturate<u16>(a + b); });
   packed(table, "v_pk_add_i16 clamp", [](i16 a, i16 b) { return saturate<i16>(a + b); });
   packed(table, "v_pk_sub_u16 clamp", [](u16 a, u16 b) { return saturate<u16>(a - b); });
   packed(table, "v_pk_sub_i16 clamp", [](i16 a, i16 b) { return saturate<i16>(a - b); });
   packed(table, "v_pk_mul_lo_u16", [](u16 a, u16 b) -> u16 { return a * b; });
   packed(table, "v_pk_mad_u16", [](u16 a, u16 b, u16 c) -> u16 { return a * b + c; });
-  packed(table, "v_pk_mad_i16", [](u16 a, u16 b, u16 c) -> u16 { return a * b + c; });
+  table.alias("v_pk_mad_i16", "v_pk_mad_u16");
   packed(table, "v_pk_min_u16", [](u16 a, u16 b) { return min(a, b); });
   packed(table, "v_pk_max_u16", [](u16 a, u16 b) { return max(a, b); });
   packed(table, "v_pk_min_i16", [](i16 a, i16 b) { return min(a, b); });

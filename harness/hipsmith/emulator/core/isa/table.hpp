@@ -11,13 +11,12 @@ namespace hipsmith {
 struct Text {
   char chars[64] = {};
 
-  Text(const char* text = "") { *this += text; }
-  Text& operator+=(const char* more) {
-    std::strncat(chars, more, sizeof chars - 1 - std::strlen(chars));
-    return *this;
-  }
-  Text operator+(const Text& more) const { return Text(*this) += more.chars; }
+  Text(const char* text = "");
+  Text& operator+=(const char* more);
+  static Text of(int number);
 };
+
+Text operator+(const Text& text, const Text& more);
 
 struct Table {
   std::vector<Opcode> rows;
@@ -28,17 +27,24 @@ struct Table {
   // "NAME clamp" serves NAME with that modifier.
   Opcode& add(const Text& name, const Text& signature, Unit unit, Handler execute,
               const char* modifiers = "", Effect effect = Effect::kNone);
+  // Another name for the row `same`, which is already there.
+  void alias(const char* name, const char* same);
 };
 
 void add_scalar(Table&);
 void add_control(Table&);
+void add_state(Table&);
 void add_integer(Table&);
 void add_floating(Table&);
+void add_transcendental(Table&);
 void add_compare(Table&);
 void add_convert(Table&);
+void add_narrow(Table&);
 void add_packed(Table&);
+void add_dot(Table&);
 void add_cross_lane(Table&);
 void add_matrix(Table&);
+void add_dense(Table&);
 void add_lds(Table&);
 void add_global(Table&);
 void add_buffer(Table&);

@@ -88,6 +88,18 @@ void store(Wave& wave, const Instruction& in) {
   Mode::run(wave, in, kAddressSlot, transfer);
 }
 
+constexpr const char* kScalarWidths[] = {"", "x2", "x4", "x8", "x16"};
+
+// Fills the first `words` registers of a scalar load's destination, and zeroes the rest.
+inline void load_scalars_from(Wave& wave, const Instruction& in, u64 address, u32 words) {
+  const Operand& target = in.operands[0];
+  Transfer transfer(Direction::kRead, 4 * words, words > 0);
+  for (u64& each : transfer.address) each = address & ~u64{3};
+  std::memset(transfer.data, 0, 64);
+  transfer_global(wave, in, transfer);
+  std::memcpy(&wave.scalars[target.index], transfer.data, 4 * target.count);
+}
+
 // Lane l's value lands at M0 + offset + l * stride. Narrow values are widened to a dword.
 template <class Mode, u32 kBytes, Part kPart>
 void load_to_lds(Wave& wave, const Instruction& in) {
