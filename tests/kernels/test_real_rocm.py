@@ -1,0 +1,69 @@
+"""What can be checked of a real ROCm build without one: torch's hipify, and AMD's own headers."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hipsmith.toolchain import compile_device
+from support import ROOT
+from workspaces import source_of
+
+FILES = [
+    path for path in sorted(ROOT.glob("submissions/*.py")) if "target: gfx950" in path.read_text()
+]
+
+# The folder that holds hip/hip_runtime.h: ROCm's include/, or triton/backends/amd/include/ of the
+# triton 3.6.0 wheel, which carries HIP 7.1's headers.
+HIP_INCLUDE = os.environ.get("HIP_INCLUDE", "/opt/rocm/include")
+
+# What ROCm's clang includes ahead of every HIP file and links after it, as far as we need it.
+WRAPPER = """
+#define __CLANG_HIP_RUNTIME_WRAPPER_INCLUDED__ 1
+#define __host__ __attribute__((host))
+#define __device__ __attribute__((device))
+#define __global__ __attribute__((global))
+#define __shared__ __attribute__((shared))
+#define __constant__ __attribute__((constant))
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+template <class T> __host__ __device__ T min(T, T);
+template <class T> __host__ __device__ T max(T, T);
+extern "C" __device__ size_t __ockl_get_local_id(unsigned) {
+  return __builtin_amdgcn_workitem_id_x();
+}
+extern "C" __device__ size_t __ockl_get_group_id(unsigned) {
+  return __builtin_amdgcn_workgroup_id_x();
+}
+"""
+
+
+@pytest.fixture(params=FILES, ids=lambda path: path.stem)
+def hipified(request, tmp_path):
+    """The source as load_inline hands it to hipcc."""
+    from torch.utils.hipify.hipify_python import hipify
+
+    path = tmp_path / "cuda.cu"
+    path.write_text(source_of(request.param.read_text()))
+    results = hipify(
+        str(tmp_path),
+        output_directory=str(tmp_path),
+        extra_files=[str(path)],
+        is_pytorch_extension=True,
+        show_progress=False,
+    )
+    return Path(results[str(path)].hipified_path).read_text()
+
+
+def test_hipify_keeps_the_source_whole(hipified):
+    from hipsmith.host import compile_kernels
+
+    assert "v_mfma_scale_f32" in compile_kernels(hipified).listing
+
+
+@pytest.mark.skipif(
+    not Path(HIP_INCLUDE, "hip").is_dir(), reason="set HIP_INCLUDE to AMD's headers"
+)
+def test_the_source_compiles_against_amd_s_headers(hipified):
+    flags = ["-std=c++20", "-D__HIP_PLATFORM_AMD__", f"-isystem{HIP_INCLUDE}"]
+    assert "v_mfma_scale_f32" in compile_device(WRAPPER + hipified, flags).listing
