@@ -64,10 +64,9 @@ def _register_in_flight(report: Report) -> Fault:
     assert report.other is not None
     slot, word, counters = report.details
     operand = report.instruction.syntax.operands[slot]
-    message = (
-        f"{operand.file}{operand.index + word} is {'read' if operand.read else 'overwritten'} "
-        f"while `{report.other.text}` may still be in flight"
-    )
+    file, number = operand.file, operand.index + word
+    use = "read" if (file, number) in report.instruction.reads else "overwritten"
+    message = f"{file}{number} is {use} while `{report.other.text}` may still be in flight"
     advice = (
         f"wait on {_COUNTERS[counters]} first, and name the register as an operand of that asm "
         "statement; the compiler adds no wait for a load in inline assembly"

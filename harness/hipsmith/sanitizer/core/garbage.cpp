@@ -230,6 +230,10 @@ void Garbage::check_read(const Wave& wave, const Instruction& in, const Access& 
             {"garbage-read", in.index, .lane = lane,
              .details = {access.address[lane] + byte - first, u64(access.space), all[byte]}});
       }
+      // A wait loops under EXEC, so the twins would never part from it. It is a use in itself.
+      if (in.has(Instruction::kPolls) && all[first] == kNeverWritten) {
+        wave.report({"garbage-branch", in.index, in.index});
+      }
       origin_ = inherited ? marks(access.space).origins[byte / 4] : in.index;
       // The load has not written its registers yet, so the twins can still start from them.
       if (!rehearsed_) rehearse(wave, in, origin_);

@@ -1,0 +1,63 @@
+"""Runs submissions on the emulator inside the benchmark's process, to see each launch."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+from hipsmith.emulator import Execution, Launch
+from hipsmith.results import CaseArgs
+from hipsmith.run.backend import Call
+from hipsmith.run.emu import EmuBackend
+from hipsmith.run.options import Options
+from hipsmith.run.problem import Problem
+from hipsmith.tensors import clone
+from hipsmith.workspace import Workspace
+
+ROOT = Path(__file__).resolve().parents[2]
+ENTRIES = ROOT.parent / "shared" / "entries"  # two real leaderboard entries, where available
+
+
+@dataclass
+class Launched:
+    launch: Launch
+    execution: Execution
+    seconds: float  # of CPU time, over all threads
+
+
+@dataclass
+class Outcome:
+    call: Call
+    right: bool
+    launches: list[Launched]
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.seconds for each in self.launches)
+
+    @property
+    def instructions(self) -> int:
+        return sum(each.execution.instructions for each in self.launches)
+
+
+class Bench:
+    def __init__(self, options: Options) -> None:
+        self.workspace = Workspace.find(ROOT)
+        self.backend = EmuBackend(self.workspace, options)
+        self.problem = Problem(self.workspace, self.backend.task)
+
+    def run(self, case: CaseArgs, *, sanitize: bool) -> Outcome:
+        """Call the submission that `backend` loaded last."""
+        launches, real = [], Launch.run
+
+        def watched(launch: Launch, *args, **options) -> Execution:
+            started = time.process_time()
+            execution = real(launch, *args, **options)
+            launches.append(Launched(launch, execution, time.process_time() - started))
+            return execution
+
+        fixture = self.problem.fixture(case)
+        with mock.patch.object(Launch, "run", watched):
+            call = self.backend.call(clone(fixture.inputs), sanitize=sanitize, timed=False)
+        right = call.completed and self.problem.check(fixture, call.output)[0]
+        return Outcome(call, right, launches)

@@ -1,0 +1,99 @@
+import pytest
+from twins import Twins
+
+FAULTS = {
+    "read past a tensor": Twins(
+        "result = in[t + !mended];  // here",
+        "4-byte read reaches 4 bytes past the end of argument 1 (1,024 bytes)",
+    ),
+    "write before a tensor": Twins(
+        "zeros[t - 2 * !mended] = t;  // here", "write starts 8 bytes before argument 2"
+    ),
+    "wide load across the end": Twins(
+        """
+        f32x4 v;
+        __builtin_memcpy(&v, in + min(t, mended ? 252 : 253), 16);  // here
+        result = v.x + v.y + v.z + v.w;""",
+        "16-byte read reaches 4 bytes past",
+    ),
+    "null pointer": Twins(
+        "result = mended ? in[t] : ((float*)(size_t)zeros[0])[t];  // here", "far from every"
+    ),
+    "buffer with too large a range": Twins(
+        """
+        auto buffer = __builtin_amdgcn_make_buffer_rsrc(in, 0, mended ? 1024 : 1028, 0x20000);
+        result = __builtin_amdgcn_raw_buffer_load_b32(buffer, 4 * t + 4, 0, 0);  // here""",
+        "past the end of argument 1",
+    ),
+    "past all of LDS": Twins(
+        """
+        __shared__ float tile[mended ? 256 : 255];
+        tile[t] = in[t];  // here
+        __syncthreads();
+        result = tile[t / 2];""",
+        "4 bytes past the end of the workgroup's LDS (1,020 bytes)",
+    ),
+    "from one shared array into the next": Twins(
+        """
+        __shared__ float first[256], second[256];
+        first[t] = second[t] = in[t];
+        __syncthreads();
+        result = first[mended ? t / 2 : t + 1];  // here
+        __syncthreads();
+        result += second[255 - t];""",
+        "past the end of its __shared__ array (1,024 bytes)",
+    ),
+    "wholly inside another shared array": Twins(
+        """
+        struct Pair { short a; float b; };
+        __shared__ Pair pairs[256];
+        __shared__ short small[256];
+        pairs[t] = {1, in[t]};
+        small[t] = t;
+        __syncthreads();
+        result = pairs[255 - t].b;
+        result += small[zeros[t] - (mended ? 0 : 4)];  // here""",
+        "8 bytes before its __shared__ array (512 bytes)",
+    ),
+}
+
+LEGITIMATE = {
+    "a pointer that alternates between shared arrays": """
+        __shared__ float even[256], odd[256];
+        for (int step = 0; step < 4 + zeros[0]; ++step) {
+          float* stage = step % 2 ? odd : even;
+          stage[t] = in[t] + step;
+          __syncthreads();
+          result += stage[255 - t];
+        }""",
+    "two shared arrays read by one instruction": """
+        __shared__ float a[256], b[256];
+        a[t] = in[t], b[t] = t;
+        __syncthreads();
+        result = a[255 - t] * b[255 - t];""",
+    "a buffer's range check": """
+        auto buffer = __builtin_amdgcn_make_buffer_rsrc(zeros, 0, 100, 0x20000);
+        __builtin_amdgcn_raw_buffer_store_b32(t, buffer, 4000 * t, 0, 0);
+        result = __builtin_amdgcn_raw_buffer_load_b128(buffer, 1000 * t + 92, 0, 0)[3];""",
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_out_of_bounds(name):
+    FAULTS[name].check("out-of-bounds")
+
+
+@pytest.mark.parametrize("name", LEGITIMATE)
+def test_legitimate(name):
+    Twins(LEGITIMATE[name]).check_clean()
+
+
+def test_a_local_array_spills_and_its_overrun_is_found():
+    twins = Twins("""
+        volatile float local[100];
+        for (int i = 0; i < 100; ++i) local[i] = i;
+        result = local[zeros[t] + (mended ? 99 : 200)];""")
+    assert [fault.kind for fault in twins.faults("mended")] == ["spill"]
+    overrun, spill = twins.faults("faulty")
+    assert (overrun.kind, spill.kind, spill.severity) == ("out-of-bounds", "spill", "warning")
+    assert "scratch" in overrun.message

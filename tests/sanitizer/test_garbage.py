@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from device import Device, Undefined
+from hipsmith.sanitizer import Sanitizer
+from twins import Twins
+
+FAULTS = {
+    "half a tile": Twins(
+        """
+        __shared__ float tile[256];
+        if (mended || t < 128) tile[t] = in[t];
+        __syncthreads();
+        result = tile[255 - t];  // here""",
+        "LDS byte",
+    ),
+    "hidden by a maximum": Twins(
+        """
+        if (mended) fresh[t] = 0;
+        result = fmaxf(in[t], fresh[t]);  // here""",
+        "byte 0 of argument 3",
+    ),
+    "one byte of a word": Twins(
+        """
+        __shared__ int words[256];
+        for (int i = 0; i < 3 + mended; ++i) ((volatile char*)words)[4 * t + i] = 1;
+        __syncthreads();
+        result = words[t];  // here"""
+    ),
+    "passed on through LDS": Twins(
+        """
+        __shared__ float tile[256];
+        tile[t] = 2 * (mended ? in : fresh)[t];  // here
+        __syncthreads();
+        result = tile[255 - t];""",
+        "ends up in argument 0",
+    ),
+    "decides a branch": Twins(
+        """
+        const int flag = __builtin_amdgcn_readfirstlane((mended ? zeros : (int*)fresh)[t]);  // here
+        if (flag) asm volatile("s_nop 0");""",
+        "decides a branch",
+    ),
+    "a flag that was never cleared": Twins(
+        """
+        __shared__ volatile int ready;
+        if (mended && t == 0) ready = 0;
+        __syncthreads();
+        if (t == 255) ready = 1;
+        while (ready != 1) {}  // here"""
+    ),
+    "accumulator never zeroed": Twins(
+        "atomicAdd(mended ? (float*)zeros + t : fresh + t, 1.0f);  // here", "an atomic updates"
+    ),
+    "output not covered": Twins(
+        """
+        if (t < 255 + mended) out[t] = t;  // here
+        return;""",
+        "4 of the output's 1,024 bytes are never written, the first at byte 1,020",
+    ),
+}
+
+LEGITIMATE = {
+    "selected away": """
+        float garbage = fresh[t];
+        asm volatile("" : "+v"(garbage));
+        result = zeros[t] ? garbage : in[t];""",
+    "masked by bits": """
+        ((short*)fresh)[2 * t] = t;
+        int word = ((volatile int*)fresh)[t];
+        asm volatile("" : "+v"(word));
+        result = word & 0xFFFF;""",
+    "garbage rows of an MFMA": """
+        const bool valid = t % 16 < 4;
+        const int a = valid ? 0x22222222 : ((int*)fresh)[t];
+        int scale = valid ? 127 : ((int*)fresh)[256 + t], one = 127;
+        asm volatile("" : "+v"(scale), "+v"(one));
+        f32x4 c = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
+            i32x8(a), i32x8(0x22222222), f32x4(0), 4, 4, 0, scale, 0, one);
+        asm volatile("" : "+v"(c));
+        result = t % 64 < 16 ? c.x + c.w : 0;""",
+    "branches on lanes that are dropped": """
+        __shared__ float tile[256];
+        const float value = t % 2 ? fresh[t] : in[t];
+        if (value > 3) tile[t] = value; else ((volatile float*)tile)[t] = 1;
+        __syncthreads();
+        result = tile[t & ~1];""",
+}
+
+CHAIN = """\
+extern "C" __global__ void twice(float* y, float* x) { y[threadIdx.x] = 2 * x[threadIdx.x]; }
+extern "C" __global__ void copy(float* y, float* x, int n) {
+  float value = x[threadIdx.x];
+  asm volatile("" : "+v"(value));
+  y[threadIdx.x] = threadIdx.x < n ? value : 0;
+}"""
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_uninitialized(name):
+    FAULTS[name].check("uninitialized")
+
+
+@pytest.mark.parametrize("name", LEGITIMATE)
+def test_legitimate(name):
+    Twins(LEGITIMATE[name]).check_clean()
+
+
+@pytest.mark.parametrize(("used", "lines"), [(32, []), (33, [1])])
+def test_garbage_is_followed_from_one_launch_to_the_next(used, lines):
+    device, sanitizer = Device(CHAIN), Sanitizer()
+    first, middle, out = (np.empty(64, np.float32) for _ in range(3))
+    device.run("copy", Undefined(first), np.ones(64, np.float32), 32, block=32)
+    device.run("twice", Undefined(middle), first, observers=[sanitizer])
+    device.run("copy", Undefined(out), middle, used, observers=[sanitizer])
+    faults = sanitizer.finish(device.memory.find(out.ctypes.data), np.arange(256))
+    assert [fault.instruction.frames[0].line for fault in faults] == lines

@@ -1,0 +1,224 @@
+import pytest
+from twins import Twins
+
+IN_LDS = {
+    "read before the barrier": Twins(
+        """
+        __shared__ float tile[256];
+        tile[t] = in[t];
+        if (mended) __syncthreads();
+        result = tile[255 - t];  // here""",
+        "nothing orders the two",
+    ),
+    "next round overwrites the tile": Twins(
+        """
+        __shared__ float tile[256];
+        for (int round = 0; round < 2 + zeros[0]; ++round) {
+          tile[t] = in[t] + round;
+          __syncthreads();
+          result += tile[255 - t];  // here
+          if (mended) __syncthreads();
+        }"""
+    ),
+    "two waves write one byte": Twins(
+        """
+        __shared__ char bytes[256];
+        bytes[mended ? t : t % 64] = t;  // here
+        __syncthreads();
+        result = bytes[t % 64];"""
+    ),
+    "a bare barrier does not wait for stores": Twins(
+        """
+        __shared__ float tile[256];
+        tile[t] = in[t];
+        if (mended) WAIT("lgkmcnt(0)");
+        asm volatile("s_barrier" ::: "memory");
+        result = tile[255 - t];  // here""",
+        "may not be complete at the barrier",
+    ),
+    "total read while others still add": Twins(
+        """
+        __shared__ float total[64];
+        if (t < 64) total[t] = 0;
+        __syncthreads();
+        atomicAdd(&total[t % 64], in[t]);
+        if (mended) __syncthreads();
+        if (t >= 192) result = total[t % 64];  // here"""
+    ),
+    "flag raised before the data": Twins(
+        """
+        __shared__ volatile int ready;
+        __shared__ volatile float tile[64];
+        if (t == 0) ready = 0;
+        __syncthreads();
+        if (t >= 64) {
+          if (!mended) ready = 1;
+          tile[t - 64] = in[t];
+          if (mended) ready = 1;
+        } else {
+          while (!ready) {}
+          result = tile[t];  // here
+        }""",
+        block=128,
+    ),
+}
+
+HANDOFF = """
+    __shared__ int arrived;
+    float* partial = fresh + 256 * blockIdx.x;
+    {store};
+    {release};
+    __syncthreads();
+    if (t == 0) arrived = atomicAdd(zeros, 1);
+    __syncthreads();
+    if (arrived == gridDim.x - 1) {{
+      {acquire};
+      float sum = 0;
+      for (int i = 0; i < gridDim.x; ++i) sum += {load}(fresh + 256 * i + t);  // here
+      ((float*)zeros)[1 + t] = sum;
+      if (t == 0) *zeros = 0;
+    }}"""
+
+
+def handoff(says, store="partial[t] = in[t]", release="__threadfence()", acquire="", load=""):
+    body = HANDOFF.format(store=store, release=release, acquire=acquire, load=load or "*")
+    return Twins(body, says, grid=4)
+
+
+BETWEEN_WORKGROUPS = {
+    "two write one element": Twins(
+        "zeros[t + 256 * mended * blockIdx.x] = blockIdx.x;  // here", grid=2
+    ),
+    "read-modify-write without an atomic": Twins(
+        "if (mended) atomicAdd(zeros + t, 1); else zeros[t] += 1;  // here", grid=3
+    ),
+    "one reads what another writes": Twins(
+        """
+        result = zeros[256 * ((blockIdx.x + !mended) % 2) + t];  // here
+        zeros[256 * blockIdx.x + t] = result + 1;""",
+        grid=2,
+    ),
+    "no release": handoff(
+        "another die's L2", release="if (mended) __threadfence()", acquire="__threadfence()"
+    ),
+    "no acquire": handoff("stale cache line", acquire="if (mended) __threadfence()"),
+    "workgroup scope is not enough": handoff(
+        "another die's L2",
+        release="if (mended) __threadfence(); else __threadfence_block()",
+        load="LOAD",
+    ),
+    "write-through stores not waited for": handoff(
+        "may overtake", "STORE(partial + t, in[t])", 'if (mended) WAIT("vmcnt(0)")', load="LOAD"
+    ),
+    "flag with no fence": Twins(
+        """
+        if (blockIdx.x == 1) {
+          fresh[t] = in[t];
+          if (mended) __threadfence();
+          STORE(zeros, 1);
+        } else {
+          while (!LOAD(zeros)) {}
+          __threadfence();
+          result = fresh[t];  // here
+        }""",
+        grid=2,
+        block=64,
+    ),
+}
+
+LEGITIMATE = {
+    "a ring of LDS stages with flags": Twins(
+        """
+        __shared__ volatile int produced, consumed;
+        __shared__ float ring[2][64];
+        if (t == 0) produced = consumed = 0;
+        __syncthreads();
+        for (int item = 0; item < 9 + zeros[0]; ++item) {
+          if (t >= 64) {
+            while (consumed < item - 1) {}
+            ring[item % 2][t - 64] = in[t] + item;
+            __threadfence_block();
+            produced = item + 1;
+          } else {
+            while (produced <= item) __builtin_amdgcn_s_sleep(1);
+            __threadfence_block();
+            result += ring[item % 2][63 - t];
+            __threadfence_block();
+            consumed = item + 1;
+          }
+        }""",
+        block=128,
+    ),
+    "an LDS counter as a barrier": Twins("""
+        __shared__ int count;
+        __shared__ float tile[256];
+        if (t == 0) count = 0;
+        __syncthreads();
+        tile[t] = in[t];
+        __threadfence_block();
+        if (t % 64 == 0) atomicAdd(&count, 1);
+        while (__hip_atomic_load(&count, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_WORKGROUP) < 4) {}
+        result = tile[255 - t];"""),
+    "every wave writes the same table": Twins("""
+        __shared__ float table[64];
+        table[t % 64] = in[t % 64];
+        __builtin_amdgcn_wave_barrier();
+        result = table[63 - t % 64];"""),
+    "neighbouring halves of a dword": Twins(
+        "((short*)zeros)[2 * t + blockIdx.x] = t + 1; atomicAdd(zeros + 1000, 1);", grid=2
+    ),
+    "a compare-and-swap loop": Twins(
+        """
+        int seen = zeros[t], expected;
+        do expected = seen;
+        while ((seen = atomicCAS(zeros + t, seen, seen * 3 + 1)) != expected);
+        """,
+        grid=3,
+    ),
+    "one thread fences for its workgroup": Twins(
+        """
+        fresh[256 * blockIdx.x + t] = in[t];
+        __syncthreads();
+        if (t == 0) {
+          __threadfence();
+          atomicAdd(zeros, 1);
+          while (LOAD(zeros) < gridDim.x) {}
+          __threadfence();
+        }
+        __syncthreads();
+        result = fresh[256 * ((blockIdx.x + 1) % gridDim.x) + t];""",
+        grid=4,
+    ),
+    "a lock passed from one to the next": Twins(
+        """
+        if (t == 0) while (atomicCAS(zeros, 0, 1)) {}
+        __syncthreads();
+        __threadfence();
+        zeros[1 + t] += t;
+        __threadfence();
+        __syncthreads();
+        if (t == 0) atomicExch(zeros, 0);""",
+        grid=5,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", IN_LDS)
+def test_race_in_lds(name):
+    IN_LDS[name].check("race")
+
+
+@pytest.mark.parametrize("name", BETWEEN_WORKGROUPS)
+def test_race_between_workgroups(name):
+    BETWEEN_WORKGROUPS[name].check("race")
+
+
+@pytest.mark.parametrize("name", LEGITIMATE)
+def test_legitimate(name):
+    LEGITIMATE[name].check_clean()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_race_is_found_in_any_order(seed):
+    for twins in (IN_LDS["read before the barrier"], BETWEEN_WORKGROUPS["no release"]):
+        assert "race" in {fault.kind for fault in twins.faults("faulty", seed=seed)}
