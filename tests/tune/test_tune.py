@@ -1,0 +1,97 @@
+"""`hipsmith tune`, on the minimal task with a template that goes wrong in every way."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from hipsmith.render import load_recipe
+from support import hipsmith
+from workspaces import edit, invoke, new_workspace
+
+CASE = ("--case", "size=65536", "--backend", "emu")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    """Of 4 items only 1 and 2 work, and 1024 threads are refused: four candidates can be timed."""
+    workspace = new_workspace(tmp_path / "é space", "minimal")
+    template = workspace.root / "kernels/add.hip"
+    edit(template, "[64, 128, 256, 512, 1024]", "[64, 256, 1024]")
+    edit(template, "*/", "require:\n  threads < 1024: too many\n*/")
+    edit(template, "#pragma unroll", "  static_assert(Config::items != 8);\n#pragma unroll")
+    edit(template, "item < Config::items;", "item < Config::items && item < 3;")
+    edit(workspace.submissions_dir / "baseline.yaml", "threads: 256", "threads: 64")
+    return workspace
+
+
+def tune(workspace, *args):
+    result = hipsmith("tune", "baseline", *CASE, "--json", *args, cwd=workspace.root)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def stored(workspace):
+    files = workspace.root.glob(".hipsmith/studies/*.jsonl")
+    return [line for file in files for line in file.read_text().splitlines()]
+
+
+def test_a_killed_search_resumes_sorts_its_candidates_and_writes_the_best(workspace):
+    command = [sys.executable, "-m", "hipsmith", "tune", "baseline", *CASE, "--jobs", "1"]
+    with subprocess.Popen(command, cwd=workspace.root, stderr=subprocess.DEVNULL) as first:
+        while len(stored(workspace)) < 3 and first.poll() is None:
+            time.sleep(0.02)
+        first.send_signal(signal.SIGKILL)
+    kept = sum('"invalid"' not in line for line in stored(workspace))
+    with next(workspace.root.glob(".hipsmith/studies/*")).open("a") as study:
+        study.write('{"version": 1, "case": "si')
+
+    report = tune(workspace, "--jobs", "1", "--top", "2")
+    (case,) = report["cases"]
+    assert case["candidates"].pop("invalid") > 0
+    assert case["candidates"] == {
+        "timed": 4,
+        "uncompilable": 2,
+        "wrong": 2,
+        "flagged": 0,
+        "unjudged": 0,
+    }
+    assert report["judged"] == 1 + 8 - kept  # the recipe itself is always judged again
+    assert report["timing"] == "estimated"
+    times = [json.loads(line)["time_us"] for line in stored(workspace) if '"timed"' in line]
+    assert case["mean_us"] == min(times) < max(times)
+
+    paths = [workspace.submissions_dir / f"baseline_best{rank}.yaml" for rank in ("", "_2")]
+    best, second = (load_recipe(workspace, path).entries for path in paths)
+    assert (best[0].when, best[0].parameters) == ({"size": 65536}, case["parameters"])
+    assert second[0] != best[0]
+    assert best[1].parameters == {"threads": 64, "items": 1}
+    assert invoke(workspace, "render", "baseline_best", "baseline_best_2", "--check").exit_code == 0
+
+    # Outcomes belong to the source that they were got with.
+    edit(workspace.root / "kernels/add.hip", " && item < 3;", ";")
+    assert tune(workspace, "--jobs", "1")["cases"][0]["candidates"]["timed"] == 6
+
+
+def test_a_recipe_that_somebody_wrote_is_not_replaced(workspace):
+    recipe = workspace.submissions_dir / "baseline.yaml"
+    before = recipe.read_text()
+    result = invoke(workspace, "tune", "baseline", "-o", recipe)
+    assert (result.exit_code, recipe.read_text(), stored(workspace)) == (2, before, [])
+    assert "--force" in result.stderr
+
+
+def test_two_dask_workers_share_the_search(workspace, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        report = tune(workspace, "--dask", cluster.scheduler_address, "--trials", "8")
+        counts = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert report["cases"][0]["candidates"]["timed"] == 4
+    assert len(counts) == 2
+    assert min(counts.values()) > 0
