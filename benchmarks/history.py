@@ -31,7 +31,7 @@ def invent_record(workspace: Workspace, index: int, rng: random.Random) -> Recor
         if is_measured:
             case.samples_us = [rng.gauss(mean, 0.1) for _ in range(1000)]
         else:
-            case.scenarios_us = {f"scenario {n}": mean * rng.uniform(0.9, 1.1) for n in range(12)}
+            case.scenarios_us = {f"scenario {n}": mean * rng.uniform(0.9, 1.1) for n in range(32)}
         record.cases.append(case)
     return record
 

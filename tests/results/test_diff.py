@@ -56,7 +56,7 @@ def test_the_table(desk):
         case.scenarios_us = {"slow memory": varied}
     desk.keep(slow, fast)
     assert hipsmith("diff", "baseline", "tuned", cwd=desk.root).stdout == (
-        "Estimated times for MI355X, in µs\n"
+        "Estimated times for an emulated MI355X, in µs\n"
         "\n"
         "                     baseline      tuned\n"
         "case                estimated  estimated  ratio  range        verdict\n"
@@ -197,6 +197,7 @@ def test_the_best_of_each_shape_becomes_a_recipe(recipes):
     assert result["combined_us"] == pytest.approx(4.0)
     best = load_recipe(Workspace.find(recipes.root), recipes.root / "submissions/best.yaml")
     assert [best.entry_for(args).parameters["waves"] for args in SHAPES[:4]] == [1, 2, 2, 2]
+    assert best.description == "The best of two, one for each shape."
     assert recipes.run("render", "best").exit_code == 0
     assert "--force" in recipes.run("diff", "one", "two", "--write-recipe", "best").stderr
 

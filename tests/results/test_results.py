@@ -27,9 +27,9 @@ def test_the_best_comes_first_and_unlike_times_are_never_ranked_together(desk):
         ("fast", "leaderboard times on MI355X"),
         ("slow", "leaderboard times on MI355X"),
         ("hopper", "measured times on H100"),
-        ("estimate", "estimated times for MI355X"),
-        ("partial", "estimated times for MI355X, partial"),
-        ("one shape", "estimated times for MI355X, for k=512,m=4,n=2880"),
+        ("estimate", "estimated times for an emulated MI355X"),
+        ("partial", "estimated times for an emulated MI355X, partial"),
+        ("one shape", "estimated times for an emulated MI355X, for k=512,m=4,n=2880"),
         ("broken", "failed, or without a time"),
     ]
 

@@ -165,7 +165,7 @@ def _benched_recipe(side: Side, workspace: Workspace) -> str:
         raise UsageError(f"no recipe is written: {side.label} is not a recipe")
     if _rendered_hash(workspace, recipe) != source.sha256:
         raise UsageError(f"no recipe is written: {side.label} has changed since it was timed")
-    return str(recipe)
+    return recipe.stem if recipe.parent == workspace.submissions_dir else str(recipe)
 
 
 def _export(comparison: Comparison, form: str, path: Path) -> None:

@@ -95,6 +95,8 @@ def _reader(annotation: Any) -> Reader:
         return _read_number
     if annotation == list[float]:
         return _read_numbers
+    if annotation == dict[str, float]:
+        return _read_named_numbers
     if origin is Literal:
         return functools.partial(_read_choice, arguments)
     if origin in (list, tuple):
@@ -153,9 +155,14 @@ def _read_number(value: Any) -> float:
 
 
 def _read_numbers(value: Any) -> list[float]:
-    """Samples are most of a measured record, so sound ones are checked without a Python loop."""
+    """Numbers are most of a record, so sound ones are checked without a Python loop."""
     numbers: list[float] = _expect((list,), value)
     sound = set(map(type, numbers)) == {float} and math.isfinite(sum(numbers))
     if sound and min(numbers) >= _SHORTEST_US and max(numbers) <= _LONGEST_US:
         return numbers
     return [_read_number(number) for number in numbers]
+
+
+def _read_named_numbers(value: Any) -> dict[str, float]:
+    numbers = _read_numbers(list(_expect((dict,), value).values()))
+    return dict(zip(value, numbers, strict=True))
