@@ -3,7 +3,7 @@
 # For NVIDIA's H100 and H200. Its times say nothing about an MI355X.
 # Rendered from submissions/hopper.yaml. Edit that or its templates.
 # hipsmith target: sm_90
-# hipsmith checksum: d4549245dce958cb
+# hipsmith checksum: 4c097eee92d0f7db
 
 import ctypes
 import os
@@ -41,7 +41,7 @@ parameters:
 derived:
   steps: ceil_div(k // 128, split)
   warps: teams * tiles + crews * groups
-  operand_bytes: steps * rows * 256 + tiles * (steps * 1024 + ceil_div(steps, 2) * 256)
+  operand_bytes: steps * rows * 256 + tiles * (steps * 1152 + 640)
   team_bytes: sum_bytes * teams * (teams > 1)
   inbox_bytes: (split - 1) * ceil_div(tiles, split) * rows * 64
 require:
@@ -182,6 +182,14 @@ INLINE Pair max_magnitude(Pair a, Pair b) {
   return d;
 }
 
+// One instruction. Given C++, the compiler folds the mask into later ones and needs more.
+template <uint32_t Mask>
+INLINE uint32_t select_bits(uint32_t set, uint32_t clear) {
+  uint32_t d;
+  asm("lop3.b32 %0, %1, %2, %3, 0xE4;" : "=r"(d) : "r"(set), "r"(clear), "n"(Mask));
+  return d;
+}
+
 INLINE Pair round_to_pair(float first, float second) {
   Pair d;
   asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(d) : "f"(first), "f"(second));
@@ -220,6 +228,15 @@ INLINE void cluster_arrive() {
 INLINE void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
 INLINE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+// Hides how a pointer to shared memory came about. The compiler would rather work that out again
+// in every round than spend a register, or put the work ahead of the first loads.
+template <class T>
+INLINE T* opaque(T* pointer) {
+  uint32_t address = shared_address(pointer);
+  asm volatile("" : "+r"(address));
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
 
 // The same place in the shared memory of another block of the cluster.
 INLINE uint32_t cluster_address(const void* pointer, uint32_t rank) {
@@ -317,12 +334,12 @@ INLINE void mma(Fragment& c, const Slice& b, Pair first, Pair second) {
       : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "r"(first), "r"(second));
 }
 
-// Four registers of a warp as four 8 x 8 matrices in a row, which is also how wgmma reads them.
+// Four registers of a warp as four 8 x 8 matrices, which is also how wgmma reads them. Each lane
+// points at one of the 32 rows.
 INLINE void store_matrices(uint4* to, const Pair* pairs) {
   asm volatile("stmatrix.sync.aligned.x4.m8n8.shared.b16 [%0], {%1, %2, %3, %4};"
                :
-               : "r"(shared_address(to + lane_id())), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]),
-                 "r"(pairs[3])
+               : "r"(shared_address(to)), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
                : "memory");
 }
 
@@ -330,7 +347,7 @@ INLINE uint4 load_matrices(const uint4* from) {
   uint4 pairs;
   asm volatile("ldmatrix.sync.aligned.x4.m8n8.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)
-               : "r"(shared_address(from + lane_id()))
+               : "r"(shared_address(from))
                : "memory");
   return pairs;
 }
@@ -502,12 +519,9 @@ struct BBlocks {
  private:
   static constexpr uint32_t kLargestFactor = 128;
 
-  // Takes the signs of four codes from one word and their magnitudes from another. Written in C++,
-  // the compiler would split this into masks of its own, which cost a third more instructions.
+  // Takes the signs of four codes from one word and their magnitudes from another.
   static INLINE uint32_t merge(uint32_t signs, uint32_t magnitudes) {
-    uint32_t bits;
-    asm("lop3.b32 %0, %1, %2, 0x88008800, 0xE4;" : "=r"(bits) : "r"(signs), "r"(magnitudes));
-    return bits;
+    return select_bits<twice(0x8800)>(signs, magnitudes);
   }
 };
 
@@ -678,16 +692,21 @@ struct Plan : Part<Config> {
   static constexpr uint32_t kSteps = ceil_div(Config::k / kStep, Config::split);
   static constexpr uint32_t kLastSteps = Config::k / kStep - (Config::split - 1) * kSteps;
   static constexpr uint32_t kRounds = ceil_div(kSteps, Config::teams);
+  static constexpr uint32_t kStepBytes = mxfp4::kTileRows * kStep / 2;  // of a tile of B
 
   using Out = Output<Config, kConsumers, Config::teams, Config::split>;
 
+  struct alignas(128) Tile {
+    uint8_t codes[kSteps * kStepBytes];
+    uint8_t scales[ceil_div(kSteps, 2) * 256];
+    Latch landed[kRounds];
+  };
+
   struct Shared {
-    uint4 a[kSteps][kGroups][kGroupRows * kStep / 8];
-    uint8_t b[kTiles][kSteps][mxfp4::kTileRows * kStep / 2];
-    uint8_t b_scales[kTiles][ceil_div(kSteps, 2)][256];  // as stored: 32 rows by two steps
+    uint4 a[kSteps][kGroups][kGroupRows * kStepBlocks * kWords];
+    Tile tiles[kTiles];
     typename Out::Shared output;
     Latch quantised[kSteps];
-    Latch landed[kTiles][kRounds];
   };
 
   uint32_t rank;
@@ -712,51 +731,35 @@ class Producer {
   using P = Plan<Config>;
   static constexpr uint32_t kCrews = Config::crews;
   static constexpr uint32_t kRowWords = kStepBlocks * kWords;
+  static constexpr uint32_t kRoundWords = kCrews * Config::rows * kRowWords;
 
   const P& plan;
   typename P::Shared& shared;
   const uint32_t crew, group;
 
+  // What this lane copies in the first round. Rows are too short for the copy engine, so the lanes
+  // fetch them, two rows at a time.
+  const uint32_t row = group * kGroupRows + lane_id() / kRowWords;
+  const uint16_t* const from = plan.p.a + size_t{plan.row + row} * Config::k +
+                               ((plan.first_step() + crew) * kStep + lane_id() % kRowWords * 8);
+  uint4* const to = place(lane_id() / kRowWords, lane_id() % kRowWords);
+
   // Where a word lies until it is quantised: free of bank conflicts for the copy and the reading.
-  static INLINE uint32_t place(uint32_t row, uint32_t word) {
-    return row * kRowWords + (word ^ (word / 8 | row % 2 * 2));
+  INLINE uint4* place(uint32_t row, uint32_t word) const {
+    return opaque(&shared.a[crew][group][row * kRowWords + (word ^ (word / 8 | row % 2 * 2))]);
   }
 
-  // Rows are too short for the copy engine, so the lanes fetch them, two rows at a time.
-  INLINE void fetch(uint32_t round) {
-    if (plan.template has_step<kCrews>(round, crew)) {
-      const uint32_t word = lane_id() % kRowWords, odd = lane_id() / kRowWords;
-      const uint32_t row = group * kGroupRows + odd;
-      const uint16_t* from = plan.p.a + size_t{plan.row + row} * Config::k +
-                             ((plan.first_step() + crew) * kStep + word * 8);
-      uint4* to = shared.a[round * kCrews + crew][group] + place(odd, word);
+  INLINE bool has_step(uint32_t round) const { return plan.template has_step<kCrews>(round, crew); }
+
+  INLINE void fetch(uint32_t round) const {
+    if (has_step(round)) {
 #pragma unroll
       for (int i = 0; i < kGroupRows; i += 2) {
-        lane_copy(to + i * kRowWords, from + round * kCrews * kStep + i * Config::k,
-                  plan.has_row(row + i));
+        lane_copy(to + round * kRoundWords + i * kRowWords,
+                  from + round * kCrews * kStep + i * Config::k, plan.has_row(row + i));
       }
     }
     commit_lane_copies();  // even if empty, since waits count commits
-  }
-
-  INLINE void quantise(uint32_t round) {
-    const uint32_t step = round * kCrews + crew;
-    uint4* a = shared.a[step][group];
-    wait_for_lane_copies<Config::a_ahead - 1>();
-    uint4 words[kWords];
-#pragma unroll
-    for (int i = 0; i < kWords; ++i) {
-      words[i] = a[place(lane_a_row(), lane_block() * kWords + lane_word(i))];
-    }
-    fetch(round + Config::a_ahead);
-
-    const ABlock block(words);
-    __syncwarp();
-#pragma unroll
-    for (int i = 0; i < kWords; ++i) store_matrices(a + i * kLanes, block.pairs[i]);
-    if constexpr (P::kWgmma) publish_to_wgmma();
-    __syncwarp();
-    if (elect_one()) shared.quantised[step].arrive();
   }
 
  public:
@@ -766,12 +769,78 @@ class Producer {
         crew(kCrews > 1 ? index / P::kGroups : 0),
         group(index - crew * P::kGroups) {}
 
-  INLINE void run() {
+  INLINE void run() const {
 #pragma unroll
     for (int round = 0; round < Config::a_ahead; ++round) fetch(round);
     sync_warps<0, P::kWarps>();  // the latches exist
+
+    const uint4* raw[kWords];
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) raw[i] = place(lane_a_row(), lane_block() * 4 + lane_word(i));
+    uint4* const matrices = opaque(&shared.a[crew][group][lane_id()]);
+
 #pragma unroll 1
-    for (uint32_t round = 0; plan.template has_step<kCrews>(round, crew); ++round) quantise(round);
+    for (uint32_t round = 0; has_step(round); ++round) {
+      wait_for_lane_copies<Config::a_ahead - 1>();
+      uint4 words[kWords];
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) words[i] = raw[i][round * kRoundWords];
+      fetch(round + Config::a_ahead);
+
+      const ABlock block(words);
+      __syncwarp();
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) {
+        store_matrices(matrices + round * kRoundWords + i * kLanes, block.pairs[i]);
+      }
+      if constexpr (P::kWgmma) publish_to_wgmma();
+      __syncwarp();
+      if (elect_one()) shared.quantised[round * kCrews + crew].arrive();
+    }
+  }
+};
+
+// Copies a tile of B. Its steps are neighbours in memory, so a round for all teams is one copy.
+template <class Config>
+class TileCopier {
+  using P = Plan<Config>;
+  static constexpr uint32_t kRoundBytes = Config::teams * P::kStepBytes;
+
+  const P& plan;
+  typename P::Tile& tile;
+  const uint32_t row;
+  const uint8_t* const from =
+      plan.p.b + mxfp4::b_offset(row, plan.first_step() * kStepBlocks, Config::k);
+
+  INLINE void copy(uint32_t round, uint32_t other_bytes) const {
+    const bool is_full = Config::k / kStep % (Config::split * Config::teams) == 0;
+    const uint32_t left = plan.steps() * P::kStepBytes - round * kRoundBytes;
+    const uint32_t bytes = is_full ? kRoundBytes : min(kRoundBytes, left);
+    tile.landed[round].arrive_and_expect(bytes + other_bytes);
+    bulk_copy(tile.codes + round * kRoundBytes, from + round * kRoundBytes, bytes,
+              tile.landed[round]);
+  }
+
+ public:
+  INLINE TileCopier(const P& plan, typename P::Tile& tile, uint32_t row)
+      : plan(plan), tile(tile), row(row) {}
+
+  // All scales come with the first round, as they are stored: 32 rows by two steps at a time.
+  INLINE void start() const {
+    if (!elect_one()) return;
+    const uint32_t first = plan.first_step() / 2 * 2;
+    const uint32_t bytes = (plan.first_step() - first + plan.steps() + 1) / 2 * 256;
+    const uint32_t offset = mxfp4::b_scale_offset(row / 32 * 32, first * kStepBlocks, Config::k);
+    tile.landed[0].init(1);
+    copy(0, bytes);
+    bulk_copy(tile.scales, plan.p.b_scales + offset, bytes, tile.landed[0]);
+#pragma unroll
+    for (int round = 1; round < P::kRounds; ++round) tile.landed[round].init(1);
+  }
+
+  INLINE void fetch(uint32_t round) const {
+    if (!plan.template has_step<Config::teams>(round, 0)) return;
+    if (elect_one()) copy(round, 0);
   }
 };
 
@@ -783,53 +852,37 @@ class Consumer {
 
   const P& plan;
   typename P::Shared& shared;
-  const uint32_t warp, team, tile;
+  const uint32_t warp, team;
+  const uint32_t b_row = plan.b_row(warp - team * P::kTiles);
+  typename P::Tile& tile = shared.tiles[warp - team * P::kTiles];
 
-  // The first team fetches for all. A tile's steps are neighbours in memory: a round is one copy.
-  INLINE bool fetches(uint32_t round) const {
-    return team == 0 && plan.template has_step<kTeams>(round, 0) && elect_one();
+  // This lane's bytes of B in the block's first step.
+  struct Cursor {
+    const uint8_t* halves[2];
+    const uint8_t* scales;
+  };
+
+  INLINE Cursor find_b() const {
+    const uint8_t* codes = tile.codes + mxfp4::b_offset(lane_b_row(), lane_block(), Config::k);
+    const uint32_t scale = mxfp4::b_scale_offset(lane_b_row(), lane_block(), Config::k) +
+                           mxfp4::b_scale_offset(b_row % 32, 0, Config::k);
+    return {{opaque(codes + 4 * lane_word(0)), opaque(codes + 4 * lane_word(2))},
+            opaque(tile.scales + scale)};
   }
 
-  INLINE void fetch_codes(uint32_t round, uint32_t other_bytes = 0) {
-    const uint32_t step = round * kTeams;
-    const bool is_full = Config::k / kStep % (Config::split * kTeams) == 0;
-    const uint32_t steps = is_full ? kTeams : min(kTeams, plan.steps() - step);
-    const uint32_t bytes = steps * sizeof(shared.b[0][0]);
-    const uint8_t* from =
-        plan.p.b + mxfp4::b_offset(plan.b_row(tile), plan.first_step() * kStepBlocks, Config::k);
-    shared.landed[tile][round].arrive_and_expect(bytes + other_bytes);
-    bulk_copy(shared.b[tile][step], from + step * sizeof(shared.b[0][0]), bytes,
-              shared.landed[tile][round]);
-  }
-
-  // All of a tile's scales come with its first round.
-  INLINE void fetch_first() {
-#pragma unroll
-    for (int round = 0; round < P::kRounds; ++round) shared.landed[tile][round].init(1);
-    const uint32_t skipped = plan.first_step() % 2;
-    const uint32_t bytes = (skipped + plan.steps() + 1) / 2 * sizeof(shared.b_scales[0][0]);
-    const uint32_t from = mxfp4::b_scale_offset(
-        plan.b_row(tile) / 32 * 32, (plan.first_step() - skipped) * kStepBlocks, Config::k);
-    fetch_codes(0, bytes);
-    bulk_copy(shared.b_scales[tile], plan.p.b_scales + from, bytes, shared.landed[tile][0]);
-  }
-
-  INLINE BBlocks read(uint32_t step) const {
-    const uint32_t scale_step = plan.first_step() % 2 + step;
-    const uint8_t* scales =
-        shared.b_scales[tile][0] +
-        mxfp4::b_scale_offset(plan.b_row(tile) % 32, scale_step * kStepBlocks, Config::k);
-    const auto* codes = reinterpret_cast<const uint2*>(
-        shared.b[tile][step] + mxfp4::b_offset(lane_b_row(), lane_block(), Config::k));
+  INLINE BBlocks read_b(const Cursor& cursor, uint32_t step) const {
+    const uint32_t block = (plan.first_step() % 2 + step) * kStepBlocks;
+    const uint8_t* scales = cursor.scales + mxfp4::b_scale_offset(0, block, Config::k);
     BBlocks b;
 #pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      b.scales[i] = scales[mxfp4::b_scale_offset(lane_b_row(), lane_block(), Config::k) + 4 * i];
+    for (int row = 0; row < 2; ++row) {
+      b.scales[row] = scales[mxfp4::b_scale_offset(row, 0, Config::k)];
 #pragma unroll
-      for (int word = 0; word < kWords; word += 2) {
-        const uint2 two = codes[2 * i + lane_word(word) / 2];
-        b.codes[i][word] = two.x;
-        b.codes[i][word + 1] = two.y;
+      for (int half = 0; half < 2; ++half) {
+        const uint8_t* codes = cursor.halves[half] + step * P::kStepBytes;
+        const uint2 words = *reinterpret_cast<const uint2*>(codes + row * mxfp4::kBlockBytes);
+        b.codes[row][2 * half] = words.x;
+        b.codes[row][2 * half + 1] = words.y;
       }
     }
     return b;
@@ -849,7 +902,7 @@ class Consumer {
       for (int i = 0; i < kBatchWords; ++i) {
 #pragma unroll
         for (int group = 0; group < P::kGroups; ++group) {
-          const uint4 a = load_matrices(shared.a[step][group] + (word + i) * kLanes);
+          const uint4 a = load_matrices(&shared.a[step][group][(word + i) * kLanes + lane_id()]);
           mma(sums[group], slices[2 * i], a.x, a.y);
           mma(sums[group], slices[2 * i + 1], a.z, a.w);
         }
@@ -857,32 +910,36 @@ class Consumer {
     }
   }
 
-  INLINE void accumulate(Fragment (&sums)[P::kGroups], uint32_t round) {
-    const uint32_t step = round * kTeams + team;
-    shared.landed[tile][round].wait();
-    const BBlocks b = read(step);
-    if (fetches(round + Config::b_ahead)) fetch_codes(round + Config::b_ahead);
+  INLINE void accumulate(Fragment (&sums)[P::kGroups], const TileCopier<Config>& copier) const {
+    const Cursor cursor = find_b();
+#pragma unroll 1
+    for (uint32_t round = 0; plan.template has_step<kTeams>(round, team); ++round) {
+      const uint32_t step = round * kTeams + team;
+      tile.landed[round].wait();
+      const BBlocks b = read_b(cursor, step);
+      if (team == 0) copier.fetch(round + Config::b_ahead);
 #pragma unroll
-    for (int word = 0; word < kWords; word += kBatchWords) {
-      Slice slices[2 * kBatchWords];
-      b.unpack(word, slices);
+      for (int word = 0; word < kWords; word += kBatchWords) {
+        Slice slices[2 * kBatchWords];
+        b.unpack(word, slices);
 #pragma unroll
-      for (int i = 0; i < 2 * kBatchWords; ++i) pin(slices[i]);
-      if (word == 0) shared.quantised[step].wait();
-      multiply(sums, slices, step, word);
+        for (int i = 0; i < 2 * kBatchWords; ++i) pin(slices[i]);
+        if (word == 0) shared.quantised[step].wait();
+        multiply(sums, slices, step, word);
+      }
     }
+    if constexpr (P::kWgmma) wgmma_wait<0>();
+#pragma unroll
+    for (int group = 0; group < P::kGroups; ++group) pin(sums[group]);
   }
 
  public:
   INLINE Consumer(const P& plan, typename P::Shared& shared, uint32_t warp)
-      : plan(plan),
-        shared(shared),
-        warp(warp),
-        team(kTeams > 1 ? warp / P::kTiles : 0),
-        tile(warp - team * P::kTiles) {}
+      : plan(plan), shared(shared), warp(warp), team(kTeams > 1 ? warp / P::kTiles : 0) {}
 
-  INLINE void run() {
-    if (fetches(0)) fetch_first();
+  INLINE void run() const {
+    const TileCopier<Config> copier(plan, tile, b_row);
+    if (team == 0) copier.start();
 #pragma unroll
     for (uint32_t first = 0; first < P::kSteps; first += P::kConsumers) {
       const uint32_t step = first + P::kConsumers - 1 - warp;  // the first warps are busy above
@@ -894,17 +951,11 @@ class Consumer {
     // Memory serves requests in no order. Asking for more, or sooner, only delays the first round.
 #pragma unroll
     for (int round = 1; round < Config::b_ahead; ++round) {
-      if (fetches(round)) fetch_codes(round);
+      if (team == 0) copier.fetch(round);
     }
 
     Fragment sums[P::kGroups] = {};
-#pragma unroll 1
-    for (uint32_t round = 0; plan.template has_step<kTeams>(round, team); ++round) {
-      accumulate(sums, round);
-    }
-    if constexpr (P::kWgmma) wgmma_wait<0>();
-#pragma unroll
-    for (int group = 0; group < P::kGroups; ++group) pin(sums[group]);
+    accumulate(sums, copier);
     output.finish(plan, sums);
   }
 };
@@ -914,7 +965,7 @@ __global__ __cluster_dims__(Config::split, 1, 1)
     __launch_bounds__(Plan<Config>::kWarps* kLanes) void kernel(Problem problem) {
   using P = Plan<Config>;
   extern __shared__ __align__(128) uint8_t memory[];
-  auto& shared = *reinterpret_cast<typename P::Shared*>(memory);
+  auto& shared = *opaque(reinterpret_cast<typename P::Shared*>(memory));
   const P plan{
       {specialise<Config>(problem), blockIdx.z * Config::rows, blockIdx.y * Config::columns},
       Config::split > 1 ? blockIdx.x : 0};
@@ -947,7 +998,7 @@ void launch(Problem p) {
 parameters:
   rows: {default: 16, values: [8, 16, 32]}  # of C, for each thread block
   columns: {default: 32, values: [16, 32, 64]}
-  warps: {default: 8, values: [1, 2, 4, 8, 16]}
+  warps: {default: 4, values: [1, 2, 4, 8, 16]}
 require:
   tiles <= warps: a warp stores at most one tile
   warps * sum_bytes <= 46 * 1024: the partial sums must fit in static shared memory
@@ -1053,7 +1104,7 @@ struct Pointer {
 struct m4_n2880_k512 {
   static constexpr int m = 4, n = 2880, k = 512;
   static constexpr int rows = 8;
-  static constexpr int columns = 32;
+  static constexpr int columns = 16;
   static constexpr int split = 1;
   static constexpr int teams = 4;
   static constexpr int crews = 4;
@@ -1066,7 +1117,7 @@ struct m16_n2112_k7168 {
   static constexpr int rows = 16;
   static constexpr int columns = 32;
   static constexpr int split = 2;
-  static constexpr int teams = 7;
+  static constexpr int teams = 8;
   static constexpr int crews = 7;
   static constexpr int a_ahead = 4;
   static constexpr int b_ahead = 2;
@@ -1113,14 +1164,14 @@ struct m256_n3072_k1536 {
   static constexpr int teams = 1;
   static constexpr int crews = 1;
   static constexpr int a_ahead = 2;
-  static constexpr int b_ahead = 2;
+  static constexpr int b_ahead = 1;
 };
 
 struct any_shape {
   static constexpr int m = 0, n = 0, k = 0;
   static constexpr int rows = 16;
   static constexpr int columns = 32;
-  static constexpr int warps = 8;
+  static constexpr int warps = 4;
 };
 
 // Returns null, or why the launch failed.
@@ -1154,7 +1205,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["TORCH_CUDA_ARCH_LIST"] = "9.0a"
 library_path = load_inline(
-    name="hipsmith_a755a1c110099330",
+    name="hipsmith_7a95e0a027bc4403",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,10 +4,10 @@ description: For NVIDIA's H100 and H200. Its times say nothing about an MI355X.
 shapes:
 - when: {m: 4, n: 2880, k: 512}
   template: kernels/sm90/resident.cu
-  parameters: {rows: 8, columns: 32, teams: 4, crews: 4, a_ahead: 1, b_ahead: 1}
+  parameters: {rows: 8, columns: 16, teams: 4, crews: 4, a_ahead: 1, b_ahead: 1}
 - when: {m: 16, n: 2112, k: 7168}
   template: kernels/sm90/resident.cu
-  parameters: {rows: 16, columns: 32, split: 2, teams: 7, crews: 7, a_ahead: 4}
+  parameters: {rows: 16, columns: 32, split: 2, teams: 8, crews: 7, a_ahead: 4}
 - when: {m: 32, n: 2880, k: 512}
   template: kernels/sm90/resident.cu
   parameters: {rows: 16, columns: 48, teams: 4, crews: 4, a_ahead: 1, b_ahead: 1}
@@ -19,6 +19,6 @@ shapes:
   parameters: {rows: 64, columns: 128, split: 2, teams: 1, crews: 1, a_ahead: 3}
 - when: {m: 256, n: 3072, k: 1536}
   template: kernels/sm90/resident.cu
-  parameters: {rows: 64, columns: 192, split: 2, teams: 1, crews: 1}
+  parameters: {rows: 64, columns: 192, split: 2, teams: 1, crews: 1, b_ahead: 1}
 fallback:
   template: kernels/sm90/warp_split.cu

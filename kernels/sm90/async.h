@@ -34,6 +34,15 @@ INLINE void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "m
 
 INLINE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
+// Hides how a pointer to shared memory came about. The compiler would rather work that out again
+// in every round than spend a register, or put the work ahead of the first loads.
+template <class T>
+INLINE T* opaque(T* pointer) {
+  uint32_t address = shared_address(pointer);
+  asm volatile("" : "+r"(address));
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
 // The same place in the shared memory of another block of the cluster.
 INLINE uint32_t cluster_address(const void* pointer, uint32_t rank) {
   uint32_t address;

@@ -34,6 +34,14 @@ INLINE Pair max_magnitude(Pair a, Pair b) {
   return d;
 }
 
+// One instruction. Given C++, the compiler folds the mask into later ones and needs more.
+template <uint32_t Mask>
+INLINE uint32_t select_bits(uint32_t set, uint32_t clear) {
+  uint32_t d;
+  asm("lop3.b32 %0, %1, %2, %3, 0xE4;" : "=r"(d) : "r"(set), "r"(clear), "n"(Mask));
+  return d;
+}
+
 INLINE Pair round_to_pair(float first, float second) {
   Pair d;
   asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(d) : "f"(first), "f"(second));

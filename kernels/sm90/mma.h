@@ -20,12 +20,12 @@ INLINE void mma(Fragment& c, const Slice& b, Pair first, Pair second) {
       : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "r"(first), "r"(second));
 }
 
-// Four registers of a warp as four 8 x 8 matrices in a row, which is also how wgmma reads them.
+// Four registers of a warp as four 8 x 8 matrices, which is also how wgmma reads them. Each lane
+// points at one of the 32 rows.
 INLINE void store_matrices(uint4* to, const Pair* pairs) {
   asm volatile("stmatrix.sync.aligned.x4.m8n8.shared.b16 [%0], {%1, %2, %3, %4};"
                :
-               : "r"(shared_address(to + lane_id())), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]),
-                 "r"(pairs[3])
+               : "r"(shared_address(to)), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
                : "memory");
 }
 
@@ -33,7 +33,7 @@ INLINE uint4 load_matrices(const uint4* from) {
   uint4 pairs;
   asm volatile("ldmatrix.sync.aligned.x4.m8n8.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)
-               : "r"(shared_address(from + lane_id()))
+               : "r"(shared_address(from))
                : "memory");
   return pairs;
 }

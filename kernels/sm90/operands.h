@@ -109,12 +109,9 @@ struct BBlocks {
  private:
   static constexpr uint32_t kLargestFactor = 128;
 
-  // Takes the signs of four codes from one word and their magnitudes from another. Written in C++,
-  // the compiler would split this into masks of its own, which cost a third more instructions.
+  // Takes the signs of four codes from one word and their magnitudes from another.
   static INLINE uint32_t merge(uint32_t signs, uint32_t magnitudes) {
-    uint32_t bits;
-    asm("lop3.b32 %0, %1, %2, 0x88008800, 0xE4;" : "=r"(bits) : "r"(signs), "r"(magnitudes));
-    return bits;
+    return select_bits<twice(0x8800)>(signs, magnitudes);
   }
 };
 

@@ -6,7 +6,7 @@
 parameters:
   rows: {default: 16, values: [8, 16, 32]}  # of C, for each thread block
   columns: {default: 32, values: [16, 32, 64]}
-  warps: {default: 8, values: [1, 2, 4, 8, 16]}
+  warps: {default: 4, values: [1, 2, 4, 8, 16]}
 require:
   tiles <= warps: a warp stores at most one tile
   warps * sum_bytes <= 46 * 1024: the partial sums must fit in static shared memory
