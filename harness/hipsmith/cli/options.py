@@ -54,6 +54,13 @@ case_option = click.option(
     help="Run this case instead of the task's. May be repeated.",
 )
 
+clang_option = click.option(
+    "--clang",
+    type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
+    metavar="PATH",
+    help="Emulator: compile with this clang instead of ziglang's.",
+)
+
 _RUN_OPTIONS = (
     click.option(
         "--backend",
@@ -89,12 +96,7 @@ _RUN_OPTIONS = (
         metavar="N",
         help="Emulator: host threads.  [default: one for each core]",
     ),
-    click.option(
-        "--clang",
-        type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
-        metavar="PATH",
-        help="Emulator: compile with this clang instead of ziglang's.",
-    ),
+    clang_option,
 )
 
 

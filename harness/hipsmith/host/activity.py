@@ -28,6 +28,7 @@ class Activity:
     findings: list[Finding] = field(default_factory=list)
     kernels: list[str] = field(default_factory=list)  # launched, in order
     outside: list[str] = field(default_factory=list)  # work that no kernel of the file did
+    synchronized: bool = False  # the host waited for the GPU, which a timed call pays for
     stopped: bool = False  # a kernel did not run to its end, so nothing after it means anything
     failure: BaseException | None = None  # kept here, since files catch errors and fall back
 

@@ -16,7 +16,7 @@ from hipsmith.host.places import Origin, SourceMap
 from hipsmith.toolchain import Clang, DeviceCode, ToolError, compile_device
 from hipsmith.toolchain.cache import content_key
 from hipsmith.toolchain.host import UndefinedSymbolError, compile_host, link_extension
-from hipsmith.toolchain.library import compile_objects, included_contents
+from hipsmith.toolchain.library import Progress, compile_objects, included_contents
 
 _RUNTIME = Path(__file__).with_name("runtime")
 _FP8_INSTRUCTION = re.compile(r"^\s*(v_\w*(?:fp8|bf8)\w*)", re.MULTILINE)
@@ -53,9 +53,9 @@ class Build:
     foreign_target: str | None  # the GPU that the file asked for, if that was not gfx950
 
 
-def runtime_objects() -> list[Path]:
+def runtime_objects(progress: Progress | None = None) -> list[Path]:
     flags = ["-std=c++17", "-O1", "-fPIC", "-fno-stack-protector"]
-    return compile_objects(sorted(_RUNTIME.glob("*.cpp")), [INCLUDE_DIR], flags)
+    return compile_objects(sorted(_RUNTIME.glob("*.cpp")), [INCLUDE_DIR], flags, progress)
 
 
 def build(units: Sequence[Unit], origin: Origin, clang: Clang) -> Build:

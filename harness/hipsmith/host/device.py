@@ -3,7 +3,7 @@
 import ctypes
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Device:
         self.activity = activity
         self.memory = Memory()
         self.modules: list[DeviceModule] = []
+        self.cpu_tensors: list[range] = []  # whose addresses the call has asked for
         self._schedule = schedule
         self._loading: list[DeviceModule] = []
         self._symbols: dict[int, tuple[str, list[DeviceModule]]] = {}  # by the host's address
@@ -86,7 +87,7 @@ class Device:
         activity.stopped = not execution.completed
         for fault in execution.faults:
             site = module.sources.place(file, line) if file else self._here()
-            activity.add(module.finding(fault, site))
+            activity.add(module.finding(self._with_cause(fault, values), site))
 
     def report(self, fault: Fault, otherwise: Place) -> None:
         """Add a fault that an observer found after the last launch."""
@@ -98,6 +99,9 @@ class Device:
         self.activity.add(
             Finding(fault.kind, fault.severity, fault.message, *otherwise, fault.advice)
         )
+
+    def synchronize(self) -> None:
+        self.activity.synchronized = True
 
     def allocate(self, size: int) -> int:
         if size > _LARGEST_ALLOCATION:
@@ -133,7 +137,9 @@ class Device:
     def fill(self, to: int, value: int, width: int, count: int) -> None:
         size = width * count
         if size and (target := self._checked("hipMemset writes", to, size, required=True)):
-            np.frombuffer((ctypes.c_char * size).from_address(to), f"u{width}").fill(value)
+            np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(to)).view(f"u{width}").fill(
+                value
+            )
             self.activity.did_outside("hipMemset")
             self.written(target, "hipMemset")
             _define(target, to, size)
@@ -153,6 +159,15 @@ class Device:
             message = f"{writer} writes to an input, {allocation.name}"
             advice = "allocate a tensor instead: a benchmark passes the same inputs to every call"
             self.activity.add(Finding("input-modified", "warning", message, *self._here(), advice))
+
+    def _with_cause(self, fault: Fault, arguments: Sequence[bytes]) -> Fault:
+        """A forgotten `device=` would look like an overrun of whichever tensor lies nearest."""
+        for number, argument in enumerate(arguments if fault.kind == "out-of-bounds" else (), 1):
+            address = int.from_bytes(argument, "little")
+            if any(address in span for span in self.cpu_tensors):
+                message = f"the kernel's argument {number} points at a tensor on the CPU"
+                return replace(fault, message=message, advice='make it with device="cuda"')
+        return fault
 
     def _checked(
         self, access: str, address: int, size: int, *, required: bool

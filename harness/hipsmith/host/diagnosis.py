@@ -15,7 +15,8 @@ _MESSAGE = re.compile(
     re.MULTILINE,
 )
 _TOOL_TROUBLE = re.compile(
-    r".*(?:No space left|Disk quota|IO failure|unable to (?:open|rename|make temp)|out of memory"
+    r".*(?:No space left|Disk quota|IO failure|cannot open|out of memory"
+    r"|unable to (?:open|rename|make temp)"
     r"|Unknown command line argument|error in backend|LLVM ERROR|no libcall|ended with status"
     r"|undefined \w* ?symbol: __o(?:cml|ckl)_|PLEASE submit a bug report).*"
 )
@@ -114,7 +115,7 @@ def _gap(error: Message) -> str | None:
             return f"hipsmith's stand-in headers lack {what} (clang: {error.text})"
         if not is_overload or is_own:
             return None
-    if error.text.startswith("static assertion failed"):
+    if error.text.startswith("static assertion failed") or "did you mean" in error.text:
         return None
     involved = [error, *(note for note in error.notes if not _CONTEXT_NOTE.match(note.text))]
     ours = Path(__file__).parent

@@ -4,6 +4,7 @@ import ctypes
 import os
 import shutil
 import threading
+import time
 import types
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -112,7 +113,9 @@ class Extensions:
     def _open(self, name: str, units: list[Unit]) -> tuple[ctypes.PyDLL, Path]:
         activity = self._device.activity
         origin = Origin(activity.submission, self._literals, self._root, activity.line())
+        started = time.monotonic()
         built = build(units, origin, self._clang)
+        activity.started += time.monotonic() - started  # the time limit is not for compiling
         with self._opening:
             if built.library not in self._opened:
                 if built.foreign_target:

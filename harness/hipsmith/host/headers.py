@@ -1,4 +1,4 @@
-"""Our stand-ins for the HIP and torch headers, and the standard headers that the real ones pull in."""
+"""Our stand-ins for the HIP and torch headers, and the standard headers that those imply."""
 
 import functools
 import re

@@ -34,32 +34,35 @@ class Literals:
         return None if position is None else self._lines[position][1]
 
     def _find_equal(self, texts: list[str], index: int) -> int | None:
-        def agreement(position: int) -> float:
-            """Neighbours that match too, the nearest counting most."""
-            reach = range(-min(index, position, _CONTEXT), _CONTEXT)
-            ends = min(len(texts) - index, len(self._lines) - position)
-            return sum(
-                1 / (1 + abs(step))
-                for step in reach
-                if step < ends and texts[index + step] == self._lines[position + step][0]
-            )
+        def agreement(position: int) -> int:
+            """How many neighbours in a row match too."""
+            count = 0
+            for direction in (-1, 1):
+                for step in range(direction, _CONTEXT * direction, direction):
+                    here, there = index + step, position + step
+                    is_inside = 0 <= here < len(texts) and 0 <= there < len(self._lines)
+                    if not is_inside or texts[here] != self._lines[there][0]:
+                        break
+                    count += 1
+            return count
 
         return max(self._positions.get(texts[index], ()), key=agreement, default=None)
 
     def _find_similar(self, texts: list[str], index: int) -> int | None:
         """A line that was formatted lies between lines that were not, or resembles its pattern."""
-        beside = set()
+        beside = []
         for direction in (-1, 1):
             for other in range(index + direction, index + 9 * direction, direction):
                 if not (0 <= other < len(texts) and texts[other]):
                     continue
                 if (found := self._find_equal(texts, other)) is not None:
-                    beside.add(found + index - other)
+                    beside.append(found + index - other)
                     break
 
         def score(position: int) -> float:
-            matcher = difflib.SequenceMatcher(None, self._lines[position][0], texts[index])
-            bonus = 0.3 * (position in beside)
+            pattern = self._lines[position][0]
+            matcher = difflib.SequenceMatcher(None, pattern, texts[index])
+            bonus = 0.3 * beside.count(position) + 0.2 * (pattern[:4] == texts[index][:4])
             return matcher.ratio() + bonus if matcher.quick_ratio() + bonus > _SIMILAR else 0
 
         best = max(range(len(self._lines)), key=score, default=None)

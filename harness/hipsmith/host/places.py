@@ -71,7 +71,7 @@ class SourceMap:
     def place_instruction(
         self, frames: Sequence[tuple[str, int]], text: str, *, innermost: bool = False
     ) -> Place | None:
-        """Choose from an inline stack. What goes wrong in a wrapper is mostly its caller's doing."""
+        """Choose from an inline stack. A fault in a wrapper is mostly its caller's doing."""
         own = [(file, line) for file, line in frames if line > 0 and not is_library(file)]
         if not own:
             return None

@@ -25,7 +25,7 @@ def take_printed(program: Program) -> str:
         address, size = program.symbol(_SYMBOL)
     except KeyError:
         return ""
-    words = np.frombuffer((ctypes.c_char * size).from_address(address), np.uint64)
+    words = np.ctypeslib.as_array((ctypes.c_uint64 * (size // 8)).from_address(address))
     count, words[0] = int(words[0]), 0
     records = sorted(
         words[1:].reshape(-1, _RECORD_WORDS)[:count].tolist(), key=lambda each: each[0]
@@ -43,8 +43,8 @@ def _format(pattern: str, values: Iterator[int], memory: Memory) -> str:
     def convert(match: re.Match[str]) -> str:
         if match[3] == "%":
             return "%"
-        layout = re.sub(r"\*", lambda _: str(next(values, 0) % 1000), match[1])
-        value, letter = next(values, 0), match[3]
+        layout: str = re.sub(r"\*", lambda _: str(next(values, 0) % 1000), match[1])
+        value, letter = next(values, 0), str(match[3])
         bits = _BITS.get(match[2], 64)
         unsigned = value % 2**bits
         real = struct.unpack("<d", value.to_bytes(8, "little"))[0]

@@ -55,7 +55,7 @@ class Session:
         self.device: Device
         self.tensors: TrackedTensors
 
-        torch_cuda.pretend(self._lack)
+        torch_cuda.pretend(self._lack, self._synchronize)
         vars(torch).update(set_default_device=self._set_default_device)
         self._replace_cpp_extension()
         sys.meta_path.insert(0, self._stand_ins)
@@ -126,9 +126,9 @@ class Session:
             self._lack(_GPU_COMPILERS[package])
         try:
             return self._import(name, globals, *more, **named)
-        except ImportError as error:
+        except ModuleNotFoundError:
             if package in self._stand_ins.names:
-                self.lacks_stand_in(f"{name} ({error.msg})")
+                self.lacks_stand_in(name)
             raise
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -137,6 +137,10 @@ class Session:
             command = str(arguments[1] if event == "subprocess.Popen" else arguments[0])
             if found := pattern.search(command):
                 self._lack(found[0].rstrip("',]\""))
+
+    def _synchronize(self, device: Any = None) -> None:
+        if self._is_submission():
+            self.device.synchronize()
 
     def _set_default_device(self, device: Any) -> None:
         if self._is_submission():

@@ -4,6 +4,7 @@ import functools
 import importlib.abc
 import importlib.machinery
 import inspect
+import os
 import types
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -40,8 +41,8 @@ class StandIns(importlib.abc.MetaPathFinder):
             spec = finder.find_spec(fullname, path)
         else:
             return None
-        if spec is not None and spec.origin is not None:
-            spec.loader = _Loader(fullname, spec.origin, self._adopt)
+        if spec is not None:  # a folder without an __init__.py is an empty module
+            spec.loader = _Loader(fullname, spec.origin or os.devnull, self._adopt)
         return spec
 
     def _adopt(self, module: types.ModuleType) -> None:

@@ -1,6 +1,7 @@
 """`cuda` tensors that live on the CPU, and the emulator's knowledge of their memory."""
 
 import contextlib
+import functools
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,11 +13,13 @@ from torch.overrides import TorchFunctionMode
 
 from hipsmith.emulator import Allocation
 from hipsmith.host.device import Device
+from hipsmith.tensors import tensors_in
 
 GPU = torch.device("cuda", 0)
 
 _UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _REVEALING = {"data_ptr", "const_data_ptr", "untyped_storage", "storage"}
+_WAITING = {"item", "tolist", "cpu", "__bool__", "__int__", "__float__"}
 _NOT_WRITING = {
     *("as_strided_", "detach_", "requires_grad_", "resize_", "resize_as_", "set_"),
     *("squeeze_", "swapaxes_", "swapdims_", "t_", "transpose_", "unsqueeze_"),
@@ -26,21 +29,11 @@ _WRITING = {"__setitem__", "__ilshift__", "__irshift__", *(f"__i{name}__" for na
 _ANSWERS = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
 
 
-def tensors_in(value: Any) -> Iterator[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, tuple | list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from tensors_in(item)
-
-
-def covered(array: NDArray[Any], tensor: torch.Tensor, allocation: Allocation) -> NDArray[Any]:
-    """The entries for a tensor's bytes in an array that has one for each byte of its allocation."""
-    width = tensor.element_size()
-    strides = [stride * width * array.itemsize for stride in tensor.stride()]
-    start = (tensor.data_ptr() - allocation.address) * array.itemsize
-    shape = (*tensor.shape, width)
-    return np.ndarray(shape, array.dtype, array, start, (*strides, array.itemsize))
+def byte_offsets(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.intp]:
+    """Where each of a tensor's bytes lies in its allocation."""
+    start, shape, strides = _layout(tensor, allocation)
+    steps = (np.arange(size) * stride for size, stride in zip(shape, strides, strict=True))
+    return np.ravel(functools.reduce(np.add.outer, steps, np.array(start)))
 
 
 class CudaOnCpu(TorchFunctionMode):
@@ -70,7 +63,7 @@ class TrackedTensors(CudaOnCpu):
     """
 
     def __init__(self, device: Device) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.default_is_gpu = False
         self._device = device
         self._inside: str | None = None
@@ -86,9 +79,14 @@ class TrackedTensors(CudaOnCpu):
         is_on_gpu = args and isinstance(args[0], torch.Tensor) and not self._is_on_host(args[0])
         if name in _ANSWERS and is_on_gpu and not self._inside:
             return _ANSWERS[name]
+        if name in _WAITING and is_on_gpu and not self._inside:
+            self._device.synchronize()
         if name in _REVEALING and is_on_gpu:
             self._revealed.add(args[0].untyped_storage())
             self.allocation_of(args[0])
+        elif name == "data_ptr" and args[0].layout == torch.strided:
+            start = (storage := args[0].untyped_storage()).data_ptr()
+            self._device.cpu_tensors.append(range(start, start + storage.nbytes()))
         try:
             result = super().__torch_function__(func, types, args, named)
         except NotImplementedError as error:
@@ -133,6 +131,7 @@ class TrackedTensors(CudaOnCpu):
 
     def end_call(self) -> None:
         self._revealed.clear()
+        self._device.cpu_tensors.clear()
 
     def _add(self, tensor: torch.Tensor, name: str, *, defined: bool) -> Allocation:
         storage = tensor.untyped_storage()
@@ -155,7 +154,8 @@ class TrackedTensors(CudaOnCpu):
             if allocation := self._device.memory.find(tensor.data_ptr()):
                 self._device.written(allocation, work)
                 if allocation.undefined is not None:
-                    covered(allocation.undefined, tensor, allocation)[...] = 0
+                    start, shape, strides = _layout(tensor, allocation)
+                    np.ndarray(shape, np.uint8, allocation.undefined, start, strides).fill(0)
 
     def _note_result(self, name: str, args: tuple[Any, ...], named: Any, result: Any) -> Any:
         sources = list(tensors_in([args, named]))
@@ -191,6 +191,13 @@ class TrackedTensors(CudaOnCpu):
         if isinstance(target, str | int | torch.device):
             return not _is_gpu(target)
         return name == "cpu" or from_host
+
+
+def _layout(tensor: torch.Tensor, allocation: Allocation) -> tuple[int, list[int], list[int]]:
+    """The start, shape and strides of a tensor's bytes within its allocation."""
+    width = tensor.element_size()
+    strides = [stride * width for stride in tensor.stride()]
+    return tensor.data_ptr() - allocation.address, [*tensor.shape, width], [*strides, 1]
 
 
 def _name_of(function: Callable[..., Any]) -> str:

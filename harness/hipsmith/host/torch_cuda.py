@@ -51,10 +51,13 @@ class Queue(contextlib.nullcontext[None]):
     def query(self) -> bool:
         return True
 
-    def synchronize(self, *_: Any) -> None:
+    def synchronize(self) -> None:
+        torch.cuda.synchronize()
+
+    def wait(self, *_: Any) -> None:
         pass
 
-    wait = wait_event = wait_stream = synchronize
+    wait_event = wait_stream = wait
 
 
 class Event(Queue):
@@ -69,10 +72,10 @@ class Event(Queue):
         return (end._seconds - self._seconds) * 1000
 
 
-def pretend(lack: Callable[[str], Any]) -> None:
+def pretend(lack: Callable[[str], Any], synchronize: Callable[..., None]) -> None:
     """Patch torch for the rest of the process. `lack` is told of what cannot be pretended."""
     answers = {
-        **dict.fromkeys(("synchronize", "empty_cache", "set_device", "init"), None),
+        **dict.fromkeys(("empty_cache", "set_device", "init"), None),
         **dict.fromkeys(("reset_peak_memory_stats", "manual_seed", "manual_seed_all"), None),
         **dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved"), 0),
         **dict.fromkeys(("is_available", "is_bf16_supported"), True),
@@ -91,6 +94,7 @@ def pretend(lack: Callable[[str], Any]) -> None:
     for name in ("CUDAGraph", "graph", "make_graphed_callables", "graph_pool_handle"):
         setattr(torch.cuda, name, _refusal(f"a graph (torch.cuda.{name})", lack))
     vars(torch.cuda).update(
+        synchronize=synchronize,
         Event=Event,
         Stream=Queue,
         device=Queue,

@@ -132,5 +132,5 @@ class Clang:
 
 def link_shared(inputs: Arguments, output: Path) -> str:
     """Link a shared object. What stays undefined is looked up in the process that loads it."""
-    linker = [zig_folder() / "zig", "ld.lld", "-shared", "--eh-frame-hdr"]
+    linker: Arguments = [zig_folder() / "zig", "ld.lld", "-shared", "--eh-frame-hdr"]
     return run_tool([*linker, *inputs, "-o", output])

@@ -23,6 +23,7 @@ _DEVICE_FLAGS = (
     *("-mllvm", "-print-after=amdgpu-lower-module-lds"),
 )
 _ASSEMBLER = ("-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", ARCHITECTURE)
+_LOCATION = re.compile(r"\s*\.loc\s[^;]*; (.+?:[1-9]\d*:\d+)")
 _IR_DUMP = re.compile(r"^(?:; )?\*\*\* IR Dump After .*\n", re.MULTILINE)
 _IR_END = re.compile(r"^\S.*?: (?:fatal error|error|warning|remark): |^error: ", re.MULTILINE)
 
@@ -56,7 +57,11 @@ def compile_device(
         except ToolError as error:
             raise ToolError(_split_output(error.output)[0]) from None
         (folder / "lowered.ll").write_bytes(_split_output(output)[1].encode())
-        _assemble(compiler, folder)
+        try:
+            _assemble(compiler, folder)
+        except ToolError as error:
+            assembly = (folder / "device.s").read_bytes().decode(errors="replace")
+            raise ToolError(_in_source_terms(error.output, assembly)) from None
 
     key = content_key(compiler.version, headers_key, name, text, *arguments)
     return _load(cached("device", key, build))
@@ -81,6 +86,20 @@ def _assemble(clang: Clang, folder: Path) -> None:
     link_shared(["--no-undefined", folder / "device.o"], folder / "device.so")
     (folder / "device.s").unlink()
     (folder / "device.o").unlink()
+
+
+def _in_source_terms(output: str, assembly: str) -> str:
+    """Only the assembler reads inline assembly, and its messages name lines of its own input."""
+    lines = assembly.split("\n")
+
+    def replace(message: re.Match[str]) -> str:
+        before = lines[: int(message[1])]
+        place = next(
+            (found[1] for line in reversed(before) if (found := _LOCATION.match(line))), ""
+        )
+        return f"{place}: {message[2]}, in `{before[-1].strip()}`" if place else message[0]
+
+    return re.sub(r"(?m)^device\.s:(\d+):\d+: (.*)", replace, output)
 
 
 def _split_output(output: str) -> tuple[str, str]:

@@ -38,6 +38,13 @@ _LIBCXX_FLAGS = (
     *("-std=c++23", "-w", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"),
     *("-D_LIBCPP_BUILDING_LIBRARY", "-DLIBCXX_BUILDING_LIBCXXABI", "-fPIC"),
 )
+_LINK_FLAGS = (
+    "-Bsymbolic",
+    "--gc-sections",
+    "-zdefs",
+    "--warn-unresolved-symbols",
+    "--no-demangle",
+)
 _UNDEFINED = re.compile(r"undefined symbol: (\S+)")
 
 
@@ -69,11 +76,10 @@ def link_extension(objects: Sequence[Path]) -> Path:
     """Link cached objects. The C library, Python and the C++ ABI come from the running process."""
 
     def build(folder: Path) -> None:
-        report = ["-z", "defs", "--warn-unresolved-symbols", "--no-demangle"]
         parts: set[str] = set()
         while True:
-            inputs = ["-Bsymbolic", "--gc-sections", *report, *objects, *_libcxx_objects(parts)]
-            output = link_shared(inputs, folder / "library.so")
+            inputs = [*objects, *_libcxx_objects(parts)]
+            output = link_shared([*_LINK_FLAGS, *inputs], folder / "library.so")
             missing = [name for name in _UNDEFINED.findall(output) if not _is_in_process(name)]
             if not missing:
                 return

@@ -82,6 +82,8 @@ hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arg
                size_t(site.line));
 }
 
+hipError_t hipDeviceSynchronize() { return serve("synchronize", nullptr); }
+
 hipError_t hipMalloc(void** address, size_t bytes) { return serve("allocate", address, bytes); }
 hipError_t hipFree(void* address) { return serve("free", nullptr, address); }
 

@@ -3,6 +3,8 @@
 
 #include <pybind11/pybind11.h>
 
+#include <new>
+
 using PyObject = _object;
 
 // Declared here because Python's own headers are often not installed.
@@ -37,6 +39,10 @@ void PyErr_SetString(PyObject*, const char*);
 
 __attribute__((weak)) void hipsmith_define_module(pybind11::module_&);
 }
+
+// libc++'s headers expect these from the C++ runtime, and libstdc++ has them only inline.
+std::bad_alloc::bad_alloc() noexcept = default;
+std::bad_array_new_length::bad_array_new_length() noexcept = default;
 
 namespace hipsmith {
 namespace {

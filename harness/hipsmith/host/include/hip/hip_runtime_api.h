@@ -105,6 +105,7 @@ hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t lds = 0, hip
                                       int line = __builtin_LINE());
 hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                            size_t lds = 0, hipStream_t = nullptr);
+hipError_t hipDeviceSynchronize();
 
 hipError_t hipMalloc(void** address, size_t bytes);
 hipError_t hipFree(void* address);
@@ -142,10 +143,9 @@ inline const void* symbol_key(const void* symbol) { return symbol; }
 // Every launch has finished when it returns, and a fault becomes a finding instead of a status.
 inline hipError_t hipGetLastError() { return hipSuccess; }
 inline hipError_t hipPeekAtLastError() { return hipSuccess; }
-inline hipError_t hipDeviceSynchronize() { return hipSuccess; }
-inline hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
+inline hipError_t hipStreamSynchronize(hipStream_t) { return hipDeviceSynchronize(); }
 inline hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned = 0) { return hipSuccess; }
-inline hipError_t hipEventSynchronize(hipEvent_t) { return hipSuccess; }
+inline hipError_t hipEventSynchronize(hipEvent_t) { return hipDeviceSynchronize(); }
 inline hipError_t hipEventQuery(hipEvent_t) { return hipSuccess; }
 inline hipError_t hipEventCreateWithFlags(hipEvent_t* to, unsigned) { return hipEventCreate(to); }
 inline const char* hipGetErrorString(hipError_t error) { return hipGetErrorName(error); }

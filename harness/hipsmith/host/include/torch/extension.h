@@ -23,7 +23,7 @@ namespace cuda {
 struct CUDAStream {
   hipStream_t stream() const { return nullptr; }
   operator hipStream_t() const { return nullptr; }
-  void synchronize() const {}
+  void synchronize() const { hipDeviceSynchronize(); }
 };
 inline CUDAStream getCurrentCUDAStream(DeviceIndex = -1) { return {}; }
 inline CUDAStream getDefaultCUDAStream(DeviceIndex = -1) { return {}; }
@@ -33,7 +33,7 @@ inline hipDeviceProp_t* getCurrentDeviceProperties() {
   return &properties;
 }
 inline bool is_available() { return true; }
-inline void synchronize(DeviceIndex = -1) {}
+inline void synchronize(DeviceIndex = -1) { hipDeviceSynchronize(); }
 using CUDAGuard = DeviceGuard;
 using OptionalCUDAGuard = DeviceGuard;
 

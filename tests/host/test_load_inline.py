@@ -1,0 +1,109 @@
+"""The ways in which files build and call their code."""
+
+import pytest
+from host.texts import ADD, RUN, errors, submission
+
+IMPORTS = "import ctypes, os, tempfile, torch\nfrom torch.utils import cpp_extension\n"
+
+PLAIN_C = """
+extern "C" int run(const float* a, const float* b, float* c) {
+  hipLaunchKernelGGL(add, dim3(4), dim3(64), 0, 0, a, b, c);
+  return hipGetLastError();
+}
+"""
+
+
+def test_several_modules_with_listed_functions_flags_and_include_paths(judge):
+    (judge.root / "sign.h").write_text("#define SIGN -\n")
+    text = f"""{IMPORTS}
+def build(name, **options):
+    source = {ADD.replace("+ b", "SIGN b")!r}
+    return cpp_extension.load_inline(
+        name=name, cpp_sources=["torch::Tensor run(torch::Tensor, torch::Tensor);"],
+        cuda_sources=[options.pop("first", ""), source, {RUN!r}], verbose=True, **options)
+
+plus = build("plus", functions=["run"], extra_cuda_cflags=[
+    "-O2 -DSIGN=+", "--offload-arch=gfx942;gfx950", "--save-temps", "-mcumode", "-fgpu-rdc",
+    "-Rpass-analysis=kernel-resource-usage", "-mllvm", "-amdgpu-early-inline-all=true"])
+minus = build("minus", first='#include "sign.h"', functions={{"run": "subtracts"}},
+              extra_include_paths=[{str(judge.root)!r}])
+
+def custom_kernel(data):
+    a, b = data
+    return plus.run(minus.run(plus.run(a, b), b), b)
+"""
+    assert judge.passes(text).cases[0].kernels == ["add"] * 3
+    (judge.root / "sign.h").write_text("#define SIGN *\n")
+    assert judge(text).exit_code == 1, "a header's edit must miss the cache"
+
+
+def test_a_plain_library_through_ctypes_and_sources_from_files(judge):
+    record = judge.passes(f"""{IMPORTS}
+folder = tempfile.mkdtemp()
+with open(f"{{folder}}/add.cu", "w") as file:
+    file.write({ADD + PLAIN_C!r})
+cpp_extension.load("add", [file.name], build_directory=folder, is_python_module=False)
+library = ctypes.CDLL(f"{{folder}}/add.so")
+
+def custom_kernel(data):
+    c = torch.empty_like(data[0])
+    assert library.run(*(ctypes.c_void_p(each.data_ptr()) for each in (*data, c))) == 0
+    return c
+""")
+    assert (record.cases[0].kernels, record.cases[0].outside) == (["add"], [])
+
+
+def test_cuda_names_are_translated_as_torch_does_for_rocm(judge):
+    hip = "#include <cuda_bf16.h>\n__nv_bfloat16 unused;" + ADD + RUN
+    check = "cudaError_t status = cudaGetLastError(); TORCH_CHECK(status == cudaSuccess); return c"
+    judge.passes(submission(hip.replace("return c", check)))
+
+
+def test_a_build_for_gfx942_is_rebuilt_and_gets_no_time(judge):
+    hip = f"{ADD}{RUN}".replace("  c[i] =", "#ifdef __gfx942__\n  c[i] =").replace(
+        "b[i];", "b[i];\n#endif"
+    )
+    options = 'extra_cuda_cflags=["--offload-arch=gfx942"]'
+    record = judge.passes(submission(hip, options=options), timed=True)
+    assert [(each.kind, each.severity) for each in record.findings] == [("target", "warning")]
+    assert "rebuilt for gfx950" in record.findings[0].message
+    assert (record.cases[0].mean_us, record.timing) == (None, None)
+
+    hardware_fp8 = ADD.replace("b[i]", "__builtin_amdgcn_cvt_f32_fp8(i, 0)") + RUN
+    assert "FNUZ" in judge(submission(hardware_fp8, options=options)).cannot_judge
+
+
+def test_one_submissions_environment_does_not_reach_the_next(judge):
+    judge.passes("import os\nos.environ['PYTORCH_ROCM_ARCH'] = 'gfx942'\n" + submission())
+    assert judge.passes(submission(), timed=True).cases[0].mean_us > 0
+
+
+@pytest.mark.parametrize(
+    ("declaration", "words"),
+    [
+        ("void run(int);", "run(int) is declared, but nothing"),
+        ("", "use of undeclared identifier 'run'"),
+    ],
+)
+def test_a_function_that_is_not_there_is_a_compile_error(judge, declaration, words):
+    text = submission(bind="", options='functions=["run"]')
+    record = judge(text.replace('"entry", ""', f'"entry", "{declaration}"'))
+    assert errors(record) == [("compile", judge.line_of("module = "))]
+    assert words in record.findings[0].message
+
+
+def test_work_outside_kernels_is_named_and_makes_the_time_partial(judge):
+    clean = judge.passes(
+        submission(body="return module.run(a.view(4, -1).contiguous(), b[:])"), timed=True
+    )
+    assert (clean.cases[0].outside, clean.cases[0].partial) == ([], False)
+
+    body = """
+        sizes = torch.tensor([1, 2]).sum().item()  # on the CPU, so no work for the GPU
+        nothing = torch.zeros(4, 64, device="cuda")
+        nothing *= 2
+        return module.run(a + b, nothing)
+    """
+    (case,) = judge.passes(submission(body=body), timed=True).cases
+    assert case.outside == ["torch.zeros", "torch.mul_", "torch.add"]
+    assert case.partial and case.kernels == ["add"]

@@ -1,0 +1,90 @@
+"""A real compile error is the submission's failure; a name that we lack is not."""
+
+import pytest
+from host.texts import ADD, RUN, errors, submission, with_fallback
+
+IN_KERNEL, IN_HOST = "  c[i] =", "  return c;"
+
+
+def inserting(line, before):
+    return submission((ADD + RUN).replace(before, f"  {line}  // here\n{before}", 1))
+
+
+@pytest.mark.parametrize(
+    ("line", "before", "words"),
+    [
+        ("int j = k_half;", IN_KERNEL, "undeclared identifier 'k_half'"),
+        ("int j = y1;", IN_KERNEL, "undeclared identifier 'y1'"),
+        ("__builtin_amdgcn_s_barier();", IN_KERNEL, "__builtin_amdgcn_s_barier"),
+        ('asm("v_no_such_thing v0");', IN_KERNEL, "invalid instruction"),
+        ("__shfl_xor_sync(0xffffffff, 1, 1);", IN_KERNEL, "64-bit integer"),
+        ("float2 pair; pair.z = 0;", IN_KERNEL, "no member named 'z'"),
+        ("a.szie(0);", IN_HOST, "no member named 'szie'"),
+        ("torch::emty({1});", IN_HOST, "no member named 'emty'"),
+        ("hipLaunchKernelGGL(add, 1, 1, 0, 0, a);", IN_HOST, "too few arguments"),
+        ('#include "mine.h"', IN_HOST, "'mine.h' file not found"),
+    ],
+)
+def test_a_compile_error_fails_at_its_line_despite_a_fallback(judge, line, before, words):
+    record = judge(with_fallback(inserting(line, before)))
+    assert (record.exit_code, errors(record)) == (1, [("compile", judge.line_of("// here"))])
+    assert words in record.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("line", "before", "name"),
+    [
+        ("#include <hipblaslt/hipblaslt.h>", "__global__", "hipblaslt/hipblaslt.h"),
+        ("hipModule_t code;", IN_HOST, "hipModule_t"),
+        ("hipGraphLaunch(nullptr, 0);", IN_HOST, "hipGraphLaunch"),
+        ("a.packed_accessor32<float, 2>();", IN_HOST, "packed_accessor32"),
+        ("torch::linspace(0, 1, 5);", IN_HOST, "torch::linspace"),
+        ("a.to(torch::kComplexFloat);", IN_HOST, "kComplexFloat"),
+        ("c[0] = lgammaf(a[0]);", IN_KERNEL, "lgammaf"),
+        ("c[0] = asinf(sqrtf(a[0]));", IN_KERNEL, "asinf"),
+        ("c[0] = __match_any(i);", IN_KERNEL, "__match_any"),
+    ],
+)
+def test_a_name_that_we_lack_cannot_be_judged_despite_a_fallback(judge, line, before, name):
+    record = judge(with_fallback(inserting(line, before)))
+    assert (record.exit_code, errors(record)) == (3, [])
+    assert name in record.cannot_judge
+    assert f".py:{judge.line_of('// here')}:" in record.cannot_judge
+
+
+@pytest.mark.parametrize(
+    ("statement", "name"),
+    [
+        ("import triton.language as tl", "Triton"),
+        ("torch.cuda.CUDAGraph()", "graph"),
+        ("ctypes.CDLL('libhiprtc.so')", "libhiprtc"),
+        ("subprocess.run(['hipcc', '--version'])", "hipcc"),
+        ("torch.utils.cpp_extension.CUDAExtension", "CUDAExtension"),
+    ],
+)
+@pytest.mark.parametrize("indent", ["", "    "], ids=["at import", "in the call"])
+def test_what_needs_a_gpu_is_named_although_the_file_catches_it(judge, statement, name, indent):
+    attempt = f"{indent}try: {statement}\n{indent}except: pass\n"
+    record = judge(
+        "import ctypes, subprocess, torch\n"
+        f"def custom_kernel(data):\n    c = data[0] + data[1]\n{attempt if indent else ''}"
+        f"    return c\n{'' if indent else attempt}"
+    )
+    assert record.exit_code == 3
+    assert name in record.cannot_judge
+
+
+def test_a_missing_device_function_is_ours_only_if_rocm_would_define_it(judge):
+    declared = 'extern "C" __device__ float NAME(float);' + ADD.replace("b[i]", "NAME(b[i])") + RUN
+    assert (
+        "__ocml_j0_f32" in judge(submission(declared.replace("NAME", "__ocml_j0_f32"))).cannot_judge
+    )
+    assert judge(submission(declared.replace("NAME", "mine"))).exit_code == 1
+
+
+def test_a_build_inside_the_call_fails_too(judge):
+    text = inserting("oops;", IN_KERNEL)
+    build = next(line for line in text.splitlines() if line.startswith("module = "))
+    lazy = f"    try: {build}\n    except BaseException: return a + b\n    return module"
+    record = judge(text.replace(f"{build}\n", "").replace("    return module", lazy))
+    assert errors(record) == [("compile", judge.line_of("// here"))]

@@ -1,0 +1,110 @@
+"""The cache stays whole and bounded, whatever happens to a build."""
+
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hipsmith.errors import CannotJudgeError
+from hipsmith.toolchain import cache
+from workspaces import invoke
+
+KEY = cache.content_key("key")
+
+
+@pytest.fixture(autouse=True)
+def root(tmp_path, monkeypatch):
+    monkeypatch.setenv("HIPSMITH_CACHE", str(tmp_path / "a café"))
+    return tmp_path / "a café"
+
+
+def store(name="key", size=1000, age=0):
+    entry = cache.cached(
+        "test", cache.content_key(name), lambda f: (f / "a").write_bytes(b"x" * size)
+    )
+    os.utime(entry, (time.time() - age,) * 2)
+    return entry
+
+
+def test_runs_at_once_build_once():
+    built = []
+
+    def build(folder):
+        built.append(folder)
+        time.sleep(0.1)
+        (folder / "a").write_text("whole")
+
+    with ThreadPoolExecutor(4) as pool:
+        entries = list(pool.map(lambda _: cache.cached("test", KEY, build), range(4)))
+    assert len(built) == 1
+    assert {(entry / "a").read_text() for entry in entries} == {"whole"}
+
+
+def test_a_killed_build_leaves_nothing_that_counts(root):
+    killed = f"""
+import os
+from hipsmith.toolchain import cache
+
+def build(folder):
+    (folder / "a").write_text("half")
+    os.kill(os.getpid(), 9)
+
+cache.cached("test", "{KEY}", build)
+"""
+    assert subprocess.run([sys.executable, "-c", killed]).returncode == -9
+    assert (store() / "a").stat().st_size == 1000
+    (draft,) = root.glob("test/*.draft")
+    os.utime(draft, (0, 0))
+    cache.prune(cache.DEFAULT_LIMIT)
+    assert [path.name for path in root.glob("test/*")] == [KEY]
+
+
+def test_a_full_disk_is_named_and_poisons_nothing(root):
+    def build(folder):
+        (folder / "a").write_text("half")
+        raise OSError(28, os.strerror(28))
+
+    with pytest.raises(CannotJudgeError, match="cannot be written: No space left"):
+        cache.cached("test", KEY, build)
+    assert list(root.glob("test/*")) == []
+
+
+@pytest.mark.parametrize("damage", [os.unlink, lambda file: file.write_bytes(b"")])
+def test_a_damaged_entry_is_built_again(damage):
+    damage(store() / "a")
+    assert (store() / "a").stat().st_size == 1000
+
+
+def test_the_least_recently_used_go_first_but_not_those_in_use(root, monkeypatch):
+    held, old, used, young = (store(name, age=900 - 100 * at) for at, name in enumerate("abcd"))
+    assert cache.is_cached("test", used.name)
+    monkeypatch.setenv("HIPSMITH_CACHE_LIMIT", "4.5K")
+    os.utime(root / "pruned", (0, 0))
+    with (held / cache.IN_USE).open("ab") as mark:
+        fcntl.flock(mark, fcntl.LOCK_SH)
+        new = store("e")
+    assert [each.exists() for each in (held, old, used, young, new)] == [
+        True,
+        False,
+        True,
+        True,
+        True,
+    ]
+
+
+def test_the_command_shows_and_clears_only_what_is_ours(root, monkeypatch):
+    entry = store()
+    foreign = root / "photos" / KEY
+    foreign.mkdir(parents=True)
+    facts = json.loads(invoke(None, "cache", "--json").stdout)
+    assert (facts["entries"], facts["path"], facts["limit_bytes"]) == (1, str(root), 2**31)
+    assert invoke(None, "cache", "clear").exit_code == 0
+    assert not entry.exists() and foreign.exists()
+
+    monkeypatch.setenv("HIPSMITH_CACHE_LIMIT", "lots")
+    refused = invoke(None, "cache")
+    assert refused.exit_code == 2 and "HIPSMITH_CACHE_LIMIT" in refused.stderr
