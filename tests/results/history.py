@@ -32,12 +32,12 @@ def record(name, times=TIMES, *, scale=1.0, timing="estimated", device="MI355X",
     return Record(Source(name), timing=timing, device=device, cases=cases)
 
 
-def measured(name, rng: random.Random, *, scale=1.0, count=100, drift=0.007, batch=None):
+def measured(name, rng: random.Random, *, scale=1.0, count=100, drift=0.0055, batch=None):
     """Samples as a GPU gives them: on a 32 ns tick, skewed, wandering, and now and then wild."""
     result = record(name, timing="measured", device="NVIDIA H100")
     result.batch, offset = batch, rng.gauss(0, drift)
     for case in result.cases:
-        level = case.mean_us * scale * (1 + offset + rng.gauss(0, 0.004))
+        level = case.mean_us * scale * (1 + offset + rng.gauss(0, 0.008))
         wander = 0.0
         for _ in range(count):
             wander = 0.95 * wander + rng.gauss(0, 0.002)

@@ -1,11 +1,27 @@
 """Whether a difference is called real."""
 
+import itertools
 import random
 
 import pytest
 from hipsmith.results import wording
 from hipsmith.results.compare import Side, compare
 from results.history import measured, record
+
+# Means of the six benchmark cases in separate runs of one file, measured on an NVIDIA H200.
+REPEATS = [
+    [4.868, 9.169, 5.540, 5.212, 11.182, 10.959],
+    [4.828, 9.058, 5.445, 5.085, 11.055, 10.840],
+    [4.799, 9.106, 5.408, 5.359, 11.054, 10.856],
+    [4.762, 9.043, 5.424, 5.094, 11.022, 10.836],
+    [4.864, 9.140, 5.497, 5.154, 11.126, 10.877],
+    [4.902, 9.172, 5.572, 5.169, 11.173, 10.946],
+    [4.820, 9.196, 5.478, 5.137, 11.074, 10.865],
+    [4.901, 9.131, 5.558, 5.192, 11.148, 10.910],
+    [4.846, 9.129, 5.824, 5.133, 11.111, 10.872],
+    [4.797, 9.176, 5.538, 5.120, 11.087, 10.824],
+    [4.776, 9.051, 5.458, 5.096, 10.995, 10.824],
+]
 
 
 def verdict(baseline, other, **options):
@@ -16,7 +32,7 @@ def overall(baseline, other, **options):
     return compare([Side("a", baseline), Side("b", other)], **options).score.cells[1].ratio
 
 
-@pytest.mark.parametrize(("drift", "batch"), [(0.007, None), (0.003, "together")])
+@pytest.mark.parametrize(("drift", "batch"), [(0.0055, None), (0.003, "together")])
 def test_a_file_matches_itself_and_a_five_percent_slowdown_shows(drift, batch):
     rng = random.Random(1)
 
@@ -32,11 +48,20 @@ def test_a_file_matches_itself_and_a_five_percent_slowdown_shows(drift, batch):
     assert trials(1.05).count("slower") >= 47
 
 
+@pytest.mark.parametrize(("scale", "expected"), [(1, "within noise"), (1.05, "slower")])
+def test_every_pair_of_real_runs(scale, expected):
+    def run(times, scale=1):
+        return record("a", times, scale=scale, timing="measured", err_us=0.007)
+
+    pairs = itertools.permutations(REPEATS, 2)
+    assert {verdict(run(first), run(second, scale)) for first, second in pairs} == {expected}
+
+
 def test_three_equal_samples_are_not_certainty():
     def stopped_early(time):
         return record("a", [time], timing="measured", samples_us=[time] * 3, err_us=0.0)
 
-    assert verdict(stopped_early(6.4), stopped_early(6.56), drift=0) == "within noise"
+    assert verdict(stopped_early(6.4), stopped_early(6.656), drift=0) == "within noise"
 
 
 def test_one_wild_sample_is_left_out_of_the_ratio_but_a_common_tail_is_not():
@@ -56,15 +81,15 @@ def test_drift_within_a_run_widens_the_interval():
         low, high = overall(side, side, drift=0).interval
         return high - low
 
-    assert width([6.0] * 200 + [7.0] * 200) > 3 * width([6.0, 7.0] * 200)
+    assert width([6.0] * 200 + [7.0] * 200) > 2 * width([6.0, 7.0] * 200)
 
 
 def test_the_clients_rounding_counts_as_noise():
     def printed(time, step):
         return record("a", [time], timing="leaderboard", err_us=0.001, resolution_us=step)
 
-    assert verdict(printed(10.0, 0.1), printed(10.2, 0.1), drift=0) == "within noise"
-    assert verdict(printed(5.0, 0.01), printed(5.1, 0.01), drift=0) == "slower"
+    assert verdict(printed(20.0, 0.1), printed(20.6, 0.1), drift=0) == "within noise"
+    assert verdict(printed(20.0, None), printed(20.6, None), drift=0) == "slower"
 
 
 def test_taking_turns_resolves_a_smaller_difference():

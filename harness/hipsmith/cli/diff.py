@@ -46,7 +46,7 @@ def _percent(context: click.Context, parameter: click.Parameter, text: str | Non
     "--drift",
     metavar="PERCENT",
     callback=_percent,
-    help="How much a whole run varies.  [default: 1; 0.4 if benched together]",
+    help="How much a whole run varies.  [default: 0.8; 0.4 if benched together]",
 )
 @click.option(
     "--fail-above",

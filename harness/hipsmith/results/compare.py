@@ -160,7 +160,8 @@ def _whole_score(side: Side) -> Cell:
         raise UsageError(f"{side.label} has no score, and the other side has nothing else")
     if record.scored_cases:
         return _fold_cells([_cell(side, case) for case in record.scored_cases], record.ranking_by)
-    return Cell(side, Time(record.score_us, noise.CASE_DRIFT))
+    # The cases are unknown; a score over four of them would have half of one's error.
+    return Cell(side, Time(record.score_us, noise.CASE_DRIFT / 2))
 
 
 def _add_ratios(row: Row, drift: float | None) -> None:

@@ -16,9 +16,10 @@ from hipsmith.results.record import CaseResult, score
 Verdict = Literal["faster", "slower", "within noise", "too close to call"]
 
 # Standard deviations, as fractions of the time, that no number of samples averages away.
-SEPARATE_DRIFT = 0.01  # of a whole run
+# Repeated runs on an H200 gave 0.55% for a whole run, and 1.0% more for each case.
+SEPARATE_DRIFT = 0.008  # of a whole run
 INTERLEAVED_DRIFT = 0.004  # what is left of that when two submissions take turns
-CASE_DRIFT = 0.005  # of one case, independently of the others
+CASE_DRIFT = 0.01  # of one case, independently of the others; taking turns does not shrink it
 
 # The timer ticks coarsely, so the official stopping rule can end a case on three equal samples.
 # This spread, divided by the number of samples, stands in for the one that they failed to show.
@@ -26,6 +27,7 @@ _UNSEEN_SPREAD = 0.04
 _BLOCKS = 8
 _INTERRUPTION_FACTOR = 2  # times the median
 _INTERRUPTION_SHARE = 0.02
+_INTERRUPTION_EFFECT = 0.005  # on the mean
 _Z95 = 1.96
 
 
@@ -116,7 +118,7 @@ def _uninterrupted(samples: list[float]) -> list[float]:
     limit = _INTERRUPTION_FACTOR * statistics.median(samples)
     most = math.ceil(_INTERRUPTION_SHARE * len(samples))
     kept = [sample for sample in samples if sample <= limit]
-    matters = statistics.fmean(samples) > statistics.fmean(kept) * (1 + CASE_DRIFT)
+    matters = statistics.fmean(samples) > statistics.fmean(kept) * (1 + _INTERRUPTION_EFFECT)
     return kept if matters and len(samples) - len(kept) <= most else samples
 
 
