@@ -4,7 +4,7 @@
 # One kernel for every shape, with nothing known at compile time.
 # Rendered from submissions/baseline.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: bfeb754b6e4c729c
+# hipsmith checksum: b772a66b9f7e605f
 
 import ctypes
 import os
@@ -595,10 +595,16 @@ class BFragments {
 
   // first_column must be a multiple of the wave's width, and first_block of kBlocks.
   INLINE BFragments(const Tile& tile, uint32_t first_column, uint32_t first_block)
-      : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {
+      : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {}
+
+  // Issues the loads of steps First up to End.
+  template <int First = 0, int End = Config::steps>
+  INLINE void fetch() {
+    const Tile& tile = tile_;
     const uint32_t start = mxfp4::b_offset(column_, block_, tile.k);
+    if constexpr (Config::loads_first) schedule_fence();
 #pragma unroll
-    for (int slice = 0; slice < kSlices; ++slice) {
+    for (int slice = First * M::kStepSlices; slice < End * M::kStepSlices; ++slice) {
 #pragma unroll
       for (int n = 0; n < Config::tiles_n; ++n) {
         const bool valid = tile.has_column(column(n)) && tile.has_block(block(slice));
@@ -612,6 +618,7 @@ class BFragments {
             load<u32x4, Config::buffer_loads, Config::b_policy>(tile.b, offset, valid);
       }
     }
+    if constexpr (Config::loads_first) schedule_fence();
   }
 
   // Adds one slice of one tile of A's rows, times the same slice of every tile of B.
@@ -687,9 +694,8 @@ __global__ __launch_bounds__(Config::waves* kLanes) void kernel(const uint16_t* 
         a_blocks[slice][i] = load_a<Config, 1>(tile, i * M::kEdge + M::index(), block);
       }
     }
-    if constexpr (Config::loads_first) schedule_fence();
-    const B b_fragments(tile, 0, first_block);
-    if constexpr (Config::loads_first) schedule_fence();
+    B b_fragments(tile, 0, first_block);
+    b_fragments.fetch();
 
 #pragma unroll
     for (int slice = 0; slice < B::kSlices; ++slice) {
@@ -747,7 +753,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_fd6b8f48a45118aa",
+    name="hipsmith_d1e42b4bd030cbc5",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 38c4c541bf0a5b4b
+# hipsmith checksum: 1cf793ee4ff9379a
 
 import ctypes
 import os
@@ -39,12 +39,17 @@ search:
 // In each pass every wave first issues its loads: a share of A in long runs, then its own B, which
 // goes straight to registers. A is quantised while B is in flight. Waves divide N before they
 // divide K, so few partial sums or none cross LDS.
-#line 8 "kernels/gfx950/shared_a.h"
+//
+// A CU keeps only about 32 KiB in flight, and serves loads in order. So one wave's B can hold up
+// another's A, and a wave that is stuck issuing loads cannot quantise: see a_first and late_steps.
+#line 11 "kernels/gfx950/shared_a.h"
 /* hipsmith
 parameters:
   waves_n: {default: 4, values: [1, 2, 3, 4, 5, 6, 7, 8, 12, 14]}  # waves side by side along N
   waves_k: {default: 2, values: [1, 2, 3, 4, 6, 7, 8, 14, 16]}  # waves that split each pass's K
   a_lanes: {default: 4, values: [1, 2, 4]}  # lanes that load one block of A
+  late_steps: {default: 0, values: [0, 1, 2, 3, 4, 6, 8, 12]}  # of B, loaded after A is quantised
+  a_first: {default: false}  # no wave asks for B until all have asked for A
 derived:
   waves: waves_n * waves_k
   columns: waves_n * tiles_n * mfma
@@ -53,6 +58,7 @@ derived:
   registers: sum_registers + b_registers + a_registers + 24
   lds_bytes: rows * (pass_k * 17 // 32 + 64) + (waves * sum_bytes if waves_k > 1 else 0)
 require:
+  late_steps <= steps: the late steps are some of a wave's steps
   waves <= 16: a workgroup has at most 16 waves
   lds_bytes <= 160 * 1024: quantised A and the partial sums must fit in LDS
   registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
@@ -615,10 +621,16 @@ class BFragments {
 
   // first_column must be a multiple of the wave's width, and first_block of kBlocks.
   INLINE BFragments(const Tile& tile, uint32_t first_column, uint32_t first_block)
-      : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {
+      : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {}
+
+  // Issues the loads of steps First up to End.
+  template <int First = 0, int End = Config::steps>
+  INLINE void fetch() {
+    const Tile& tile = tile_;
     const uint32_t start = mxfp4::b_offset(column_, block_, tile.k);
+    if constexpr (Config::loads_first) schedule_fence();
 #pragma unroll
-    for (int slice = 0; slice < kSlices; ++slice) {
+    for (int slice = First * M::kStepSlices; slice < End * M::kStepSlices; ++slice) {
 #pragma unroll
       for (int n = 0; n < Config::tiles_n; ++n) {
         const bool valid = tile.has_column(column(n)) && tile.has_block(block(slice));
@@ -632,6 +644,7 @@ class BFragments {
             load<u32x4, Config::buffer_loads, Config::b_policy>(tile.b, offset, valid);
       }
     }
+    if constexpr (Config::loads_first) schedule_fence();
   }
 
   // Adds one slice of one tile of A's rows, times the same slice of every tile of B.
@@ -674,7 +687,7 @@ class BFragments {
 };
 
 }  // namespace gfx950
-#line 28 "kernels/gfx950/shared_a.h"
+#line 34 "kernels/gfx950/shared_a.h"
 namespace gfx950 {
 
 template <class Config>
@@ -705,13 +718,14 @@ struct SharedA {
         parts[round] = load_a<Config, Config::a_lanes>(tile, item.row, pass + item.block, item.part,
                                                        item.exists);
       }
-      if constexpr (Config::loads_first) schedule_fence();
-      const B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
-      if constexpr (Config::loads_first) schedule_fence();
+      if constexpr (Config::a_first) bare_barrier();
+      B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
+      b.template fetch<0, kEarlySteps>();
 
       if (pass != first * kBlocks) lds_barrier();  // the last pass is still being read
 #pragma unroll
       for (int round = 0; round < kRounds; ++round) stage.put(Item(round), parts[round]);
+      b.template fetch<kEarlySteps>();
       lds_barrier();
 
 #pragma unroll
@@ -728,6 +742,7 @@ struct SharedA {
  private:
   using Part = BlockPart<Config::a_lanes>;
   static constexpr int kItems = Config::rows * kBlocks * Config::a_lanes;
+  static constexpr int kEarlySteps = Config::steps - Config::late_steps;
   static constexpr int kRounds = ceil_div(kItems, kThreads);
 
   // The part of A that this thread brings in one round. Neighbouring lanes take neighbouring bytes.
@@ -817,6 +832,8 @@ struct any_shape {
   static constexpr int waves_n = 4;
   static constexpr int waves_k = 2;
   static constexpr int a_lanes = 4;
+  static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
   static constexpr int steps = 4;
   static constexpr bool loads_first = true;
   static constexpr bool buffer_loads = true;
@@ -842,7 +859,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_18fbc248b3b09cc7",
+    name="hipsmith_dabe8c162e177c47",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # The fastest known kernel for each benchmark shape.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 0d512c49c2046bd5
+# hipsmith checksum: 3f8a9a35c0a3cee6
 
 import ctypes
 import os
@@ -18,24 +18,50 @@ from task import input_t, output_t
 SOURCE = r"""
 #include <hip/hip_runtime.h>
 
-#line 1 "kernels/gfx950/wave_split.hip"
-// K split across the waves of a workgroup. Each wave quantises its own part of A in registers, in
-// the layout that the MFMA wants, so the only barrier is the one before the sums are added in LDS.
-// That makes it the shortest path from launch to store, and the family for short K.
+#line 1 "kernels/gfx950/shared_a.hip"
+// Several tiles of C for each workgroup, over an A that is quantised once and shared through LDS.
+// It moves the fewest bytes into each CU, so it is the family for shapes with many rows.
 
 /* hipsmith
 target: gfx950
 parameters:
-  waves: {default: 4, values: [1, 2, 3, 4, 6, 7, 8, 12, 14, 16]}
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
-derived:
-  registers: sum_registers + b_registers + 16 * tiles_m * slices + 24
-require:
-  waves * sum_bytes <= 160 * 1024: the partial sums must fit in LDS
-  registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
 search:
-  - k // 4 <= waves * steps * 128 < k + 128 * steps
-  - 96 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 768
+  - k // 4 <= pass_k < k + 128 * steps
+  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) <= 768
+  - waves >= 4
+*/
+
+
+#line 1 "kernels/gfx950/shared_a.h"
+// The main loop of a workgroup that quantises A once, into LDS, for all of its waves.
+//
+// In each pass every wave first issues its loads: a share of A in long runs, then its own B, which
+// goes straight to registers. A is quantised while B is in flight. Waves divide N before they
+// divide K, so few partial sums or none cross LDS.
+//
+// A CU keeps only about 32 KiB in flight, and serves loads in order. So one wave's B can hold up
+// another's A, and a wave that is stuck issuing loads cannot quantise: see a_first and late_steps.
+#line 11 "kernels/gfx950/shared_a.h"
+/* hipsmith
+parameters:
+  waves_n: {default: 4, values: [1, 2, 3, 4, 5, 6, 7, 8, 12, 14]}  # waves side by side along N
+  waves_k: {default: 2, values: [1, 2, 3, 4, 6, 7, 8, 14, 16]}  # waves that split each pass's K
+  a_lanes: {default: 4, values: [1, 2, 4]}  # lanes that load one block of A
+  late_steps: {default: 0, values: [0, 1, 2, 3, 4, 6, 8, 12]}  # of B, loaded after A is quantised
+  a_first: {default: false}  # no wave asks for B until all have asked for A
+derived:
+  waves: waves_n * waves_k
+  columns: waves_n * tiles_n * mfma
+  pass_k: waves_k * steps * 128
+  a_registers: ceil_div(rows * pass_k * a_lanes, 32 * 64 * waves) * 16 // a_lanes
+  registers: sum_registers + b_registers + a_registers + 24
+  lds_bytes: rows * (pass_k * 17 // 32 + 64) + (waves * sum_bytes if waves_k > 1 else 0)
+require:
+  late_steps <= steps: the late steps are some of a wave's steps
+  waves <= 16: a workgroup has at most 16 waves
+  lds_bytes <= 160 * 1024: quantised A and the partial sums must fit in LDS
+  registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
 */
 
 
@@ -595,10 +621,16 @@ class BFragments {
 
   // first_column must be a multiple of the wave's width, and first_block of kBlocks.
   INLINE BFragments(const Tile& tile, uint32_t first_column, uint32_t first_block)
-      : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {
+      : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {}
+
+  // Issues the loads of steps First up to End.
+  template <int First = 0, int End = Config::steps>
+  INLINE void fetch() {
+    const Tile& tile = tile_;
     const uint32_t start = mxfp4::b_offset(column_, block_, tile.k);
+    if constexpr (Config::loads_first) schedule_fence();
 #pragma unroll
-    for (int slice = 0; slice < kSlices; ++slice) {
+    for (int slice = First * M::kStepSlices; slice < End * M::kStepSlices; ++slice) {
 #pragma unroll
       for (int n = 0; n < Config::tiles_n; ++n) {
         const bool valid = tile.has_column(column(n)) && tile.has_block(block(slice));
@@ -612,6 +644,7 @@ class BFragments {
             load<u32x4, Config::buffer_loads, Config::b_policy>(tile.b, offset, valid);
       }
     }
+    if constexpr (Config::loads_first) schedule_fence();
   }
 
   // Adds one slice of one tile of A's rows, times the same slice of every tile of B.
@@ -654,6 +687,274 @@ class BFragments {
 };
 
 }  // namespace gfx950
+#line 34 "kernels/gfx950/shared_a.h"
+namespace gfx950 {
+
+template <class Config>
+struct SharedA {
+  using M = Mfma<Config>;
+  static constexpr int kWaves = Config::waves_n * Config::waves_k;
+  static constexpr int kThreads = kWaves * kLanes;
+  static constexpr int kColumns = Config::waves_n * Sums<Config>::kColumns;
+  static constexpr int kBlocks = Config::waves_k * Config::steps * kStepBlocks;  // in one pass
+  static constexpr int kSlices = kBlocks / M::kSliceBlocks;
+
+  using Result = Totals<Config, Config::waves_k, Config::waves_n>;
+
+  // Takes every `stride`-th pass over K, from pass `first` on.
+  template <class Tile>
+  static INLINE Result multiply(const Tile& tile, uint32_t first = 0, uint32_t stride = 1) {
+    using B = BFragments<Config, Tile>;
+    __shared__ Stage stage;
+    const uint32_t wave = wave_id<kWaves>();
+    const uint32_t wave_n = wave / Config::waves_k, wave_k = wave % Config::waves_k;
+
+    Sums<Config> sums;
+    for (uint32_t pass = first * kBlocks; pass < tile.blocks(); pass += stride * kBlocks) {
+      Part parts[kRounds];
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round) {
+        const Item item(round);
+        parts[round] = load_a<Config, Config::a_lanes>(tile, item.row, pass + item.block, item.part,
+                                                       item.exists);
+      }
+      if constexpr (Config::a_first) bare_barrier();
+      B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
+      b.template fetch<0, kEarlySteps>();
+
+      if (pass != first * kBlocks) lds_barrier();  // the last pass is still being read
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round) stage.put(Item(round), parts[round]);
+      b.template fetch<kEarlySteps>();
+      lds_barrier();
+
+#pragma unroll
+      for (int slice = 0; slice < B::kSlices; ++slice) {
+#pragma unroll
+        for (int i = 0; i < M::kTilesM; ++i) {
+          b.multiply(sums, slice, i, stage.get(i, wave_k * B::kSlices + slice));
+        }
+      }
+    }
+    return Result(sums, wave_k, wave_n);
+  }
+
+ private:
+  using Part = BlockPart<Config::a_lanes>;
+  static constexpr int kItems = Config::rows * kBlocks * Config::a_lanes;
+  static constexpr int kEarlySteps = Config::steps - Config::late_steps;
+  static constexpr int kRounds = ceil_div(kItems, kThreads);
+
+  // The part of A that this thread brings in one round. Neighbouring lanes take neighbouring bytes.
+  struct Item {
+    INLINE explicit Item(int round) {
+      const uint32_t index = round * kThreads + threadIdx.x;
+      part = index % Config::a_lanes;
+      block = index / Config::a_lanes % kBlocks;
+      row = index / Config::a_lanes / kBlocks;
+      exists = (round + 1) * kThreads <= kItems || index < kItems;
+    }
+    uint32_t row, block, part;
+    bool exists;
+  };
+
+  // One pass of quantised A.
+  struct Stage {
+    using Codes = Vector<uint32_t, Part::kPieces>;
+
+    // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
+    alignas(16) Codes codes[Config::rows][kBlocks + M::kSliceBlocks / 2][Config::a_lanes];
+    // A lane's scales lie side by side, and each row starts one bank further on.
+    alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
+
+    INLINE void put(Item item, const Part& values) {
+      const uint32_t scale = values.scale();
+      if (!item.exists) return;
+      codes[item.row][item.block][item.part] = values.codes(scale);
+      if (item.part == 0) {
+        scales[item.row][item.block % M::kSliceBlocks * kSlices + item.block / M::kSliceBlocks] =
+            scale;
+      }
+    }
+
+    // Where the tile has fewer rows than the MFMA, the spare lanes repeat rows that are never
+    // stored.
+    INLINE Fragment get(int tile_m, uint32_t slice) const {
+      const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
+      Fragment a;
+      __builtin_memcpy(
+          &a.codes, __builtin_assume_aligned(codes[row][slice * M::kSliceBlocks + M::group()], 16),
+          16);
+      a.scale = scales[row][M::group() * kSlices + slice];
+      return a;
+    }
+  };
+};
+
+}  // namespace gfx950
+#line 16 "kernels/gfx950/shared_a.hip"
+namespace shared_a {
+
+using namespace gfx950;
+
+template <class Config>
+using TileOf = Tile<Config, SharedA<Config>::kColumns, SharedA<Config>::kBlocks, Config::die_rows>;
+
+template <class Config>
+__global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(const uint16_t* a,
+                                                                    const uint8_t* b,
+                                                                    const uint8_t* b_scales,
+                                                                    uint16_t* c, int m, int n,
+                                                                    int k) {
+  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
+  if (tile.exists()) SharedA<Config>::multiply(tile).store(tile);
+}
+
+template <class Config>
+void launch(Problem p) {
+  kernel<Config><<<TileOf<Config>::workgroups(p), SharedA<Config>::kThreads>>>(p.a, p.b, p.b_scales,
+                                                                               p.c, p.m, p.n, p.k);
+}
+
+}  // namespace shared_a
+
+#line 1 "kernels/gfx950/grid_split.hip"
+// K split across workgroups, in one launch: for long K and too few tiles of C to fill 256 CUs.
+//
+// The waves that hold the same sums in different workgroups meet at a mailbox in global memory.
+// Each leaves its sums and takes a ticket, and the last to come adds them up, always in the same
+// order. Nobody waits for anybody, so the order of dispatch does not matter.
+
+/* hipsmith
+target: gfx950
+parameters:
+  splits: {default: 4, values: [2, 3, 4, 7, 8, 14]}  # workgroups for each tile of C
+  write_through: {default: true}  # sums bypass L2, instead of flushing and invalidating all of it
+search:
+  - k // 2 <= splits * pass_k < k + pass_k
+  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 768
+  - waves >= 4
+*/
+
+
+#line 1 "kernels/common/scratch.h"
+// Device memory that a template keeps from call to call.
+#line 6 "kernels/common/scratch.h"
+// At least `bytes` for this Config alone, zeroed when first handed out and never again: a kernel
+// must leave zero whatever it needs to find zero. Null if the device is out of memory; return
+// without launching then, and the dispatch reports the error.
+template <class Config>
+void* scratch(size_t bytes) {
+  static void* memory = nullptr;
+  static size_t capacity = 0;
+  if (bytes <= capacity) return memory;
+#if defined(__HIP__)
+  const bool ready = (!capacity || hipFree(memory) == hipSuccess) &&
+                     hipMalloc(&memory, bytes) == hipSuccess &&
+                     hipMemset(memory, 0, bytes) == hipSuccess;
+#else
+#line 19 "kernels/common/scratch.h"
+  const bool ready = (!capacity || cudaFree(memory) == cudaSuccess) &&
+                     cudaMalloc(&memory, bytes) == cudaSuccess &&
+                     cudaMemset(memory, 0, bytes) == cudaSuccess;
+#endif
+#line 23 "kernels/common/scratch.h"
+  capacity = ready ? bytes : 0;
+  return ready ? memory : nullptr;
+}
+#line 21 "kernels/gfx950/grid_split.hip"
+namespace grid_split {
+
+using namespace gfx950;
+
+template <class Config>
+using TileOf = Tile<Config, SharedA<Config>::kColumns, SharedA<Config>::kBlocks, 0>;
+
+template <class Config>
+struct Mailbox {
+  using Totals = typename SharedA<Config>::Result;
+  static constexpr int kPolicy = Config::write_through ? kSc1 : 0;
+
+  // The last ticket wraps this to zero, which is all the cleaning that the next launch needs.
+  alignas(128) uint32_t tickets;
+  alignas(128) f32x4 quads[Config::splits][Totals::kShare][kLanes];
+
+  // Returns whether this wave came last. If so, `totals` now holds the sums over all of K.
+  INLINE bool meet(Totals& totals, uint32_t split) {
+    totals.for_each(
+        [&](int i, uint32_t) { store<kPolicy>(quads, offset(split, i), totals.quads[i]); });
+
+    // Each die has its own L2. Either the sums go past it, and only have to be complete before the
+    // ticket is taken, or the fences write it back here and invalidate it there.
+    if constexpr (Config::write_through) {
+      wait_for_memory<0>();
+    } else {
+      __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+    }
+    if (take_ticket(&tickets, Config::splits) != Config::splits - 1) return false;
+    if constexpr (!Config::write_through) __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
+
+    totals.for_each([&](int i, uint32_t) {
+      totals.quads[i] = load<f32x4, true, kPolicy>(quads, offset(0, i), true);
+#pragma unroll
+      for (int other = 1; other < Config::splits; ++other) {
+        totals.quads[i] += load<f32x4, true, kPolicy>(quads, offset(other, i), true);
+      }
+    });
+    return true;
+  }
+
+  static INLINE uint32_t offset(uint32_t split, int i) {
+    return ((split * Totals::kShare + i) * kLanes + lane_id()) * sizeof(f32x4);
+  }
+};
+
+template <class Config>
+__global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
+    const uint16_t* a, const uint8_t* b, const uint8_t* b_scales, uint16_t* c,
+    Mailbox<Config>* mailboxes, int m, int n, int k) {
+  using Team = SharedA<Config>;
+  // Where the number of splits divides eight, a die sees one part of K and so one part of A.
+  const uint32_t split = blockIdx.x % Config::splits, tile_number = blockIdx.x / Config::splits;
+  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, tile_number);
+  auto totals = Team::multiply(tile, split, Config::splits);
+  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
+  Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
+  if (mailbox.meet(totals, split)) totals.store(tile);
+}
+
+template <class Config>
+void launch(Problem p) {
+  using Team = SharedA<Config>;
+  const int tiles = TileOf<Config>::workgroups(p);
+  void* mailboxes = scratch<Config>(sizeof(Mailbox<Config>) * tiles * Team::kWaves);
+  if (!mailboxes) return;
+  kernel<Config><<<tiles * Config::splits, Team::kThreads>>>(
+      p.a, p.b, p.b_scales, p.c, static_cast<Mailbox<Config>*>(mailboxes), p.m, p.n, p.k);
+}
+
+}  // namespace grid_split
+
+#line 1 "kernels/gfx950/wave_split.hip"
+// K split across the waves of a workgroup. Each wave quantises its own part of A in registers, in
+// the layout that the MFMA wants, so the only barrier is the one before the sums are added in LDS.
+// That makes it the shortest path from launch to store, and the family for short K.
+
+/* hipsmith
+target: gfx950
+parameters:
+  waves: {default: 4, values: [1, 2, 3, 4, 6, 7, 8, 12, 14, 16]}
+  die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
+derived:
+  registers: sum_registers + b_registers + 16 * tiles_m * slices + 24
+require:
+  waves * sum_bytes <= 160 * 1024: the partial sums must fit in LDS
+  registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
+search:
+  - k // 4 <= waves * steps * 128 < k + 128 * steps
+  - 96 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 768
+*/
+
 #line 22 "kernels/gfx950/wave_split.hip"
 namespace wave_split {
 
@@ -687,9 +988,8 @@ __global__ __launch_bounds__(Config::waves* kLanes) void kernel(const uint16_t* 
         a_blocks[slice][i] = load_a<Config, 1>(tile, i * M::kEdge + M::index(), block);
       }
     }
-    if constexpr (Config::loads_first) schedule_fence();
-    const B b_fragments(tile, 0, first_block);
-    if constexpr (Config::loads_first) schedule_fence();
+    B b_fragments(tile, 0, first_block);
+    b_fragments.fetch();
 
 #pragma unroll
     for (int slice = 0; slice < B::kSlices; ++slice) {
@@ -720,8 +1020,12 @@ struct Pointer {
 
 struct m4_n2880_k512 {
   static constexpr int m = 4, n = 2880, k = 512;
-  static constexpr int waves = 4;
   static constexpr int die_rows = 0;
+  static constexpr int waves_n = 1;
+  static constexpr int waves_k = 4;
+  static constexpr int a_lanes = 4;
+  static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
   static constexpr int steps = 1;
   static constexpr bool loads_first = true;
   static constexpr bool buffer_loads = true;
@@ -732,14 +1036,19 @@ struct m4_n2880_k512 {
   static constexpr bool wide_stores = true;
   static constexpr bool nontemporal_c = false;
   static constexpr int mfma = 16;
-  static constexpr int rows = 16;
+  static constexpr int rows = 4;
 };
 
 struct m16_n2112_k7168 {
   static constexpr int m = 16, n = 2112, k = 7168;
-  static constexpr int waves = 14;
-  static constexpr int die_rows = 0;
-  static constexpr int steps = 4;
+  static constexpr int splits = 7;
+  static constexpr bool write_through = true;
+  static constexpr int waves_n = 4;
+  static constexpr int waves_k = 1;
+  static constexpr int a_lanes = 4;
+  static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
+  static constexpr int steps = 8;
   static constexpr bool loads_first = true;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
@@ -754,49 +1063,61 @@ struct m16_n2112_k7168 {
 
 struct m32_n2880_k512 {
   static constexpr int m = 32, n = 2880, k = 512;
-  static constexpr int waves = 4;
   static constexpr int die_rows = 1;
-  static constexpr int steps = 1;
+  static constexpr int waves_n = 4;
+  static constexpr int waves_k = 1;
+  static constexpr int a_lanes = 4;
+  static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
+  static constexpr int steps = 4;
   static constexpr bool loads_first = true;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr bool byte_select = false;
-  static constexpr int tiles_n = 2;
+  static constexpr int tiles_n = 1;
   static constexpr bool wide_stores = true;
   static constexpr bool nontemporal_c = false;
   static constexpr int mfma = 16;
-  static constexpr int rows = 16;
+  static constexpr int rows = 8;
 };
 
 struct m32_n4096_k512 {
   static constexpr int m = 32, n = 4096, k = 512;
-  static constexpr int waves = 4;
   static constexpr int die_rows = 1;
-  static constexpr int steps = 1;
+  static constexpr int waves_n = 4;
+  static constexpr int waves_k = 1;
+  static constexpr int a_lanes = 4;
+  static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
+  static constexpr int steps = 4;
   static constexpr bool loads_first = true;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr bool byte_select = false;
-  static constexpr int tiles_n = 2;
+  static constexpr int tiles_n = 1;
   static constexpr bool wide_stores = true;
   static constexpr bool nontemporal_c = false;
   static constexpr int mfma = 16;
-  static constexpr int rows = 16;
+  static constexpr int rows = 8;
 };
 
 struct m64_n7168_k2048 {
   static constexpr int m = 64, n = 7168, k = 2048;
-  static constexpr int waves = 8;
   static constexpr int die_rows = 1;
-  static constexpr int steps = 2;
+  static constexpr int waves_n = 7;
+  static constexpr int waves_k = 2;
+  static constexpr int a_lanes = 4;
+  static constexpr int late_steps = 3;
+  static constexpr bool a_first = true;
+  static constexpr int steps = 8;
   static constexpr bool loads_first = true;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr bool byte_select = false;
-  static constexpr int tiles_n = 7;
+  static constexpr int tiles_n = 1;
   static constexpr bool wide_stores = true;
   static constexpr bool nontemporal_c = false;
   static constexpr int mfma = 16;
@@ -805,19 +1126,23 @@ struct m64_n7168_k2048 {
 
 struct m256_n3072_k1536 {
   static constexpr int m = 256, n = 3072, k = 1536;
-  static constexpr int waves = 6;
   static constexpr int die_rows = 2;
-  static constexpr int steps = 2;
+  static constexpr int waves_n = 6;
+  static constexpr int waves_k = 2;
+  static constexpr int a_lanes = 4;
+  static constexpr int late_steps = 3;
+  static constexpr bool a_first = false;
+  static constexpr int steps = 6;
   static constexpr bool loads_first = true;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr bool byte_select = false;
-  static constexpr int tiles_n = 6;
+  static constexpr int tiles_n = 2;
   static constexpr bool wide_stores = true;
   static constexpr bool nontemporal_c = false;
   static constexpr int mfma = 16;
-  static constexpr int rows = 32;
+  static constexpr int rows = 16;
 };
 
 struct any_shape {
@@ -841,22 +1166,22 @@ struct any_shape {
 extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer c, int m, int n, int k) {
   if (m == 4 && n == 2880 && k == 512)
 #line 5 "submissions/tuned.yaml"
-    wave_split::launch<m4_n2880_k512>({a, b, b_scales, c, m, n, k});
+    shared_a::launch<m4_n2880_k512>({a, b, b_scales, c, m, n, k});
   else if (m == 16 && n == 2112 && k == 7168)
 #line 8 "submissions/tuned.yaml"
-    wave_split::launch<m16_n2112_k7168>({a, b, b_scales, c, m, n, k});
+    grid_split::launch<m16_n2112_k7168>({a, b, b_scales, c, m, n, k});
   else if (m == 32 && n == 2880 && k == 512)
 #line 11 "submissions/tuned.yaml"
-    wave_split::launch<m32_n2880_k512>({a, b, b_scales, c, m, n, k});
+    shared_a::launch<m32_n2880_k512>({a, b, b_scales, c, m, n, k});
   else if (m == 32 && n == 4096 && k == 512)
 #line 14 "submissions/tuned.yaml"
-    wave_split::launch<m32_n4096_k512>({a, b, b_scales, c, m, n, k});
+    shared_a::launch<m32_n4096_k512>({a, b, b_scales, c, m, n, k});
   else if (m == 64 && n == 7168 && k == 2048)
 #line 17 "submissions/tuned.yaml"
-    wave_split::launch<m64_n7168_k2048>({a, b, b_scales, c, m, n, k});
+    shared_a::launch<m64_n7168_k2048>({a, b, b_scales, c, m, n, k});
   else if (m == 256 && n == 3072 && k == 1536)
 #line 20 "submissions/tuned.yaml"
-    wave_split::launch<m256_n3072_k1536>({a, b, b_scales, c, m, n, k});
+    shared_a::launch<m256_n3072_k1536>({a, b, b_scales, c, m, n, k});
   else
 #line 23 "submissions/tuned.yaml"
     wave_split::launch<any_shape>({a, b, b_scales, c, m, n, k});
@@ -868,7 +1193,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_580f5ed490aea280",
+    name="hipsmith_536ad0debbf7232e",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

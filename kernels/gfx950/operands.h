@@ -52,10 +52,16 @@ class BFragments {
 
   // first_column must be a multiple of the wave's width, and first_block of kBlocks.
   INLINE BFragments(const Tile& tile, uint32_t first_column, uint32_t first_block)
-      : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {
+      : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {}
+
+  // Issues the loads of steps First up to End.
+  template <int First = 0, int End = Config::steps>
+  INLINE void fetch() {
+    const Tile& tile = tile_;
     const uint32_t start = mxfp4::b_offset(column_, block_, tile.k);
+    if constexpr (Config::loads_first) schedule_fence();
 #pragma unroll
-    for (int slice = 0; slice < kSlices; ++slice) {
+    for (int slice = First * M::kStepSlices; slice < End * M::kStepSlices; ++slice) {
 #pragma unroll
       for (int n = 0; n < Config::tiles_n; ++n) {
         const bool valid = tile.has_column(column(n)) && tile.has_block(block(slice));
@@ -69,6 +75,7 @@ class BFragments {
             load<u32x4, Config::buffer_loads, Config::b_policy>(tile.b, offset, valid);
       }
     }
+    if constexpr (Config::loads_first) schedule_fence();
   }
 
   // Adds one slice of one tile of A's rows, times the same slice of every tile of B.

@@ -3,6 +3,9 @@
 // In each pass every wave first issues its loads: a share of A in long runs, then its own B, which
 // goes straight to registers. A is quantised while B is in flight. Waves divide N before they
 // divide K, so few partial sums or none cross LDS.
+//
+// A CU keeps only about 32 KiB in flight, and serves loads in order. So one wave's B can hold up
+// another's A, and a wave that is stuck issuing loads cannot quantise: see a_first and late_steps.
 #pragma once
 
 /* hipsmith
@@ -10,6 +13,8 @@ parameters:
   waves_n: {default: 4, values: [1, 2, 3, 4, 5, 6, 7, 8, 12, 14]}  # waves side by side along N
   waves_k: {default: 2, values: [1, 2, 3, 4, 6, 7, 8, 14, 16]}  # waves that split each pass's K
   a_lanes: {default: 4, values: [1, 2, 4]}  # lanes that load one block of A
+  late_steps: {default: 0, values: [0, 1, 2, 3, 4, 6, 8, 12]}  # of B, loaded after A is quantised
+  a_first: {default: false}  # no wave asks for B until all have asked for A
 derived:
   waves: waves_n * waves_k
   columns: waves_n * tiles_n * mfma
@@ -18,6 +23,7 @@ derived:
   registers: sum_registers + b_registers + a_registers + 24
   lds_bytes: rows * (pass_k * 17 // 32 + 64) + (waves * sum_bytes if waves_k > 1 else 0)
 require:
+  late_steps <= steps: the late steps are some of a wave's steps
   waves <= 16: a workgroup has at most 16 waves
   lds_bytes <= 160 * 1024: quantised A and the partial sums must fit in LDS
   registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
@@ -55,13 +61,14 @@ struct SharedA {
         parts[round] = load_a<Config, Config::a_lanes>(tile, item.row, pass + item.block, item.part,
                                                        item.exists);
       }
-      if constexpr (Config::loads_first) schedule_fence();
-      const B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
-      if constexpr (Config::loads_first) schedule_fence();
+      if constexpr (Config::a_first) bare_barrier();
+      B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
+      b.template fetch<0, kEarlySteps>();
 
       if (pass != first * kBlocks) lds_barrier();  // the last pass is still being read
 #pragma unroll
       for (int round = 0; round < kRounds; ++round) stage.put(Item(round), parts[round]);
+      b.template fetch<kEarlySteps>();
       lds_barrier();
 
 #pragma unroll
@@ -78,6 +85,7 @@ struct SharedA {
  private:
   using Part = BlockPart<Config::a_lanes>;
   static constexpr int kItems = Config::rows * kBlocks * Config::a_lanes;
+  static constexpr int kEarlySteps = Config::steps - Config::late_steps;
   static constexpr int kRounds = ceil_div(kItems, kThreads);
 
   // The part of A that this thread brings in one round. Neighbouring lanes take neighbouring bytes.

@@ -51,9 +51,8 @@ __global__ __launch_bounds__(Config::waves* kLanes) void kernel(const uint16_t* 
         a_blocks[slice][i] = load_a<Config, 1>(tile, i * M::kEdge + M::index(), block);
       }
     }
-    if constexpr (Config::loads_first) schedule_fence();
-    const B b_fragments(tile, 0, first_block);
-    if constexpr (Config::loads_first) schedule_fence();
+    B b_fragments(tile, 0, first_block);
+    b_fragments.fetch();
 
 #pragma unroll
     for (int slice = 0; slice < B::kSlices; ++slice) {
