@@ -11,6 +11,8 @@ from hipsmith.cli.output import console, plain, say
 from hipsmith.results.record import SCORE_NAMES, CaseResult, Finding, Record, Timing, shape_of
 from hipsmith.results.wording import printable
 
+EXPLAINED = 3
+
 _VERDICTS = {True: ("pass", "green"), False: ("FAIL", "bold red"), None: ("not judged", "yellow")}
 _PLACES = {
     "emu": " on this machine's CPU, as an {}",
@@ -38,16 +40,16 @@ def print_findings(findings: Iterable[Finding], *, stderr: bool = False) -> None
     """Each as a compiler would print it, then the instruction, the place and what to do."""
     for finding in findings:
         line = "" if finding.line is None else f":{finding.line}"
+        place = printable(f"{short_path(finding.file)}{line}: " if finding.file else "")
         summary, _, rest = finding.message.partition("\n")
-        say(
-            plain(f"{short_path(finding.file)}{line}: " if finding.file else "", "bold"),
-            plain(f"{finding.severity}: ", _SEVERITY_STYLES[finding.severity]),
-            f"{summary} [{finding.kind}]",
-            stderr=stderr,
-        )
-        for detail in (rest, finding.instruction, _place(finding), finding.advice):
-            if detail:
-                say(textwrap.indent(detail.rstrip(), "    "), stderr=stderr)
+        head = plain(_wrapped(f"{place}{finding.severity}: {summary} [{finding.kind}]", "", "  "))
+        head.stylize("bold", 0, len(place))
+        head.stylize(_SEVERITY_STYLES[finding.severity], len(place), len(place + finding.severity))
+        say(head, stderr=stderr)
+        if rest:  # a compiler's own lines, with their carets
+            say(textwrap.indent(rest.rstrip(), "    "), stderr=stderr)
+        for detail in filter(None, (finding.instruction, _place(finding), finding.advice)):
+            say(_wrapped(detail, "    ", "      "), stderr=stderr)
 
 
 def _place(finding: Finding) -> str:
@@ -73,10 +75,7 @@ def print_record(record: Record) -> None:
 def print_outcome(record: Record) -> None:
     """All that follows the table of cases: what ran, what was wrong, and the verdict."""
     _print_work(record.cases)
-    for case in record.cases:
-        if case.message and not case.passed:
-            say(plain(f"\n{shape_of(case.args)}:", "bold"))
-            say(_wrapped(case.message, "    ", "      "))
+    _print_failures(record.cases)
     if record.findings:
         say()
         print_findings(record.findings)
@@ -114,8 +113,23 @@ def _print_work(cases: list[CaseResult]) -> None:
     if groups:
         say()
     for text, labels in groups.items():
-        who = "every case" if len(labels) == len(cases) > 1 else " and ".join(labels)
-        say(plain(_wrapped(f"{who} {text}", "  ", "    "), "dim"))
+        say(plain(_wrapped(f"{_name_cases(labels, cases)} {text}", "  ", "    "), "dim"))
+
+
+def _print_failures(cases: list[CaseResult]) -> None:
+    """One bug tends to fail every case, so only the first few are explained in full."""
+    groups: dict[str, list[str]] = {}
+    for case in cases:
+        if case.message and not case.passed:
+            groups.setdefault(case.message, []).append(shape_of(case.args))
+    for index, (message, labels) in enumerate(groups.items()):
+        say(plain(f"\n{_wrapped(_name_cases(labels, cases), '', '')}:", "bold"))
+        shown = message if index < EXPLAINED else message.partition("\n")[0]
+        say(_wrapped(shown, "    ", "      "))
+
+
+def _name_cases(labels: list[str], cases: list[CaseResult]) -> str:
+    return "every case" if len(labels) == len(cases) > 1 else " and ".join(labels)
 
 
 def _wrapped(text: str, first_indent: str, indent: str) -> str:
@@ -123,7 +137,7 @@ def _wrapped(text: str, first_indent: str, indent: str) -> str:
     wrapper = textwrap.TextWrapper(
         console().width, first_indent, indent, break_long_words=False, break_on_hyphens=False
     )
-    return "\n".join(wrapper.fill(line) for line in text.rstrip().split("\n"))
+    return "\n".join(wrapper.fill(line) for line in printable(text).rstrip().split("\n"))
 
 
 def _tally(names: list[str]) -> str:

@@ -77,7 +77,7 @@ class Judge:
             last = self._call(reply, sanitize=False, timed=request.timed)
             case.passed, message = self._verdict(fixture, last)
             if not case.passed:
-                case.message = f"right on the first call, but on the second:\n{message}"
+                case.message = f"right on the first call, but on the second: {message}"
                 reply.findings.append(self._stale_result())
 
         errors = sorted({each.kind for each in reply.findings if each.severity == "error"})
@@ -98,7 +98,7 @@ class Judge:
         reply.case.mean_us = call.time_us
         reply.case.passed, message = self._verdict(fixture, call)
         reply.case.message = (
-            f"wrong in a ranked call, with seed {self._args.get('seed')}:\n{message}"
+            f"wrong in a ranked call, with seed {self._args.get('seed')}: {message}"
         )
 
     def _fill(self, args: CaseArgs, *, keep: bool = True) -> Fixture:
