@@ -7,19 +7,20 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from hipsmith.emulator import Observer
+from hipsmith.emulator import Instruction, Kernel, Observer
 from hipsmith.host.activity import Activity
 from hipsmith.host.device import Schedule
 from hipsmith.host.places import Place
 from hipsmith.host.session import Session
-from hipsmith.host.tensors import CudaOnCpu, byte_offsets
+from hipsmith.host.storages import byte_offsets
+from hipsmith.host.tensors import CudaOnCpu
 from hipsmith.results.record import Finding
 from hipsmith.run.backend import Backend, Call, Machine, definition_line, import_kernel
 from hipsmith.run.native import build_native
 from hipsmith.run.options import Options
 from hipsmith.sanitizer import Sanitizer
 from hipsmith.tensors import tensors_in
-from hipsmith.timing import Clock, Model
+from hipsmith.timing import Clock, Model, load_model, profile_call
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.device import ARCHITECTURE
 from hipsmith.workspace import Workspace
@@ -29,10 +30,11 @@ class EmuBackend(Backend):
     def __init__(self, workspace: Workspace, options: Options) -> None:
         self._workspace, self._options = workspace, options
         self._clang = Clang.find(options.clang)
+        chosen = options.constants
+        self._model = load_model(workspace.root) if chosen is None else Model(chosen)
         build_native(_announce)
         schedule = Schedule(options.threads, options.schedule_seed)
         self._session = Session(workspace.root, self._clang, schedule)
-        self._model = Model()
         self._path = Path()
         self._kernel: Callable[[Any], Any] | None = None
 
@@ -54,7 +56,7 @@ class EmuBackend(Backend):
     def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
         if self._kernel is None:  # a kernel was stopped during the import
             return Call(None, completed=False)
-        self._name_inputs(data)
+        self._place_inputs(data)
         sanitizer = Sanitizer() if sanitize else None
         clock = Clock(existing=self._session.device.memory) if timed else None
         observers: list[Observer] = [each for each in (sanitizer, clock) if each is not None]
@@ -66,23 +68,29 @@ class EmuBackend(Backend):
         if sanitizer and call.completed:
             self._finish(sanitizer, output)
         if clock and call.completed:
+            clock.synchronized = activity.synchronized
             self._time(clock, call)
         return call
 
-    def _name_inputs(self, data: Any) -> None:
-        names = dict(enumerate(self._workspace.input_names))
+    def _place_inputs(self, data: Any) -> None:
+        storages, names = (
+            self._session.tensors.storages,
+            dict(enumerate(self._workspace.input_names)),
+        )
+        storages.space_out(tensors_in(data))
         items = data.values() if isinstance(data, dict) else data
         for index, item in enumerate(items if isinstance(data, tuple | list | dict) else [data]):
-            name, is_output = names.get(index, f"input {index}"), index in self._workspace.outputs
-            self._session.tensors.name_inputs(item, name, read_only=not is_output)
+            for allocation in filter(None, map(storages.allocation_of, tensors_in(item))):
+                allocation.name = names.get(index, f"input {index}")
+                allocation.read_only = index not in self._workspace.outputs
 
     def _finish(self, sanitizer: Sanitizer, output: Any) -> None:
         """Show the sanitizer which bytes are the output, since those must all have been written."""
-        tensors = self._session.tensors
+        storages = self._session.tensors.storages
         watched: list[tuple[Any, Any]] = [
             (allocation, byte_offsets(tensor, allocation))
             for tensor in tensors_in(output)
-            if (allocation := tensors.allocation_of(tensor)) and allocation.undefined is not None
+            if (allocation := storages.find(tensor)) and allocation.undefined is not None
         ]
         for allocation, offsets in watched or [(None, None)]:
             for fault in sanitizer.finish(allocation, offsets):
@@ -95,6 +103,20 @@ class EmuBackend(Backend):
         estimate = clock.estimate(self._model, scenarios=options.scenarios, threads=options.threads)
         call.time_us, call.scenarios_us = estimate.time_us, estimate.scenarios_us
         call.partial = bool(call.outside)
+        if options.profile:
+            call.profile = profile_call(
+                clock,
+                self._model,
+                names=call.kernels,
+                locate=self._locate,
+                timeline=options.timeline,
+                threads=options.threads,
+            )
+
+    def _locate(self, kernel: Kernel, instruction: Instruction) -> Place | None:
+        modules = self._session.device.modules
+        place = next(each for each in modules if each.program is kernel.program).place(instruction)
+        return place and Place(str(self._workspace.root / place.file), place.line)
 
 
 def _announce(step: str, done: int, total: int) -> None:

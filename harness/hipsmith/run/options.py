@@ -24,6 +24,9 @@ class Options:
     threads: int | None = None  # None: one for each core
     clang: Path | None = None  # None: ziglang's
     scenarios: bool = True  # repeat each estimate with the unmeasured constants varied
+    constants: dict[str, float] | None = None  # the timing model's, in place of the calibration
+    profile: bool = False  # keep a profile of each timed call, in `Session.profiles`
+    timeline: bool = False  # and in it, what each wave did when
 
     # A GPU's.
     ranked: bool = False  # fresh inputs and a check on every timed call

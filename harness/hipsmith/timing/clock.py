@@ -32,6 +32,7 @@ class Clock:
 
     def __init__(self, existing: Iterable[Allocation] | None = None) -> None:
         self.traces: list[Trace] = []
+        self.synchronized = False  # set it if the call's host code waited for the GPU
         self._existing = None if existing is None else set(existing)
         self._cached: dict[Allocation, NDArray[np.uint8]] = {}
         self._bytes_left = MOST_TRACE_BYTES
@@ -57,12 +58,20 @@ class Clock:
             raise CannotJudgeError("a kernel that was stopped has no time")
         model, threads = model or Model(), threads or len(os.sched_getaffinity(0))
         varied = model.scenarios() if scenarios else {}
-        cycles = [trace.cycles(model.values, [*varied.values()], threads) for trace in self.traces]
+        settings = [model.values, *varied.values()]
+        launches = []
+        for trace in self.traces:
+            costs, *variants = map(trace.costs, settings)
+            launches.append(trace.cycles(costs, variants, threads))
         time, *others = (
-            call_us(values, [each[index] for each in cycles])
-            for index, values in enumerate([model.values, *varied.values()])
+            self._call_us(values, [cycles[index] for cycles in launches])
+            for index, values in enumerate(settings)
         )
         return Estimate(time, dict(zip(varied, others, strict=True)))
+
+    def _call_us(self, values: Values, launches: Sequence[int]) -> float:
+        added = sum(launch_us(values, each, is_first=not at) for at, each in enumerate(launches))
+        return round(values["idle_us"] + added + self.synchronized * values["synchronize_us"], 4)
 
     def _lines_of(self, allocation: Allocation) -> NDArray[np.uint8]:
         if allocation in self._cached:
@@ -71,9 +80,9 @@ class Clock:
         return np.full(math.ceil(allocation.size / LINE_BYTES), is_fresh, np.uint8)
 
 
-def call_us(values: Values, kernel_cycles: Sequence[int]) -> float:
-    launches = (launch_us(values, each, is_first=not at) for at, each in enumerate(kernel_cycles))
-    return round(values["idle_us"] + sum(launches), 4)
+def running_us(values: Values, cycles: float) -> float:
+    """From a launch's packet to a moment of its replay."""
+    return (values["first_wave_ns"] + cycles / values["clock_ghz"]) / 1000
 
 
 def launch_us(values: Values, cycles: int, *, is_first: bool) -> float:
@@ -83,8 +92,7 @@ def launch_us(values: Values, cycles: int, *, is_first: bool) -> float:
     empty kernel takes 5.8 µs, and one with several trips to memory only 6.1. Both sides jitter,
     so the mean of many samples is a rounded maximum of the two.
     """
-    running = (values["first_wave_ns"] + cycles / values["clock_ghz"]) / 1000
-    overlapped = math.cbrt(values["launch_us"] ** 3 + running**3)
+    overlapped = math.cbrt(values["launch_us"] ** 3 + running_us(values, cycles) ** 3)
     return (
         overlapped if is_first else overlapped + values["further_launch_us"] - values["launch_us"]
     )

@@ -21,15 +21,21 @@ def _each(kind: Any, names: str) -> list[tuple[str, Any]]:
 class Costs(ctypes.Structure):
     _fields_ = (
         *_each(c_int64, "l1 l2 infinity_cache hbm instruction_miss lds branch fence"),
-        *_each(c_double, "dependent wave_launch scattered atomic lds_float_atomic"),
+        *_each(
+            c_double,
+            "dependent to_scalar wave_launch scattered bank_conflict atomic lds_float_atomic",
+        ),
         *_each(c_double, "l2_line infinity_cache_line hbm_line"),
+        *_each(c_uint32, "places free_scratch"),
     )
 
     @classmethod
-    def of(cls, values: Values) -> Self:
+    def of(cls, values: Values, places: int) -> Self:
         """Each field comes from the constant of its name, in cycles."""
         clock = values["clock_ghz"]
         cycles = {
+            "places": places,
+            "free_scratch": 0,
             "l2_line": LINE_BYTES / values["l2_bytes_per_cycle"],
             "infinity_cache_line": DIES * LINE_BYTES * clock / values["infinity_cache_tb_s"] / 1e3,
             "hbm_line": DIES * LINE_BYTES * clock / values["hbm_tb_s"] / 1e3,
@@ -39,7 +45,7 @@ class Costs(ctypes.Structure):
             if unit in ("ns", "cycles"):
                 cycles[stem] = value * clock if unit == "ns" else value
         fields: Any = cls._fields_
-        return cls(*(round(cycles[n]) if kind is c_int64 else cycles[n] for n, kind in fields))
+        return cls(*(cycles[n] if kind is c_double else round(cycles[n]) for n, kind in fields))
 
 
 class Region(ctypes.Structure):
@@ -47,7 +53,14 @@ class Region(ctypes.Structure):
 
 
 class Job(ctypes.Structure):
-    _fields_ = (("costs", Costs), *_each(c_uint32, "dies last_die"), ("end", c_int64))
+    _fields_ = (
+        ("costs", Costs),
+        ("engines", c_uint32),
+        ("crowding", c_double * 3),
+        ("last_engine", c_uint32),
+        ("demand", c_double * 3),
+        ("end", c_int64),
+    )
 
 
 class Summary(ctypes.Structure):
@@ -75,5 +88,5 @@ def build(progress: Callable[[int, int], None] | None = None) -> Path:
 def library() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(build()))
     loaded.hipsmith_trace_new.restype = c_void_p
-    loaded.hipsmith_trace_new.argtypes = (c_void_p, c_uint32, c_uint32, c_uint64)
+    loaded.hipsmith_trace_new.argtypes = (c_void_p, c_uint32, c_uint64)
     return loaded

@@ -11,7 +11,8 @@ from hipsmith.emulator import Allocation, Launch
 from hipsmith.timing.model import Values
 from hipsmith.timing.native import DIES, Costs, Job, Region, Summary, library
 
-_ALL_DIES = 2**DIES - 1
+_ALL_ENGINES, _ENGINES_OF_FIRST_DIE = 0xFFFFFFFF, 0x01010101
+_ALONE = (1.0, 1.0, 1.0)
 
 
 class Trace:
@@ -23,8 +24,7 @@ class Trace:
         self.launch = launch
         regions = [Region(each.address, lines.ctypes.data) for each, lines in cached.items()]
         array = (Region * len(regions))(*regions)
-        places = max(launch.workgroups_per_unit, 1)
-        self.address: int = library().hipsmith_trace_new(array, len(array), places, most_bytes)
+        self.address: int = library().hipsmith_trace_new(array, len(array), most_bytes)
         self.handle = ctypes.c_void_p(self.address)
         weakref.finalize(self, library().hipsmith_trace_free, self.handle)
 
@@ -34,32 +34,38 @@ class Trace:
         library().hipsmith_trace_summarize(self.handle, ctypes.byref(summary))
         return summary
 
-    def cycles(self, values: Values, variants: Sequence[Values], threads: int) -> list[int]:
-        """From the first wave's start to the last store's arrival: by `values`, then by `variants`.
+    def costs(self, values: Values) -> Costs:
+        """What this launch never does is free, so that varying it needs no replay."""
+        costs, summary = Costs.of(values, max(self.launch.workgroups_per_unit, 1)), self.summary
+        costs.atomic *= summary.has_atomics
+        costs.lds_float_atomic *= summary.has_lds_float_atomics
+        costs.fence *= summary.has_fences
+        return costs
 
-        The variants replay only the die that ended last, and shift the whole by what it gains.
+    def cycles(self, costs: Costs, variants: Sequence[Costs], threads: int) -> list[int]:
+        """From the first wave's start to the last store's arrival: by `costs`, then by `variants`.
+
+        A variant replays only the shader engine that ended last, a 32nd of the chip, on its share
+        of what its die's engines have in common. The whole gains what that engine gains.
         """
-        summary, costs = self.summary, Costs.of(values)
-        groups = [_ALL_DIES] if summary.couples_dies else [1 << die for die in range(DIES)]
-        jobs = [Job(costs, dies) for dies in groups[: summary.workgroups]]
-        whole = max(self._replay(jobs, threads), key=lambda job: job.end)
+        summary = self.summary
+        dies = [_ENGINES_OF_FIRST_DIE << die for die in range(min(DIES, summary.workgroups))]
+        groups = [_ALL_ENGINES] if summary.couples_dies else dies
+        jobs = self._replay([Job(costs, engines, _ALONE) for engines in groups], threads)
+        whole = max(jobs, key=lambda job: job.end)
+        if not variants:
+            return [whole.end]
 
-        keys = [self._key(Costs.of(each), summary) for each in (values, *variants)]
-        ends = {} if summary.couples_dies and variants else {keys[0]: whole.end}
-        fresh = [key for key in dict.fromkeys(keys) if key not in ends]
-        jobs = [Job(Costs.from_buffer_copy(key), 1 << whole.last_die) for key in fresh]
-        ends |= {key: job.end for key, job in zip(fresh, self._replay(jobs, threads), strict=True)}
+        engine = 1 << whole.last_engine
+        (alone,) = self._replay([Job(costs, engine, _ALONE)], threads)
+        demands = zip(whole.demand, alone.demand, strict=True)
+        crowding = tuple(die / own if own else 1.0 for die, own in demands)
+        keys = [bytes(each) for each in (costs, *variants)]
+        jobs = [Job(Costs.from_buffer_copy(key), engine, crowding) for key in dict.fromkeys(keys)]
+        ends = {bytes(job.costs): job.end for job in self._replay(jobs, threads)}
         return [max(whole.end + ends[key] - ends[keys[0]], 0) for key in keys]
 
     def _replay(self, jobs: list[Job], threads: int) -> list[Job]:
         array = (Job * len(jobs))(*jobs)
         library().hipsmith_replay(self.handle, array, len(jobs), threads)
         return list(array)
-
-    @staticmethod
-    def _key(costs: Costs, summary: Summary) -> bytes:
-        """Equal for costs that differ only in what this launch never does."""
-        costs.atomic *= summary.has_atomics
-        costs.lds_float_atomic *= summary.has_lds_float_atomics
-        costs.fence *= summary.has_fences
-        return bytes(costs)

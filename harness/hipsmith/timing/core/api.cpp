@@ -9,36 +9,30 @@
 namespace hipsmith::timing {
 namespace {
 
-constexpr u32 kAllDies = (1 << kDies) - 1;
-
-// Some dies under one set of constants. `native.py` mirrors this layout.
-struct Job {
-  Costs costs;
-  u32 dies;  // a bit for each; they are replayed together, and hear each other's signals
-  u32 last_die;
-  Cycle end;
-};
+constexpr u32 kAllEngines = ~u32{0}, kEnginesOfFirstDie = 0x01010101;
 
 // A die is a few megabytes, so one thread's jobs take turns in the same memory.
 class Replayer {
  public:
   void run(const Trace& trace, Job& job, Ledger* ledger) {
-    Signals signals(trace, job.dies);
-    Die* dies[kDies];
-    u32 count = 0;
-    for (u32 index : LanesOf{job.dies}) {
-      if (!rooms_[count]) rooms_[count].reset(new std::optional<Die>);
-      dies[count] = &rooms_[count]->emplace(trace, job.costs, index, signals, ledger);
-      ++count;
+    Signals signals(trace, job.engines);
+    std::vector<Die*> dies;
+    for (u32 index = 0; index < kDies; ++index) {
+      if (!(job.engines & kEnginesOfFirstDie << index)) continue;
+      auto& room = rooms_[dies.size()];
+      if (!room) room.reset(new std::optional<Die>);
+      dies.push_back(&room->emplace(trace, job, index, signals, ledger));
     }
     for (Cycle now = 0, next; now < kNever; now = next) {
       next = kNever;
-      for (u32 i = 0; i < count; ++i) next = min(next, dies[i]->advance(now));
+      for (Die* die : dies) next = min(next, die->advance(now));
     }
     job.end = -1;
-    Die** die = dies;
-    for (u32 index : LanesOf{job.dies}) {
-      if (const Cycle end = (*die++)->end(); end > job.end) job.end = end, job.last_die = index;
+    for (const Die* die : dies) {
+      if (die->end() <= job.end) continue;
+      job.end = die->end();
+      job.last_engine = die->last_engine();
+      job.demand = die->demand();
     }
   }
 
@@ -78,11 +72,9 @@ struct LedgerView {
 
 }  // namespace
 
-HIPSMITH_EXPORT Observer* hipsmith_trace_new(const Region* regions, u32 count,
-                                             u32 workgroups_per_unit, u64 most_bytes) {
+HIPSMITH_EXPORT Observer* hipsmith_trace_new(const Region* regions, u32 count, u64 most_bytes) {
   Trace* trace = new Trace;
   trace->regions.assign(regions, regions + count);
-  trace->workgroups_per_unit = workgroups_per_unit;
   trace->most_bytes = most_bytes;
   return trace;
 }
@@ -110,7 +102,8 @@ HIPSMITH_EXPORT void hipsmith_ledger_new(const Trace* trace, const Costs* costs,
   Ledger* ledger = new Ledger(*trace, keeps_spans);
   Replayer replayer;
   for (u32 die = 0; die < (trace->features.couples_dies ? 1 : kDies); ++die) {
-    Job job = {*costs, trace->features.couples_dies ? kAllDies : 1u << die};
+    Job job = {
+        *costs, trace->features.couples_dies ? kAllEngines : kEnginesOfFirstDie << die, {1, 1, 1}};
     replayer.run(*trace, job, ledger);
     ledger->totals.end = max(ledger->totals.end, job.end);
   }

@@ -82,8 +82,9 @@ void close(Block& block, const Instruction& in) {
   block.skips_l2 = in.has(Instruction::kSc1 | Instruction::kGlc);
   block.skips_l1 = block.skips_l2 || in.has(Instruction::kNt);
   block.adds_floats = block.effect == Effect::kAtomic && is_named(in, "add") && is_named(in, "f");
+  block.is_scratch = is_named(in, "scratch_");
   const bool stores = block.effect == Effect::kStore || block.effect == Effect::kLoadToLds;
-  block.quiet &= block.action != Action::kBarrier && (!stores || is_named(in, "scratch_"));
+  block.quiet &= block.action != Action::kBarrier && (!stores || block.is_scratch);
 }
 
 }  // namespace
@@ -110,7 +111,10 @@ Blocks::Blocks(const Launch& launch)
       const u32 before = block.alone;
       add_costs(block, program[i], matrix_free);
       cycles[i] = block.alone - before;
-      block.dependent += i && is_vector(program[i - 1]) && depends_on(program[i], program[i - 1]);
+      if (i && is_vector(program[i - 1]) && depends_on(program[i], program[i - 1])) {
+        ++block.dependent;
+        block.crossings += program[i].opcode->unit <= Unit::kBranch;
+      }
     } while (!starts[++i] && i - block.first < kLongestBlock);
     close(block, program[i - 1]);
     block.last_line = line_of(i - 1);

@@ -23,12 +23,13 @@ struct Block {
   u16 vector, scalar, matrix;  // cycles for which it holds each of the SIMD's ports
   u8 shadow;                   // cycles of its last MFMA during which the wave may go on
   u8 dependent;                // instructions that need the vector result just before them
+  u8 crossings;  // scalar instructions among those, for which the result must leave the SIMD
   Action action;
   Effect effect;
   u8 vmcnt, lgkmcnt;
   bool returns;  // its access writes a register
   bool skips_l1, skips_l2;
-  bool adds_floats;
+  bool adds_floats, is_scratch;
   bool quiet;  // it may be part of a loop that only waits
 };
 

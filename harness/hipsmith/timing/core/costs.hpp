@@ -1,4 +1,4 @@
-// The model's constants, in cycles. `constants.toml` explains them; `native.py` mirrors the layout.
+// What a replay is given. `constants.toml` explains the costs; `native.py` mirrors the layouts.
 #pragma once
 
 #include "lanes.hpp"
@@ -12,13 +12,35 @@ struct Costs {
   Cycle l1, l2, infinity_cache, hbm, instruction_miss, lds;
   Cycle branch, fence;
 
-  f64 dependent, wave_launch;
-  f64 scattered;            // for each further line among four lanes
+  f64 dependent, to_scalar, wave_launch;
+  f64 scattered;  // for each further line among four lanes
+  f64 bank_conflict;
   f64 atomic;               // for each sector, in one die
   f64 lds_float_atomic;     // for each lane
   f64 l2_line;              // a line from L2 into one compute unit
   f64 infinity_cache_line;  // a line into or out of one die
   f64 hbm_line;             // the same, at a die's share of HBM's bandwidth
+
+  // Not constants, but the profiler asks what they cost.
+  u32 places;        // for workgroups, in a compute unit
+  u32 free_scratch;  // as if nothing had been spilled
+};
+
+// A figure for each thing that a die's compute units share.
+struct Demand {
+  f64 link, atomics, fences;
+};
+
+// Some engines under one set of constants.
+struct Job {
+  Costs costs;
+  u32 engines;      // a bit for each
+  Demand crowding;  // a request counts this many times, to stand for the engines that are left out
+
+  // Of the engine that ends last, and its die.
+  u32 last_engine;
+  Demand demand;  // in cycles
+  Cycle end;
 };
 
 }  // namespace hipsmith::timing

@@ -21,57 +21,85 @@ inline void Die::Unit::schedule(u32 slot, Cycle time) {
   due[1] = least;
 }
 
-Die::Die(const Trace& trace, const Costs& costs, u32 index, Signals& signals, Ledger* ledger)
+Die::Die(const Trace& trace, const Job& job, u32 index, Signals& signals, Ledger* ledger)
     : trace_(trace),
-      costs_(costs),
+      costs_(job.costs),
       blocks_(trace.blocks.all.data()),
       index_(index),
-      next_workgroup_(index),
       signals_(signals),
       ledger_(ledger),
-      memory_(trace, costs) {
+      memory_(trace, job) {
+  for (const Block& block : trace.blocks.all) {
+    const f64 stalls = block.dependent * costs_.dependent + block.crossings * costs_.to_scalar;
+    fixed_cycles_.push_back(block.alone + Cycle(stalls));
+  }
+  for (u32 engine = 0; engine < kEngines; ++engine) {
+    const u32 first = index + engine * kDies;
+    engines_[engine].next_workgroup = has_lane(job.engines, first) ? first : trace.workgroups;
+  }
   for (Unit& unit : units_) {
     for (Cycle& node : unit.due) node = kNever * kSlots;
   }
-  for (u32 place = 0; place < trace.workgroups_per_unit; ++place) {
+  for (u32 place = 0; place < costs_.places; ++place) {
     for (u32 unit = 0; unit < kUnits; ++unit) dispatch(unit, place, 0);
   }
 }
 
-// Starts the die's next workgroup, if there is one, in a free place of a compute unit.
+// Starts the engine's next workgroup, if there is one, in a free place of a compute unit.
 void Die::dispatch(u32 unit, u32 place, Cycle now) {
-  if (next_workgroup_ >= trace_.workgroups) return;
+  Engine& engine = engines_[unit % kEngines];
+  if (engine.next_workgroup >= trace_.workgroups) return;
   const u32 count = trace_.waves_per_workgroup;
   units_[unit].groups[place] = {.live = count};
   for (u32 i = 0; i < count; ++i) {
-    const WaveTrace& recorded = trace_.waves[size_t{next_workgroup_} * count + i];
+    const WaveTrace& recorded = trace_.waves[size_t{engine.next_workgroup} * count + i];
     Wave& wave = units_[unit].waves[place * count + i];
-    f64& engine = engines_free_[unit % kEngines];
-    wave.now = wave.started = engine = max<f64>(engine, now) + costs_.wave_launch;
+    wave.now = wave.started = engine.free = max<f64>(engine.free, now) + costs_.wave_launch;
     wave.step = wave.first_step = recorded.steps.data();
     wave.link = recorded.links.data();
     wave.last_link = wave.link + recorded.links.size();
     wave.unit = unit;
     wave.slot = place * count + i;
-    wave.workgroup = next_workgroup_;
+    wave.workgroup = engine.next_workgroup;
     wave.next_block = wave.step->block;
     wave.round_trips = wave.lgkm.issued = wave.vm.issued = 0;
     wave.issued = wave.at_barrier = false;
     units_[unit].schedule(wave.slot, wave.now);
   }
-  next_workgroup_ += kDies;
+  engine.next_workgroup += kDies * kEngines;
 }
 
 Cycle Die::advance(Cycle start) {
   memory_.open_window(start);
   Cycle next = kNever;
-  for (Unit& unit : units_) {
-    while (unit.due[1] < (start + kWindow) * kSlots) {
-      run(unit, unit.waves[u64(unit.due[1]) % kSlots]);
+  for (u32 index = 0; index < kUnits; ++index) {
+    for (Unit& unit = units_[index];;) {
+      const Cycle due = u64(unit.due[1]) / kSlots;
+      const Cycle room = unit.held ? memory_.has_room(index) : kNever;
+      if (min(due, room) >= start + kWindow) {
+        next = min(next, min(due, room));
+        break;
+      }
+      room < due ? let_one_in(unit, room) : run(unit, unit.waves[u64(unit.due[1]) % kSlots]);
     }
-    next = min(next, unit.due[1] / kSlots);
   }
   return next;
+}
+
+// The SIMDs take turns, and each prefers its oldest wave. That keeps a wave's loads together, so
+// that its second load finds the lines of its first still in L1.
+void Die::let_one_in(Unit& unit, Cycle room) {
+  u32 candidates = 0;
+  while (!candidates) candidates = unit.held & 0x11111111 << unit.next_simd++ % kSimds;
+  Wave* oldest = &unit.waves[first_lane(candidates)];
+  for (int slot : LanesOf{candidates}) {
+    if (unit.waves[slot].started < oldest->started) oldest = &unit.waves[slot];
+  }
+  unit.held &= ~(1u << oldest->slot);
+  const Block& block = blocks_[oldest->step->block];
+  spend(*oldest, room, block.is_scratch ? State::kScratch : State::kMemoryQueue, block.last);
+  access(unit, *oldest, block);
+  run(unit, *oldest);
 }
 
 Span Die::span_of(const Wave& wave, Cycle start, Cycle end, State state, u32 instruction) const {
@@ -104,7 +132,7 @@ inline void Die::issue(Unit& unit, Wave& wave, const Block& block) {
   if (block.vector) served = simd.vector.hold(wave.now, block.vector);
   if (block.scalar) served = max(served, simd.scalar.hold(wave.now, block.scalar));
   if (block.matrix) served = max(served, simd.matrix.hold(wave.now, block.matrix) - block.shadow);
-  const Cycle alone = start + block.alone + Cycle(block.dependent * costs_.dependent);
+  const Cycle alone = start + fixed_cycles_[index];
   spend(wave, alone, State::kIssuing, block.last);
   spend(wave, served, State::kSharingSimd, block.last);
 }
@@ -121,8 +149,12 @@ inline void Die::run(Unit& unit, Wave& wave) {
       if (wave.link != wave.last_link && !hear_signals(wave, block)) {
         return unit.schedule(wave.slot, wave.now);
       }
+      if (block.action >= Action::kMemory &&
+          (unit.held || memory_.has_room(wave.unit) > wave.now)) {
+        unit.held |= 1u << wave.slot;
+        return unit.schedule(wave.slot, kNever);
+      }
       access(unit, wave, block);
-      wave.issued = false;
       continue;
     }
     ++wave.step;
@@ -169,7 +201,8 @@ inline Cycle Die::use_lds(Unit& unit, Cycle now, const Block& block, const Patte
   // A shuffle has no pattern. A write also needs the bus for its addresses.
   Cycle cycles = kIssueCycles;
   if (pattern) {
-    cycles = pattern->cycles + pattern->conflicts + 2 * (pattern->direction != Direction::kRead);
+    cycles = pattern->cycles + pattern->conflicts * costs_.bank_conflict +
+             2 * (pattern->direction != Direction::kRead);
     if (block.adds_floats) cycles = max<Cycle>(cycles, pattern->lanes * costs_.lds_float_atomic);
   }
   // Data from memory comes much later than `now`: it takes its cycles, but keeps no place in line.
@@ -189,12 +222,8 @@ void Die::access(Unit& unit, Wave& wave, const Block& block) {
   // A full counter or a full queue holds the instruction back.
   if (uses_lgkm) wait_for(wave, wave.lgkm.with_later(14));
   if (uses_vm) wait_for(wave, wave.vm.with_later(62));
-  if (space == Space::kLds) {
-    spend(wave, unit.lds.admit(wave.now), State::kLds, block.last);
-  } else if (!is_scalar) {
-    const State state = space == Space::kScratch ? State::kScratch : State::kMemoryQueue;
-    spend(wave, memory_.admit(wave.unit, wave.now), state, block.last);
-  }
+  if (space == Space::kLds) spend(wave, unit.lds.admit(wave.now), State::kLds, block.last);
+  wave.issued = false;
 
   const Traffic before = memory_.traffic;
   Cycle done = wave.now;
@@ -210,6 +239,7 @@ void Die::access(Unit& unit, Wave& wave, const Block& block) {
       done = block.effect == Effect::kLoadToLds ? done + served : max(done, served);
     } else {
       if (pattern && pattern->space == Space::kScratch) {
+        if (costs_.free_scratch) continue;
         line = Hierarchy::kScratchLine + (wave.unit * kSlots + wave.slot) * trace_.scratch_lines;
       }
       done = max(done, memory_.vector_access(wave.unit, wave.now, block, pattern, line));
@@ -270,7 +300,7 @@ void Die::retire(Unit& unit, Wave& wave) {
   wait_for(wave, wave.vm.with_later(0));
   if (wave.now > reached) return unit.schedule(wave.slot, wave.now);
 
-  last_exit_ = max(last_exit_, wave.now);
+  if (wave.now > last_exit_) last_exit_ = wave.now, last_unit_ = wave.unit;
   if (ledger_) {
     ledger_->spend(span_of(wave, wave.started, wave.now, State::kCount, 0));
     ledger_->totals.round_trips = max<u64>(ledger_->totals.round_trips, wave.round_trips);

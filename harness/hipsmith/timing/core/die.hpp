@@ -10,15 +10,17 @@ constexpr Cycle kNever = Cycle{1} << 56;
 
 class Die {
  public:
-  Die(const Trace& trace, const Costs& costs, u32 index, Signals& signals, Ledger* ledger);
+  Die(const Trace& trace, const Job& job, u32 index, Signals& signals, Ledger* ledger);
 
   // Runs every wave for a short window from `start`. Returns when the next is due, or kNever.
   Cycle advance(Cycle start);
+  u32 last_engine() const { return index_ + last_unit_ % kEngines * kDies; }
   // When its last wave has ended and its stores have left L2.
   Cycle end() const { return memory_.write_back(last_exit_, trace_.dirty_sectors[index_]); }
+  Demand demand() const { return memory_.demand(); }
 
  private:
-  static constexpr u32 kSlots = 32, kSimds = 4, kEngines = 4;
+  static constexpr u32 kSlots = 32, kSimds = 4;
 
   // An access that s_waitcnt can wait for.
   struct Pending {
@@ -57,6 +59,12 @@ class Die {
     Cycle latest;
   };
 
+  // A shader engine starts the waves of a quarter of the die's compute units.
+  struct Engine {
+    f64 free = 0;
+    u32 next_workgroup;
+  };
+
   struct Simd {
     Port vector, scalar, matrix;
   };
@@ -65,6 +73,8 @@ class Die {
     Cycle due[2 * kSlots];  // a tournament: each node holds the least of time * kSlots + slot
     Simd simds[kSimds];
     QueuedPort<16> lds;
+    u32 held = 0;  // a bit for each wave that waits for room in the memory queue
+    u32 next_simd = 0;
     Group groups[kSlots];
     Wave waves[kSlots];
 
@@ -73,6 +83,7 @@ class Die {
 
   void dispatch(u32 unit, u32 place, Cycle now);
   void run(Unit& unit, Wave& wave);
+  void let_one_in(Unit& unit, Cycle room);
   void issue(Unit& unit, Wave& wave, const Block& block);
   bool hear_signals(Wave& wave, const Block& block);
   void access(Unit& unit, Wave& wave, const Block& block);
@@ -89,11 +100,13 @@ class Die {
   const Trace& trace_;
   const Costs& costs_;
   const Block* blocks_;
-  u32 index_, next_workgroup_;
+  std::vector<Cycle> fixed_cycles_;  // by block: its time on a SIMD of its own
+  u32 index_;
   Signals& signals_;
   Ledger* ledger_;
   Cycle last_exit_ = 0;
-  f64 engines_free_[kEngines] = {};  // each starts the waves of a quarter of the compute units
+  u32 last_unit_ = 0;
+  Engine engines_[kEngines];
   Hierarchy memory_;
   Unit units_[kUnits];
 };

@@ -7,20 +7,28 @@ namespace {
 constexpr u32 kPrefetchedLines = 16;
 // Atomics on one line follow each other at the pace of one of the die's channels.
 constexpr u32 kChannels = 16;
+// Lanes that are masked or out of range still pass through the address unit.
+constexpr Cycle kEmptyAccessCycles = 16;
 
 }  // namespace
 
-Hierarchy::Hierarchy(const Trace& trace, const Costs& costs)
-    : trace_(trace), costs_(costs), code_in_l2_(trace.blocks.code_lines + kPrefetchedLines) {
+Hierarchy::Hierarchy(const Trace& trace, const Job& job)
+    : trace_(trace),
+      costs_(job.costs),
+      link_{job.crowding.link},
+      atomics_{job.crowding.atomics},
+      fences_{job.crowding.fences},
+      code_in_l2_(trace.blocks.code_lines + kPrefetchedLines) {
   for (Pair& pair : pairs_) {
     pair.code.resize(code_in_l2_.size());
     pair.blocks.resize(trace.blocks.all.size());
   }
 }
 
-Cycle Hierarchy::book(f64& free, Cycle now, f64 cycles) const {
-  free = max<f64>(free, window_) + cycles;
-  return max<Cycle>(now, free);
+Cycle Hierarchy::book(Bandwidth& shared, Cycle now, f64 cycles) const {
+  shared.booked += cycles;
+  shared.free = max<f64>(shared.free, window_) + cycles * shared.crowding;
+  return max<Cycle>(now, shared.free);
 }
 
 Cycle Hierarchy::read_fabric(Cycle now, u32 line, bool seen) {
@@ -29,14 +37,14 @@ Cycle Hierarchy::read_fabric(Cycle now, u32 line, bool seen) {
   traffic.from_fabric += 1;
   traffic.from_hbm += share;
   const f64 cycles = max(costs_.infinity_cache_line, costs_.hbm_line * share);
-  return book(link_free_, now, cycles) + (dies ? costs_.hbm : costs_.infinity_cache);
+  return book(link_, now, cycles) + (dies ? costs_.hbm : costs_.infinity_cache);
 }
 
 inline Cycle Hierarchy::read_l2(Cycle now, u32 line, bool skips) {
   if (const Cycle* ready = l2_.find(line)) {
     if (skips) return max(*ready, read_fabric(now, line, true));
     // This request may be the earlier one, though it comes later here.
-    return max(now + costs_.l2, min(*ready, max<Cycle>(now, link_free_) + costs_.hbm));
+    return max(now + costs_.l2, min(*ready, max<Cycle>(now, link_.free) + costs_.hbm));
   }
   const Cycle ready = read_fabric(now, line, false);
   l2_.insert(line, ready);
@@ -74,12 +82,12 @@ Cycle Hierarchy::store(Cycle now, const Block& block, const Pattern& pattern, u3
   }
   if (!block.skips_l2) return now + costs_.l2;
   const f64 cycles = pattern.sectors * costs_.infinity_cache_line / 2;
-  return book(link_free_, now, cycles) + costs_.infinity_cache;
+  return book(link_, now, cycles) + costs_.infinity_cache;
 }
 
 // The dies' L2s are not coherent, so atomics are done beyond them.
 Cycle Hierarchy::atomic(Cycle now, const Pattern& pattern, u32 base) {
-  now = book(atomics_free_, now, pattern.sectors * costs_.atomic);
+  now = book(atomics_, now, pattern.sectors * costs_.atomic);
   const Cycle turn = kChannels * costs_.atomic * pattern.repeats;
   Cycle done = now;
   for (i32 offset : pattern.lines) {
@@ -101,7 +109,8 @@ Cycle Hierarchy::atomic(Cycle now, const Pattern& pattern, u32 base) {
 Cycle Hierarchy::vector_access(u32 unit, Cycle now, const Block& block, const Pattern* pattern,
                                u32 base) {
   VectorPath& path = units_[unit];
-  if (!pattern) return path.address.hold(now, kIssueCycles) + costs_.l1;
+  now = path.address.admit(now);
+  if (!pattern) return path.address.hold(now, kEmptyAccessCycles) + costs_.l1;
   const Cycle cycles = pattern->cycles + Cycle(pattern->conflicts * costs_.scattered);
   if (pattern->direction == Direction::kRead) {
     return load(path, max(now, path.address.free), cycles, block, *pattern, base);
@@ -134,14 +143,14 @@ Cycle Hierarchy::fence(u32 unit, Cycle now, const Block& block) {
   if (!block.skips_l2) return now + costs_.l1;
   if (block.effect == Effect::kInvalidate) units_[unit].l1.clear();
   const Cycle trip = block.effect == Effect::kInvalidate ? costs_.l2 : costs_.infinity_cache;
-  return book(fences_free_, now, costs_.fence) + trip;
+  return book(fences_, now, costs_.fence) + trip;
 }
 
 Cycle Hierarchy::write_back(Cycle now, u64 sectors) const {
   // What does not fit in L2 has left it on the way, but it too needed the link.
   constexpr u64 kHeld = 2 * 4 * 1024 * 1024 / kLineBytes;
   const f64 each = costs_.infinity_cache_line / 2;
-  return max<Cycle>(now + min(sectors, kHeld) * each, link_free_ + sectors * each);
+  return max<Cycle>(now + min(sectors, kHeld) * each, link_.free + sectors * each);
 }
 
 Cycle Hierarchy::fetch_lines(Pair& pair, Cycle now, const Block& block) {

@@ -19,6 +19,8 @@ struct Port {
 // A port with a queue in front. A wave that finds the queue full cannot issue.
 template <u32 kDepth>
 struct QueuedPort : Port {
+  Cycle has_room() const { return starts_[next_ % kDepth]; }
+
   Cycle admit(Cycle now) {
     Cycle& oldest = starts_[next_++ % kDepth];
     now = max(now, oldest);
@@ -41,14 +43,14 @@ class Hierarchy {
   // Scratch has lines of its own, above those of any allocation.
   static constexpr u32 kScratchLine = 1u << 31;
 
-  Hierarchy(const Trace& trace, const Costs& costs);
+  Hierarchy(const Trace& trace, const Job& job);
 
   // Compute units take turns in short windows of time, so requests come only roughly in order.
   // Shared bandwidth is booked from the window's start, so that no request waits for a later one.
   void open_window(Cycle start) { window_ = start; }
 
   // When the unit takes another vector memory instruction.
-  Cycle admit(u32 unit, Cycle now) { return units_[unit].address.admit(now); }
+  Cycle has_room(u32 unit) const { return units_[unit].address.has_room(); }
 
   // Each returns when the access is complete.
   Cycle vector_access(u32 unit, Cycle now, const Block&, const Pattern*, u32 base);
@@ -62,9 +64,15 @@ class Hierarchy {
     return ready ? ready : ready = fetch_lines(pairs_[unit / 2], now, trace_.blocks.all[block]);
   }
 
+  Demand demand() const { return {link_.booked, atomics_.booked, fences_.booked}; }
+
   Traffic traffic;
 
  private:
+  struct Bandwidth {
+    f64 crowding, free = 0, booked = 0;
+  };
+
   struct VectorPath {
     QueuedPort<12> address;
     Cycle returned = 0;  // data comes back in order, so a hit waits for the misses before it
@@ -83,13 +91,13 @@ class Hierarchy {
   Cycle read_l2(Cycle now, u32 line, bool skips);
   Cycle read_fabric(Cycle now, u32 line, bool seen);
   Cycle fetch_lines(Pair&, Cycle now, const Block&);
-  Cycle book(f64& free, Cycle now, f64 cycles) const;
+  Cycle book(Bandwidth&, Cycle now, f64 cycles) const;
   u32 sharers(u32 line) const { return line < kScratchLine ? trace_.sharers[line] : 0; }
 
   const Trace& trace_;
   const Costs& costs_;
   Cycle window_ = 0;
-  f64 link_free_ = 0, atomics_free_ = 0, fences_free_ = 0;
+  Bandwidth link_, atomics_, fences_;
   std::vector<Cycle> code_in_l2_;
   VectorPath units_[kUnits];
   Pair pairs_[kUnits / 2];

@@ -14,10 +14,10 @@ class Signals {
     bool complete = false;  // it also stands for every earlier write to its address
   };
 
-  // Signals from dies that are not replayed count as sent at the start.
-  Signals(const Trace& trace, u32 dies) : trace_(trace), arrivals_(trace.signal_die.size()) {
+  // Signals from engines that are not replayed count as sent at the start.
+  Signals(const Trace& trace, u32 engines) : trace_(trace), arrivals_(trace.signal_engine.size()) {
     for (size_t i = 0; i < arrivals_.size(); ++i) {
-      if (!(dies >> trace.signal_die[i] & 1)) arrivals_[i].time = 0;
+      if (!(engines >> trace.signal_engine[i] & 1)) arrivals_[i].time = 0;
     }
   }
 

@@ -83,12 +83,12 @@ void survey_lines(Trace& trace, const Launch& launch, const std::vector<LineUse>
 void survey_links(Trace& trace) {
   struct Entry {
     Link* link;
-    u32 die;
+    u32 engine;
   };
   std::vector<Entry> entries;
   for (size_t wave = 0; wave < trace.waves.size(); ++wave) {
-    const u32 die = wave / trace.waves_per_workgroup % kDies;
-    for (Link& link : trace.waves[wave].links) entries.push_back({&link, die});
+    const u32 engine = wave / trace.waves_per_workgroup % (kDies * kEngines);
+    for (Link& link : trace.waves[wave].links) entries.push_back({&link, engine});
   }
   std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
     return std::pair(a.link->address, a.link->order) < std::pair(b.link->address, b.link->order);
@@ -99,12 +99,12 @@ void survey_links(Trace& trace) {
     Link& link = *entries[i].link;
     if (i && entries[i - 1].link->address != link.address) latest = Trace::kNoSignal, dies = 0;
     if (link.waits) {
-      trace.features.couples_dies |= (dies & ~(1 << entries[i].die)) != 0;
+      trace.features.couples_dies |= (dies & ~(1 << entries[i].engine % kDies)) != 0;
     } else {
       trace.earlier_signal.push_back(latest);
-      trace.signal_die.push_back(entries[i].die);
+      trace.signal_engine.push_back(entries[i].engine);
       latest = trace.earlier_signal.size() - 1;
-      dies |= 1 << entries[i].die;
+      dies |= 1 << entries[i].engine % kDies;
     }
     link.signal = latest;
   }

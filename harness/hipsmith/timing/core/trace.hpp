@@ -8,7 +8,9 @@
 
 namespace hipsmith::timing {
 
-constexpr u32 kDies = 8;  // workgroups go to them in turn
+// Workgroups go to the dies in turn, and within a die to its shader engines in turn. So an engine
+// is known by the first workgroup that it gets.
+constexpr u32 kDies = 8, kEngines = 4;
 
 // A block that a wave ran, and its access. Further accesses of that instruction follow as kMore.
 struct Step {
@@ -55,7 +57,6 @@ struct Trace final : Observer {
 
   // Given.
   std::vector<Region> regions;
-  u32 workgroups_per_unit = 1;
   u64 most_bytes = 0;
 
   // Recorded.
@@ -71,7 +72,7 @@ struct Trace final : Observer {
   std::vector<u8> sharers;  // by line: the dies that share its trip from HBM; 0 if it needs none
   u64 dirty_sectors[kDies] = {};
   std::vector<u32> earlier_signal;  // by signal: the write to its address before it
-  std::vector<u32> signal_die;
+  std::vector<u8> signal_engine;
   Features features = {};
 };
 

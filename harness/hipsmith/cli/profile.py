@@ -1,0 +1,103 @@
+"""`hipsmith profile`: where a submission's time goes, and what to change."""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hipsmith.cli.options import (
+    case_option,
+    complete_submission,
+    json_option,
+    run_options,
+    workspace_option,
+)
+from hipsmith.cli.output import plain, print_json, progress, relay, say
+from hipsmith.cli.report import print_record
+from hipsmith.errors import CannotJudgeError, UsageError
+from hipsmith.files import write_atomically
+from hipsmith.results import Record, shape_of, to_json
+from hipsmith.run.options import Options
+
+if TYPE_CHECKING:
+    from hipsmith.timing import Profile
+
+
+@click.command("profile")
+@click.argument("submission", shell_complete=complete_submission)
+@case_option
+@click.option("--asm", is_flag=True, help="Show the assembly, with each instruction's cost.")
+@click.option(
+    "--trace",
+    "trace_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write a timeline of the waves, which ui.perfetto.dev opens.",
+)
+@run_options
+@workspace_option
+@json_option
+def command(
+    submission: str,
+    case_specs: tuple[str, ...],
+    asm: bool,
+    trace_path: Path | None,
+    options: Options,
+    workspace_path: Path | None,
+    as_json: bool,
+) -> None:
+    """Say where each kernel's time goes, and what to change.
+
+    It checks the benchmark cases on the emulator. Counts are exact; times are estimates.
+    """
+    from hipsmith.cli.profile_report import print_profile
+    from hipsmith.render import resolve_submission
+    from hipsmith.run.session import Session
+    from hipsmith.timing.timeline import timeline
+    from hipsmith.workspace import Workspace
+
+    if options.backend == "gpu":
+        raise UsageError("profile needs the emulator; on a GPU, use the vendor's profiler")
+    if trace_path and trace_path.suffix.lower() in (".py", ".yaml", ".hip", ".h"):
+        raise UsageError(
+            f"--trace would overwrite source code; name a .json file, not {trace_path}"
+        )
+    options = dataclasses.replace(options, backend="emu", profile=True, timeline=bool(trace_path))
+    workspace = Workspace.find(workspace_path)
+    cases = [workspace.parse_case(spec) for spec in case_specs] or None
+    with progress() as step, Session(workspace, options, progress=step, log=relay) as session:
+        (record,) = session.bench([resolve_submission(workspace, submission)], cases)
+    # A case that failed has no profile, and neither has one that was never reached.
+    profiled = [(c, p) for c, p in zip(record.cases, session.profiles, strict=False) if p]
+    if record.passed and not profiled:
+        raise CannotJudgeError(f"{submission} is built for another GPU than the model's MI355X")
+
+    if trace_path and profiled:
+        events = timeline({shape_of(case.args): profile for case, profile in profiled})
+        write_atomically(trace_path, json.dumps(events, separators=(",", ":")))
+    if as_json:
+        print_json(_as_json(record, session.profiles, asm=asm))
+        sys.exit(record.exit_code)
+    for case, profile in profiled:
+        print_profile(case, profile, asm=asm)
+    print_record(record)
+    if trace_path and profiled:
+        say(plain(f"wrote {trace_path}; open it at ui.perfetto.dev", "dim"))
+    sys.exit(record.exit_code)
+
+
+def _as_json(record: Record, profiles: "list[Profile | None]", *, asm: bool) -> dict[str, Any]:
+    """The object of `bench`, with a profile in each case."""
+    left_out = {"spans"} if asm else {"spans", "assembly"}
+
+    def without_bulk(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {key: value for key, value in pairs if key not in left_out}
+
+    document = to_json(record)
+    for index, case in enumerate(document["cases"]):
+        profile = profiles[index] if index < len(profiles) else None
+        case["profile"] = profile and dataclasses.asdict(profile, dict_factory=without_bulk)
+    return document

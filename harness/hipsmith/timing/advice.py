@@ -1,0 +1,231 @@
+"""What to change in a kernel. Each saving is what a replay gains without that one cost."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from hipsmith.emulator.kernel import COMPUTE_UNITS
+from hipsmith.timing.clock import launch_us
+from hipsmith.timing.figures import Advice, KernelProfile
+from hipsmith.timing.ledger import STATES, Ledger
+from hipsmith.timing.model import Values
+from hipsmith.timing.native import LINE_BYTES, Costs
+from hipsmith.timing.trace import Trace
+
+_WASTEFUL = 1.5  # times the least work
+_NOTICEABLE = 0.03  # of the kernel's running time
+_DOMINANT = 0.4  # of the waves' time
+_FEW_BYTES = 64 * 1024  # every die may as well read these
+_LONG_CODE_BYTES = 4096
+_LATENCIES = ("l1", "l2", "infinity_cache", "hbm")
+
+
+class Adviser:
+    def __init__(
+        self,
+        profile: KernelProfile,
+        trace: Trace,
+        ledger: Ledger,
+        values: Values,
+        places: dict[int, tuple[str | None, int | None]],
+        threads: int,
+    ) -> None:
+        self._profile, self._trace, self._rows = profile, trace, ledger.rows
+        self._values, self._places, self._threads = values, places, threads
+        self._costs, self._cycles = trace.costs(values), ledger.totals.end
+
+    def advise(self) -> list[Advice]:
+        checks = (
+            *(self._coalescing, self._bank_conflicts, self._round_trips, self._spills),
+            *(self._occupancy, self._idle_units, self._die_reuse, self._rereads),
+            *(self._atomics, self._code, self._arguments, self._arithmetic),
+        )
+        advice = [each for check in checks for each in check()]
+        return sorted(advice, key=lambda each: -(each.saving_us or 0))
+
+    def _coalescing(self) -> Iterator[Advice]:
+        counts, rows = self._profile.coalescing, self._rows
+        if counts.waste < _WASTEFUL:
+            return
+        spread = counts.lines / counts.fewest_lines
+        if spread >= _WASTEFUL:
+            fault = f"touch {spread:.1f} times the cache lines that their bytes need"
+        else:
+            fault = "have neighbouring lanes in different cache lines"
+        yield self._advice(
+            "coalescing",
+            f"uncoalesced global accesses {fault}: give neighbouring lanes neighbouring "
+            "addresses, 16 bytes each, and rearrange the data through LDS if need be",
+            self._saving(scattered=0, **self._cheaper_lines(self._overfetch())),
+            rows["scattered"] + rows["lines"] - rows["fewest_lines"],
+        )
+
+    def _bank_conflicts(self) -> Iterator[Advice]:
+        if (waste := self._profile.bank_conflicts.waste) >= _WASTEFUL:
+            yield self._advice(
+                "bank-conflicts",
+                f"LDS bank conflicts make its accesses take {waste:.1f} times as long: pad each "
+                "row by one access's width, or XOR the column with the row",
+                self._saving(bank_conflict=0),
+                self._rows["lds_conflicts"],
+            )
+
+    def _round_trips(self) -> Iterator[Advice]:
+        if (trips := self._profile.round_trips) > 1:
+            yield self._advice(
+                "dependent-loads",
+                f"{trips:,} dependent round trips to memory follow each other: issue loads before "
+                "waiting for earlier ones (unroll, prefetch, keep them out of branches)",
+                self._saving(**{name: getattr(self._costs, name) // trips for name in _LATENCIES}),
+                self._spent("loads"),
+            )
+
+    def _spills(self) -> Iterator[Advice]:
+        resources = self._profile.resources
+        if not self._profile.bytes.scratch:
+            return
+        if resources.spilled_vgprs:
+            cause = f"{resources.spilled_vgprs} registers spill to scratch memory"
+            cure = "keep fewer values live, or lower the threads in __launch_bounds__"
+        else:
+            cause = f"{resources.scratch_bytes:,} bytes a lane spill to scratch memory"
+            cure = "index local arrays by constants only, and inline every call"
+        saving = self._saving(free_scratch=1)
+        yield self._advice("spills", f"{cause}: {cure}", saving, self._rows["scratch_bytes"])
+
+    def _occupancy(self) -> Iterator[Advice]:
+        occupancy, resources = self._profile.occupancy, self._profile.resources
+        if occupancy.rounds == 1 or occupancy.limited_by == "waves":
+            return
+        launch = self._trace.launch
+        saving = self._saving(places=launch.kernel.occupancy_limits(launch.waves)["waves"])
+        used = {"LDS": f"{resources.lds_bytes:,} bytes", "registers": f"{resources.vgprs} a lane"}
+        if saving > 0:
+            yield Advice(
+                "occupancy",
+                f"occupancy is limited by {occupancy.limited_by} ({used[occupancy.limited_by]}) to "
+                f"{occupancy.waves_per_simd:g} of 8 waves a SIMD, so the grid takes "
+                f"{occupancy.rounds} rounds: use less, or launch fewer workgroups",
+                saving,
+            )
+
+    def _idle_units(self) -> Iterator[Advice]:
+        used = self._profile.occupancy.units_used
+        is_long = self._profile.running_us > 2 * self._values["launch_us"]
+        if is_long and used <= COMPUTE_UNITS * 3 / 4:
+            message = f"only {used} of {COMPUTE_UNITS} compute units have work"
+            yield Advice("idle-units", f"{message}: split it among more workgroups", None)
+
+    def _die_reuse(self) -> Iterator[Advice]:
+        moved, rows = self._profile.bytes, self._rows
+        times = moved.from_fabric / max(moved.from_hbm, moved.minimum_read, LINE_BYTES)
+        if times >= _WASTEFUL and moved.from_fabric / times > _FEW_BYTES:
+            yield self._advice(
+                "die-reuse",
+                f"each line crosses into {times:.1f} dies' L2 on average: give workgroups that "
+                "read the same data the same id modulo 8, so that it is reused within a die",
+                self._saving(infinity_cache_line=self._costs.infinity_cache_line / times),
+                rows["lines_from_fabric"] - rows["lines_from_hbm"],
+            )
+
+    def _rereads(self) -> Iterator[Advice]:
+        moved = self._profile.bytes
+        times = moved.from_l2 / max(moved.from_fabric, LINE_BYTES)
+        share = self._profile.stalls["memory_queue"]
+        if times >= 2 and share >= _DOMINANT / 4:
+            yield self._advice(
+                "rereads",
+                f"compute units read each line {times:.1f} times from L2, and their memory queues "
+                "are full: give a workgroup a larger or squarer tile, with its operands in LDS",
+                None,
+                self._rows["lines_from_l2"],
+            )
+
+    def _atomics(self) -> Iterator[Advice]:
+        costs = self._costs
+        if costs.atomic or costs.fence or costs.lds_float_atomic:
+            yield from self._if_noticeable(
+                "atomics",
+                "atomics or fences queue up: add up within the wave or the workgroup first, "
+                "and let one lane do the update or the fence",
+                self._saving(atomic=0, fence=0, lds_float_atomic=0),
+                self._spent("stores") + self._spent("lds"),
+            )
+
+    def _code(self) -> Iterator[Advice]:
+        if (size := self._profile.resources.code_bytes) > _LONG_CODE_BYTES:
+            yield from self._if_noticeable(
+                "instruction-fetch",
+                f"waves wait for {size:,} bytes of code that they run few times: unroll less",
+                self._saving(instruction_miss=0),
+                self._spent("fetching"),
+            )
+
+    def _arguments(self) -> Iterator[Advice]:
+        if self._profile.stalls["arguments"] and not self._trace.launch.kernel.descriptor.preload:
+            yield from self._if_noticeable(
+                "arguments",
+                "waves begin by loading the kernel's arguments: pass few, as plain values, and "
+                "compile with -mllvm -amdgpu-kernarg-preload-count=16",
+                self._gain(max(self._cycles - self._costs.infinity_cache, 0)),
+                self._spent("arguments"),
+            )
+
+    def _arithmetic(self) -> Iterator[Advice]:
+        profile = self._profile
+        if (share := profile.stalls["issuing"] + profile.stalls["sharing_simd"]) >= _DOMINANT:
+            each = math.ceil(profile.instructions["total"] / profile.waves)
+            yield self._advice(
+                "instructions",
+                f"waves spend {share:.0%} of their time on their {each:,} instructions: use packed "
+                "and converting instructions, and repeat less of the work in every wave",
+                None,
+                self._spent("issuing") + self._spent("sharing_simd"),
+            )
+
+    def _overfetch(self) -> float:
+        moved = self._profile.bytes
+        return max(moved.from_l2 / max(moved.read, 1), 1.0)
+
+    def _cheaper_lines(self, times: float) -> dict[str, float]:
+        names = ("l2_line", "infinity_cache_line", "hbm_line")
+        return {name: getattr(self._costs, name) / times for name in names}
+
+    def _spent(self, state: str) -> Any:
+        return self._rows["spent"][:, list(STATES).index(state)]
+
+    def _saving(self, **changes: float) -> float:
+        costs = Costs.from_buffer_copy(self._costs)
+        for name, value in changes.items():
+            setattr(costs, name, value)
+        return self._gain(self._trace.cycles(costs, [], self._threads)[0])
+
+    def _gain(self, cycles: int) -> float:
+        before, after = (launch_us(self._values, n, is_first=True) for n in (self._cycles, cycles))
+        return round(max(before - after, 0.0), 4)
+
+    def _advice(self, kind: str, message: str, saving: float | None, blame: Any) -> Advice:
+        """At the source line whose instructions have the most of `blame`."""
+        by_place: dict[tuple[str | None, int | None], float] = {}
+        for index, place in self._places.items():
+            by_place[place] = by_place.get(place, 0.0) + blame[index]
+        return Advice(kind, message, saving, *max(by_place, key=by_place.__getitem__))
+
+    def _if_noticeable(self, kind: str, message: str, saving: float, blame: Any) -> list[Advice]:
+        is_noticeable = saving >= _NOTICEABLE * self._profile.running_us
+        return [self._advice(kind, message, saving, blame)] if is_noticeable else []
+
+
+def advise_on_call(
+    kernels: Sequence[KernelProfile], values: Values, synchronized: bool
+) -> list[Advice]:
+    advice = []
+    if synchronized:
+        message = "the host waits for the GPU during the call: remove the synchronize"
+        advice.append(Advice("synchronize", message, values["synchronize_us"]))
+    if len(kernels) > 1:
+        apart = sum(each.added_us for each in kernels)
+        fused = max(sum(each.running_us for each in kernels), values["launch_us"])
+        message = f"the call makes {len(kernels)} launches: fuse each further launch into the first"
+        advice.append(Advice("launches", message, round(max(apart - fused, 0.0), 4)))
+    return advice
