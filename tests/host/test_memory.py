@@ -30,6 +30,7 @@ def calling(body):
         "torch.mul(b, 1, out=x)",
         "x[torch.arange(4, device='cuda')] = b",
         "torch.ops.aten.copy_.default(x, b)",
+        "x = b[:1].clone().resize_(4, 64); x[1:] = b[1:]",
         "x = b.cpu().cuda()",
         "x = b.cpu().to(a.device, non_blocking=True)",
         "x = b.cpu().pin_memory()",
@@ -104,3 +105,16 @@ def test_torch_answers_as_if_a_gpu_were_there(judge):
             assert start.elapsed_time(end) > 0
             return c
     """)
+
+
+@pytest.mark.parametrize("make", ["torch.empty_like(a)", "torch.zeros_like(a)", "a * 2", "b"])
+def test_an_overrun_lands_in_no_other_tensor(judge, make):
+    body = f"""
+        first, *others = [{make} for _ in range(40)]
+        addresses = [each.data_ptr() for each in (first, *others)]
+        assert all(address % 512 == 0 for address in addresses)
+        module.run(a.data_ptr(), b.data_ptr(), first.data_ptr() + 4096, 4)
+        return a + b
+    """
+    (fault,) = (each for each in judge(calling(body)).findings if each.severity == "error")
+    assert fault.kind == "out-of-bounds" and "3,076 bytes past the end of" in fault.message

@@ -12,7 +12,7 @@ import torch
 
 from hipsmith.host.activity import Abort
 from hipsmith.host.device import Device, InvalidValueError
-from hipsmith.host.tensors import TrackedTensors
+from hipsmith.host.storages import Storages
 
 _MEMORY_FORMATS = (torch.contiguous_format, torch.preserve_format)
 _INVOKE = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
@@ -28,11 +28,11 @@ class Bridge:
 
     current: "Bridge | None" = None
 
-    def __init__(self, device: Device, tensors: TrackedTensors) -> None:
-        self._device, self._tensors = device, tensors
+    def __init__(self, device: Device, storages: Storages) -> None:
+        self._device, self._storages = device, storages
 
     def hip(self, method: str, *arguments: Any) -> Any:
-        self._tensors.forget_freed()
+        self._storages.forget_freed()
         try:
             return getattr(self._device, method)(*arguments)
         except (InvalidValueError, Abort):

@@ -12,11 +12,11 @@ from hipsmith.errors import CannotJudgeError
 from hipsmith.host.activity import Activity
 from hipsmith.host.build import Build
 from hipsmith.host.module import DeviceModule, kernel_name
+from hipsmith.host.pages import spaced_bytes
 from hipsmith.host.places import Place
 from hipsmith.host.printf import take_printed
 from hipsmith.results.record import Finding
 
-_ALIGNMENT = 256
 _LARGEST_ALLOCATION = 16 * 2**30
 _TO_DEVICE, _FROM_DEVICE = (1, 3), (2, 3)  # hipMemcpyKind
 
@@ -104,12 +104,16 @@ class Device:
         self.activity.synchronized = True
 
     def allocate(self, size: int) -> int:
+        if size == 0:
+            return 0
         if size > _LARGEST_ALLOCATION:
             raise CannotJudgeError(f"hipMalloc of {size:,} bytes is past the emulator's 16 GiB")
-        storage = np.empty(size + _ALIGNMENT, np.uint8)
-        address = storage.ctypes.data + -storage.ctypes.data % _ALIGNMENT
-        self.memory.add(address, size, "memory from hipMalloc", defined=False).owner = storage
-        return address if size else 0
+        pages = spaced_bytes(size)
+        allocation = self.memory.add(
+            pages.ctypes.data, size, "memory from hipMalloc", defined=False
+        )
+        allocation.owner = pages
+        return allocation.address
 
     def free(self, address: int) -> None:
         allocation = self.memory.find(address)

@@ -1,6 +1,5 @@
 """Prints what a kernel's `printf` calls left in `PrintedLines` (include/hipsmith/printf.h)."""
 
-import contextlib
 import ctypes
 import re
 import struct
@@ -43,26 +42,29 @@ def _format(pattern: str, values: Iterator[int], memory: Memory) -> str:
     def convert(match: re.Match[str]) -> str:
         if match[3] == "%":
             return "%"
-        layout: str = re.sub(r"\*", lambda _: str(next(values, 0) % 1000), match[1])
-        value, letter = next(values, 0), str(match[3])
-        bits = _BITS.get(match[2], 64)
-        unsigned = value % 2**bits
-        real = struct.unpack("<d", value.to_bytes(8, "little"))[0]
-        with contextlib.suppress(ValueError, TypeError):
-            if letter in "di":
-                return f"%{layout}d" % (unsigned - (unsigned >> (bits - 1) << bits))
-            if letter in "uoxX":
-                return f"%{layout}{letter}" % unsigned
-            if letter in "eEfFgG":
-                return f"%{layout}{letter}" % real
-            if letter in "aA":
-                return str(real.hex())
-            if letter == "s":
-                return f"%{layout}s" % _read_text(memory, value)
-            return f"%{layout}s" % {"c": chr(value % 256), "p": hex(value)}.get(letter, match[0])
-        return match[0]
+        layout = re.sub(r"\*", lambda _: str(next(values, 0) % 1000), match[1])
+        letter, value = _typed(next(values, 0), match[2], match[3], memory)
+        return str(f"%{layout}{letter}" % value)
 
     return _CONVERSION.sub(convert, pattern)
+
+
+def _typed(word: int, length: str, letter: str, memory: Memory) -> tuple[str, object]:
+    """Python's letter for a conversion, and the value that the word's bits stand for."""
+    bits = _BITS.get(length, 64)
+    unsigned = word % 2**bits
+    (real,) = struct.unpack("<d", word.to_bytes(8, "little"))
+    if letter in "di":
+        return "d", unsigned - (unsigned >> (bits - 1) << bits)
+    if letter in "uoxX":
+        return letter, unsigned
+    if letter in "eEfFgG":
+        return letter, real
+    if letter == "s":
+        return "s", _read_text(memory, word)
+    return "s", {"a": real.hex(), "A": real.hex().upper(), "c": chr(word % 256)}.get(
+        letter, hex(word)
+    )
 
 
 def _read_text(memory: Memory, address: int) -> str:

@@ -70,7 +70,7 @@ class Session:
         self.device = Device(activity, self._schedule)
         self.tensors = TrackedTensors(self.device)
         self._extensions = Extensions(self.device, self._root, self._clang)
-        Bridge.current = Bridge(self.device, self.tensors)
+        Bridge.current = Bridge(self.device, self.tensors.storages)
 
     def run(self, activity: Activity, code: Callable[[], Any]) -> Any:
         """Run some of the submission's code. A failure that it caught is raised all the same."""
@@ -87,10 +87,9 @@ class Session:
             raise activity.failure
         return result
 
-    @contextlib.contextmanager
-    def standing_in(self, work: str) -> Iterator[None]:
-        with self.tensors.standing_in(work) if self._is_submission() else contextlib.nullcontext():
-            yield
+    def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
+        is_watched = self._is_submission()
+        return self.tensors.stand_in(work, function, arguments) if is_watched else function()
 
     def lacks_stand_in(self, name: str) -> NoReturn:
         self._abort(f"the workspace's {STAND_INS}/ has no {name}")

@@ -7,13 +7,12 @@ import inspect
 import os
 import types
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
 
 class Watcher(Protocol):
-    def standing_in(self, work: str) -> AbstractContextManager[None]: ...
+    def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any: ...
 
     def lacks_stand_in(self, name: str) -> NoReturn: ...
 
@@ -64,9 +63,9 @@ class StandIns(importlib.abc.MetaPathFinder):
 
         @functools.wraps(function)
         def watched(*arguments: Any, **named: Any) -> Any:
+            call = functools.partial(function, *arguments, **named)
             try:
-                with self._watcher.standing_in(f"{name} (stand-in)"):
-                    return function(*arguments, **named)
+                return self._watcher.stand_in(f"{name} (stand-in)", call, [arguments, named])
             except NotImplementedError as error:
                 self._watcher.lacks_stand_in(f"{name} with {error}")
 

@@ -1,18 +1,13 @@
-"""`cuda` tensors that live on the CPU, and the emulator's knowledge of their memory."""
+"""`cuda` tensors that live on the CPU, and a watch on what torch does with them."""
 
-import contextlib
-import functools
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.overrides import TorchFunctionMode
 
-from hipsmith.emulator import Allocation
 from hipsmith.host.device import Device
+from hipsmith.host.storages import Storage, Storages, mark_written, move
 from hipsmith.tensors import tensors_in
 
 GPU = torch.device("cuda", 0)
@@ -27,13 +22,6 @@ _NOT_WRITING = {
 _OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _WRITING = {"__setitem__", "__ilshift__", "__irshift__", *(f"__i{name}__" for name in _OPERATORS)}
 _ANSWERS = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
-
-
-def byte_offsets(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.intp]:
-    """Where each of a tensor's bytes lies in its allocation."""
-    start, shape, strides = _layout(tensor, allocation)
-    steps = (np.arange(size) * stride for size, stride in zip(shape, strides, strict=True))
-    return np.ravel(functools.reduce(np.add.outer, steps, np.array(start)))
 
 
 class CudaOnCpu(TorchFunctionMode):
@@ -56,127 +44,94 @@ class CudaOnCpu(TorchFunctionMode):
 
 
 class TrackedTensors(CudaOnCpu):
-    """A submission's view of torch. It tells the device what torch allocates, writes and computes.
-
-    A tensor counts as on the GPU unless the submission itself put it on the CPU. Its memory
-    becomes an allocation once its address is asked for, since only then can a kernel reach it.
-    """
+    """A submission's view of torch. It notes what torch allocates, writes and computes."""
 
     def __init__(self, device: Device) -> None:
         super().__init__()
+        self.storages = Storages(device.memory)
         self.default_is_gpu = False
         self._device = device
-        self._inside: str | None = None
-        self._on_host: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
-        self._known: dict[Allocation, weakref.ref[torch.UntypedStorage]] = {}
+        self._stand_in: str | None = None  # the function that is running
         # A GPU's allocator leaves a freed temporary in place for the launches that were given it.
-        self._revealed: set[torch.UntypedStorage] = set()
+        self._revealed: set[Storage] = set()
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         name, named = _name_of(func), kwargs or {}
-        is_on_gpu = args and isinstance(args[0], torch.Tensor) and not self._is_on_host(args[0])
-        if name in _ANSWERS and is_on_gpu and not self._inside:
-            return _ANSWERS[name]
-        if name in _WAITING and is_on_gpu and not self._inside:
-            self._device.synchronize()
-        if name in _REVEALING and is_on_gpu:
-            self._revealed.add(args[0].untyped_storage())
-            self.allocation_of(args[0])
-        elif name == "data_ptr" and args[0].layout == torch.strided:
-            start = (storage := args[0].untyped_storage()).data_ptr()
-            self._device.cpu_tensors.append(range(start, start + storage.nbytes()))
+        if args and isinstance(args[0], torch.Tensor) and not self._stand_in:
+            if name in _ANSWERS and not self.storages.is_on_host(args[0]):
+                return _ANSWERS[name]
+            self._note_use(name, args[0])
+            if name == "resize_":
+                _make_room(args[0], func, args)
         try:
             result = super().__torch_function__(func, types, args, named)
         except NotImplementedError as error:
             self._device.activity.lack(f"torch.{name} on a CPU ({str(error).splitlines()[0]})")
-        if self._inside and isinstance(result, torch.Tensor):
-            self._device.activity.did_outside(self._inside)
         if targets := _written_by(name, args, named):
             self._note_writes(name, targets)
-        elif not self._inside and next(tensors_in(result), None) is not None:
+        elif not self._stand_in and next(tensors_in(result), None) is not None:
             return self._note_result(name, args, named, result)
         return result
 
-    @contextlib.contextmanager
-    def standing_in(self, work: str) -> Iterator[None]:
-        """Put what torch does meanwhile down to one function of a stand-in."""
-        outer, self._inside = self._inside, self._inside or work
+    def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
+        """Call a function of a stand-in, and put all that torch does meanwhile down to it."""
+        if self._stand_in:
+            return function()
+        self._stand_in = work
         try:
-            yield
+            result = function()
         finally:
-            self._inside = outer
-
-    def name_inputs(self, inputs: Any, name: str, *, read_only: bool) -> None:
-        for tensor in tensors_in(inputs):
-            if allocation := self.allocation_of(tensor):
-                allocation.name, allocation.read_only = name, read_only
-
-    def allocation_of(self, tensor: torch.Tensor) -> Allocation | None:
-        self.forget_freed()
-        storage = tensor.untyped_storage()
-        if storage.nbytes() == 0:
-            return None
-        known = self._device.memory.find(storage.data_ptr())
-        return known or self._add(tensor, _describe(tensor), defined=True)
-
-    def forget_freed(self) -> None:
-        for allocation, reference in list(self._known.items()):
-            storage = reference()
-            place = None if storage is None else (storage.data_ptr(), storage.nbytes())
-            if place != (allocation.address, allocation.size):
-                self._device.memory.remove(allocation)
-                del self._known[allocation]
+            self._stand_in = None
+        with torch._C.DisableTorchFunction():
+            if made := _new_tensors(result, list(tensors_in(arguments))):
+                self.storages.space_out(made)
+                self._device.activity.did_outside(work)
+        return result
 
     def end_call(self) -> None:
         self._revealed.clear()
         self._device.cpu_tensors.clear()
 
-    def _add(self, tensor: torch.Tensor, name: str, *, defined: bool) -> Allocation:
-        storage = tensor.untyped_storage()
-        allocation = self._device.memory.add(
-            storage.data_ptr(), storage.nbytes(), name, defined=defined
-        )
-        self._known[allocation] = weakref.ref(storage)
-        return allocation
-
-    def _is_on_host(self, tensor: torch.Tensor) -> bool:
-        return tensor.layout != torch.strided or tensor.untyped_storage() in self._on_host
+    def _note_use(self, name: str, tensor: torch.Tensor) -> None:
+        if self.storages.is_on_host(tensor):
+            if name == "data_ptr":
+                start = (storage := tensor.untyped_storage()).data_ptr()
+                self._device.cpu_tensors.append(range(start, start + storage.nbytes()))
+        elif name in _REVEALING:
+            self._revealed.add(tensor.untyped_storage())
+            self.storages.allocation_of(tensor)
+        elif name in _WAITING:
+            self._device.synchronize()
 
     def _note_writes(self, name: str, targets: list[torch.Tensor]) -> None:
-        self.forget_freed()
+        work = self._stand_in or f"torch.{name.strip('_') if name[:2] == '__' else name}"
         for tensor in targets:
-            if self._is_on_host(tensor) or tensor.numel() == 0:
-                continue
-            work = self._inside or f"torch.{name.strip('_') if name[:2] == '__' else name}"
-            self._device.activity.did_outside(work)
-            if allocation := self._device.memory.find(tensor.data_ptr()):
-                self._device.written(allocation, work)
-                if allocation.undefined is not None:
-                    start, shape, strides = _layout(tensor, allocation)
-                    np.ndarray(shape, np.uint8, allocation.undefined, start, strides).fill(0)
+            if not self.storages.is_on_host(tensor):
+                self._device.activity.did_outside(work)
+                if allocation := self.storages.find(tensor):
+                    self._device.written(allocation, work)
+                    mark_written(tensor, allocation)
 
     def _note_result(self, name: str, args: tuple[Any, ...], named: Any, result: Any) -> Any:
         sources = list(tensors_in([args, named]))
-        from_host = all(map(self._is_on_host, sources)) and bool(sources or not self.default_is_gpu)
+        from_host = (
+            all(map(self.storages.is_on_host, sources)) if sources else not self.default_is_gpu
+        )
         to_host = self._destination_is_host(name, args, named, from_host)
-        given = {each.untyped_storage() for each in sources if each.layout == torch.strided}
-        if to_host != from_host and _is_view(result, given):
-            result = result.clone()  # it moves between the two memories
-        for tensor in tensors_in(result):
-            if tensor.layout != torch.strided or tensor.is_meta or _is_view(tensor, given):
-                continue
-            if to_host:
-                self._on_host.add(tensor.untyped_storage())
-            elif name in _UNINITIALISED:
-                self.forget_freed()
-                line = self._device.activity.line()
-                self._add(
-                    tensor, f"{_describe(tensor)} from torch.{name} on line {line}", defined=False
-                )
-            else:
-                self._device.activity.did_outside(f"torch.{name.strip('_')}")
+        made = _new_tensors(result, sources)
+        if to_host != from_host and not made and isinstance(result, torch.Tensor):
+            made = [result := result.clone()]  # it moves between the two memories
+        if to_host:
+            self.storages.on_host.update(each.untyped_storage() for each in made)
+        elif made and name in _UNINITIALISED:
+            self.storages.space_out(made, keep_values=False)
+            origin = f"from torch.{name} on line {self._device.activity.line()}"
+            self.storages.add(result, origin, defined=False)
+        elif made:
+            self.storages.space_out(made)
+            self._device.activity.did_outside(f"torch.{name.strip('_')}")
         return result
 
     def _destination_is_host(
@@ -187,17 +142,10 @@ class TrackedTensors(CudaOnCpu):
             return False
         target = named.get("device", args[1] if name == "to" and len(args) > 1 else None)
         if isinstance(target, torch.Tensor):
-            return self._is_on_host(target)
+            return self.storages.is_on_host(target)
         if isinstance(target, str | int | torch.device):
             return not _is_gpu(target)
         return name == "cpu" or from_host
-
-
-def _layout(tensor: torch.Tensor, allocation: Allocation) -> tuple[int, list[int], list[int]]:
-    """The start, shape and strides of a tensor's bytes within its allocation."""
-    width = tensor.element_size()
-    strides = [stride * width for stride in tensor.stride()]
-    return tensor.data_ptr() - allocation.address, [*tensor.shape, width], [*strides, 1]
 
 
 def _name_of(function: Callable[..., Any]) -> str:
@@ -213,8 +161,18 @@ def _is_gpu(device: object) -> bool:
     return type(device) is int or (isinstance(device, str) and device.startswith("cuda"))
 
 
-def _is_view(tensor: object, storages: set[torch.UntypedStorage]) -> bool:
-    return isinstance(tensor, torch.Tensor) and tensor.untyped_storage() in storages
+def _new_tensors(result: Any, sources: list[torch.Tensor]) -> list[torch.Tensor]:
+    """Those of a result that are no views of what it was made from."""
+    given = {each.untyped_storage() for each in sources if each.layout == torch.strided}
+    dense = (each for each in tensors_in(result) if each.layout == torch.strided)
+    return [each for each in dense if not each.is_meta and each.untyped_storage() not in given]
+
+
+def _make_room(tensor: torch.Tensor, func: Any, args: tuple[Any, ...]) -> None:
+    """Spaced memory cannot grow, so a tensor that `resize_` outgrows it moves to torch's own."""
+    storage, probe = tensor.untyped_storage(), torch.empty(0, dtype=tensor.dtype, device="meta")
+    if func(probe, *args[1:]).nbytes + tensor.storage_offset() * tensor.itemsize > storage.nbytes():
+        move(tensor, Storage(storage.nbytes()).copy_(storage))
 
 
 def _written_by(name: str, args: tuple[Any, ...], named: dict[str, Any]) -> list[torch.Tensor]:
@@ -223,12 +181,7 @@ def _written_by(name: str, args: tuple[Any, ...], named: dict[str, Any]) -> list
     in_place = name.endswith("_") and not name.endswith("__") and name not in _NOT_WRITING
     if name == "__setitem__":
         part = args[0][args[1]]  # a copy if the index is a tensor; then any part may be meant
-        return [part if _is_view(part, {args[0].untyped_storage()}) else args[0]]
+        return [args[0] if _new_tensors(part, [args[0]]) else part]
     if in_place or name in _WRITING or named.get("inplace"):
         return list(tensors_in(args[0] if args else named))
     return []
-
-
-def _describe(tensor: torch.Tensor) -> str:
-    shape = "×".join(map(str, tensor.shape)) or "scalar"
-    return f"the {shape} {str(tensor.dtype).removeprefix('torch.')} tensor"

@@ -1,0 +1,92 @@
+"""Which tensors' memory is on the device, and which of its bytes have been written."""
+
+import functools
+import weakref
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hipsmith.emulator import Allocation, Memory
+from hipsmith.host.pages import spaced_bytes
+
+Storage = torch.UntypedStorage
+
+
+class Storages:
+    """A tensor counts as on the GPU unless the submission itself put it on the CPU.
+
+    Its memory becomes an allocation once its address is asked for, since only then can a kernel
+    reach it, or at once if it is uninitialised. It stays one for as long as it lives.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        self.on_host: weakref.WeakSet[Storage] = weakref.WeakSet()
+        self._memory = memory
+        self._spaced: weakref.WeakSet[Storage] = weakref.WeakSet()
+        self._known: dict[Allocation, weakref.ref[Storage]] = {}
+
+    def is_on_host(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout != torch.strided or tensor.untyped_storage() in self.on_host
+
+    def space_out(self, tensors: Iterable[torch.Tensor], *, keep_values: bool = True) -> None:
+        """Move new tensors to memory of their own. Nothing else may view their storage yet."""
+        moved: dict[Storage, Storage] = {}
+        for tensor in tensors:
+            old = tensor.untyped_storage()
+            if old in self._spaced or old.nbytes() == 0 or tensor.requires_grad or tensor.is_meta:
+                continue
+            if old not in moved:
+                moved[old] = torch.from_numpy(spaced_bytes(old.nbytes())).untyped_storage()
+                self._spaced.add(moved[old])
+                if keep_values:
+                    moved[old].copy_(old)
+            move(tensor, moved[old])
+
+    def add(self, tensor: torch.Tensor, origin: str = "", *, defined: bool = True) -> Allocation:
+        self.forget_freed()
+        storage, shape = tensor.untyped_storage(), "×".join(map(str, tensor.shape)) or "scalar"
+        name = f"the {shape} {str(tensor.dtype).removeprefix('torch.')} tensor {origin}".strip()
+        allocation = self._memory.add(storage.data_ptr(), storage.nbytes(), name, defined=defined)
+        self._known[allocation] = weakref.ref(storage)
+        return allocation
+
+    def find(self, tensor: torch.Tensor) -> Allocation | None:
+        self.forget_freed()
+        return self._memory.find(tensor.data_ptr()) if tensor.numel() else None
+
+    def allocation_of(self, tensor: torch.Tensor) -> Allocation | None:
+        return self.find(tensor) or (self.add(tensor) if tensor.numel() else None)
+
+    def forget_freed(self) -> None:
+        for allocation, reference in list(self._known.items()):
+            storage = reference()
+            place = None if storage is None else (storage.data_ptr(), storage.nbytes())
+            if place != (allocation.address, allocation.size):
+                self._memory.remove(allocation)
+                del self._known[allocation]
+
+
+def move(tensor: torch.Tensor, storage: Storage) -> None:
+    tensor.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def mark_written(tensor: torch.Tensor, allocation: Allocation) -> None:
+    if allocation.undefined is not None:
+        start, shape, strides = _layout(tensor, allocation)
+        np.ndarray(shape, np.uint8, allocation.undefined, start, strides).fill(0)
+
+
+def byte_offsets(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.intp]:
+    """Where each of a tensor's bytes lies in its allocation."""
+    start, shape, strides = _layout(tensor, allocation)
+    steps = (np.arange(size) * stride for size, stride in zip(shape, strides, strict=True))
+    return np.ravel(functools.reduce(np.add.outer, steps, np.array(start)))
+
+
+def _layout(tensor: torch.Tensor, allocation: Allocation) -> tuple[int, list[int], list[int]]:
+    """The start, shape and strides of a tensor's bytes within its allocation."""
+    width = tensor.element_size()
+    strides = [stride * width for stride in tensor.stride()]
+    return tensor.data_ptr() - allocation.address, [*tensor.shape, width], [*strides, 1]
