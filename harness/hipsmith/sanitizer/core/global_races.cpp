@@ -16,6 +16,7 @@ struct GlobalRaces::Judge {
   const Event& current;
   const Access& access;
   bool signals;
+  bool reported = false;
 
   const Event& at(u32 event) const { return races.history_.events[event]; }
   bool is_own(u32 event) const { return at(event).workgroup == current.workgroup; }
@@ -128,8 +129,10 @@ void GlobalRaces::access(const Wave& wave, const Instruction& in, const Access& 
   const Allocation& allocation = *access.allocation;
   const bool reads = access.direction == Direction::kRead;
   const bool atomic = access.direction == Direction::kAtomic;
-  // Inputs are large and seldom written, so they are followed only from their first write on.
-  if (reads && allocation.read_only && !history_.shadows.contains(&allocation)) return;
+  // Inputs are seldom written, so the large ones are followed only from their first write on.
+  constexpr u64 kLarge = 1 << 20;
+  const bool skippable = reads && allocation.read_only && allocation.size > kLarge;
+  if (skippable && !history_.shadows.contains(&allocation)) return;
   Shadow& shadow = history_.shadows.try_emplace(&allocation, allocation.size).first->second;
 
   Event event = {workgroup_.id,

@@ -8,6 +8,7 @@ struct LdsRaces::Judge {
   const Event& current;
   const Access& access;
   const Clock& known;
+  bool reported = false;
 
   bool is_own(u32 event) const { return races.events_[event].wave == current.wave; }
   bool is_atomic(u32 event) const { return races.events_[event].atomic; }

@@ -25,8 +25,7 @@ class PendingLoads {
       if (!operand.is_register()) continue;
       const Load* loads = &loads_[slot(wave, operand)];
       for (int word = 0; word < operand.count; ++word) {
-        if (in_flight(loads[word], done)) [[unlikely]]
-          report(wave, in, operand, loads[word], word);
+        if (in_flight(loads[word], done) && report(wave, in, operand, loads[word], word)) return;
       }
     }
   }
@@ -61,7 +60,8 @@ class PendingLoads {
     return wave.id * per_wave_ + (operand.file == File::kVector) * kScalarRegisters + operand.index;
   }
 
-  [[gnu::cold]] void report(const Wave& wave, const Instruction& in, const Operand& operand,
+  // Returns whether it was a fault.
+  [[gnu::cold]] bool report(const Wave& wave, const Instruction& in, const Operand& operand,
                             const Load& load, int word) const {
     const WaveCounters& done = counters_.waves[wave.id];
     const bool vmcnt = load.vector > done.vector.done();
@@ -70,9 +70,10 @@ class PendingLoads {
     const Unit unit = in.opcode->unit;
     const bool queued_behind =
         !load.scalar && (!vmcnt || counts_as_vector(unit)) && (!lgkmcnt || counts_as_lds(unit));
-    if (operand.access == Operand::kWritten && queued_behind) return;
+    if (operand.access == Operand::kWritten && queued_behind) return false;
     wave.report({"register-in-flight", in.index, load.instruction, .lane = first_lane(wave.exec()),
                  .details = {u64(&operand - in.operands), u64(word), u64(vmcnt + 2 * lgkmcnt)}});
+    return true;
   }
 
   const Counters& counters_;

@@ -1,6 +1,7 @@
 // Remembers who last wrote and read each part of a memory.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "observer.hpp"
@@ -81,8 +82,9 @@ inline bool changes_nothing(const Access& access, int lane) {
 
 // The part that both race detectors share: checks one access against a cell, then records it.
 //
-// `Judge` has `conflicts(event)`, `report(event, lane)`, `is_own(event)` and `is_atomic(event)`.
-// Returns whether the outcome holds for every equal cell.
+// `Judge` has `conflicts(event)`, `report(event, lane)`, `is_own(event)`, `is_atomic(event)` and a
+// flag `reported`, as an access is reported once. Returns whether the outcome holds for every equal
+// cell.
 template <class Judge>
 bool check_and_record(Cell& cell, const Access& access, int lane, u32 event, Judge& judge) {
   const bool reads = access.direction == Direction::kRead;
@@ -92,7 +94,7 @@ bool check_and_record(Cell& cell, const Access& access, int lane, u32 event, Jud
     if (!prior || !judge.conflicts(prior)) continue;
     clean = false;
     if (!changes_nothing(access, lane)) {
-      judge.report(prior, lane);
+      if (!std::exchange(judge.reported, true)) judge.report(prior, lane);
       break;
     }
     rewritten |= prior == cell.write;
