@@ -53,11 +53,12 @@ def test_a_crash_is_reported_with_its_case_and_the_others_are_still_judged(folde
     assert "from C" in done.stderr
 
 
-def test_an_endless_loop_fails_at_its_line_within_the_limit(folder):
+def test_an_endless_loop_fails_at_its_line_and_is_waited_for_only_twice(folder):
     path = write(folder, STUCK)
-    done = hipsmith("eval", path, *ONE_CASE, "--timeout", "0.2", "--json", cwd=folder)
+    done = hipsmith("eval", path, "--timeout", "0.2", "--json", cwd=folder)
     (finding,) = report(done)["findings"]
     assert done.returncode == 1
+    assert [case["passed"] for case in report(done)["cases"]] == [False, False, None, None]
     assert (finding["kind"], finding["line"]) == ("timeout", line_of(path, "PyDLL"))
 
 

@@ -19,6 +19,9 @@ from hipsmith.results.wording import printable
 PIPE_WIDTH = 1000  # in a pipe, rows stay whole for grep
 SLOW_STEP = 1.0  # seconds
 
+# The console that shows a spinner. Only it knows to print a line above the spinner, not into it.
+_spinning: list[Console] = []
+
 
 def plain(text: object, style: str = "") -> Text:
     """A user's text, such as a name or a log, as a table cell or a piece of a line."""
@@ -41,7 +44,8 @@ def console(*, stderr: bool = False) -> Console:
 def say(*pieces: str | Text, stderr: bool = False) -> None:
     """Print one line, unwrapped so that a path in it can be clicked. Strings go through `plain`."""
     line = Text.assemble(*(plain(piece) if isinstance(piece, str) else piece for piece in pieces))
-    console(stderr=stderr).print(line, soft_wrap=True)
+    shares_screen = _spinning and (stderr or sys.stdout.isatty())
+    (_spinning[-1] if shares_screen else console(stderr=stderr)).print(line, soft_wrap=True)
 
 
 def print_json(value: dict[str, Any]) -> None:
@@ -68,8 +72,12 @@ def progress() -> Iterator[Callable[[str], None]]:
     A terminal shows a spinner. A log gets a line for each step that turns out to be slow.
     """
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-        with console(stderr=True).status("") as status:
-            yield lambda step: status.update(plain(step))
+        _spinning.append(console(stderr=True))
+        try:
+            with _spinning[-1].status("") as status:
+                yield lambda step: status.update(plain(step))
+        finally:
+            _spinning.pop()
         return
 
     timer = threading.Timer(0, print)  # never started
