@@ -1,6 +1,7 @@
 """The gfx950 templates on the emulator, with the sanitizer on."""
 
 import random
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -141,3 +142,10 @@ def test_a_compile_error_points_at_the_template(session):
     (session.workspace.submissions_dir / "mine.yaml").write_text("fallback: {template: mine.hip}")
     record = evaluate(session, "mine", [case(1, 64, 64)])
     assert (record.exit_code, record.findings[0].file, record.findings[0].line) == (1, str(path), 3)
+
+
+def test_the_template_in_the_docs_works(session):
+    page = (ROOT / "docs/templates.md").read_text()
+    for path, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
+        (session.workspace.root / path).write_text(text)
+    assert_clean(evaluate(session, "one_wave", [case(20, 192, 576)]))

@@ -248,3 +248,8 @@ def test_combining_takes_each_shape_from_its_recipe(workspace):
         for name in ("mix", "shared_a", "tuned", "baseline")
     )
     assert mix.entries == (shared_a.entry_for(first), tuned.entry_for(second), *baseline.entries)
+
+
+def test_the_recipe_in_the_docs_renders(workspace):
+    page = (ROOT / "docs/recipes.md").read_text()
+    assert "else if (k == 512)" in rendered(workspace, re.search(r"```yaml(.*?)```", page, re.S)[1])
