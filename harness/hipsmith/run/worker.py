@@ -34,6 +34,8 @@ def _answer_requests(channel: Connection) -> None:
     start: Start = channel.recv()
     if start.options.backend == "emu":  # its tensors belong on the CPU, whatever else there is
         os.environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
+    # Idle threads of torch spin by default, which takes cores from the compiler and the emulator.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         import torch
     except ImportError as error:
