@@ -175,6 +175,6 @@ def _print_report(tuner: Tuner, seconds: float, written: list[Path]) -> None:
     console().print(table)
     for status, message in failures.items():
         say(plain(f"first {status}: ", "yellow"), message)
-    say(f"\njudged {tuner.judged} candidates in {seconds:.0f} s")
+    say(f"\ncompiled {tuner.judged} candidates in {seconds:.0f} s")
     for path in written:
         say(f"wrote {short_path(path)} and {path.with_suffix('.py').name}")

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from hipsmith.errors import UsageError
-from hipsmith.render.glue import Glue, load_glue
+from hipsmith.render.glue import GLUE_NAME, Glue, load_glue
 from hipsmith.render.targets import TARGETS
 from hipsmith.render.template import Template, load_template, read_value
 from hipsmith.workspace import CaseArgs, Workspace, format_case
@@ -51,7 +51,13 @@ class Recipe:
         return replace(entry, when=self.shape_of(case))
 
     def shape_of(self, case: CaseArgs) -> dict[str, int]:
-        return {name: int(case[name]) for name in self.glue.dimensions if name in case}
+        for name in self.glue.dimensions:
+            if not isinstance(case.get(name), int):
+                message = (
+                    f"launch() takes {name}, but the case {format_case(case)} has no such number"
+                )
+                raise UsageError(message, file=GLUE_NAME)
+        return {name: int(case[name]) for name in self.glue.dimensions}
 
     def with_entries(self, entries: Sequence[Entry]) -> "Recipe":
         """A copy in which these entries take over their shapes."""
@@ -91,6 +97,7 @@ def load_recipe(workspace: Workspace, path: Path) -> Recipe:
     document = load_document(path, name=workspace.relative(path))
     document.require_version(VERSION)
     nodes = document.fields(("fallback",), ("version", "target", "description", "flags", "shapes"))
+    nodes = {key: node for key, node in nodes.items() if node.value or key == "fallback"}
     target = nodes["target"].choice(TARGETS) if "target" in nodes else "gfx950"
     reader = _EntryReader(workspace, path, target)
     entries: list[Entry] = []

@@ -32,7 +32,10 @@ def line_directive(line: int, file: str) -> str:
 
 def name_source(workspace: Workspace, path: Path) -> str:
     """Name a file from the workspace's root, so that the text is the same in every checkout."""
-    return Path(os.path.relpath(path, workspace.root)).as_posix()
+    name = Path(os.path.relpath(path, workspace.root)).as_posix()
+    if not name.isprintable():
+        raise UsageError("has a name that is not printable text; rename it", file=name)
+    return name
 
 
 class Amalgam:
@@ -63,7 +66,7 @@ class Amalgam:
         self.files[name] = text
 
     def _copy(self, path: Path, name: str, text: str) -> None:
-        guard = f"INCLUDED_{zlib.crc32(name.encode(errors='replace')):08X}"
+        guard = f"INCLUDED_{zlib.crc32(name.encode()):08X}"
         needs_guard = self._conditions > 0 or f"#define {guard}" in self.lines
         guarded = False
         in_step = False  # whether the compiler's line count is still this file's

@@ -18,6 +18,7 @@ MAX_DEPTH = 32
 
 _INTEGER = re.compile(r"[+-]?[0-9][0-9_]{0,30}")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_SLIPS = ((r" *\t", "indent with spaces, not tabs"), ("```", "remove this Markdown fence"))
 # What web pages and DOS editors leave in pasted text.
 _INVISIBLE = str.maketrans({"\xa0": " ", "\u200b": None, "\ufeff": None, "\x1a": None})
 
@@ -140,8 +141,8 @@ def parse_document(text: str, file: str, first_line: int = 1) -> Node:
         return _Builder(yaml.parse(text, loader), file, first_line).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabbed = re.match(r" *\t", "".join(text.split("\n")[line : line + 1]))
-        cause = "indent with spaces, not tabs" if tabbed else error.problem
+        content = "".join(text.split("\n")[line : line + 1])
+        cause = next((why for start, why in _SLIPS if re.match(start, content)), error.problem)
         raise UsageError(f"is not valid YAML: {cause}", file=file, line=line + first_line) from None
     except yaml.YAMLError as error:
         cause = str(error).splitlines()[0]
