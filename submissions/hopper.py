@@ -3,7 +3,7 @@
 # For NVIDIA's H100 and H200. Its times say nothing about an MI355X.
 # Rendered from submissions/hopper.yaml. Edit that or its templates.
 # hipsmith target: sm_90
-# hipsmith checksum: 4c097eee92d0f7db
+# hipsmith checksum: b891ba3bacc42336
 
 import ctypes
 import os
@@ -18,24 +18,23 @@ SOURCE = r"""
 #include <cuda_runtime.h>
 
 #line 1 "kernels/sm90/resident.cu"
-// For a known n and k. A thread block's whole share of A and B fits in shared memory, so no buffer
-// is used twice and every wait is for data, never for room.
+// For a known k. A thread block's whole share of A and B fits in shared memory, so no buffer is
+// used twice, and every wait is for data, never for room. Its warps have two roles:
 //
-//   producers  a warp for each group of A: copy a step, quantise it in place, open `quantised`
-//   consumers  a warp for each tile of B:  wait for `landed`, unpack, wait for `quantised`,
-//   multiply
+//   producer  for a group of A: copy a step, quantise it in place, open `quantised`
+//   consumer  for a tile of B:  wait for `landed`, unpack, wait for `quantised`, multiply
 //
-// Several crews of producers, and several teams of consumers, take turns along K. So do the blocks
-// of a cluster, in one run of steps each. Wide parts re-quantise A less often, and tall ones unpack
-// B less often; splitting K is what lets parts be both and still fill the GPU.
+// Crews of producers take turns along K, and so do teams of consumers. The thread blocks of a
+// cluster take one run of steps each. With more columns A is quantised less often, and with more
+// rows B is unpacked less often; splitting K allows both and still fills the GPU.
 
 /* hipsmith
 parameters:
   rows: {default: 16, values: [8, 16, 32, 64]}  # of C, for each thread block
   columns: {default: 32, values: [16, 32, 48, 64, 96, 128, 144, 192, 256]}
   split: {default: 1, values: [1, 2, 3, 4, 8]}  # thread blocks in a cluster
-  teams: {default: 4, values: [1, 2, 3, 4, 7, 8]}
-  crews: {default: 4, values: [1, 2, 4, 7, 8]}
+  teams: {default: 4, values: [1, 2, 3, 4, 7, 8]}  # of `tiles` consumers
+  crews: {default: 4, values: [1, 2, 4, 7, 8]}  # of `groups` producers
   a_ahead: {default: 2, values: [1, 2, 3, 4]}  # rounds of copies in flight
   b_ahead: {default: 2, values: [1, 2, 3]}
 derived:
@@ -46,7 +45,7 @@ derived:
   inbox_bytes: (split - 1) * ceil_div(tiles, split) * rows * 64
 require:
   k % 128 == 0: k must be a multiple of 128
-  (split - 1) * steps < k // 128: every block of a cluster needs a step
+  (split - 1) * steps < k // 128: every thread block of a cluster needs a step
   warps <= 32: a thread block has at most 32 warps
   operand_bytes + team_bytes + inbox_bytes <= 224 * 1024: the operands must fit in shared memory
 search:
@@ -54,14 +53,20 @@ search:
   - 88 <= split * ceil_div(m, rows) * ceil_div(n, columns) <= 264
   - max(teams, crews) <= steps
   - a_ahead <= ceil_div(steps, crews) and b_ahead <= ceil_div(steps, teams)
-  - 8 <= warps and 4 * groups + 56 <= 512 // ceil_div(warps, 4)
+  - 8 <= warps and 4 * groups + 56 <= 512 // ceil_div(warps, 4)  # registers
 */
 
 
+#line 1 "kernels/sm90/consumer.h"
+// A warp of resident.cu that unpacks a tile of B and multiplies it by all of A, one step a round.
+
+#line 1 "kernels/sm90/plan.h"
+// How resident.cu divides a thread block's work and its shared memory.
+
 #line 1 "kernels/sm90/output.h"
 // Adds up the partial sums of a split K and stores them. K may be split between teams of warps in
-// a thread block, and between the blocks of a cluster. Nothing passes through global memory, and
-// the order of the additions is fixed, so equal inputs give equal bits.
+// a thread block, and across a cluster. Nothing passes through global memory, and the order of the
+// additions is fixed, so equal inputs give equal bits.
 
 /* hipsmith
 target: sm_90
@@ -215,17 +220,17 @@ INLINE bool elect_one() {
   return elected;
 }
 
-// As __syncthreads(), for only some warps or for warps that run different code.
-template <int Id, int Warps>
-INLINE void sync_warps() {
-  asm volatile("bar.sync %0, %1;" ::"n"(Id), "n"(Warps * kLanes) : "memory");
+// As __syncthreads(), for only the first few warps.
+template <int Warps>
+INLINE void sync_first_warps() {
+  asm volatile("bar.sync 1, %0;" ::"n"(Warps * kLanes) : "memory");
 }
 
-// The cluster's barrier, which every warp that has not exited must reach.
-INLINE void cluster_arrive() {
-  asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+// Waits for every thread of the cluster. It orders no memory but the setting up of latches.
+INLINE void sync_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
+                   : "memory");
 }
-INLINE void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
 INLINE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
@@ -251,12 +256,17 @@ INLINE uint32_t cluster_address(const void* pointer, uint32_t rank) {
 struct Latch {
   uint64_t state;
 
+  // For a whole warp to call. Other warps may use the latch after a barrier.
   INLINE void init(uint32_t arrivals) {
-    asm volatile(
-        "mbarrier.init.shared::cta.b64 [%0], %1;"
-        "fence.mbarrier_init.release.cluster;" ::"r"(shared_address(this)),
-        "r"(arrivals)
-        : "memory");
+    if (elect_one()) {
+      asm volatile(
+          "mbarrier.init.shared::cta.b64 [%0], %1;"
+          "fence.mbarrier_init.release.cluster;"
+          :
+          : "r"(shared_address(this)), "r"(arrivals)
+          : "memory");
+    }
+    __syncwarp();
   }
 
   INLINE void arrive() {
@@ -538,7 +548,8 @@ INLINE Problem specialise(Problem p) {
   return p;
 }
 
-// A thread block's part of C. The edge tests vanish where the shape is a multiple of the part.
+// A thread block's part of C. The edge tests vanish where the part divides the shape; n is always a
+// multiple of 64.
 template <class Config>
 struct Part {
   static constexpr uint32_t kGroups = Config::rows / kGroupRows;
@@ -590,19 +601,17 @@ class Output {
   };
 
   INLINE Output(Shared& shared, uint32_t warp, uint32_t rank)
-      : shared(shared), warp(warp), rank(rank) {
-    if constexpr (Split > 1) {
-      if (warp < kOwners && elect_one()) {
-        shared.received[warp].init(1);
-        shared.received[warp].arrive_and_expect(sizeof(shared.inbox[0]));
-      }
-      __syncwarp();
-      cluster_arrive();
+      : shared(shared), warp(warp), rank(rank) {}
+
+  // In a cluster, this and then sync_cluster() must come before finish().
+  INLINE void start() {
+    if (Split > 1 && warp < kOwners) {
+      shared.received[warp].init(1);
+      if (elect_one()) shared.received[warp].arrive_and_expect(sizeof(shared.inbox[0]));
     }
   }
 
   INLINE void finish(const Part<Config>& part, const Fragment (&sums)[kBrought]) {
-    if constexpr (Split > 1) cluster_wait();  // the others' latches exist
     Fragment held[kHeld];
     if (add_teams(sums, held) && add_cluster(held)) store(part, held);
   }
@@ -615,7 +624,7 @@ class Output {
     to = {to.x + more.x, to.y + more.y, to.z + more.z, to.w + more.w};
   }
 
-  // Returns whether this warp holds any of the block's sums.
+  // Returns whether this warp holds any of the part's sums.
   INLINE bool add_teams(const Fragment (&sums)[kBrought], Fragment (&held)[kHeld]) {
     if constexpr (Teams == 1) {
 #pragma unroll
@@ -623,7 +632,7 @@ class Output {
     } else {
 #pragma unroll
       for (int i = 0; i < kBrought; ++i) shared.partial[warp * kBrought + i][lane_id()] = sums[i];
-      sync_warps<1, Warps>();
+      sync_first_warps<Warps>();
       if (kHolders < Warps && warp >= kHolders) return false;
 #pragma unroll
       for (int i = 0; i < kHeld; ++i) {
@@ -637,7 +646,7 @@ class Output {
     return true;
   }
 
-  // The blocks take turns to own a warp's sums, and the others send theirs to it. Sending is slow,
+  // The ranks take turns to own a warp's sums, and the others send theirs to it. Sending is slow,
   // about 16 bytes a cycle, so the owner's share never leaves its registers. Returns true there.
   INLINE bool add_cluster(Fragment (&held)[kHeld]) {
     if constexpr (Split > 1) {
@@ -676,19 +685,21 @@ class Output {
 };
 
 }  // namespace sm90
-#line 42 "kernels/sm90/resident.cu"
+#line 6 "kernels/sm90/plan.h"
 namespace resident {
 
 using namespace sm90;
+
+constexpr uint32_t kScaleTileBytes = 256;  // B's scales are stored 32 rows by two steps at a time
 
 template <class Config>
 struct Plan : Part<Config> {
   using Part<Config>::kGroups, Part<Config>::kTiles;
   static constexpr uint32_t kConsumers = Config::teams * kTiles;
   static constexpr uint32_t kWarps = kConsumers + Config::crews * kGroups;
-  static constexpr bool kWgmma = kTiles % 4 == 0;
+  static constexpr bool kWgmma = kTiles % 4 == 0;  // it takes four warps; mma.sync takes any
 
-  // The last block of a cluster may have fewer steps than the others.
+  // The last thread block of a cluster may have fewer steps than the others.
   static constexpr uint32_t kSteps = ceil_div(Config::k / kStep, Config::split);
   static constexpr uint32_t kLastSteps = Config::k / kStep - (Config::split - 1) * kSteps;
   static constexpr uint32_t kRounds = ceil_div(kSteps, Config::teams);
@@ -698,7 +709,7 @@ struct Plan : Part<Config> {
 
   struct alignas(128) Tile {
     uint8_t codes[kSteps * kStepBytes];
-    uint8_t scales[ceil_div(kSteps, 2) * 256];
+    uint8_t scales[ceil_div(kSteps, 2) * kScaleTileBytes];
     Latch landed[kRounds];
   };
 
@@ -709,96 +720,25 @@ struct Plan : Part<Config> {
     Latch quantised[kSteps];
   };
 
-  uint32_t rank;
+  uint32_t rank;  // in the cluster
 
   INLINE uint32_t first_step() const { return rank * kSteps; }
   INLINE uint32_t steps() const { return rank + 1 < Config::split ? kSteps : kLastSteps; }
 
-  // Whether the `turn`th of `Turns` has a step in this round. Most rounds need no test at run time.
-  template <uint32_t Turns>
-  INLINE bool has_step(uint32_t round, uint32_t turn) const {
-    return round < ceil_div(kSteps, Turns) &&
-           (round < kLastSteps / Turns || round * Turns + turn < steps());
+  // Whether the `turn`th of `turns` has a step in this round. Most rounds need no test at run time.
+  INLINE bool has_step(uint32_t round, uint32_t turn, uint32_t turns) const {
+    return round < ceil_div(kSteps, turns) &&
+           (round < kLastSteps / turns || round * turns + turn < steps());
   }
 };
 
-// Shuffled B lies so that a block's four lanes would meet in one bank. Every other lane therefore
-// takes the second half of its block first, and A must do the same.
+// Which word of its block a lane takes `i`th. In shuffled B a step's four blocks start in the same
+// bank, so odd lanes take their second halves first, which halves the conflicts. A must follow.
 INLINE uint32_t lane_word(uint32_t i) { return i ^ lane_id() % 2 * 2; }
 
-template <class Config>
-class Producer {
-  using P = Plan<Config>;
-  static constexpr uint32_t kCrews = Config::crews;
-  static constexpr uint32_t kRowWords = kStepBlocks * kWords;
-  static constexpr uint32_t kRoundWords = kCrews * Config::rows * kRowWords;
-
-  const P& plan;
-  typename P::Shared& shared;
-  const uint32_t crew, group;
-
-  // What this lane copies in the first round. Rows are too short for the copy engine, so the lanes
-  // fetch them, two rows at a time.
-  const uint32_t row = group * kGroupRows + lane_id() / kRowWords;
-  const uint16_t* const from = plan.p.a + size_t{plan.row + row} * Config::k +
-                               ((plan.first_step() + crew) * kStep + lane_id() % kRowWords * 8);
-  uint4* const to = place(lane_id() / kRowWords, lane_id() % kRowWords);
-
-  // Where a word lies until it is quantised: free of bank conflicts for the copy and the reading.
-  INLINE uint4* place(uint32_t row, uint32_t word) const {
-    return opaque(&shared.a[crew][group][row * kRowWords + (word ^ (word / 8 | row % 2 * 2))]);
-  }
-
-  INLINE bool has_step(uint32_t round) const { return plan.template has_step<kCrews>(round, crew); }
-
-  INLINE void fetch(uint32_t round) const {
-    if (has_step(round)) {
-#pragma unroll
-      for (int i = 0; i < kGroupRows; i += 2) {
-        lane_copy(to + round * kRoundWords + i * kRowWords,
-                  from + round * kCrews * kStep + i * Config::k, plan.has_row(row + i));
-      }
-    }
-    commit_lane_copies();  // even if empty, since waits count commits
-  }
-
- public:
-  INLINE Producer(const P& plan, typename P::Shared& shared, uint32_t index)
-      : plan(plan),
-        shared(shared),
-        crew(kCrews > 1 ? index / P::kGroups : 0),
-        group(index - crew * P::kGroups) {}
-
-  INLINE void run() const {
-#pragma unroll
-    for (int round = 0; round < Config::a_ahead; ++round) fetch(round);
-    sync_warps<0, P::kWarps>();  // the latches exist
-
-    const uint4* raw[kWords];
-#pragma unroll
-    for (int i = 0; i < kWords; ++i) raw[i] = place(lane_a_row(), lane_block() * 4 + lane_word(i));
-    uint4* const matrices = opaque(&shared.a[crew][group][lane_id()]);
-
-#pragma unroll 1
-    for (uint32_t round = 0; has_step(round); ++round) {
-      wait_for_lane_copies<Config::a_ahead - 1>();
-      uint4 words[kWords];
-#pragma unroll
-      for (int i = 0; i < kWords; ++i) words[i] = raw[i][round * kRoundWords];
-      fetch(round + Config::a_ahead);
-
-      const ABlock block(words);
-      __syncwarp();
-#pragma unroll
-      for (int i = 0; i < kWords; ++i) {
-        store_matrices(matrices + round * kRoundWords + i * kLanes, block.pairs[i]);
-      }
-      if constexpr (P::kWgmma) publish_to_wgmma();
-      __syncwarp();
-      if (elect_one()) shared.quantised[round * kCrews + crew].arrive();
-    }
-  }
-};
+}  // namespace resident
+#line 6 "kernels/sm90/consumer.h"
+namespace resident {
 
 // Copies a tile of B. Its steps are neighbours in memory, so a round for all teams is one copy.
 template <class Config>
@@ -825,21 +765,22 @@ class TileCopier {
   INLINE TileCopier(const P& plan, typename P::Tile& tile, uint32_t row)
       : plan(plan), tile(tile), row(row) {}
 
-  // All scales come with the first round, as they are stored: 32 rows by two steps at a time.
+  // All scales come with the first round. Its latch is set up first, so that it leaves sooner.
   INLINE void start() const {
-    if (!elect_one()) return;
     const uint32_t first = plan.first_step() / 2 * 2;
-    const uint32_t bytes = (plan.first_step() - first + plan.steps() + 1) / 2 * 256;
+    const uint32_t bytes = (plan.first_step() - first + plan.steps() + 1) / 2 * kScaleTileBytes;
     const uint32_t offset = mxfp4::b_scale_offset(row / 32 * 32, first * kStepBlocks, Config::k);
     tile.landed[0].init(1);
-    copy(0, bytes);
-    bulk_copy(tile.scales, plan.p.b_scales + offset, bytes, tile.landed[0]);
+    if (elect_one()) {
+      copy(0, bytes);
+      bulk_copy(tile.scales, plan.p.b_scales + offset, bytes, tile.landed[0]);
+    }
 #pragma unroll
     for (int round = 1; round < P::kRounds; ++round) tile.landed[round].init(1);
   }
 
   INLINE void fetch(uint32_t round) const {
-    if (!plan.template has_step<Config::teams>(round, 0)) return;
+    if (!plan.has_step(round, 0, Config::teams)) return;
     if (elect_one()) copy(round, 0);
   }
 };
@@ -855,12 +796,15 @@ class Consumer {
   const uint32_t warp, team;
   const uint32_t b_row = plan.b_row(warp - team * P::kTiles);
   typename P::Tile& tile = shared.tiles[warp - team * P::kTiles];
+  const TileCopier<Config> copier{plan, tile, b_row};
 
-  // This lane's bytes of B in the block's first step.
+  // This lane's bytes of B in the first step.
   struct Cursor {
     const uint8_t* halves[2];
     const uint8_t* scales;
   };
+
+  INLINE typename P::Out output() const { return {shared.output, warp, plan.rank}; }
 
   INLINE Cursor find_b() const {
     const uint8_t* codes = tile.codes + mxfp4::b_offset(lane_b_row(), lane_block(), Config::k);
@@ -910,10 +854,10 @@ class Consumer {
     }
   }
 
-  INLINE void accumulate(Fragment (&sums)[P::kGroups], const TileCopier<Config>& copier) const {
+  INLINE void accumulate(Fragment (&sums)[P::kGroups]) const {
     const Cursor cursor = find_b();
 #pragma unroll 1
-    for (uint32_t round = 0; plan.template has_step<kTeams>(round, team); ++round) {
+    for (uint32_t round = 0; plan.has_step(round, team, kTeams); ++round) {
       const uint32_t step = round * kTeams + team;
       tile.landed[round].wait();
       const BBlocks b = read_b(cursor, step);
@@ -937,28 +881,115 @@ class Consumer {
   INLINE Consumer(const P& plan, typename P::Shared& shared, uint32_t warp)
       : plan(plan), shared(shared), warp(warp), team(kTeams > 1 ? warp / P::kTiles : 0) {}
 
-  INLINE void run() const {
-    const TileCopier<Config> copier(plan, tile, b_row);
+  INLINE void start() const {
     if (team == 0) copier.start();
 #pragma unroll
     for (uint32_t first = 0; first < P::kSteps; first += P::kConsumers) {
       const uint32_t step = first + P::kConsumers - 1 - warp;  // the first warps are busy above
-      if (step < P::kSteps && elect_one()) shared.quantised[step].init(P::kGroups);
+      if (step < P::kSteps) shared.quantised[step].init(P::kGroups * kLanes);
     }
-    typename P::Out output(shared.output, warp, plan.rank);
-    sync_warps<0, P::kWarps>();
+    output().start();
+  }
 
-    // Memory serves requests in no order. Asking for more, or sooner, only delays the first round.
+  INLINE void run() const {
+    // Asking for more rounds, or for these before every tile has its first, delays the first.
 #pragma unroll
     for (int round = 1; round < Config::b_ahead; ++round) {
       if (team == 0) copier.fetch(round);
     }
 
     Fragment sums[P::kGroups] = {};
-    accumulate(sums, copier);
-    output.finish(plan, sums);
+    accumulate(sums);
+    output().finish(plan, sums);
   }
 };
+
+}  // namespace resident
+
+#line 1 "kernels/sm90/producer.h"
+// A warp of resident.cu that fetches a group of A and quantises it, one step a round.
+#line 6 "kernels/sm90/producer.h"
+namespace resident {
+
+template <class Config>
+class Producer {
+  using P = Plan<Config>;
+  static constexpr uint32_t kCrews = Config::crews;
+  static constexpr uint32_t kRowWords = kStepBlocks * kWords;
+  static constexpr uint32_t kRoundWords = kCrews * Config::rows * kRowWords;
+
+  const P& plan;
+  typename P::Shared& shared;
+  const uint32_t crew, group;
+
+  // What this lane copies in the first round. Rows are too short for the copy engine, so the lanes
+  // fetch them, two rows at a time.
+  const uint32_t row = group * kGroupRows + lane_id() / kRowWords;
+  const uint16_t* const from = plan.p.a + size_t{plan.row + row} * Config::k +
+                               ((plan.first_step() + crew) * kStep + lane_id() % kRowWords * 8);
+  uint4* const to = place(lane_id() / kRowWords, lane_id() % kRowWords);
+
+  // Where a word lies until it is quantised: free of bank conflicts for the copy and the reading.
+  INLINE uint4* place(uint32_t row, uint32_t word) const {
+    return opaque(&shared.a[crew][group][row * kRowWords + (word ^ (word / 8 | row % 2 * 2))]);
+  }
+
+  INLINE bool has_step(uint32_t round) const { return plan.has_step(round, crew, kCrews); }
+
+  INLINE void fetch(uint32_t round) const {
+    if (has_step(round)) {
+#pragma unroll
+      for (int i = 0; i < kGroupRows; i += 2) {
+        lane_copy(to + round * kRoundWords + i * kRowWords,
+                  from + round * kCrews * kStep + i * Config::k, plan.has_row(row + i));
+      }
+    }
+    commit_lane_copies();  // even if empty, since waits count commits
+  }
+
+ public:
+  INLINE Producer(const P& plan, typename P::Shared& shared, uint32_t index)
+      : plan(plan),
+        shared(shared),
+        crew(kCrews > 1 ? index / P::kGroups : 0),
+        group(index - crew * P::kGroups) {}
+
+  INLINE void start() const {
+#pragma unroll
+    for (int round = 0; round < Config::a_ahead; ++round) fetch(round);
+  }
+
+  INLINE void run() const {
+    const uint4* raw[kWords];
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      raw[i] = place(lane_a_row(), lane_block() * kWords + lane_word(i));
+    }
+    uint4* const matrices = opaque(&shared.a[crew][group][lane_id()]);
+
+#pragma unroll 1
+    for (uint32_t round = 0; has_step(round); ++round) {
+      wait_for_lane_copies<Config::a_ahead - 1>();
+      uint4 words[kWords];
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) words[i] = raw[i][round * kRoundWords];
+      fetch(round + Config::a_ahead);
+
+      const ABlock block(words);
+      __syncwarp();  // every lane has read what the matrices overwrite
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) {
+        store_matrices(matrices + round * kRoundWords + i * kLanes, block.pairs[i]);
+      }
+      if constexpr (P::kWgmma) publish_to_wgmma();
+      shared.quantised[round * kCrews + crew].arrive();
+    }
+  }
+};
+
+}  // namespace resident
+#line 42 "kernels/sm90/resident.cu"
+namespace resident {
 
 template <class Config>
 __global__ __cluster_dims__(Config::split, 1, 1)
@@ -971,11 +1002,17 @@ __global__ __cluster_dims__(Config::split, 1, 1)
       Config::split > 1 ? blockIdx.x : 0};
 
   const uint32_t warp = warp_id();
-  if (warp < P::kConsumers) {
-    Consumer<Config>(plan, shared, warp).run();
-  } else {
-    Producer<Config>(plan, shared, warp - P::kConsumers).run();
-  }
+  const auto in_role = [&](auto action) {
+    if (warp < P::kConsumers) {
+      action(Consumer<Config>(plan, shared, warp));
+    } else {
+      action(Producer<Config>(plan, shared, warp - P::kConsumers));
+    }
+  };
+  in_role([](const auto& role) { role.start(); });  // the first copies, and the latches
+  __syncthreads();
+  if constexpr (Config::split > 1) sync_cluster();
+  in_role([](const auto& role) { role.run(); });
 }
 
 template <class Config>
@@ -992,7 +1029,7 @@ void launch(Problem p) {
 #line 1 "kernels/sm90/warp_split.cu"
 // Any shape. The warps of a thread block take turns along K, and each loads its operands straight
 // into registers, so the only barrier is the one before the sums are added. A is quantised again
-// for every `columns` of C: resident.cu is faster wherever n and k are known.
+// for every `columns` of C: resident.cu is faster wherever k is known.
 
 /* hipsmith
 parameters:
@@ -1205,7 +1242,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["TORCH_CUDA_ARCH_LIST"] = "9.0a"
 library_path = load_inline(
-    name="hipsmith_7a95e0a027bc4403",
+    name="hipsmith_13e298a176da3e0c",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -20,17 +20,17 @@ INLINE bool elect_one() {
   return elected;
 }
 
-// As __syncthreads(), for only some warps or for warps that run different code.
-template <int Id, int Warps>
-INLINE void sync_warps() {
-  asm volatile("bar.sync %0, %1;" ::"n"(Id), "n"(Warps * kLanes) : "memory");
+// As __syncthreads(), for only the first few warps.
+template <int Warps>
+INLINE void sync_first_warps() {
+  asm volatile("bar.sync 1, %0;" ::"n"(Warps * kLanes) : "memory");
 }
 
-// The cluster's barrier, which every warp that has not exited must reach.
-INLINE void cluster_arrive() {
-  asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+// Waits for every thread of the cluster. It orders no memory but the setting up of latches.
+INLINE void sync_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
+                   : "memory");
 }
-INLINE void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" ::: "memory"); }
 
 INLINE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
@@ -56,12 +56,17 @@ INLINE uint32_t cluster_address(const void* pointer, uint32_t rank) {
 struct Latch {
   uint64_t state;
 
+  // For a whole warp to call. Other warps may use the latch after a barrier.
   INLINE void init(uint32_t arrivals) {
-    asm volatile(
-        "mbarrier.init.shared::cta.b64 [%0], %1;"
-        "fence.mbarrier_init.release.cluster;" ::"r"(shared_address(this)),
-        "r"(arrivals)
-        : "memory");
+    if (elect_one()) {
+      asm volatile(
+          "mbarrier.init.shared::cta.b64 [%0], %1;"
+          "fence.mbarrier_init.release.cluster;"
+          :
+          : "r"(shared_address(this)), "r"(arrivals)
+          : "memory");
+    }
+    __syncwarp();
   }
 
   INLINE void arrive() {

@@ -1,6 +1,6 @@
 // Adds up the partial sums of a split K and stores them. K may be split between teams of warps in
-// a thread block, and between the blocks of a cluster. Nothing passes through global memory, and
-// the order of the additions is fixed, so equal inputs give equal bits.
+// a thread block, and across a cluster. Nothing passes through global memory, and the order of the
+// additions is fixed, so equal inputs give equal bits.
 
 /* hipsmith
 target: sm_90
@@ -24,7 +24,8 @@ INLINE Problem specialise(Problem p) {
   return p;
 }
 
-// A thread block's part of C. The edge tests vanish where the shape is a multiple of the part.
+// A thread block's part of C. The edge tests vanish where the part divides the shape; n is always a
+// multiple of 64.
 template <class Config>
 struct Part {
   static constexpr uint32_t kGroups = Config::rows / kGroupRows;
@@ -76,19 +77,17 @@ class Output {
   };
 
   INLINE Output(Shared& shared, uint32_t warp, uint32_t rank)
-      : shared(shared), warp(warp), rank(rank) {
-    if constexpr (Split > 1) {
-      if (warp < kOwners && elect_one()) {
-        shared.received[warp].init(1);
-        shared.received[warp].arrive_and_expect(sizeof(shared.inbox[0]));
-      }
-      __syncwarp();
-      cluster_arrive();
+      : shared(shared), warp(warp), rank(rank) {}
+
+  // In a cluster, this and then sync_cluster() must come before finish().
+  INLINE void start() {
+    if (Split > 1 && warp < kOwners) {
+      shared.received[warp].init(1);
+      if (elect_one()) shared.received[warp].arrive_and_expect(sizeof(shared.inbox[0]));
     }
   }
 
   INLINE void finish(const Part<Config>& part, const Fragment (&sums)[kBrought]) {
-    if constexpr (Split > 1) cluster_wait();  // the others' latches exist
     Fragment held[kHeld];
     if (add_teams(sums, held) && add_cluster(held)) store(part, held);
   }
@@ -101,7 +100,7 @@ class Output {
     to = {to.x + more.x, to.y + more.y, to.z + more.z, to.w + more.w};
   }
 
-  // Returns whether this warp holds any of the block's sums.
+  // Returns whether this warp holds any of the part's sums.
   INLINE bool add_teams(const Fragment (&sums)[kBrought], Fragment (&held)[kHeld]) {
     if constexpr (Teams == 1) {
 #pragma unroll
@@ -109,7 +108,7 @@ class Output {
     } else {
 #pragma unroll
       for (int i = 0; i < kBrought; ++i) shared.partial[warp * kBrought + i][lane_id()] = sums[i];
-      sync_warps<1, Warps>();
+      sync_first_warps<Warps>();
       if (kHolders < Warps && warp >= kHolders) return false;
 #pragma unroll
       for (int i = 0; i < kHeld; ++i) {
@@ -123,7 +122,7 @@ class Output {
     return true;
   }
 
-  // The blocks take turns to own a warp's sums, and the others send theirs to it. Sending is slow,
+  // The ranks take turns to own a warp's sums, and the others send theirs to it. Sending is slow,
   // about 16 bytes a cycle, so the owner's share never leaves its registers. Returns true there.
   INLINE bool add_cluster(Fragment (&held)[kHeld]) {
     if constexpr (Split > 1) {

@@ -1,6 +1,6 @@
 // Any shape. The warps of a thread block take turns along K, and each loads its operands straight
 // into registers, so the only barrier is the one before the sums are added. A is quantised again
-// for every `columns` of C: resident.cu is faster wherever n and k are known.
+// for every `columns` of C: resident.cu is faster wherever k is known.
 
 /* hipsmith
 parameters:

@@ -1,10 +1,12 @@
 """The sm_90 templates: their limits anywhere, their build with nvcc, their results on Hopper."""
 
+import os
 import random
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,6 +41,21 @@ AWKWARD = {
     (256, 2816): {"rows": 64, "columns": 144, "split": 8, "teams": 1, "crews": 1, "b_ahead": 3},
 }
 
+AWKWARD_SHAPES = [(m, n, k) for n, k in AWKWARD for m in (1, 37, 130)]
+
+# The inputs are made on the CPU, so that compute-sanitizer has only our kernels to watch.
+UNDER_SANITIZER = """
+import ast, runpy, sys, torch, reference
+for path, shapes in ast.literal_eval(sys.argv[1]).items():
+    kernel = runpy.run_path(path)["custom_kernel"]
+    for m, n, k in shapes:
+        a, b = torch.randn(m, k).bfloat16(), torch.randn(n, k).bfloat16()
+        codes, scales = reference.quantize(b)
+        data = a, b, codes, reference.shuffle_weight(codes), reference.shuffle_scales(scales)
+        c = kernel([each.cuda() for each in data]).cpu()
+        assert reference.check_implementation(data, c)[0], (m, n, k)
+"""
+
 
 def recipe(shapes):
     entries = [
@@ -62,6 +79,13 @@ def workspace(tmp_path_factory):
 def session(workspace):
     with Session(workspace, Options(backend="gpu")) as session:
         yield session
+
+
+@pytest.fixture
+def builds(workspace, monkeypatch):
+    """Lets `load_inline` work outside a session. pip puts ninja beside Python."""
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(workspace.root / "builds"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
 
 def assert_passes(session, name, shapes=None):
@@ -112,13 +136,12 @@ def test_the_fallback_is_right_for_any_shape(session):
 
 @needs_hopper
 def test_the_resident_template_is_right_where_nothing_divides(session):
-    assert_passes(session, "awkward", [(m, n, k) for n, k in AWKWARD for m in (1, 37, 130)])
+    assert_passes(session, "awkward", AWKWARD_SHAPES)
 
 
 @needs_hopper
 @pytest.mark.parametrize("name", ["plain", "awkward"])
-def test_the_golden_products_come_out_at_every_magnitude(workspace, name, tmp_path, monkeypatch):
-    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(tmp_path))
+def test_the_golden_products_come_out_at_every_magnitude(workspace, builds, name, monkeypatch):
     monkeypatch.syspath_prepend(workspace.root)
     monkeypatch.setitem(sys.modules, "submission", None)
     kernel = import_kernel(resolve_submission(workspace, name))
@@ -132,3 +155,26 @@ def test_the_golden_products_come_out_at_every_magnitude(workspace, name, tmp_pa
         torch.testing.assert_close(
             c, expected, rtol=2**-7, atol=0, msg=lambda text, path=path: f"{path.name}: {text}"
         )
+
+
+@needs_hopper
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="compute-sanitizer is absent")
+@pytest.mark.parametrize("tool", ["memcheck", "initcheck", "racecheck", "synccheck"])
+def test_compute_sanitizer_finds_nothing(workspace, builds, tool):
+    shapes = {
+        "hopper": [(case["m"], case["n"], case["k"]) for case in workspace.cases],
+        "awkward": [*AWKWARD_SHAPES, (3, 64, 64), (37, 128, 576)],
+    }
+    jobs = {str(resolve_submission(workspace, name)): each for name, each in shapes.items()}
+    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", sys.executable]
+    # With torch's own allocator, a stray access would land inside its pool and go unseen.
+    env = {**os.environ, "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    run = subprocess.run(
+        [*command, "-c", UNDER_SANITIZER, repr(jobs)],
+        cwd=workspace.root,
+        env=env,
+        capture_output=True,
+        text=True,
+    )
+    summary = "SUMMARY: 0 (errors|hazards)"
+    assert run.returncode == 0 and re.search(summary, run.stdout), run.stdout + run.stderr
