@@ -1,16 +1,17 @@
-"""How `results` and `diff` grow with the history: the whole command's time, best of three.
+"""How `results` and `diff` grow with the history: the whole command's CPU time, best of three.
 
+Both use one thread, so that is also their wall time on an idle machine.
 One record in ten is measured, with 1,000 samples for each case. "No index" is the first listing of
 a history that was copied in, when every record has to be read.
 """
 
 import json
+import os
 import random
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from hipsmith.results import CaseResult, Record, Source, to_json
@@ -37,10 +38,13 @@ def invent_record(workspace: Workspace, index: int, rng: random.Random) -> Recor
 
 
 def seconds(root: Path, *args: str) -> float:
-    start = time.perf_counter()
+    before = os.times()
     command = [sys.executable, "-m", "hipsmith", *args]
     subprocess.run(command, cwd=root, check=True, capture_output=True)
-    return time.perf_counter() - start
+    after = os.times()
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
 
 
 def measure(root: Path, size: int) -> dict[str, float]:
