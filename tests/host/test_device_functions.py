@@ -144,3 +144,9 @@ def test_atomics_on_every_kind_of_number():
     real, whole, small = np.zeros(2, np.float32), np.zeros(2, np.uint32), torch.zeros(2).bfloat16()
     Device(source).run("k", real, whole, small.view(torch.int16).numpy(), grid=1, block=64)
     assert (real.tolist(), whole.tolist(), small.tolist()) == ([64, 63], [4, 7], [54, 10])
+
+
+def test_widening_conversions_take_the_byte_that_is_asked_for():
+    calls = [f"__builtin_amdgcn_cvt_scalef32_pk_f32_fp4(x, 1.0f, {byte})[0]" for byte in range(4)]
+    results = evaluate(calls, np.full(64, 0x04030201, np.uint32), declared="unsigned")
+    assert [row[0] for row in results.values()] == [0.5, 1, 1.5, 2]

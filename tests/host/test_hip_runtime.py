@@ -32,6 +32,8 @@ torch::Tensor run(torch::Tensor a, torch::Tensor b) {
   hipGetDeviceProperties(&device, 0);
   hipDeviceGetAttribute(&units, hipDeviceAttributeMultiprocessorCount, 0);
   TORCH_CHECK(units == 256 && device.warpSize == 64);
+  hipOccupancyMaxActiveBlocksPerMultiprocessor(&units, deep::add<64>, 128, 50000);
+  TORCH_CHECK(units == 3);
 
   const float one = 1;
   float* sums;

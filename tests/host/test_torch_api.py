@@ -35,6 +35,7 @@ void inspect(const torch::Tensor& a) {
   CHECK(torch::matmul(a, a.t()).size(1) == 4 && torch::arange(4, a.options())[3].item<int>() == 3);
   CHECK(torch::from_blob(a.data_ptr(), {64}, a.options()).equal(a[0]));
 
+  CHECK(torch::tensor({1.5f, 2.f}).sum().item<float>() == 3.5 && torch::tensor({1, 2}).dim() == 1);
   auto table = torch::zeros({2, 2});
   table[1] = 3;
   table.index_put_({0, Slice()}, 1);

@@ -20,6 +20,7 @@ def inserting(line, before):
         ("__shfl_xor_sync(0xffffffff, 1, 1);", IN_KERNEL, "64-bit integer"),
         ("float2 pair; pair.z = 0;", IN_KERNEL, "no member named 'z'"),
         ("a.szie(0);", IN_HOST, "no member named 'szie'"),
+        ("a.data_ptr<float4>();", IN_HOST, "no dtype for this type"),
         ("torch::emty({1});", IN_HOST, "no member named 'emty'"),
         ("hipLaunchKernelGGL(add, 1, 1, 0, 0, a);", IN_HOST, "too few arguments"),
         ('#include "mine.h"', IN_HOST, "'mine.h' file not found"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hipsmith.emulator import Allocation, Fault, Launch, Memory, Program
+from hipsmith.emulator import Allocation, Fault, Kernel, Launch, Memory, Program
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host.activity import Activity
 from hipsmith.host.build import Build
@@ -67,18 +67,13 @@ class Device:
         activity = self.activity
         if activity.stopped or activity.failure:
             return
-        name, modules = self._symbols.get(stub, (hex(stub), []))
-        module = next((each for each in modules if name in each.program.kernels), None)
-        if module is None:
-            self._refuse("launch", f"the device code has no kernel {kernel_name(name)}")
-            raise InvalidValueError
-        kernel = module.program.kernels[name]
+        module, kernel = self._kernel_at(stub)
         pointers = ctypes.cast(arguments, ctypes.POINTER(ctypes.c_void_p))
         values = [
             ctypes.string_at(pointers[at], each.size) for at, each in enumerate(kernel.arguments)
         ]
         launch = Launch(kernel, _triple(grid), _triple(block), values, dynamic_lds)
-        activity.kernels.append(kernel_name(name))
+        activity.kernels.append(kernel_name(kernel.name))
         schedule = self._schedule
         execution = launch.run(
             activity.observers, schedule.threads, schedule.seed, activity.time_left
@@ -99,6 +94,12 @@ class Device:
         self.activity.add(
             Finding(fault.kind, fault.severity, fault.message, *otherwise, fault.advice)
         )
+
+    def occupancy(self, stub: int, threads: int, dynamic_lds: int) -> int:
+        _, kernel = self._kernel_at(stub)
+        return Launch(
+            kernel, (1, 1, 1), (max(threads, 1), 1, 1), (), dynamic_lds
+        ).workgroups_per_unit
 
     def synchronize(self) -> None:
         self.activity.synchronized = True
@@ -163,6 +164,14 @@ class Device:
             message = f"{writer} writes to an input, {allocation.name}"
             advice = "allocate a tensor instead: a benchmark passes the same inputs to every call"
             self.activity.add(Finding("input-modified", "warning", message, *self._here(), advice))
+
+    def _kernel_at(self, stub: int) -> tuple[DeviceModule, Kernel]:
+        name, modules = self._symbols.get(stub, (hex(stub), []))
+        for module in modules:
+            if name in module.program.kernels:
+                return module, module.program.kernels[name]
+        self._refuse("launch", f"the device code has no kernel {kernel_name(name)}")
+        raise InvalidValueError
 
     def _with_cause(self, fault: Fault, arguments: Sequence[bytes]) -> Fault:
         """A forgotten `device=` would look like an overrun of whichever tensor lies nearest."""

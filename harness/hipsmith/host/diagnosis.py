@@ -3,6 +3,7 @@
 import ctypes
 import importlib.util
 import re
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,6 +38,13 @@ _HIP_FUNCTION = re.compile(
     r"make_\w+[1-4]|clock|malloc|free|u?l?l(?:min|max)|h2?(?:sin|cos|tanh|trunc|log10|exp10)"
     r"|(?:rcbrt|rhypot|r?norm(?:[34]d|cdf|cdfinv)?|erfc?inv|erfcx|(?:sin|cos|sincos)pi|powi)f?"
 )
+# What torch's headers include differs between ROCm versions, so a missing include is no sure fault.
+_HOMES = {
+    "hip_bfloat16.h": "^hip_bfloat16",
+    "hip_bf16.h": "bfloat16",
+    "hip_fp8.h": "^__hip_fp8",
+    "hip_fp16.h": "half",
+}
 _TORCH_SCOPE = re.compile(r"(?:const )?(?:torch|at|c10|py|pybind11)\b")
 _TORCH_MACRO = re.compile(r"(?:TORCH|AT|C10|PYBIND11)_\w+|Py[A-Z_]\w+")
 _TORCH_HEADERS = (
@@ -112,7 +120,10 @@ def _gap(error: Message) -> str | None:
         is_own = any(_is_users(note) and note.text.startswith("candidate") for note in error.notes)
         if not is_own and _might_exist(name, scope, error.excerpt):
             what = f"{scope}::{name}" if scope else f"this form of {name}" if is_overload else name
-            return f"hipsmith's stand-in headers lack {what} (clang: {error.text})"
+            hint = next(
+                (f"; is <hip/{h}> included?" for h, p in _HOMES.items() if re.search(p, name)), ""
+            )
+            return f"hipsmith's stand-in headers lack {what} (clang: {error.text}{hint})"
         if not is_overload or is_own:
             return None
     if error.text.startswith("static assertion failed") or "did you mean" in error.text:
@@ -141,8 +152,12 @@ def _is_in_libm(name: str) -> bool:
 def _is_in_torch(name: str, scope: str) -> bool:
     """Ask the real headers, which are installed with torch, so that a typing error stays one."""
     spec = importlib.util.find_spec("torch")
-    include = Path(spec.origin).with_name("include") if spec and spec.origin else None
-    if include is None or not include.is_dir() or name.startswith("Py") or "hip" in name.lower():
+    package = Path(spec.origin).parent if spec and spec.origin else Path(sys.prefix)
+    folders = (package / "include", Path(sys.prefix, "include"))  # pip's, and conda's
+    include = next((each for each in folders if (each / "ATen/core/TensorBody.h").is_file()), None)
+    if include is None:
+        return True
+    if name.startswith("Py") or "hip" in name.lower():  # Python's, or made by translating CUDA's
         return True
     is_method = scope.endswith("Tensor")
     patterns = ("ATen/core/TensorB*.h",) if is_method else _TORCH_HEADERS

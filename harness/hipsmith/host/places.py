@@ -105,6 +105,8 @@ class SourceMap:
         return holding[0] if len(holding) == 1 else 0
 
     def _is_wrapper(self, file: str, line: int) -> bool:
+        if "intrinsic" in Path(file).name:
+            return True
         index = self._indices.get((file, line), -1)
         position = bisect.bisect_left(self._functions, index, key=lambda function: function[1])
         if position == len(self._functions) or self._functions[position][0] > index:

@@ -172,7 +172,10 @@ def _make_room(tensor: torch.Tensor, func: Any, args: tuple[Any, ...]) -> None:
     """Spaced memory cannot grow, so a tensor that `resize_` outgrows it moves to torch's own."""
     storage, probe = tensor.untyped_storage(), torch.empty(0, dtype=tensor.dtype, device="meta")
     if func(probe, *args[1:]).nbytes + tensor.storage_offset() * tensor.itemsize > storage.nbytes():
-        move(tensor, Storage(storage.nbytes()).copy_(storage))
+        move(
+            tensor,
+            torch.empty(storage.nbytes(), dtype=torch.uint8).untyped_storage().copy_(storage),
+        )
 
 
 def _written_by(name: str, args: tuple[Any, ...], named: dict[str, Any]) -> list[torch.Tensor]:

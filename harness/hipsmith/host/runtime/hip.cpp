@@ -134,6 +134,14 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
   return hipsmith::answer(value, values[attribute]);
 }
 
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
+                                                        int threads, size_t lds) {
+  void* count = nullptr;
+  const hipError_t status = serve("occupancy", &count, kernel, size_t(threads), lds);
+  *blocks = uintptr_t(count);
+  return status;
+}
+
 const char* hipGetErrorName(hipError_t error) {
   return error == hipSuccess ? "hipSuccess" : "hipErrorInvalidValue";
 }

@@ -4,6 +4,7 @@
 #include <pybind11/pybind11.h>
 
 #include <new>
+#include <typeinfo>
 
 using PyObject = _object;
 
@@ -41,6 +42,7 @@ __attribute__((weak)) void hipsmith_define_module(pybind11::module_&);
 }
 
 // libc++'s headers expect these from the C++ runtime, and libstdc++ has them only inline.
+std::bad_cast::bad_cast() noexcept = default;
 std::bad_alloc::bad_alloc() noexcept = default;
 std::bad_array_new_length::bad_array_new_length() noexcept = default;
 

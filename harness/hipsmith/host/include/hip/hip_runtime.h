@@ -8,6 +8,7 @@
 // Device overloads come before the C library, so that `std::` picks them up as well.
 #include <hipsmith/atomics.h>
 #include <hipsmith/bits.h>
+#include <hipsmith/byte_select.h>
 #include <hipsmith/math.h>
 #include <hipsmith/printf.h>
 #include <hipsmith/wave.h>

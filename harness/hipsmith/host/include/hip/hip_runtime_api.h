@@ -120,6 +120,8 @@ hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t
 hipError_t hipEventDestroy(hipEvent_t);
 
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t, int device);
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
+                                                        int threads, size_t lds);
 const char* hipGetErrorName(hipError_t);
 }
 
@@ -160,6 +162,11 @@ inline hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
 }
 inline hipError_t hipDeviceSetCacheConfig(hipFuncCache_t) { return hipSuccess; }
 
+template <class Kernel>
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel* kernel, int threads,
+                                                        size_t lds) {
+  return hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (const void*)kernel, threads, lds);
+}
 template <class Kernel>
 hipError_t hipFuncSetAttribute(Kernel, hipFuncAttribute, int) {
   return hipSuccess;

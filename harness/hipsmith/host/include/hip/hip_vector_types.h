@@ -91,6 +91,9 @@ HIPSMITH_ANYWHERE bool operator!=(const HIPSMITH_VECTOR& a, const HIPSMITH_VECTO
   return !(a == b);
 }
 
+using uchar = unsigned char;
+using ullong = unsigned long long;
+
 #define HIPSMITH_VECTORS(name, T)                                               \
   using name##1 = HIP_vector_type<T, 1>;                                        \
   using name##2 = HIP_vector_type<T, 2>;                                        \

@@ -21,6 +21,8 @@ struct Argument : Object {
   Argument(const T& options) : Object(c10::TensorOptions(options).keywords()) {}
   Argument(c10::MemoryFormat format) : Object(bridge("memory_format", {integer(int(format))})) {}
   Argument(std::initializer_list<int64_t> values) : Object(list_of(values)) {}
+  template <class T, HIPSMITH_IF(__is_floating_point(T))>
+  Argument(std::initializer_list<T> values) : Object(list_of(values)) {}
   Argument(std::initializer_list<at::Tensor> tensors);
 };
 
@@ -49,23 +51,24 @@ void report(const char* how, const char* condition, const Parts&... parts) {
                            const hipsmith::Argument &c = {}, const hipsmith::Argument &d = {}
 
 // Both a method and a function.
-#define HIPSMITH_OPERATIONS(X)                                                                     \
-  X(abs)                                                                                           \
-  X(add)                                                                                           \
-  X(addmm)                                                                                         \
-  X(all)                                                                                           \
-  X(amax)                                                                                          \
-  X(amin)                                                                                          \
-  X(any)                                                                                           \
-  X(argmax)                                                                                        \
-  X(argmin) X(as_strided) X(bitwise_and) X(bitwise_or) X(bitwise_xor) X(bmm) X(ceil) X(clamp)      \
-      X(clamp_max) X(clamp_min) X(clone) X(cumsum) X(div) X(eq) X(exp) X(exp2) X(flatten) X(flip)  \
-          X(floor) X(gather) X(ge) X(gt) X(index_select) X(isfinite) X(isnan) X(le) X(log) X(log2) \
-              X(lt) X(masked_fill) X(matmul) X(max) X(maximum) X(mean) X(min) X(minimum) X(mm)     \
-                  X(mul) X(narrow) X(ne) X(neg) X(permute) X(pow) X(reciprocal) X(relu)            \
-                      X(repeat_interleave) X(reshape) X(round) X(rsqrt) X(select) X(sigmoid)       \
-                          X(slice) X(softmax) X(sqrt) X(squeeze) X(sub) X(sum) X(t) X(tanh)        \
-                              X(transpose) X(unsqueeze)
+#define HIPSMITH_OPERATIONS(X)                                                                   \
+  X(abs)                                                                                         \
+  X(add)                                                                                         \
+  X(addmm)                                                                                       \
+  X(all)                                                                                         \
+  X(amax)                                                                                        \
+  X(amin)                                                                                        \
+  X(any)                                                                                         \
+  X(argmax)                                                                                      \
+  X(argmin)                                                                                      \
+  X(as_strided)                                                                                  \
+  X(bitwise_and) X(bitwise_or) X(bitwise_xor) X(bmm) X(ceil) X(clamp) X(clamp_max) X(clamp_min)  \
+      X(clone) X(cumsum) X(div) X(eq) X(exp) X(exp2) X(flatten) X(flip) X(floor) X(gather) X(ge) \
+          X(gt) X(index_select) X(isfinite) X(isnan) X(le) X(log) X(log2) X(lt) X(masked_fill)   \
+              X(matmul) X(max) X(maximum) X(mean) X(min) X(minimum) X(mm) X(mul) X(narrow) X(ne) \
+                  X(neg) X(permute) X(pow) X(reciprocal) X(relu) X(repeat_interleave) X(reshape) \
+                      X(round) X(rsqrt) X(select) X(sigmoid) X(slice) X(softmax) X(sqrt)         \
+                          X(squeeze) X(sub) X(sum) X(t) X(tanh) X(transpose) X(unsqueeze)
 #define HIPSMITH_METHODS(X)                                                                        \
   X(add_)                                                                                          \
   X(clamp_)                                                                                        \
@@ -75,9 +78,11 @@ void report(const char* how, const char* condition, const Parts&... parts) {
   X(cuda)                                                                                          \
   X(detach)                                                                                        \
   X(div_)                                                                                          \
-  X(expand) X(expand_as) X(fill_) X(index_add_) X(masked_fill_) X(mul_) X(new_empty) X(new_full)   \
-      X(new_ones) X(new_zeros) X(pin_memory) X(repeat) X(reshape_as) X(resize_) X(sub_) X(type_as) \
-          X(view) X(view_as) X(zero_)
+  X(expand)                                                                                        \
+  X(expand_as)                                                                                     \
+  X(fill_) X(index_add_) X(masked_fill_) X(mul_) X(new_empty) X(new_full) X(new_ones) X(new_zeros) \
+      X(pin_memory) X(repeat) X(reshape_as) X(resize_) X(sub_) X(type_as) X(view) X(view_as)       \
+          X(zero_)
 #define HIPSMITH_FUNCTIONS(X) \
   X(arange)                   \
   X(cat)                      \

@@ -70,7 +70,9 @@ HIPSMITH_BYTE_FORMAT(Float4_e2m1fn_x2)
 enum class ScalarType : int8_t { HIPSMITH_SCALAR_TYPES(HIPSMITH_ENUMERATOR) };
 
 template <class T>
-struct CppTypeToScalarType;
+struct CppTypeToScalarType {
+  static_assert(sizeof(T) == 0, "torch has no dtype for this type: cast data_ptr() instead");
+};
 template <ScalarType kType>
 struct ScalarTypeToCppType;
 #define HIPSMITH_SCALAR_TYPE(name, python, T)             \
