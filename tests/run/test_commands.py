@@ -42,7 +42,7 @@ def test_the_report_fits_80_columns_and_keeps_a_name_as_text(folder):
     assert done.returncode == 1
     assert lines[0].startswith(r"[red]x\x1b[2J on this machine's CPU")
     assert lines[1].split() == ["test", "rows=40,columns=64", "FAIL"]
-    assert lines[-1] == "failed: 0 of 4 cases"
+    assert lines[-1] == "failed: 4 of 4 cases failed"
     assert max(map(len, lines)) <= 80
     assert "\x1b" not in done.stdout + done.stderr
 
@@ -96,7 +96,7 @@ def test_watch_checks_each_save_on_the_same_worker_smallest_case_first(folder):
             workers = psutil.Process(watch.pid).children()
 
             write(folder, RIGHT.replace("+", "-"))
-            assert "failed: 0 of 4" in run(2)
+            assert "failed: 4 of 4" in run(2)
             assert psutil.Process(watch.pid).children() == workers
 
             write(folder, REFERENCE.replace("a + b", "a - b"), "reference.py")

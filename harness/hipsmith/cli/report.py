@@ -11,7 +11,8 @@ from hipsmith.cli.output import console, plain, say
 from hipsmith.results.record import SCORE_NAMES, CaseResult, Finding, Record, Timing, shape_of
 from hipsmith.results.wording import printable
 
-EXPLAINED = 3
+EXPLAINED = 3  # failed cases
+NAMED = 6  # kernels or torch operations of a case
 
 _VERDICTS = {True: ("pass", "green"), False: ("FAIL", "bold red"), None: ("not judged", "yellow")}
 _PLACES = {
@@ -141,14 +142,25 @@ def _wrapped(text: str, first_indent: str, indent: str) -> str:
 
 
 def _tally(names: list[str]) -> str:
-    return ", ".join(name + (f" ×{n}" if n > 1 else "") for name, n in Counter(names).items())
+    items = [name + (f" ×{n}" if n > 1 else "") for name, n in Counter(names).items()]
+    more = f" and {len(items) - NAMED} more" if len(items) > NAMED else ""
+    return ", ".join(items[:NAMED]) + more
+
+
+def _count_cases(cases: list[CaseResult]) -> list[str]:
+    """Such as `10 of 10 cases`, or `2 of 10 cases failed, 7 passed, 1 not judged`."""
+    verdicts = Counter(case.passed for case in cases)
+    if verdicts[True] == len(cases):
+        return [f"{len(cases)} of {len(cases)} cases"]
+    words = {False: "failed", True: "passed", None: "not judged"}
+    (count, word), *others = [(verdicts[key], word) for key, word in words.items() if verdicts[key]]
+    return [f"{count} of {len(cases)} cases {word}", *(f"{n} {word}" for n, word in others)]
 
 
 def _verdict(record: Record) -> Text:
     counts = []
     if record.cases:
-        good = sum(case.passed is True for case in record.cases)
-        counts.append(f"{good} of {len(record.cases)} cases")
+        counts += _count_cases(record.cases)
     for severity, count in Counter(finding.severity for finding in record.findings).items():
         counts.append(f"{count} {severity}{'s' if count > 1 else ''}")
     if record.passed and record.score_us is not None:
