@@ -11,10 +11,10 @@ import yaml
 from hipsmith.errors import CannotJudgeError
 
 _DATA_BYTES = {".byte": 1, ".short": 2, ".long": 4, ".quad": 8}
-_FRAME = re.compile(r"(.*?):(\d+)(?::\d+)?(?: \])*")
-_ENCODING = re.compile(r"\s*(\S.*?)\s*; encoding: \[([^\]]*)\]")
+_FRAME = re.compile(r"(.*?):(\d{1,10})(?::\d+)?(?: \])*")
 _LABEL = re.compile(r'"?([^\s";]+)"?:')
-_METADATA = re.compile(r"^\s*\.amdgpu_metadata$(.*?)^\s*\.end_amdgpu_metadata", re.M | re.S)
+_METADATA = re.compile(r"^[ \t]*\.amdgpu_metadata$(.*?)^[ \t]*\.end_amdgpu_metadata", re.M | re.S)
+_NUMBERS = (".vgpr_count", ".sgpr_count", ".max_flat_workgroup_size")
 
 
 class _MetadataLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -47,7 +47,7 @@ class Statement:
 def read_statements(listing: str, functions: Mapping[str, int]) -> Iterator[Statement]:
     """Each function's statements, in the listing's order. `functions` gives their addresses."""
     function, address, location, inline = "", 0, "", False
-    for line in listing.splitlines():
+    for line in listing.split("\n"):
         first, rest = [*line.split(maxsplit=1), "", ""][:2]
         if (label := _LABEL.match(line)) and label[1] in functions:
             function, address, location = label[1], functions[label[1]], ""
@@ -72,9 +72,10 @@ def read_statements(listing: str, functions: Mapping[str, int]) -> Iterator[Stat
 def _read_code(line: str, first: str) -> tuple[str, tuple[int | None, ...]] | None:
     if first in _DATA_BYTES:
         return " ".join(line.partition(";")[0].split()), (None,) * _DATA_BYTES[first]
-    if first.startswith(";") or not (match := _ENCODING.match(line)):
-        return None
-    return match[1].partition(";")[0].rstrip(), _read_encoding(match[2])
+    # The compiler's comment, or the user's own, may come before the encoding.
+    before, _, encoding = line.rpartition("; encoding: [")
+    text = before.partition(";")[0].strip()
+    return (text, _read_encoding(encoding.partition("]")[0])) if text else None
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -96,6 +97,17 @@ def read_metadata(listing: str) -> list[dict[str, Any]]:
         return []
     try:
         document = yaml.load(block[1], _MetadataLoader)
-        return list(document["amdhsa.kernels"])
-    except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
+        return [_checked(kernel) for kernel in document["amdhsa.kernels"]]
+    except (yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError) as error:
         raise CannotJudgeError(f"the compiler's kernel metadata cannot be read: {error}") from error
+
+
+def _checked(kernel: dict[str, Any]) -> dict[str, Any]:
+    """Everything that `Kernel` reads is there, and of the right type."""
+    arguments = kernel.get(".args", [])
+    names = [kernel[".name"], kernel[".symbol"], *(each[".value_kind"] for each in arguments)]
+    numbers = [each[key] for each in arguments for key in (".offset", ".size")]
+    numbers += [kernel.get(key, 0) for key in _NUMBERS]
+    if any(type(each) is not str for each in names) or any(type(n) is not int for n in numbers):
+        raise ValueError(f"a name or a number of {kernel['.name']} is malformed")
+    return kernel

@@ -1,6 +1,7 @@
 """One module of device code, decoded once and ready to launch."""
 
 import bisect
+import functools
 import itertools
 from dataclasses import replace
 from typing import Any
@@ -10,13 +11,14 @@ from hipsmith.emulator.code_object import CodeObject
 from hipsmith.emulator.encode import POLLS, encode
 from hipsmith.emulator.instruction import Instruction
 from hipsmith.emulator.kernel import Descriptor, Kernel
-from hipsmith.emulator.listing import Statement, read_metadata, read_statements
+from hipsmith.emulator.listing import read_metadata, read_statements
 from hipsmith.emulator.memory import Memory
 from hipsmith.emulator.polls import mark_polls
 from hipsmith.emulator.syntax import Syntax, UnsupportedError, parse
 from hipsmith.errors import CannotJudgeError
 from hipsmith.toolchain import DeviceCode
 
+_DESCRIPTOR_BYTES = 64
 _PRELOAD_PROLOGUE_BYTES = 256  # firmware that preloads arguments starts this far past the entry
 
 
@@ -32,10 +34,9 @@ class Program:
         self._link_branches()
         mark_polls(self.instructions)
         self._first_accumulator = _registers_used(self.instructions, "v")
+        self._registers: dict[Kernel, int] = {}
         self.records = self._encode()
-        self.kernels = {
-            entry[".name"]: self._read_kernel(entry) for entry in read_metadata(code.listing)
-        }
+        self.kernels = self._read_kernels()
         self.allocation = memory.add(self._object.base, self._object.image.size, "device variables")
         self.allocation.owner = self._object
 
@@ -46,40 +47,26 @@ class Program:
 
     def vector_registers(self, kernel: Kernel) -> int:
         """How many the emulator gives each of the kernel's waves."""
-        if accumulators := _registers_used(kernel.instructions, "a"):
-            return self._first_accumulator + accumulators
-        return max(_registers_used(kernel.instructions, "v"), 1)
+        if kernel not in self._registers:
+            plain, accumulators = (_registers_used(kernel.instructions, file) for file in "va")
+            total = self._first_accumulator + accumulators if accumulators else plain
+            self._registers[kernel] = total
+        return self._registers[kernel]
 
     def _decode(self) -> list[Instruction]:
         """Each function's instructions in address order, each function closed by a sentinel."""
         statements = read_statements(self.code.listing, self._object.functions)
         ordered = sorted(statements, key=lambda statement: statement.address)
+        image, read = self._object.image.tobytes(), functools.cache(_read)
         program: list[Instruction] = []
-        known: dict[object, Syntax] = {}
         for _, function in itertools.groupby(ordered, lambda statement: statement.function):
-            for statement in function:
-                program.append(self._decode_one(len(program), statement, known))
+            for each in function:
+                linked = image[each.address : each.address + each.size]
+                syntax, lack = read(each.text, each.encoding, linked)
+                program.append(Instruction(len(program), each, syntax, unsupported=lack))
             sentinel = replace(program[-1].statement, size=0)
             program.append(Instruction(len(program), sentinel, parse("<end>")))
         return program
-
-    def _decode_one(
-        self, index: int, statement: Statement, known: dict[object, Syntax]
-    ) -> Instruction:
-        linked = self._object.read(statement.address, statement.size)
-        pairs = itertools.zip_longest(statement.encoding, linked)
-        if any(byte not in (None, actual) for byte, actual in pairs):
-            raise CannotJudgeError(
-                f"the code object does not hold `{statement.text}` where the assembly puts it"
-            )
-        literal = int.from_bytes(linked[4:8], "little") if None in statement.encoding[4:8] else None
-        key = statement.text, int.from_bytes(linked[:2], "little"), literal
-        try:
-            if key not in known:
-                known[key] = parse(*key)
-        except UnsupportedError as error:
-            return Instruction(index, statement, parse("<unsupported>"), unsupported=str(error))
-        return Instruction(index, statement, known[key])
 
     def _index_at(self, address: int) -> int:
         """The first instruction at or after `address`, which may lie in alignment padding."""
@@ -109,24 +96,40 @@ class Program:
             record.flags |= POLLS * each.polls
         return records
 
-    def _read_kernel(self, metadata: dict[str, Any]) -> Kernel:
-        name = metadata[".name"]
-        offset, size = self._object.objects[metadata[".symbol"]]
-        descriptor = Descriptor.unpack(self._object.read(offset, size))
-        skipped = _PRELOAD_PROLOGUE_BYTES if descriptor.preload else 0
-        entry = self._index_at(offset + descriptor.entry_offset + skipped)
+    def _read_kernels(self) -> dict[str, Kernel]:
+        groups = itertools.groupby(self.instructions, lambda each: each.statement.function)
+        bodies = {name: list(body) for name, body in groups}
+        callees = [name for name in bodies if f"{name}.kd" not in self._object.objects]
+        kernels = {}
+        for metadata in read_metadata(self.code.listing):
+            name = metadata[".name"]
+            offset, size = self._object.objects.get(metadata[".symbol"], (0, 0))
+            if name not in bodies or size != _DESCRIPTOR_BYTES:
+                raise CannotJudgeError(f"the assembly lacks the code or descriptor of {name}")
+            descriptor = Descriptor.unpack(self._object.read(offset, size))
+            skipped = _PRELOAD_PROLOGUE_BYTES if descriptor.preload else 0
+            entry = self._index_at(offset + descriptor.entry_offset + skipped)
 
-        reachable = [each for each in self.instructions if each.statement.function == name]
-        if any(each.name in ("s_swappc_b64", "s_setpc_b64") for each in reachable):
-            reachable = [
-                each
-                for each in self.instructions
-                if each.statement.function == name
-                or f"{each.statement.function}.kd" not in self._object.objects
-            ]
-        return Kernel(name, self, descriptor, metadata, entry, reachable)
+            calls = any(each.name in ("s_swappc_b64", "s_setpc_b64") for each in bodies[name])
+            functions = sorted({name, *callees * calls}, key=lambda each: bodies[each][0].index)
+            reachable = [each for function in functions for each in bodies[function]]
+            kernels[name] = Kernel(name, self, descriptor, metadata, entry, reachable)
+        return kernels
+
+
+def _read(text: str, encoding: tuple[int | None, ...], linked: bytes) -> tuple[Syntax, str | None]:
+    """A statement's syntax, and the part of it that the emulator lacks."""
+    pairs = itertools.zip_longest(encoding, linked)
+    if any(byte not in (None, actual) for byte, actual in pairs):
+        raise CannotJudgeError(f"the code object does not hold `{text}` where the assembly puts it")
+    literal = int.from_bytes(linked[4:8], "little") if None in encoding[4:8] else None
+    try:
+        return parse(text, int.from_bytes(linked[:2], "little"), literal), None
+    except UnsupportedError as error:
+        return parse("<unsupported>"), str(error)
 
 
 def _registers_used(instructions: list[Instruction], file: str) -> int:
-    operands = (operand for each in instructions for operand in each.syntax.operands)
+    distinct = {id(each.syntax): each.syntax for each in instructions}.values()
+    operands = (operand for syntax in distinct for operand in syntax.operands)
     return max((o.index + o.count for o in operands if o.file == file), default=int(file == "v"))

@@ -80,6 +80,10 @@ def parse(text: str, immediate: int = 0, literal: int | None = None) -> Syntax:
     count = sum(1 for _, comma in tokens if comma) + 1
     if not tokens or (count == 1 and (name, 0) in opcodes()):
         count = 0
+    if count > len(tokens) or "".join(map("".join, tokens)).replace(" ", "") != rest.replace(
+        " ", ""
+    ):
+        raise UnsupportedError(f"a reading of the operands of {name}")
     modifiers = dict(_parse_modifier(token) for token, _ in tokens[count:])
     opcode = _find_opcode(name, count, modifiers)
     if modifiers.get("offset", "").startswith("swizzle("):

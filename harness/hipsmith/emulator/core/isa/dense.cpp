@@ -46,10 +46,12 @@ template <class Format>
   }
 }
 
-// cbsz and abid give every tile the A of one; blgp rearranges B by halves or quarters.
-void broadcast(const Instruction& in, int run, Factor& a, Factor& b) {
-  const int size = kLanes >> in.cbsz, pattern = in.blgp;
-  if (in.cbsz) a.broadcast(run, [&](int lane) { return (lane % size + size * in.abid) % kLanes; });
+// In each run of 2^cbsz tiles, all take the A of tile abid. blgp moves B by halves or quarters.
+void broadcast(const Instruction& in, Shape shape, Factor& a, Factor& b) {
+  const int run = shape.run, edge = shape.edge, size = edge << in.cbsz, pattern = in.blgp;
+  if (in.cbsz) {
+    a.broadcast(run, [&](int lane) { return lane / size * size + in.abid * edge + lane % edge; });
+  }
   if (!pattern) return;
   b.broadcast(run, [&](int lane) {
     if (pattern == 3) return (lane + 16) % kLanes;
@@ -93,11 +95,14 @@ void flush(Factor& factor) {
 
 template <class A, class B, Shape kShape>
 void execute(Wave& wave, const Instruction& in) {
+  if (1 << in.cbsz > kShape.tiles || in.abid >> in.cbsz) {
+    return wave.refuse(in, "lacks a meaning for this cbsz and abid");
+  }
   Factor a, b;
   decode<A>(wave.registers(in.operands[1]), kShape.run, a);
   decode<B>(wave.registers(in.operands[2]), kShape.run, b);
   if (A::kBits == 32 && !(wave.mode() & Mode::kDenormalInputs)) flush(a), flush(b);
-  broadcast(in, kShape.run, a, b);
+  broadcast(in, kShape, a, b);
   using Sum = std::conditional_t<std::is_same_v<A, Plain<i8>>, i32, f32>;
   multiply<Sum, min(kShape.edge, 16)>(wave, in, kShape, a, b);
 }

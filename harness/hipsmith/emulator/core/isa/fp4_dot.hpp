@@ -57,7 +57,7 @@ struct Blocks {
   return bit_cast<Sums>(sums);
 #elif defined(__AVX2__)
   __m256i halves[2];
-  for (int half : {0, 1}) {
+  for (int half = 0; half < 2; ++half) {
     __m256i pairs = _mm256_setzero_si256();
     for (int word = 0; word < 8; ++word) {
       const auto* columns = reinterpret_cast<const __m256i*>(&lifted.words[word].value[column]);

@@ -17,6 +17,15 @@ struct Lds {
   }
 };
 
+// Lane l's dword is at M0 + offset + 4 * l.
+struct ByLane {
+  static void run(Wave& wave, const Instruction& in, int, Transfer& transfer) {
+    const u32 base = u16(wave.scalars[kM0]) + in.offset;
+    for (int lane = 0; lane < kLanes; ++lane) transfer.address[lane] = base + 4 * lane;
+    transfer_lds(wave, in, transfer);
+  }
+};
+
 // The two-address forms count their offsets in elements, or in 64s of them.
 template <u32 kBytes, u32 kStep>
 void read_two(Wave& wave, const Instruction& in) {
@@ -105,6 +114,8 @@ void add_lds(Table& table) {
         atomic.effect);
   });
 
+  add("ds_read_addtid_b32", "=b32 m0", load<ByLane, 4, Part::kWhole>, Effect::kLoad);
+  add("ds_write_addtid_b32", "b32 m0", store<ByLane, 4, Part::kWhole, 0, 0>, Effect::kStore);
   add("ds_read_b64_tr_b4", "=b32 b32", read_transposed<4, 8>, Effect::kLoad);
   add("ds_read_b64_tr_b8", "=b32 b32", read_transposed<8, 8>, Effect::kLoad);
   add("ds_read_b64_tr_b16", "=b32 b32", read_transposed<16, 8>, Effect::kLoad);

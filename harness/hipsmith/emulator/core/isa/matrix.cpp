@@ -118,9 +118,18 @@ struct Elements {
   }
 };
 
+constexpr int kFp4 = 4;
+
+// 32 elements take as many registers as each has bits.
+bool holds(const Operand& operand, int format) {
+  return format <= kFp4 && operand.count >= 8 - format / 2 * 2;
+}
+
 template <int kEdge>
 void multiply_f8f6f4(Wave& wave, const Instruction& in) {
-  constexpr int kFp4 = 4;
+  if (!holds(in.operands[1], in.cbsz) || !holds(in.operands[2], in.blgp)) {
+    return wave.refuse(in, "lacks a meaning for these formats in these registers");
+  }
   const Lanes *left = wave.registers(in.operands[1]), *right = wave.registers(in.operands[2]);
   if (in.cbsz == kFp4 && in.blgp == kFp4) {
     const fp4::Blocks a(left, 0), b(right, fp4::kLift);

@@ -13,8 +13,15 @@ constexpr Field field_of(Select select) {
   return {8 * (int(select) - int(Select::kByte0)), 8};
 }
 
-bool has_source(const Wave& wave, const Instruction& in, int lane) {
-  return in.lane_map[lane] != Instruction::kNoLane && has_lane(wave.exec(), in.lane_map[lane]);
+// Under DPP, the lanes whose source exists and is active.
+u64 with_source(const Wave& wave, const Instruction& in) {
+  const u64 exec = wave.exec();
+  Lanes present;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const u8 source = in.lane_map[lane];
+    present[lane] = (source != Instruction::kNoLane) & exec >> source % kLanes;
+  }
+  return nonzero(present);
 }
 
 }  // namespace
@@ -23,9 +30,10 @@ void read_modified(const Wave& wave, const Instruction& in, const Operand& opera
                    u32 sign, Lanes& out) {
   const Lanes& plain = read_plain(wave, operand, word, out);
   if (operand.modifiers & Operand::kDpp) {
-    for (int lane = 0; lane < kLanes; ++lane) {
-      out[lane] = has_source(wave, in, lane) ? plain[in.lane_map[lane]] : 0;
-    }
+    Lanes moved;
+    for (int lane = 0; lane < kLanes; ++lane) moved[lane] = plain[in.lane_map[lane] % kLanes];
+    out.all() = 0;
+    assign(out, moved, with_source(wave, in));
   } else {
     out.all() = plain.all();
   }
@@ -85,12 +93,8 @@ void unpack(const Lanes* registers, int bits, int index, Lanes& out) {
 }
 
 u64 dpp_enabled(const Wave& wave, const Instruction& in) {
-  u64 lanes = wave.exec() & in.dpp_lanes;
-  if (in.has(Instruction::kBoundCtrl)) return lanes;
-  for (int lane : LanesOf{lanes}) {
-    if (!has_source(wave, in, lane)) lanes &= ~lane_bit(lane);
-  }
-  return lanes;
+  const u64 lanes = wave.exec() & in.dpp_lanes;
+  return in.has(Instruction::kBoundCtrl) ? lanes : lanes & with_source(wave, in);
 }
 
 }  // namespace hipsmith
