@@ -1,0 +1,72 @@
+"""Compares random C++ functions, compiled for gfx950 and emulated, with the same on the host.
+
+Each function runs on 256 sets of inputs, at -O3 and at two lower levels. Results must have the same
+bits. To see function 17: `python benchmarks/random_functions.py --show 17`.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from hipsmith.emulator import opcode_names
+from hipsmith.toolchain import Clang
+
+# In place of this folder, whose `emulator.py` would hide the tests' package of that name.
+sys.path.remove(str(Path(__file__).resolve().parent))
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from emulator.random_functions import check, source
+
+FILE = 50  # functions compiled together
+# Files take these in turn. Few get -O0, whose code is ten times as long.
+LOWER_LEVELS = [
+    ("-O0", "-O2"),
+    *[("-O1", "-Os"), ("-O1", "-O2"), ("-Os", "-O2")] * 6,
+    ("-O1", "-Os"),
+]
+
+
+def compare_file(first, end, clang):
+    levels = ["-O3", *LOWER_LEVELS[first // FILE % len(LOWER_LEVELS)]]
+    return check.compare(range(first, min(first + FILE, end)), levels, Clang.find(clang))
+
+
+def compare_all(count, clang):
+    total, firsts = check.Outcome(), range(0, count, FILE)
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for job in [pool.submit(compare_file, first, count, clang) for first in firsts]:
+            total.opcodes |= job.result().opcodes
+            total.disagreements += job.result().disagreements
+    return total
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=5000, help="how many functions")
+    parser.add_argument("--clang", type=Path, help="another compiler for the gfx950 side")
+    parser.add_argument("--show", type=int, metavar="SEED", help="print one function's source")
+    options = parser.parse_args()
+    if options.show is not None:
+        print(source.program([options.show]))
+        return
+
+    known, start = opcode_names(), time.monotonic()
+    # Gigabytes of builds that are used once would push everything else out of the user's cache.
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ |= {"HIPSMITH_CACHE": cache, "HIPSMITH_CACHE_LIMIT": "500M"}
+        total = compare_all(options.count, options.clang)
+    for disagreement in total.disagreements:
+        print(disagreement)
+    print(
+        f"{options.count:,} functions at 3 levels each: {len(total.disagreements)} disagreements; "
+        f"their code holds {len(total.opcodes)} of the emulator's {len(known):,} opcodes "
+        f"({time.monotonic() - start:.0f} s)"
+    )
+    sys.exit(bool(total.disagreements))
+
+
+if __name__ == "__main__":
+    main()
