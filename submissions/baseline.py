@@ -4,7 +4,7 @@
 # One kernel for every shape, with nothing known at compile time.
 # Rendered from submissions/baseline.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: b772a66b9f7e605f
+# hipsmith checksum: 948b456cf2207100
 
 import ctypes
 import os
@@ -35,7 +35,7 @@ require:
   registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
 search:
   - k // 4 <= waves * steps * 128 < k + 128 * steps
-  - 96 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
 */
 
 
@@ -753,7 +753,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_d1e42b4bd030cbc5",
+    name="hipsmith_25fe83e7871ff638",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

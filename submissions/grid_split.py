@@ -4,7 +4,7 @@
 # K split across workgroups in one launch, for every shape.
 # Rendered from submissions/grid_split.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: fb54cca6f797bd83
+# hipsmith checksum: 82d4a2be659eefa4
 
 import ctypes
 import os
@@ -32,7 +32,7 @@ parameters:
   write_through: {default: true}  # sums bypass L2, instead of flushing and invalidating all of it
 search:
   - k // 2 <= splits * pass_k < k + pass_k
-  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 512
   - waves >= 4
 */
 
@@ -839,6 +839,12 @@ struct Mailbox {
   alignas(128) uint32_t tickets;
   alignas(128) f32x4 quads[Config::splits][Totals::kShare][kLanes];
 
+  // With cold caches, the ticket would wait for HBM and for its page's translation. An early load
+  // gets both out of the way while the operands arrive. Its value means nothing.
+  INLINE uint32_t glance() const {
+    return __hip_atomic_load(&tickets, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+
   // Returns whether this wave came last. If so, `totals` now holds the sums over all of K.
   INLINE bool meet(Totals& totals, uint32_t split) {
     totals.for_each(
@@ -877,9 +883,11 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
   // Where the number of splits divides eight, a die sees one part of K and so one part of A.
   const uint32_t split = blockIdx.x % Config::splits, tile_number = blockIdx.x / Config::splits;
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, tile_number);
-  auto totals = Team::multiply(tile, split, Config::splits);
-  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
+  const uint32_t glance = mailbox.glance();
+  auto totals = Team::multiply(tile, split, Config::splits);
+  asm volatile("" : : "v"(glance));          // keeps the load, and waits for it no sooner than here
+  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   if (mailbox.meet(totals, split)) totals.store(tile);
 }
 
@@ -937,7 +945,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_348299a39edda4f4",
+    name="hipsmith_538176d13a77b0b5",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 8b9d4711811d137f
+# hipsmith checksum: 0e28bd4019a48e96
 
 import ctypes
 import os
@@ -38,7 +38,7 @@ require:
   sum_registers + 64 <= min(256, 512 // ceil_div(pairs, 2)): the sums must fit in registers
 search:
   - pairs * 128 * (stages - 1) <= k
-  - 96 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
 */
 
 
@@ -714,7 +714,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_2beac8ed74ea6f5c",
+    name="hipsmith_cb8e975c95ed0602",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

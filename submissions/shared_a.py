@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 1cf793ee4ff9379a
+# hipsmith checksum: 4a5a8a41ceb7ba19
 
 import ctypes
 import os
@@ -28,7 +28,7 @@ parameters:
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
 search:
   - k // 4 <= pass_k < k + 128 * steps
-  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) <= 512
   - waves >= 4
 */
 
@@ -859,7 +859,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_dabe8c162e177c47",
+    name="hipsmith_4c8b742be351a27d",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # The fastest known kernel for each benchmark shape.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 3f8a9a35c0a3cee6
+# hipsmith checksum: 21ffac04acda974e
 
 import ctypes
 import os
@@ -28,7 +28,7 @@ parameters:
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
 search:
   - k // 4 <= pass_k < k + 128 * steps
-  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) <= 512
   - waves >= 4
 */
 
@@ -832,7 +832,7 @@ parameters:
   write_through: {default: true}  # sums bypass L2, instead of flushing and invalidating all of it
 search:
   - k // 2 <= splits * pass_k < k + pass_k
-  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 512
   - waves >= 4
 */
 
@@ -879,6 +879,12 @@ struct Mailbox {
   alignas(128) uint32_t tickets;
   alignas(128) f32x4 quads[Config::splits][Totals::kShare][kLanes];
 
+  // With cold caches, the ticket would wait for HBM and for its page's translation. An early load
+  // gets both out of the way while the operands arrive. Its value means nothing.
+  INLINE uint32_t glance() const {
+    return __hip_atomic_load(&tickets, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+
   // Returns whether this wave came last. If so, `totals` now holds the sums over all of K.
   INLINE bool meet(Totals& totals, uint32_t split) {
     totals.for_each(
@@ -917,9 +923,11 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
   // Where the number of splits divides eight, a die sees one part of K and so one part of A.
   const uint32_t split = blockIdx.x % Config::splits, tile_number = blockIdx.x / Config::splits;
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, tile_number);
-  auto totals = Team::multiply(tile, split, Config::splits);
-  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
+  const uint32_t glance = mailbox.glance();
+  auto totals = Team::multiply(tile, split, Config::splits);
+  asm volatile("" : : "v"(glance));          // keeps the load, and waits for it no sooner than here
+  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   if (mailbox.meet(totals, split)) totals.store(tile);
 }
 
@@ -952,7 +960,7 @@ require:
   registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
 search:
   - k // 4 <= waves * steps * 128 < k + 128 * steps
-  - 96 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
 */
 
 #line 22 "kernels/gfx950/wave_split.hip"
@@ -1127,10 +1135,10 @@ struct m64_n7168_k2048 {
 struct m256_n3072_k1536 {
   static constexpr int m = 256, n = 3072, k = 1536;
   static constexpr int die_rows = 2;
-  static constexpr int waves_n = 6;
+  static constexpr int waves_n = 4;
   static constexpr int waves_k = 2;
   static constexpr int a_lanes = 4;
-  static constexpr int late_steps = 3;
+  static constexpr int late_steps = 4;
   static constexpr bool a_first = false;
   static constexpr int steps = 6;
   static constexpr bool loads_first = true;
@@ -1138,7 +1146,7 @@ struct m256_n3072_k1536 {
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr bool byte_select = false;
-  static constexpr int tiles_n = 2;
+  static constexpr int tiles_n = 3;
   static constexpr bool wide_stores = true;
   static constexpr bool nontemporal_c = false;
   static constexpr int mfma = 16;
@@ -1193,7 +1201,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_536ad0debbf7232e",
+    name="hipsmith_d71bafc7d63ca7f9",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -19,7 +19,7 @@ shapes:
   parameters: {waves_n: 7, waves_k: 2, steps: 8, late_steps: 3, a_first: true, die_rows: 1}
 - when: {m: 256, n: 3072, k: 1536}
   template: kernels/gfx950/shared_a.hip
-  parameters: {waves_n: 6, tiles_n: 2, waves_k: 2, steps: 6, late_steps: 3, die_rows: 2}
+  parameters: {waves_n: 4, tiles_n: 3, waves_k: 2, steps: 6, late_steps: 4, die_rows: 2}
 fallback:
   template: kernels/gfx950/wave_split.hip
   parameters: {waves: 4}

@@ -11,7 +11,7 @@ parameters:
   write_through: {default: true}  # sums bypass L2, instead of flushing and invalidating all of it
 search:
   - k // 2 <= splits * pass_k < k + pass_k
-  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 512
   - waves >= 4
 */
 
@@ -33,6 +33,12 @@ struct Mailbox {
   // The last ticket wraps this to zero, which is all the cleaning that the next launch needs.
   alignas(128) uint32_t tickets;
   alignas(128) f32x4 quads[Config::splits][Totals::kShare][kLanes];
+
+  // With cold caches, the ticket would wait for HBM and for its page's translation. An early load
+  // gets both out of the way while the operands arrive. Its value means nothing.
+  INLINE uint32_t glance() const {
+    return __hip_atomic_load(&tickets, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
 
   // Returns whether this wave came last. If so, `totals` now holds the sums over all of K.
   INLINE bool meet(Totals& totals, uint32_t split) {
@@ -72,9 +78,11 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
   // Where the number of splits divides eight, a die sees one part of K and so one part of A.
   const uint32_t split = blockIdx.x % Config::splits, tile_number = blockIdx.x / Config::splits;
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, tile_number);
-  auto totals = Team::multiply(tile, split, Config::splits);
-  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
+  const uint32_t glance = mailbox.glance();
+  auto totals = Team::multiply(tile, split, Config::splits);
+  asm volatile("" : : "v"(glance));          // keeps the load, and waits for it no sooner than here
+  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   if (mailbox.meet(totals, split)) totals.store(tile);
 }
 

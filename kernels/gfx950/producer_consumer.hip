@@ -17,7 +17,7 @@ require:
   sum_registers + 64 <= min(256, 512 // ceil_div(pairs, 2)): the sums must fit in registers
 search:
   - pairs * 128 * (stages - 1) <= k
-  - 96 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
 */
 
 #include "quantize.h"

@@ -7,7 +7,7 @@ parameters:
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
 search:
   - k // 4 <= pass_k < k + 128 * steps
-  - 96 <= ceil_div(m, rows) * ceil_div(n, columns) <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) <= 512
   - waves >= 4
 */
 

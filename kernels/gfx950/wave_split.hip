@@ -14,7 +14,7 @@ require:
   registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
 search:
   - k // 4 <= waves * steps * 128 < k + 128 * steps
-  - 96 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 768
+  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
 */
 
 #include "operands.h"

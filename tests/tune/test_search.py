@@ -15,12 +15,13 @@ def search_of(workspace, name, case):
 
 
 @pytest.mark.parametrize("name", ["baseline", "shared_a", "grid_split", "producer_consumer"])
-def test_every_family_has_new_and_allowed_candidates_for_every_benchmark(tmp_path, name):
+def test_every_family_has_new_and_allowed_candidates_for_any_shape(tmp_path, name):
     workspace = new_workspace(tmp_path)
-    for case in workspace.benchmarks:
+    for case in (*workspace.benchmarks, {"m": 1, "n": 64, "k": 64}):
         search = search_of(workspace, name, case)
         entries = [search.next_candidate() for _ in range(4)]
         assert len({str(entry.parameters) for entry in entries}) == 4
+        assert not any(each.parameters.get("byte_select") for each in entries)
         assert not any(each.template.violation(each.parameters, each.when) for each in entries)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hipsmith.render.expression import Expression, NotFixedError, Values, parse_expression
@@ -69,6 +69,11 @@ class Template:
         conditions = [*(condition for condition, _ in self.requirements), *self.search]
         broken = [condition for condition in conditions if not condition.evaluate(values)]
         return [name for condition in broken for name in self._inputs(condition)]
+
+    def without_shape_hints(self) -> "Template":
+        """The same, less the `search` conditions that depend on a dimension."""
+        kept = [each for each in self.search if not set(self._inputs(each)) & set(self.dimensions)]
+        return replace(self, search=kept)
 
     def _values(self, parameters: Mapping[str, int], fixed: Mapping[str, int]) -> Values:
         values: dict[str, int | str] = {name: fixed.get(name, name) for name in self.dimensions}

@@ -11,6 +11,7 @@ from hipsmith.render import Template
 Parameters = dict[str, int]
 
 REPAIR_STEPS = 60
+PROBES = 10  # failed repairs that show a template's `search` conditions not to fit a shape
 RANDOM_TRIALS = 8  # before Optuna's model of the good region takes over
 
 
@@ -40,6 +41,9 @@ class Proposer:
                 seed=seed, n_startup_trials=RANDOM_TRIALS, multivariate=True
             )
         self._study = optuna.create_study(sampler=sampler)
+        # Conditions such as "enough workgroups to fill the chip" rule out all on a tiny shape.
+        if not any(self.repair(template.defaults) for _ in range(PROBES)):
+            self.template = template.without_shape_hints()
 
     def tell(self, parameters: Parameters, time_us: float | None) -> None:
         """Learn from a candidate. One without a time counts as worse than any with one."""
