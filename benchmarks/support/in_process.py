@@ -46,7 +46,7 @@ class Bench:
         self.backend = EmuBackend(self.workspace, options)
         self.problem = Problem(self.workspace, self.backend.task)
 
-    def run(self, case: CaseArgs, *, sanitize: bool) -> Outcome:
+    def run(self, case: CaseArgs, *, sanitize: bool, timed: bool = False) -> Outcome:
         """Call the submission that `backend` loaded last."""
         launches, real = [], Launch.run
 
@@ -58,6 +58,6 @@ class Bench:
 
         fixture = self.problem.fixture(case)
         with mock.patch.object(Launch, "run", watched):
-            call = self.backend.call(clone(fixture.inputs), sanitize=sanitize, timed=False)
+            call = self.backend.call(clone(fixture.inputs), sanitize=sanitize, timed=timed)
         right = call.completed and self.problem.check(fixture, call.output)[0]
         return Outcome(call, right, launches)

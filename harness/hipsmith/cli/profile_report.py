@@ -16,6 +16,7 @@ from hipsmith.timing.ledger import STATES
 _LABEL_WIDTH = 19
 _COSTLIEST = 5
 _SMALLEST_SHARE = 0.02
+_SMALLEST_SAVING_US = 0.01
 _LONGEST_QUOTE = 72
 _SOURCE_LIMIT = 2**24
 
@@ -102,10 +103,17 @@ def _efficiency(kernel: KernelProfile) -> dict[str, str]:
 
 def _print_advice(advice: Sequence[Advice]) -> None:
     for index, each in enumerate(advice):
-        saving = "" if each.saving_us is None else f" (up to {each.saving_us:.2f} µs estimated)"
         place = f"{_place(each)}: " if each.file else ""
-        text = f"{index + 1}. {place}{each.message}{saving} [{each.kind}]"
+        text = f"{index + 1}. {place}{each.message}{_saving(each.saving_us)} [{each.kind}]"
         _print_row("" if index else "what to change", text, "cyan", hanging=3)
+
+
+def _saving(microseconds: float | None) -> str:
+    if microseconds is None:
+        return ""
+    if microseconds < _SMALLEST_SAVING_US:
+        return " (other costs hide it for now)"
+    return f" (up to {format_time(microseconds, 'estimated')})"
 
 
 def _print_assembly(assembly: Sequence[Cost]) -> None:

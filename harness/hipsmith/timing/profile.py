@@ -1,5 +1,6 @@
 """Turns the ledger of each launch into figures that a person can act on."""
 
+import functools
 import math
 import os
 from collections import Counter, defaultdict
@@ -40,11 +41,16 @@ def profile_call(
 ) -> figures.Profile:
     """`names` has one for each launch, and `locate` gives the line that the user would edit."""
     values, threads = (model or Model()).values, threads or len(os.sched_getaffinity(0))
+
+    @functools.cache
+    def places_in(kernel: Kernel) -> dict[int, Place]:
+        return {each.index: locate(kernel, each) or (None, None) for each in _real(kernel)}
+
     kernels = []
     for index, trace in enumerate(clock.traces):
         kernel = trace.launch.kernel
         ledger = read_ledger(trace, trace.costs(values), spans=timeline)
-        places = {each.index: locate(kernel, each) or (None, None) for each in _real(kernel)}
+        places = places_in(kernel)
         profile = _describe(trace, ledger, values, places, is_first=not index)
         profile.name = names[index] if names else kernel.name
         profile.advice = Adviser(profile, trace, ledger, values, places, threads).advise()
@@ -183,7 +189,9 @@ def _assembly(kernel: Kernel, ledger: Ledger, places: dict[int, Place]) -> list[
 def _spans(ledger: Ledger, kernel: Kernel, values: Values) -> Any:
     """With times in µs from the packet, and instructions counted as in `assembly`."""
     names = ledger.spans.dtype.names or ()
-    spans = ledger.spans.astype([(name, "f8" if name in names[:2] else "u4") for name in names])
+    spans: Any = ledger.spans.astype(
+        [(name, "f8" if name in names[:2] else "u4") for name in names]
+    )
     for name in names[:2]:
         spans[name] = running_us(values, spans[name])
     indices = [each.index for each in _real(kernel)]

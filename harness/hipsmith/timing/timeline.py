@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from hipsmith.timing.figures import KernelProfile, Profile
 from hipsmith.timing.ledger import STATES
 
@@ -35,7 +37,8 @@ def timeline(profiles: Mapping[str, Profile]) -> dict[str, Any]:
 def _waves(kernel: KernelProfile, origin: float) -> Iterator[Event]:
     labels = list(STATES.values())
     # A wave's life begins with its first state, and must come before it to enclose it.
-    spans = sorted(kernel.spans.tolist(), key=lambda span: (span[0], span[4] < len(labels)))
+    order = np.lexsort((kernel.spans["state"] != len(labels), kernel.spans["start"]))
+    spans = kernel.spans[order].tolist()
     for start, end, workgroup, wave, unit, slot, state, instruction in spans:
         process = _LAUNCHES + 1 + unit
         where = (origin + start, origin + end, process, process * 100 + slot)

@@ -82,6 +82,7 @@ void close(Block& block, const Instruction& in) {
   block.skips_l2 = in.has(Instruction::kSc1 | Instruction::kGlc);
   block.skips_l1 = block.skips_l2 || in.has(Instruction::kNt);
   block.adds_floats = block.effect == Effect::kAtomic && is_named(in, "add") && is_named(in, "f");
+  block.retries = in.has(Instruction::kPolls) && in.opcode->unit == Unit::kBranch;
   block.is_scratch = is_named(in, "scratch_");
   const bool stores = block.effect == Effect::kStore || block.effect == Effect::kLoadToLds;
   block.quiet &= block.action != Action::kBarrier && (!stores || block.is_scratch);

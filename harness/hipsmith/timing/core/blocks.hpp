@@ -30,7 +30,8 @@ struct Block {
   bool returns;  // its access writes a register
   bool skips_l1, skips_l2;
   bool adds_floats, is_scratch;
-  bool quiet;  // it may be part of a loop that only waits
+  bool retries;  // it ends in the backward branch of a loop that polls
+  bool quiet;    // it may be part of a loop that only waits
 };
 
 struct Blocks {

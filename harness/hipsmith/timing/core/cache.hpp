@@ -41,7 +41,10 @@ class Cache {
   };
   static constexpr u32 kBuckets = kLines < 1024 ? 8 * kLines : kLines;
 
-  static u32 bucket(u32 line) { return line * 0x9E3779B1 >> (32 - __builtin_ctz(kBuckets)); }
+  // Neighbouring lines get neighbouring buckets, which spares the host's own cache.
+  static u32 bucket(u32 line) {
+    return (line / 16 * 0x9E3779B1 >> (32 - __builtin_ctz(kBuckets))) ^ line % 16;
+  }
 
   u32 next_ = 1, held_ = 0;
   u32 newest_[kBuckets];

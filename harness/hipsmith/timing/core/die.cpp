@@ -56,6 +56,7 @@ void Die::dispatch(u32 unit, u32 place, Cycle now) {
     Wave& wave = units_[unit].waves[place * count + i];
     wave.now = wave.started = engine.free = max<f64>(engine.free, now) + costs_.wave_launch;
     wave.step = wave.first_step = recorded.steps.data();
+    __builtin_prefetch(wave.step + 4);
     wave.link = recorded.links.data();
     wave.last_link = wave.link + recorded.links.size();
     wave.unit = unit;
@@ -121,7 +122,8 @@ inline void Die::wait_for(Wave& wave, const Pending* pending) {
   wave.round_trips = max<u32>(wave.round_trips, pending->round_trips);
 }
 
-inline void Die::issue(Unit& unit, Wave& wave, const Block& block) {
+[[gnu::always_inline]] inline void Die::issue(Unit& unit, Wave& wave, const Block& block) {
+  __builtin_prefetch(wave.step + 6);  // a thousand traces at once are too many for the host's own
   const u32 index = wave.step->block;
   spend(wave, memory_.fetch(wave.unit, wave.now, index), State::kFetching, block.last);
   const Cycle start = wave.now + (index == wave.next_block ? 0 : costs_.branch);

@@ -40,7 +40,7 @@ Cycle Hierarchy::read_fabric(Cycle now, u32 line, bool seen) {
   return book(link_, now, cycles) + (dies ? costs_.hbm : costs_.infinity_cache);
 }
 
-inline Cycle Hierarchy::read_l2(Cycle now, u32 line, bool skips) {
+[[gnu::always_inline]] inline Cycle Hierarchy::read_l2(Cycle now, u32 line, bool skips) {
   if (const Cycle* ready = l2_.find(line)) {
     if (skips) return max(*ready, read_fabric(now, line, true));
     // This request may be the earlier one, though it comes later here.

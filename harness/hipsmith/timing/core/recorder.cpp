@@ -70,7 +70,7 @@ class Recorder final : public Watcher {
     void clear() { steps.clear(), links.clear(), tries.clear(); }
   };
 
-  void append(Log& log, const Step& step) {
+  [[gnu::flatten]] void append(Log& log, const Step& step) {
     log.steps.push_back(step);
     if (log.steps.size() % kChunk == 0) charge(kChunk * sizeof(Step));
   }
@@ -96,6 +96,15 @@ class Recorder final : public Watcher {
             patterns_.find(access, allocation.address + u64{line} * kLineBytes)};
   }
 
+  bool has_retried(const Log& log, size_t since) const {
+    for (size_t i = since; i + 1 < log.steps.size(); ++i) {
+      const u32 block = log.steps[i].block;
+      if (block == Step::kMore || !trace_.blocks.all[block].retries) continue;
+      if (log.steps[i + 1].block != block + 1) return true;
+    }
+    return false;
+  }
+
   // How often a wave polls is an accident of the emulator's schedule. Only its last try counts.
   void forget_failed_try(Log& log, const Access& access) {
     const Try now = {log.steps.back().block, u32(log.steps.size() - 1),
@@ -103,7 +112,7 @@ class Recorder final : public Watcher {
     for (size_t i = 0; i < log.tries.size(); ++i) {
       Try& earlier = log.tries[i];
       if (earlier.block != now.block) continue;
-      if (earlier.address != now.address) {
+      if (earlier.address != now.address || !has_retried(log, earlier.step)) {
         earlier = now;
         return;
       }

@@ -1,0 +1,180 @@
+"""The estimate: its floor, its limits, what it must not depend on, and waves that wait."""
+
+import numpy as np
+import pytest
+from device import Device
+from hipsmith.errors import CannotJudgeError
+from hipsmith.results.noise import Time, ratio
+from hipsmith.timing import Clock, Model, clock
+from hipsmith.timing.model import constants, scenario_names
+from support import ROOT
+from timing.lab import floats, timed
+
+SOURCE = r"""
+#define KERNEL extern "C" __global__ void
+#define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
+typedef int int8_t_ __attribute__((ext_vector_type(8)));
+typedef float float4_t __attribute__((ext_vector_type(4)));
+
+KERNEL empty() {}
+
+KERNEL sum(const float4* in, float* out, int rounds) {
+  float total = 0;
+#pragma unroll 8
+  for (int i = 0; i < rounds; ++i) {
+    const float4 four = in[i * gridDim.x * blockDim.x + THREAD];
+    total += four.x + four.y + four.z + four.w;
+  }
+  out[THREAD] = total;
+}
+
+KERNEL multiply(float4_t* out, int rounds) {
+  float4_t sums = {};
+  const int8_t_ codes = int(threadIdx.x);
+  for (int round = 0; round < rounds; ++round) {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      sums = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(codes, codes, sums, 4, 4, 0, codes[0],
+                                                              0, codes[0]);
+    }
+  }
+  out[THREAD] = sums;
+}
+
+__device__ void work(int rounds) {
+  for (int i = 0; i < rounds; ++i) asm volatile("s_sleep 15");  // 960 cycles, or 0.4 µs
+}
+
+// One wave hands `items` pieces of work to another, and counts them in LDS.
+KERNEL pipeline(int items, int making, int using_up) {
+  __shared__ volatile int made;
+  if (threadIdx.x == 0) made = 0;
+  __syncthreads();
+  for (int item = 1; item <= items; ++item) {
+    if (threadIdx.x < 64) {
+      while (made < item) {}
+      work(using_up);
+    } else {
+      work(making);
+      made = item;
+    }
+  }
+}
+
+// The first workgroup waits for the last, which is on another die.
+KERNEL hand_over(int* flag, int rounds) {
+  if (blockIdx.x == 0) {
+    while (!__hip_atomic_load(flag, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)) {}
+    work(rounds);
+  } else if (blockIdx.x == gridDim.x - 1) {
+    work(rounds);
+    __hip_atomic_store(flag, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+}
+
+KERNEL wild() { *reinterpret_cast<volatile int*>(64) = 1; }
+"""
+
+
+@pytest.fixture(scope="module")
+def device():
+    return Device(SOURCE)
+
+
+def test_the_floors_are_the_published_ones(device):
+    assert Clock().estimate().time_us == 4.36
+    assert timed(device, "empty", block=1).time_us == pytest.approx(5.8, abs=0.05)
+
+
+def test_a_long_read_runs_at_the_bandwidth_of_hbm(device):
+    data, out = floats(2**23), floats(2**17)
+    short, long = (timed(device, "sum", data, out, n, grid=512, block=256) for n in (8, 16))
+    rate = 2**24 / (long.kernel.running_us - short.kernel.running_us) / 1e6
+    assert rate == pytest.approx(constants()["hbm_tb_s"].value, rel=0.05)
+
+
+def test_a_simd_does_one_mfma_in_16_cycles(device):
+    """Eight waves put two on each SIMD of one compute unit."""
+    short, long = (timed(device, "multiply", floats(2048), n, block=512).kernel for n in (10, 85))
+    assert long.running_us - short.running_us == pytest.approx(2 * 75 * 8 * 16 / 2400, rel=0.05)
+
+
+def test_threads_schedule_and_host_addresses_change_nothing(device):
+    estimates = []
+    for threads, seed, shift in [(1, None, 0), (2, None, 4), (5, 7, 20)]:
+        watch = Clock()
+        arguments = floats(2**19 + 32)[shift:], floats(2**16 + 32)[shift:], 2
+        device.run(
+            "sum", *arguments, grid=200, block=256, observers=[watch], threads=threads, seed=seed
+        )
+        estimates.append(watch.estimate(threads=threads))
+    assert estimates[0] == estimates[1] == estimates[2]
+
+
+def test_scenarios_follow_a_replay_of_the_whole_chip(device):
+    watch = timed(device, "sum", floats(2**21), floats(2**17), 4, grid=512, block=256).clock
+    estimate = watch.estimate()
+    unmeasured = [name for name, each in constants().items() if each.is_unmeasured]
+    assert list(estimate.scenarios_us) == [each for n in unmeasured for each in scenario_names(n)]
+    for name, values in Model().scenarios().items():
+        exact = watch.estimate(Model(values), scenarios=False).time_us
+        assert estimate.scenarios_us[name] == pytest.approx(exact, rel=0.02), name
+    assert estimate.scenarios_us["hbm_tb_s halved"] > estimate.time_us + 1
+
+
+def test_a_second_launch_finds_its_data_in_the_infinity_cache(device):
+    profile = timed(device, "sum", floats(2**16), floats(2**14), 1, grid=256, launches=2).profile
+    assert [kernel.bytes.from_hbm for kernel in profile.kernels] == [2**18, 0]
+
+
+@pytest.mark.parametrize("rounds", [(10, 5), (5, 10)])
+def test_a_spin_lasts_until_its_write_and_counts_once(device, rounds):
+    """Ten items pass through a stage of 4 µs and one of 2 µs, which overlap."""
+    runs = [timed(device, "pipeline", 10, *rounds, block=128, seed=n).kernel for n in (None, 1, 2)]
+    assert runs[0].running_us == pytest.approx(10 * 4 + 2, rel=0.1)
+    assert runs[0].stalls["spinning"] > 0.02
+    assert len({each.instructions["lds"] for each in runs}) == 1
+
+
+def test_a_flag_is_heard_on_another_die(device):
+    result = timed(device, "hand_over", np.zeros(1, np.int32), 25, grid=4)
+    assert result.kernel.running_us == pytest.approx(2 * 10, rel=0.1)
+
+
+def test_a_ranking_that_rests_on_a_guess_is_too_close_to_call(device):
+    def time(name, *arguments, **options):
+        estimate = timed(device, name, *arguments, **options).clock.estimate()
+        return Time(estimate.time_us, scenarios_us=estimate.scenarios_us, estimated=True)
+
+    reading = time("sum", floats(2**22), floats(2**17), 8, grid=512, block=256)
+    computing, longer = (time("multiply", floats(2048), n, block=512) for n in (25, 100))
+    assert ratio(computing, reading, 0).verdict == "too close to call"
+    assert ratio(longer, reading, 0).verdict == "slower"
+
+
+def test_a_synchronize_is_charged(device):
+    result = timed(device, "empty")
+    result.clock.synchronized = True
+    assert result.clock.estimate().time_us == pytest.approx(result.time_us + 22)
+
+
+def test_a_stopped_kernel_has_no_time(device):
+    watch = Clock()
+    assert not device.launch("wild", observers=[watch]).completed
+    with pytest.raises(CannotJudgeError, match="stopped"):
+        watch.estimate()
+
+
+@pytest.mark.parametrize(("grid", "rounds"), [(1, 100_000), (50_000, 0)])
+def test_a_trace_has_a_limit(device, monkeypatch, grid, rounds):
+    monkeypatch.setattr(clock, "MOST_TRACE_BYTES", 2**16)
+    watch = Clock()
+    device.run("pipeline", 1, rounds, 0, grid=grid, block=128, observers=[watch])
+    with pytest.raises(CannotJudgeError, match="too long to time"):
+        watch.estimate()
+
+
+def test_the_manual_has_every_constant():
+    page = (ROOT / "docs" / "timing.md").read_text()
+    for name, constant in constants().items():
+        assert f"| `{name}` | {constant.value:g} | {constant.kind} |" in page
