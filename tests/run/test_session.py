@@ -113,6 +113,24 @@ def test_a_stale_result_is_caught_and_its_mended_twin_is_clean(session, form):
     assert (mended.passed, mended.findings) == (True, [])
 
 
+def test_one_off_work_is_told_from_that_of_every_call(session):
+    record, _ = judge(
+        session,
+        """
+        import functools, torch
+
+        one = functools.cache(lambda like: torch.cos(like.new_zeros(1)))
+
+        def custom_kernel(data):
+            one(data[0])
+            return data[0] + data[1]
+        """,
+        SMALL,
+    )
+    assert record.cases[0].outside[0] == "torch.add"
+    assert "torch.cos (first call only)" in record.cases[0].outside
+
+
 @pytest.mark.parametrize("statement", ["raise KeyError('no')", "raise SystemExit(0)", "input()"])
 def test_an_exception_fails_its_case_at_its_line(session, statement):
     record, _ = judge(

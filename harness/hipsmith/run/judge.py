@@ -75,6 +75,10 @@ class Judge:
             # The second call is the one to time, since the server too skips one-off set-up.
             fixture = self._fill(next_case(request.args))
             last = self._call(reply, sanitize=False, timed=request.timed)
+            once = [
+                f"{name} (first call only)" for name in first.outside if name not in last.outside
+            ]
+            case.outside = last.outside + once
             case.passed, message = self._verdict(fixture, last)
             if not case.passed:
                 case.message = f"right on the first call, but on the second: {message}"
