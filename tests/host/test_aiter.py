@@ -112,6 +112,15 @@ def test_what_the_stand_in_lacks_is_named_despite_a_fallback(evaluate, statement
     assert name in record.cannot_judge
 
 
+def test_one_files_patches_do_not_reach_the_next(evaluate):
+    body = """
+    return reference.ref_kernel(data)
+
+assert aiter.gemm_a4w4 is not None
+aiter.gemm_a4w4 = None"""
+    assert evaluate(body).passed and evaluate(body).passed
+
+
 def test_an_installed_module_comes_before_its_stand_in(tmp_path):
     root = make_workspace(tmp_path / "task")
     for folder, names in ((root / "stand_ins", ("real", "absent")), (tmp_path, ("real",))):

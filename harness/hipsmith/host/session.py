@@ -65,6 +65,7 @@ class Session:
         """Forget the submission before, and all that it set."""
         if self._extensions is not None:
             self._extensions.close()
+        self._stand_ins.forget()
         os.environ.clear()
         os.environ.update(self._environment)
         self.device = Device(activity, self._schedule)

@@ -46,49 +46,32 @@ void report(const char* how, const char* condition, const Parts&... parts) {
 
 }  // namespace hipsmith
 
+// clang-format off
 #define HIPSMITH_PARAMETERS                                           \
-  const hipsmith::Argument &a = {}, const hipsmith::Argument &b = {}, \
-                           const hipsmith::Argument &c = {}, const hipsmith::Argument &d = {}
+  const hipsmith::Argument& a = {}, const hipsmith::Argument& b = {}, \
+  const hipsmith::Argument& c = {}, const hipsmith::Argument& d = {}
 
-// Both a method and a function.
-#define HIPSMITH_OPERATIONS(X)                                                                   \
-  X(abs)                                                                                         \
-  X(add)                                                                                         \
-  X(addmm)                                                                                       \
-  X(all)                                                                                         \
-  X(amax)                                                                                        \
-  X(amin)                                                                                        \
-  X(any)                                                                                         \
-  X(argmax)                                                                                      \
-  X(argmin)                                                                                      \
-  X(as_strided)                                                                                  \
-  X(bitwise_and) X(bitwise_or) X(bitwise_xor) X(bmm) X(ceil) X(clamp) X(clamp_max) X(clamp_min)  \
-      X(clone) X(cumsum) X(div) X(eq) X(exp) X(exp2) X(flatten) X(flip) X(floor) X(gather) X(ge) \
-          X(gt) X(index_select) X(isfinite) X(isnan) X(le) X(log) X(log2) X(lt) X(masked_fill)   \
-              X(matmul) X(max) X(maximum) X(mean) X(min) X(minimum) X(mm) X(mul) X(narrow) X(ne) \
-                  X(neg) X(permute) X(pow) X(reciprocal) X(relu) X(repeat_interleave) X(reshape) \
-                      X(round) X(rsqrt) X(select) X(sigmoid) X(slice) X(softmax) X(sqrt)         \
-                          X(squeeze) X(sub) X(sum) X(t) X(tanh) X(transpose) X(unsqueeze)
-#define HIPSMITH_METHODS(X)                                                                        \
-  X(add_)                                                                                          \
-  X(clamp_)                                                                                        \
-  X(contiguous)                                                                                    \
-  X(copy_)                                                                                         \
-  X(cpu)                                                                                           \
-  X(cuda)                                                                                          \
-  X(detach)                                                                                        \
-  X(div_)                                                                                          \
-  X(expand)                                                                                        \
-  X(expand_as)                                                                                     \
-  X(fill_) X(index_add_) X(masked_fill_) X(mul_) X(new_empty) X(new_full) X(new_ones) X(new_zeros) \
-      X(pin_memory) X(repeat) X(reshape_as) X(resize_) X(sub_) X(type_as) X(view) X(view_as)       \
-          X(zero_)
-#define HIPSMITH_FUNCTIONS(X) \
-  X(arange)                   \
-  X(cat)                      \
-  X(constant_pad_nd)          \
-  X(einsum) X(empty_like) X(eye) X(full_like) X(ones_like) X(stack) X(tensor) X(where) X(zeros_like)
-#define HIPSMITH_FACTORIES(X) X(empty) X(empty_strided) X(full) X(ones) X(rand) X(randn) X(zeros)
+// An operation is both a method and a function. A factory takes sizes first.
+#define HIPSMITH_OPERATIONS(X)                                                                    \
+  X(abs) X(add) X(addmm) X(all) X(amax) X(amin) X(any) X(argmax) X(argmin) X(as_strided)          \
+  X(bitwise_and) X(bitwise_or) X(bitwise_xor) X(bmm) X(ceil) X(clamp) X(clamp_max) X(clamp_min)   \
+  X(clone) X(cumsum) X(div) X(eq) X(exp) X(exp2) X(flatten) X(flip) X(floor) X(gather) X(ge)      \
+  X(gt) X(index_select) X(isfinite) X(isnan) X(le) X(log) X(log2) X(lt) X(masked_fill) X(matmul)  \
+  X(max) X(maximum) X(mean) X(min) X(minimum) X(mm) X(mul) X(narrow) X(ne) X(neg) X(permute)      \
+  X(pow) X(reciprocal) X(relu) X(repeat_interleave) X(reshape) X(round) X(rsqrt) X(select)        \
+  X(sigmoid) X(slice) X(softmax) X(sqrt) X(squeeze) X(sub) X(sum) X(t) X(tanh) X(transpose)       \
+  X(unsqueeze)
+#define HIPSMITH_METHODS(X)                                                                       \
+  X(add_) X(clamp_) X(contiguous) X(copy_) X(cpu) X(cuda) X(detach) X(div_) X(expand)             \
+  X(expand_as) X(fill_) X(index_add_) X(masked_fill_) X(mul_) X(new_empty) X(new_full)            \
+  X(new_ones) X(new_zeros) X(pin_memory) X(repeat) X(reshape_as) X(resize_) X(sub_) X(type_as)    \
+  X(view) X(view_as) X(zero_)
+#define HIPSMITH_FUNCTIONS(X)                                                                     \
+  X(arange) X(cat) X(constant_pad_nd) X(einsum) X(empty_like) X(eye) X(full_like) X(ones_like)    \
+  X(stack) X(tensor) X(where) X(zeros_like)
+#define HIPSMITH_FACTORIES(X)                                                                     \
+  X(empty) X(empty_strided) X(full) X(ones) X(rand) X(randn) X(zeros)
+// clang-format on
 
 namespace at {
 
