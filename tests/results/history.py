@@ -22,13 +22,14 @@ SHAPES = [
 TIMES = [6.0, 10.0, 6.5, 6.4, 12.0, 11.0]
 
 
-def record(name, times=TIMES, *, scale=1.0, timing="estimated", device="MI355X", **case_fields):
+def record(name, times=TIMES, *, scale=1.0, timing="estimated", device=None, **case_fields):
     """One case for each time that is not None."""
     cases = [
         CaseResult(dict(args), True, mean_us=time * scale, **case_fields)
         for args, time in zip(SHAPES, times, strict=False)
         if time is not None
     ]
+    device = device or ("emulated MI355X" if timing == "estimated" else "MI355X")
     return Record(Source(name), timing=timing, device=device, cases=cases)
 
 

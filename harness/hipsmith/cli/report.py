@@ -16,7 +16,7 @@ NAMED = 6  # kernels or torch operations of a case
 
 _VERDICTS = {True: ("pass", "green"), False: ("FAIL", "bold red"), None: ("not judged", "yellow")}
 _PLACES = {
-    "emu": " on this machine's CPU, as an {}",
+    "emu": " on this machine's CPU ({})",
     "gpu": " on this machine's GPU, {}",
     "popcorn": " on the leaderboard's server, {}",
 }

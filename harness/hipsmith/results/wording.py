@@ -18,7 +18,7 @@ def printable(text: object) -> str:
 def kind_of(timing: str | None, phase: str, device: str | None) -> str:
     """Such as `leaderboard times (ranked) on MI355X`."""
     protocol = " (ranked)" if phase == "ranked" else ""
-    place = f" {'for an emulated' if timing == 'estimated' else 'on'} {device}" if device else ""
+    place = f" {'for an' if timing == 'estimated' else 'on'} {device}" if device else ""
     return f"{timing or 'unlabelled'} times{protocol}{place}"
 
 

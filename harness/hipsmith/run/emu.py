@@ -40,7 +40,7 @@ class EmuBackend(Backend):
 
     def machine(self) -> Machine:
         versions = {"clang": self._clang.version, "timing model": self._model.version}
-        return Machine("emu", "estimated", "MI355X", versions, ARCHITECTURE)
+        return Machine("emu", "estimated", "emulated MI355X", versions, ARCHITECTURE)
 
     def task(self) -> AbstractContextManager[object]:
         return CudaOnCpu()
