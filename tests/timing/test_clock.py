@@ -72,6 +72,16 @@ KERNEL hand_over(int* flag, int rounds) {
   }
 }
 
+// Each workgroup draws `tickets` numbers and works after each. The last number means more work.
+KERNEL draw(int* counter, int tickets) {
+  if (blockIdx.x == 0) work(10);
+  for (int i = 0; i < tickets; ++i) {
+    int number = 0;
+    if (threadIdx.x == 0) number = atomicAdd(counter, 1);
+    work(__builtin_amdgcn_readfirstlane(number) == gridDim.x * tickets - 1 ? 10 : 1);
+  }
+}
+
 KERNEL wild() { *reinterpret_cast<volatile int*>(64) = 1; }
 """
 
@@ -139,6 +149,16 @@ def test_a_spin_lasts_until_its_write_and_counts_once(device, rounds):
 def test_a_flag_is_heard_on_another_die(device):
     result = timed(device, "hand_over", np.zeros(1, np.int32), 25, grid=4)
     assert result.kernel.running_us == pytest.approx(2 * 10, rel=0.1)
+
+
+def test_the_last_to_arrive_waits_for_the_slowest(device):
+    kernel = timed(device, "draw", np.zeros(1, np.int32), 1, grid=64).kernel
+    assert kernel.running_us == pytest.approx(4 + 4 + 1, abs=1)
+
+
+def test_workgroups_that_share_a_counter_still_run_together(device):
+    kernel = timed(device, "draw", np.zeros(1, np.int32), 4, grid=64).kernel
+    assert kernel.running_us < 12  # one after another, they would take over 100 µs
 
 
 def test_a_ranking_that_rests_on_a_guess_is_too_close_to_call(device):

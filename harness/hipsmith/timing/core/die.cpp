@@ -1,5 +1,7 @@
 #include "die.hpp"
 
+#include <utility>
+
 namespace hipsmith::timing {
 namespace {
 
@@ -8,6 +10,7 @@ constexpr Cycle kWindow = 128, kLead = 32;
 // A signal that has not come this long after all other work has stopped will never come: the
 // emulator kept other workgroups resident together than this replay does.
 constexpr Cycle kPatience = 4096;
+constexpr u32 kMostLgkm = 15, kMostVm = 63;  // accesses that each counter can count
 
 }  // namespace
 
@@ -137,6 +140,7 @@ inline void Die::wait_for(Wave& wave, const Pending* pending) {
   const Cycle alone = start + fixed_cycles_[index];
   spend(wave, alone, State::kIssuing, block.last);
   spend(wave, served, State::kSharingSimd, block.last);
+  signals_.last_progress = max(signals_.last_progress, wave.now);
 }
 
 // Runs the wave until another may be due first.
@@ -162,8 +166,8 @@ inline void Die::run(Unit& unit, Wave& wave) {
     ++wave.step;
     if (block.action == Action::kBarrier) return arrive(unit, wave);
     if (block.action == Action::kWait) {
-      if (block.lgkmcnt < 15) wait_for(wave, wave.lgkm.with_later(block.lgkmcnt));
-      if (block.vmcnt < 63) wait_for(wave, wave.vm.with_later(block.vmcnt));
+      if (block.lgkmcnt < kMostLgkm) wait_for(wave, wave.lgkm.with_later(block.lgkmcnt));
+      if (block.vmcnt < kMostVm) wait_for(wave, wave.vm.with_later(block.vmcnt));
     }
   }
   signals_.last_progress = max(signals_.last_progress, wave.now);
@@ -173,7 +177,8 @@ inline void Die::run(Unit& unit, Wave& wave) {
 // Whether the writes that this step waits for have been made. If not, the wave tries again later.
 bool Die::hear_signals(Wave& wave, const Block& block) {
   const u32 step = wave.step - wave.first_step;
-  for (; wave.link != wave.last_link && wave.link->step == step && wave.link->waits; ++wave.link) {
+  for (; wave.link != wave.last_link && wave.link->step == step; ++wave.link) {
+    if (wave.link->kind == Link::kSend) break;
     if (wave.link->signal == Trace::kNoSignal) continue;
     const Signals::Arrival* arrival = signals_.receive(wave.link->signal);
     if (!arrival && wave.now > signals_.last_progress + kPatience) continue;
@@ -182,7 +187,7 @@ bool Die::hear_signals(Wave& wave, const Block& block) {
       spend(wave, arrival ? arrival->time : wave.now + costs_.lds, State::kSpinning, block.last);
       return false;
     }
-    if (block.effect == Effect::kLoad) {
+    if (wave.link->kind == Link::kPoll) {
       wave.round_trips = max(wave.round_trips, arrival->round_trips);
     }
   }
@@ -190,7 +195,7 @@ bool Die::hear_signals(Wave& wave, const Block& block) {
 }
 
 template <u32 kSize>
-inline void Die::track(Wave& wave, Counter<kSize>& counter, Pending pending) {
+inline void Die::track(Counter<kSize>& counter, Pending pending) {
   if (const Pending* last = counter.with_later(0)) {
     pending.round_trips = max<u32>(pending.round_trips, last->round_trips);
     if (last->done > pending.done)
@@ -199,64 +204,62 @@ inline void Die::track(Wave& wave, Counter<kSize>& counter, Pending pending) {
   counter.ring[counter.issued++ % kSize] = pending;
 }
 
-inline Cycle Die::use_lds(Unit& unit, Cycle now, const Block& block, const Pattern* pattern) {
-  // A shuffle has no pattern. A write also needs the bus for its addresses.
-  Cycle cycles = kIssueCycles;
-  if (pattern) {
-    cycles = pattern->cycles + pattern->conflicts * costs_.bank_conflict +
-             2 * (pattern->direction != Direction::kRead);
-    if (block.adds_floats) cycles = max<Cycle>(cycles, pattern->lanes * costs_.lds_float_atomic);
+inline Cycle Die::lds_cycles(const Block& block, const Pattern* pattern) const {
+  if (!pattern) return kIssueCycles;                                       // a shuffle
+  const Cycle addresses = pattern->direction == Direction::kRead ? 0 : 2;  // share a write's bus
+  const Cycle cycles = addresses + pattern->cycles + pattern->conflicts * costs_.bank_conflict;
+  return block.adds_floats ? max<Cycle>(cycles, pattern->lanes * costs_.lds_float_atomic) : cycles;
+}
+
+// What a wave that waits for this access is waiting for.
+inline State Die::state_of(const Block& block, const Step& step) const {
+  const bool is_scalar = block.action == Action::kScalarLoad;
+  const Space usual = block.action >= Action::kMemory ? Space::kGlobal : Space::kLds;
+  const Space space = step.pattern ? step.pattern->space : usual;
+  if (space != Space::kGlobal) return space == Space::kLds ? State::kLds : State::kScratch;
+  if (is_scalar && trace_.is_argument(step.line)) return State::kArguments;
+  return block.returns || block.effect == Effect::kLoadToLds ? State::kMemory : State::kStores;
+}
+
+// Returns when one of an instruction's accesses is complete. Those before it are at `done`.
+inline Cycle Die::transfer(Unit& unit, const Wave& wave, const Block& block, Cycle done) {
+  const Pattern* pattern = wave.step->pattern;
+  u32 line = wave.step->line;
+  if (block.action == Action::kFence) return memory_.fence(wave.unit, wave.now, block);
+  if (block.action == Action::kScalarLoad) {
+    return pattern ? memory_.scalar_load(wave.unit, wave.now, block, *pattern, line) : done;
   }
-  // Data from memory comes much later than `now`: it takes its cycles, but keeps no place in line.
-  if (block.effect == Effect::kLoadToLds) return unit.lds.hold(now, cycles), cycles;
-  return unit.lds.hold(now, cycles) + costs_.lds;
+  if (pattern ? pattern->space == Space::kLds : block.action == Action::kLds) {
+    const Cycle cycles = lds_cycles(block, pattern), served = unit.lds.hold(wave.now, cycles);
+    // Data from memory comes much later than now: it takes its cycles, but keeps no place in line.
+    return block.effect == Effect::kLoadToLds ? done + cycles : max(done, served + costs_.lds);
+  }
+  if (pattern && pattern->space == Space::kScratch) {
+    if (costs_.free_scratch) return done;
+    line = Hierarchy::kScratchLine + (wave.unit * kSlots + wave.slot) * trace_.scratch_lines;
+  }
+  return max(done, memory_.vector_access(wave.unit, wave.now, block, pattern, line));
 }
 
 void Die::access(Unit& unit, Wave& wave, const Block& block) {
-  const bool is_scalar = block.action == Action::kScalarLoad;
   const bool uses_vm = block.action >= Action::kMemory;
   const bool uses_lgkm = !uses_vm || block.action == Action::kFlat;
   const Step* first = wave.step;
-  const Space space = first->pattern ? first->pattern->space
-                      : uses_vm      ? Space::kGlobal
-                                     : Space::kLds;
+  const State state = state_of(block, *first);
 
   // A full counter or a full queue holds the instruction back.
-  if (uses_lgkm) wait_for(wave, wave.lgkm.with_later(14));
-  if (uses_vm) wait_for(wave, wave.vm.with_later(62));
-  if (space == Space::kLds) spend(wave, unit.lds.admit(wave.now), State::kLds, block.last);
+  if (uses_lgkm) wait_for(wave, wave.lgkm.with_later(kMostLgkm - 1));
+  if (uses_vm) wait_for(wave, wave.vm.with_later(kMostVm - 1));
+  if (state == State::kLds) spend(wave, unit.lds.admit(wave.now), state, block.last);
   wave.issued = false;
 
-  const Traffic before = memory_.traffic;
   Cycle done = wave.now;
   do {
-    const Pattern* pattern = wave.step->pattern;
-    u32 line = wave.step->line;
-    if (block.action == Action::kFence) {
-      done = memory_.fence(wave.unit, wave.now, block);
-    } else if (is_scalar) {
-      if (pattern) done = memory_.scalar_load(wave.unit, wave.now, block, *pattern, line);
-    } else if (pattern ? pattern->space == Space::kLds : !uses_vm) {
-      const Cycle served = use_lds(unit, wave.now, block, pattern);
-      done = block.effect == Effect::kLoadToLds ? done + served : max(done, served);
-    } else {
-      if (pattern && pattern->space == Space::kScratch) {
-        if (costs_.free_scratch) continue;
-        line = Hierarchy::kScratchLine + (wave.unit * kSlots + wave.slot) * trace_.scratch_lines;
-      }
-      done = max(done, memory_.vector_access(wave.unit, wave.now, block, pattern, line));
-    }
+    done = transfer(unit, wave, block, done);
   } while ((++wave.step)->block == Step::kMore);
-
-  const bool reads = block.returns || block.effect == Effect::kLoadToLds;
-  State state = reads ? State::kMemory : State::kStores;
-  if (space != Space::kGlobal) state = space == Space::kLds ? State::kLds : State::kScratch;
-  if (space == Space::kGlobal && is_scalar && trace_.is_argument(first->line)) {
-    state = State::kArguments;
-  }
   const u32 round_trips = wave.round_trips + (state == State::kMemory && first->pattern);
-  if (uses_vm) track(wave, wave.vm, {done, block.last, round_trips, state});
-  if (uses_lgkm) track(wave, wave.lgkm, {done, block.last, round_trips, state});
+  if (uses_vm) track(wave.vm, {done, block.last, round_trips, state});
+  if (uses_lgkm) track(wave.lgkm, {done, block.last, round_trips, state});
 
   if (wave.link != wave.last_link && wave.link->step == first - wave.first_step) {
     // A write can be seen half-way through its round trip. Atomics on one address queue up there,
@@ -264,11 +267,9 @@ void Die::access(Unit& unit, Wave& wave, const Block& block) {
     const Cycle seen = block.returns ? wave.now : (wave.now + done) / 2;
     signals_.send(wave.link++->signal, seen, wave.round_trips);
   }
-  if (ledger_ && state != State::kArguments) [[unlikely]] {
-    Traffic& traffic = ledger_->rows[block.last].traffic;
-    traffic.from_l2 += memory_.traffic.from_l2 - before.from_l2;
-    traffic.from_fabric += memory_.traffic.from_fabric - before.from_fabric;
-    traffic.from_hbm += memory_.traffic.from_hbm - before.from_hbm;
+  if (ledger_) [[unlikely]] {
+    const Traffic traffic = std::exchange(memory_.traffic, {});
+    if (state != State::kArguments) ledger_->rows[block.last].traffic += traffic;
   }
 }
 

@@ -87,9 +87,11 @@ class Die {
   void issue(Unit& unit, Wave& wave, const Block& block);
   bool hear_signals(Wave& wave, const Block& block);
   void access(Unit& unit, Wave& wave, const Block& block);
-  Cycle use_lds(Unit& unit, Cycle now, const Block& block, const Pattern* pattern);
+  Cycle transfer(Unit& unit, const Wave& wave, const Block& block, Cycle done);
+  Cycle lds_cycles(const Block& block, const Pattern* pattern) const;
+  State state_of(const Block& block, const Step& step) const;
   template <u32 kSize>
-  void track(Wave& wave, Counter<kSize>& counter, Pending pending);
+  static void track(Counter<kSize>& counter, Pending pending);
   void wait_for(Wave& wave, const Pending* pending);
   void arrive(Unit& unit, Wave& wave);
   void retire(Unit& unit, Wave& wave);

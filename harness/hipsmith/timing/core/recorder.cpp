@@ -52,7 +52,8 @@ class Recorder final : public Watcher {
       Log& log = logs_[wave];
       log.steps.push_back({Step::kEnd});
       trace_.waves[size_t{workgroup_.id} * trace_.waves_per_workgroup + wave] = log;
-      trace_.bytes += log.steps.size() % kChunk * sizeof(Step) + log.links.size() * sizeof(Link);
+      trace_.bytes +=
+          (log.steps.size() - log.charged) * sizeof(Step) + log.links.size() * sizeof(Link);
     }
   }
 
@@ -67,12 +68,16 @@ class Recorder final : public Watcher {
   struct Log : WaveTrace {
     std::vector<Try> tries;  // the polls since the wave last did anything else
 
-    void clear() { steps.clear(), links.clear(), tries.clear(); }
+    size_t charged = 0;  // steps that count towards the limit already
+
+    void clear() { steps.clear(), links.clear(), tries.clear(), charged = 0; }
   };
 
   [[gnu::flatten]] void append(Log& log, const Step& step) {
     log.steps.push_back(step);
-    if (log.steps.size() % kChunk == 0) charge(kChunk * sizeof(Step));
+    if (log.steps.size() < log.charged + kChunk) return;
+    log.charged += kChunk;
+    charge(kChunk * sizeof(Step));
   }
 
   void charge(u64 bytes) {
@@ -124,8 +129,7 @@ class Recorder final : public Watcher {
     log.tries.push_back(now);
   }
 
-  // A write to a single address may be a signal. A poll waits for those before it, and so does an
-  // atomic whose result the wave uses, as in "the last workgroup to arrive adds up".
+  // A write to a single address may be a signal. Polls and tickets wait for those before them.
   void link(Wave& wave, Log& log, const Access& access, bool polls) {
     const bool is_global = access.space == Space::kGlobal;
     const bool may_be_heard = is_global ? workgroup_.launch.ordered : has_polls_;
@@ -134,17 +138,19 @@ class Recorder final : public Watcher {
     const bool is_single = step.pattern->has_one_address();
     if (step.block == Step::kMore || !(polls || is_single)) return;
 
-    const auto add = [&](int lane, bool waits) {
+    const auto add = [&](int lane, Link::Kind kind) {
       const u64 space = is_global ? 0 : kLdsAperture | u64{workgroup_.id} << 20;
-      log.links.push_back({u32(log.steps.size() - 1), waits, Trace::kNoSignal,
+      log.links.push_back({u32(log.steps.size() - 1), kind, Trace::kNoSignal,
                            space | (access.address[lane] & ~u64{3}), trace_.links_made++});
     };
     const int first = first_lane(access.lanes);
-    if (polls || trace_.blocks.all[step.block].returns) {
-      for (int lane : LanesOf{is_single ? lane_bit(first) : access.lanes}) add(lane, true);
+    if (polls) {
+      for (int lane : LanesOf{is_single ? lane_bit(first) : access.lanes}) add(lane, Link::kPoll);
+    } else if (trace_.blocks.all[step.block].returns) {
+      add(first, Link::kTicket);
     }
     if (access.direction == Direction::kRead) return;
-    add(first, false);
+    add(first, Link::kSend);
     // End the wave's turn, so that a waiting wave sees this value and not only a much later one.
     if (!is_global && wave.state == Wave::State::kRunning) wave.state = Wave::State::kPolling;
   }

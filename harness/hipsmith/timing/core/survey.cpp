@@ -1,5 +1,6 @@
 // What the dies need to know of each other, so that each can then be replayed alone.
 #include <algorithm>
+#include <span>
 
 #include "trace.hpp"
 
@@ -79,34 +80,54 @@ void survey_lines(Trace& trace, const Launch& launch, const std::vector<LineUse>
   }
 }
 
-// Numbers the signals, and gives each wait the last one that was sent to its address before it.
+struct Entry {
+  Link* link;
+  size_t wave;
+};
+
+// If a wave draws several tickets from one counter, their order is only the emulator's, which runs
+// one workgroup after another. Keeping it would make the replay do the same.
+bool has_one_ticket_each(std::span<const Entry> entries) {
+  std::vector<size_t> waves;
+  for (const Entry& entry : entries) {
+    if (entry.link->kind == Link::kTicket) waves.push_back(entry.wave);
+  }
+  std::sort(waves.begin(), waves.end(),
+            [](size_t a, size_t b) { return a < b; });  // the plain form is in libc++.so
+  return std::adjacent_find(waves.begin(), waves.end()) == waves.end();
+}
+
+// Numbers the signals to one address, and gives each wait the last that was sent before it.
+void survey_address(Trace& trace, std::span<const Entry> entries) {
+  const bool orders_tickets = has_one_ticket_each(entries);
+  u32 latest = Trace::kNoSignal, dies = 0;
+  for (const auto& [link, wave] : entries) {
+    const u32 engine = wave / trace.waves_per_workgroup % (kDies * kEngines);
+    const u32 die = 1 << engine % kDies;
+    if (link->kind == Link::kTicket && !orders_tickets) continue;
+    if (link->kind == Link::kSend) {
+      trace.earlier_signal.push_back(latest);
+      trace.signal_engine.push_back(engine);
+      latest = trace.earlier_signal.size() - 1;
+      dies |= die;
+    } else {
+      trace.features.couples_dies |= (dies & ~die) != 0;
+    }
+    link->signal = latest;
+  }
+}
+
 void survey_links(Trace& trace) {
-  struct Entry {
-    Link* link;
-    u32 engine;
-  };
   std::vector<Entry> entries;
   for (size_t wave = 0; wave < trace.waves.size(); ++wave) {
-    const u32 engine = wave / trace.waves_per_workgroup % (kDies * kEngines);
-    for (Link& link : trace.waves[wave].links) entries.push_back({&link, engine});
+    for (Link& link : trace.waves[wave].links) entries.push_back({&link, wave});
   }
   std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
     return std::pair(a.link->address, a.link->order) < std::pair(b.link->address, b.link->order);
   });
-
-  u32 latest = Trace::kNoSignal, dies = 0;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    Link& link = *entries[i].link;
-    if (i && entries[i - 1].link->address != link.address) latest = Trace::kNoSignal, dies = 0;
-    if (link.waits) {
-      trace.features.couples_dies |= (dies & ~(1 << entries[i].engine % kDies)) != 0;
-    } else {
-      trace.earlier_signal.push_back(latest);
-      trace.signal_engine.push_back(entries[i].engine);
-      latest = trace.earlier_signal.size() - 1;
-      dies |= 1 << entries[i].engine % kDies;
-    }
-    link.signal = latest;
+  for (auto first = entries.begin(), last = first; first != entries.end(); first = last) {
+    while (last != entries.end() && last->link->address == first->link->address) ++last;
+    survey_address(trace, {first, last});
   }
 }
 

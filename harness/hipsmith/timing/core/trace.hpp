@@ -23,8 +23,11 @@ struct Step {
 
 // A step that writes a flag or a counter, or that waits for such a write.
 struct Link {
+  // A ticket is an atomic whose result the wave uses, as in "the last to arrive adds up".
+  enum Kind : u8 { kSend, kPoll, kTicket };
+
   u32 step;
-  bool waits;
+  Kind kind;
   u32 signal;  // filled in by the survey
   u64 address, order;
 };
