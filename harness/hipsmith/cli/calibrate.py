@@ -117,5 +117,8 @@ def _print(summary: dict[str, Any]) -> None:
         f"\nmean error: {errors['shipped']:.1%} as shipped, {errors['fitted']:.1%} fitted, "
         f"{left_out} on times left out of the fit"
     )
+    if summary["constants"] and (errors["left_out"] or 0) > errors["shipped"]:
+        doubt = "the fit predicts unseen times no better than the shipped constants do"
+        say(plain(f"{doubt}: add times of other submissions, or use --reset", "yellow"))
     if summary["file"]:
         say(plain(f"stored in {short_path(summary['file'])}; bench again before you diff", "dim"))
