@@ -16,7 +16,9 @@ def install(maker):
     import torch.utils.cpp_extension
 
     log = Path(os.environ["PRETEND_LOG"]).open("a", buffering=1)  # noqa: SIM115
-    card = torch.pretend = SimpleNamespace(now_us=0.0, fault=None, note=lambda x: print(x, file=log))
+    card = torch.pretend = SimpleNamespace(
+        now_us=0.0, fault=None, note=lambda x: print(x, file=log)
+    )
     properties = SimpleNamespace(name=f"Pretend {maker}", total_memory=64 * 2**30, major=9, minor=0)
     if maker == "amd":
         properties.gcnArchName = "gfx950:sramecc+:xnack-"
