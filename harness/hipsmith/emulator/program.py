@@ -8,7 +8,7 @@ from typing import Any
 
 from hipsmith.emulator import abi
 from hipsmith.emulator.code_object import CodeObject
-from hipsmith.emulator.encode import POLLS, encode
+from hipsmith.emulator.encode import POLLS, encode, read_scales_as_bytes
 from hipsmith.emulator.instruction import Instruction
 from hipsmith.emulator.kernel import Descriptor, Kernel
 from hipsmith.emulator.listing import read_metadata, read_statements
@@ -94,6 +94,8 @@ class Program:
             record.index, record.target = each.index, each.target or 0
             record.address = self._object.base + each.statement.address
             record.flags |= POLLS * each.polls
+            if each.name.startswith("v_mfma_scale") and not each.statement.inline_assembly:
+                read_scales_as_bytes(record)
         return records
 
     def _read_kernels(self) -> dict[str, Kernel]:

@@ -45,9 +45,11 @@ struct Scales {
     } else {
       const Operand& operand = in.operands[4 + side];
       bytes = &read_plain(wave, operand, 0, spare);
-      // Anything but a VGPR is read as a float, of which the exponent field counts.
+      // Anything but a VGPR is read as a float, of which the exponent field counts. The decoder
+      // marks the exceptions.
+      const bool has_bytes = operand.file == File::kVector || operand.modifiers & Operand::kSelect;
       const int byte = (in.op_sel >> side & 1) + 2 * (in.op_sel_hi >> side & 1);
-      shift = operand.file == File::kVector ? 8 * byte : 23;
+      shift = has_bytes ? 8 * byte : 23;
     }
     for (int lane = 0; lane < kLanes; ++lane) {
       value[lane] = decode_scale((*bytes)[lane] >> shift & 0xFF) * factor;
