@@ -37,9 +37,15 @@ def compare_file(first, end, clang):
 def compare_all(count, clang):
     total, firsts = check.Outcome(), range(0, count, FILE)
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for job in [pool.submit(compare_file, first, count, clang) for first in firsts]:
-            total.opcodes |= job.result().opcodes
-            total.disagreements += job.result().disagreements
+        jobs = [pool.submit(compare_file, first, count, clang) for first in firsts]
+        for first, job in zip(firsts, jobs, strict=True):
+            outcome = job.result()
+            total.opcodes |= outcome.opcodes
+            total.disagreements += outcome.disagreements
+            for disagreement in outcome.disagreements:
+                print(disagreement, flush=True)
+            if (first + FILE) % 500 == 0:
+                print(f"{first + FILE:,} done", file=sys.stderr)
     return total
 
 
@@ -58,8 +64,6 @@ def main():
     with tempfile.TemporaryDirectory() as cache:
         os.environ |= {"HIPSMITH_CACHE": cache, "HIPSMITH_CACHE_LIMIT": "500M"}
         total = compare_all(options.count, options.clang)
-    for disagreement in total.disagreements:
-        print(disagreement)
     print(
         f"{options.count:,} functions at 3 levels each: {len(total.disagreements)} disagreements; "
         f"their code holds {len(total.opcodes)} of the emulator's {len(known):,} opcodes "

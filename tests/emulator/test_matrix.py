@@ -122,8 +122,9 @@ B_PATTERNS = {
 ACCUMULATORS = f"{HALF} a[4:7], v[0:3], v[8:11], 2.0;" + ";".join(
     f"v_accvgpr_read_b32 v{D + index}, a{4 + index}" for index in range(4)
 )
+SCALAR_SCALES = "s_mov_b32 s0, 0x4180007f;" + scaled(16, "fp4", "fp4", scales="s0, 0.5")
 SNIPPETS = Snippets(
-    [*map(dense, DENSE), dense(DOUBLE, "neg:[1,0,1]"), ACCUMULATORS]
+    [*map(dense, DENSE), dense(DOUBLE, "neg:[1,0,1]"), ACCUMULATORS, SCALAR_SCALES]
     + [dense(FOUR_TILES, f"cbsz:1 abid:1 blgp:{pattern}") for pattern in B_PATTERNS]
     + [form(*choice) for choice in BLOCKS for form in (scaled, unscaled)]
 )
@@ -168,6 +169,12 @@ def test_each_block_of_32_has_its_own_scale(choice):
     tiles.check(after, apply_scales(a, scales[0]), apply_scales(b, scales[1]), c)
 
 
+def test_inline_assemblys_scale_outside_a_vgpr_is_read_as_a_float():
+    tiles, state = blocks(16, "fp4", "fp4")[0], State.random()
+    a, b, c = tiles.fill(state)
+    tiles.check(SNIPPETS.run(SCALAR_SCALES, state), 16 * a, b / 2, c)
+
+
 BUILTIN = """
 template <class T, int kCount> using Vector = T __attribute__((ext_vector_type(kCount)));
 #define KERNEL(name, edge, depth, ...) \\
@@ -182,6 +189,8 @@ template <class T, int kCount> using Vector = T __attribute__((ext_vector_type(k
     for (int i = 0; i < edge * edge / 64; ++i) v[20 + i][lane] = c[i]; \\
   }
 KERNEL(zero_scales, 16, 128, 0, 0, 0, 0)
+KERNEL(constant_scales, 16, 128, 0, 127, 0, 127)
+KERNEL(scalar_scale, 16, 128, 1, 0x8180, 0, 0x7f | scale_b << 8)
 """
 SELECTS = list(itertools.product((16, 32), range(4), range(4)))
 
@@ -214,8 +223,11 @@ def test_the_builtins_selectors_pick_the_scales_bytes(builtins, edge, byte_a, by
     )
 
 
-def test_two_constant_zero_scales_mean_no_scaling(builtins):
+@pytest.mark.parametrize(
+    ("name", "factor"), [("zero_scales", 1), ("constant_scales", 1), ("scalar_scale", 4)]
+)
+def test_the_builtins_constant_scales_are_bytes_but_two_zeros_mean_none(builtins, name, factor):
     tiles, state = blocks(16, "fp4", "fp4")[0], State.random()
-    matrices = tiles.fill(state)
-    builtins.run("zero_scales", state.words)
-    tiles.check(state, *matrices)
+    a, b, c = tiles.fill(state)
+    builtins.run(name, state.words)
+    tiles.check(state, factor * a, b, c)

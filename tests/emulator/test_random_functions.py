@@ -8,7 +8,7 @@ from emulator.random_functions import check
 
 @pytest.mark.parametrize(
     ("seeds", "levels"),
-    [(range(40), ["-O3"]), (range(40, 60), ["-O1", "-Os"]), (range(60, 64), ["-O0", "-O2"])],
+    [(range(50), ["-O3"]), (range(50, 75), ["-O1", "-Os"]), (range(75, 80), ["-O0", "-O2"])],
     ids=str,
 )
 def test_the_emulator_agrees_with_the_host(seeds, levels):
@@ -18,11 +18,11 @@ def test_the_emulator_agrees_with_the_host(seeds, levels):
 
 
 def test_one_wrong_instruction_is_noticed(monkeypatch):
-    compile_device = check.compile_device
+    compile_for_device = check.compile_for_device
 
-    def with_a_fault(*arguments, **options):
-        code = compile_device(*arguments, **options)
+    def with_a_fault(*arguments):
+        code = compile_for_device(*arguments)
         return dataclasses.replace(code, listing=code.listing.replace("v_xor_b32", "v_or_b32"))
 
-    monkeypatch.setattr(check, "compile_device", with_a_fault)
-    assert check.compare(range(40, 60), ["-O1"]).disagreements
+    monkeypatch.setattr(check, "compile_for_device", with_a_fault)
+    assert check.compare(range(50, 75), ["-O1"]).disagreements

@@ -10,7 +10,8 @@ import numpy as np
 from emulator.random_functions.source import VARIABLES, WAVES, program
 from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.errors import CannotJudgeError
-from hipsmith.toolchain import build_library, compile_device
+from hipsmith.toolchain import Clang, assemble, build_library
+from hipsmith.toolchain.device import HIP_FLAGS
 
 _FLAGS = ("-std=c++20", "-ffp-contract=off", "-w")
 _LANES = 64 * WAVES
@@ -27,12 +28,22 @@ def compare(seeds, levels, clang=None):
     source, outcome = program(seeds), Outcome()
     expected = _host_results(source, seeds)
     for level in levels:
-        code = Program(compile_device(source, [*_FLAGS, level], clang=clang), Memory())
+        code = Program(compile_for_device(source, level, clang or Clang.find()), Memory())
         outcome.opcodes |= {each.name for each in code.instructions if each.name[0] != "<"}
         for seed in seeds:
             if problem := _disagreement(code, seed, expected[seed]):
                 outcome.disagreements.append(f"function {seed} at {level}: {problem}")
     return outcome
+
+
+def compile_for_device(source, level, clang):
+    """Without the line tables that `compile_device` adds, which would take a third of the time."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "a.hip").write_text(source)
+        options = [*HIP_FLAGS, *_FLAGS, level, "--cuda-device-only"]
+        clang.run([*options, "-S", "a.hip", "-o", "a.s"], folder)
+        return assemble((folder / "a.s").read_text(), clang=clang)
 
 
 def _inputs(seed):

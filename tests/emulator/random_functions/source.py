@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-VARIABLES, WAVES = 8, 4
+VARIABLES, WAVES = 5, 4
 
 _INTEGERS = ("u8", "i8", "u16", "i16", "u32", "i32", "u32", "i32", "u64", "i64")
 _FLOATS = ("f16", "f32", "f32", "f64", "bf16")
@@ -41,14 +41,15 @@ def function(seed):
     per_lane = chance.choice([0, 0.3, 1, 1])  # what a whole wave shares is computed by scalar code
     body = _Body(chance, types, variables, callees=[])
     helpers = [
-        body.add_callee(f"function{seed}_{index}") for index in range(chance.choice([0, 0, 1, 2]))
+        body.add_callee(f"function{seed}_{index}")
+        for index in range(chance.choice([0, 0, 0, 1, 1, 2]))
     ]
 
     lines = [
         f"{kind} {name} = input<{kind}>({'own' if chance.random() < per_lane else 'common'}[{i}]);"
         for i, (name, kind) in enumerate(variables.items())
     ]
-    lines += body.arrays() + body.block(chance.randint(4, 7), depth=2)
+    lines += body.arrays() + body.block(chance.randint(3, 5), depth=2)
     lines += [f"results[{index}] = output({name});" for index, name in enumerate(variables)]
     head = f"INLINED void function{seed}(const u64* common, const u64* own, u64* results)"
     return "\n".join([*helpers, head + " {", *lines, "}", f"ENTRY(function{seed})"])
