@@ -4,7 +4,7 @@
 # One kernel for every shape, with nothing known at compile time.
 # Rendered from submissions/baseline.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 948b456cf2207100
+# hipsmith checksum: c9a42cbb0c756ea6
 
 import ctypes
 import os
@@ -29,13 +29,15 @@ parameters:
   waves: {default: 4, values: [1, 2, 3, 4, 6, 7, 8, 12, 14, 16]}
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
 derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, tiles_n * mfma)
+  fetched: ceil_div(workgroups, 256) * (4 * rows + tiles_n * mfma)  # by a CU, in rows of B
   registers: sum_registers + b_registers + 16 * tiles_m * slices + 24
 require:
   waves * sum_bytes <= 160 * 1024: the partial sums must fit in LDS
   registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
 search:
   - k // 4 <= waves * steps * 128 < k + 128 * steps
-  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
+  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
 */
 
 
@@ -661,7 +663,7 @@ class BFragments {
 };
 
 }  // namespace gfx950
-#line 22 "kernels/gfx950/wave_split.hip"
+#line 24 "kernels/gfx950/wave_split.hip"
 namespace wave_split {
 
 using namespace gfx950;
@@ -753,7 +755,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_25fe83e7871ff638",
+    name="hipsmith_53642ed1bdd5f90b",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

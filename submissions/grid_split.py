@@ -4,7 +4,7 @@
 # K split across workgroups in one launch, for every shape.
 # Rendered from submissions/grid_split.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 82d4a2be659eefa4
+# hipsmith checksum: 0632f2412b4c06e6
 
 import ctypes
 import os
@@ -30,9 +30,12 @@ target: gfx950
 parameters:
   splits: {default: 4, values: [2, 3, 4, 7, 8, 14]}  # workgroups for each tile of C
   write_through: {default: true}  # sums bypass L2, instead of flushing and invalidating all of it
+derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, columns) * splits
+  fetched: ceil_div(workgroups, 256) * (4 * rows + columns) // splits  # by a CU, in rows of B
 search:
   - k // 2 <= splits * pass_k < k + pass_k
-  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 512
+  - 48 * fetched * fetched <= m * n  # under 0.6 of what the best tiling of C alone fetches
   - waves >= 4
 */
 
@@ -822,7 +825,7 @@ struct SharedA {
 };
 
 }  // namespace gfx950
-#line 21 "kernels/gfx950/grid_split.hip"
+#line 24 "kernels/gfx950/grid_split.hip"
 namespace grid_split {
 
 using namespace gfx950;
@@ -945,7 +948,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_538176d13a77b0b5",
+    name="hipsmith_14029ee9f4e2e310",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

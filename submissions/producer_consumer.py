@@ -4,7 +4,7 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 0e28bd4019a48e96
+# hipsmith checksum: 695273038d0f86a1
 
 import ctypes
 import os
@@ -30,6 +30,8 @@ parameters:
   stages: {default: 3, values: [2, 3, 4, 5]}
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
 derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, tiles_n * mfma)
+  fetched: ceil_div(workgroups, 256) * (4 * rows + tiles_n * mfma)  # by a CU, in rows of B
   stage_loads: ceil_div(rows, 4) + 2 * tiles_n * slices_per_step
   stage_bytes: ceil_div(rows, 4) * 1024 + tiles_n * slices_per_step * 1280
 require:
@@ -38,7 +40,7 @@ require:
   sum_registers + 64 <= min(256, 512 // ceil_div(pairs, 2)): the sums must fit in registers
 search:
   - pairs * 128 * (stages - 1) <= k
-  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
+  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
 */
 
 
@@ -545,7 +547,7 @@ struct Totals {
 };
 
 }  // namespace gfx950
-#line 26 "kernels/gfx950/producer_consumer.hip"
+#line 28 "kernels/gfx950/producer_consumer.hip"
 namespace producer_consumer {
 
 using namespace gfx950;
@@ -714,7 +716,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_cb8e975c95ed0602",
+    name="hipsmith_de591ced355e16a9",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 4a5a8a41ceb7ba19
+# hipsmith checksum: 657b784d13c00d0d
 
 import ctypes
 import os
@@ -26,9 +26,12 @@ SOURCE = r"""
 target: gfx950
 parameters:
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
+derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, columns)
+  fetched: ceil_div(workgroups, 256) * (4 * rows + columns)  # by a CU, in rows of B
 search:
   - k // 4 <= pass_k < k + 128 * steps
-  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) <= 512
+  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
   - waves >= 4
 */
 
@@ -792,7 +795,7 @@ struct SharedA {
 };
 
 }  // namespace gfx950
-#line 16 "kernels/gfx950/shared_a.hip"
+#line 19 "kernels/gfx950/shared_a.hip"
 namespace shared_a {
 
 using namespace gfx950;
@@ -859,7 +862,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_4c8b742be351a27d",
+    name="hipsmith_108c382451be2a4f",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # The fastest known kernel for each benchmark shape.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 21ffac04acda974e
+# hipsmith checksum: f0e0e93939451438
 
 import ctypes
 import os
@@ -26,9 +26,12 @@ SOURCE = r"""
 target: gfx950
 parameters:
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
+derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, columns)
+  fetched: ceil_div(workgroups, 256) * (4 * rows + columns)  # by a CU, in rows of B
 search:
   - k // 4 <= pass_k < k + 128 * steps
-  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) <= 512
+  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
   - waves >= 4
 */
 
@@ -792,7 +795,7 @@ struct SharedA {
 };
 
 }  // namespace gfx950
-#line 16 "kernels/gfx950/shared_a.hip"
+#line 19 "kernels/gfx950/shared_a.hip"
 namespace shared_a {
 
 using namespace gfx950;
@@ -830,9 +833,12 @@ target: gfx950
 parameters:
   splits: {default: 4, values: [2, 3, 4, 7, 8, 14]}  # workgroups for each tile of C
   write_through: {default: true}  # sums bypass L2, instead of flushing and invalidating all of it
+derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, columns) * splits
+  fetched: ceil_div(workgroups, 256) * (4 * rows + columns) // splits  # by a CU, in rows of B
 search:
   - k // 2 <= splits * pass_k < k + pass_k
-  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 512
+  - 48 * fetched * fetched <= m * n  # under 0.6 of what the best tiling of C alone fetches
   - waves >= 4
 */
 
@@ -862,7 +868,7 @@ void* scratch(size_t bytes) {
   capacity = ready ? bytes : 0;
   return ready ? memory : nullptr;
 }
-#line 21 "kernels/gfx950/grid_split.hip"
+#line 24 "kernels/gfx950/grid_split.hip"
 namespace grid_split {
 
 using namespace gfx950;
@@ -954,16 +960,18 @@ parameters:
   waves: {default: 4, values: [1, 2, 3, 4, 6, 7, 8, 12, 14, 16]}
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
 derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, tiles_n * mfma)
+  fetched: ceil_div(workgroups, 256) * (4 * rows + tiles_n * mfma)  # by a CU, in rows of B
   registers: sum_registers + b_registers + 16 * tiles_m * slices + 24
 require:
   waves * sum_bytes <= 160 * 1024: the partial sums must fit in LDS
   registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
 search:
   - k // 4 <= waves * steps * 128 < k + 128 * steps
-  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
+  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
 */
 
-#line 22 "kernels/gfx950/wave_split.hip"
+#line 24 "kernels/gfx950/wave_split.hip"
 namespace wave_split {
 
 using namespace gfx950;
@@ -1201,7 +1209,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_d71bafc7d63ca7f9",
+    name="hipsmith_f849755374cae8d9",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

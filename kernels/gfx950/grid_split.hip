@@ -9,9 +9,12 @@ target: gfx950
 parameters:
   splits: {default: 4, values: [2, 3, 4, 7, 8, 14]}  # workgroups for each tile of C
   write_through: {default: true}  # sums bypass L2, instead of flushing and invalidating all of it
+derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, columns) * splits
+  fetched: ceil_div(workgroups, 256) * (4 * rows + columns) // splits  # by a CU, in rows of B
 search:
   - k // 2 <= splits * pass_k < k + pass_k
-  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) * splits <= 512
+  - 48 * fetched * fetched <= m * n  # under 0.6 of what the best tiling of C alone fetches
   - waves >= 4
 */
 

@@ -9,6 +9,8 @@ parameters:
   stages: {default: 3, values: [2, 3, 4, 5]}
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
 derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, tiles_n * mfma)
+  fetched: ceil_div(workgroups, 256) * (4 * rows + tiles_n * mfma)  # by a CU, in rows of B
   stage_loads: ceil_div(rows, 4) + 2 * tiles_n * slices_per_step
   stage_bytes: ceil_div(rows, 4) * 1024 + tiles_n * slices_per_step * 1280
 require:
@@ -17,7 +19,7 @@ require:
   sum_registers + 64 <= min(256, 512 // ceil_div(pairs, 2)): the sums must fit in registers
 search:
   - pairs * 128 * (stages - 1) <= k
-  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
+  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
 */
 
 #include "quantize.h"

@@ -5,9 +5,12 @@
 target: gfx950
 parameters:
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
+derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, columns)
+  fetched: ceil_div(workgroups, 256) * (4 * rows + columns)  # by a CU, in rows of B
 search:
   - k // 4 <= pass_k < k + 128 * steps
-  - 128 <= ceil_div(m, rows) * ceil_div(n, columns) <= 512
+  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
   - waves >= 4
 */
 

@@ -8,13 +8,15 @@ parameters:
   waves: {default: 4, values: [1, 2, 3, 4, 6, 7, 8, 12, 14, 16]}
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
 derived:
+  workgroups: ceil_div(m, rows) * ceil_div(n, tiles_n * mfma)
+  fetched: ceil_div(workgroups, 256) * (4 * rows + tiles_n * mfma)  # by a CU, in rows of B
   registers: sum_registers + b_registers + 16 * tiles_m * slices + 24
 require:
   waves * sum_bytes <= 160 * 1024: the partial sums must fit in LDS
   registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
 search:
   - k // 4 <= waves * steps * 128 < k + 128 * steps
-  - 128 <= ceil_div(m, rows) * ceil_div(n, tiles_n * mfma) <= 512
+  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
 */
 
 #include "operands.h"

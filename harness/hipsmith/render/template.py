@@ -72,8 +72,17 @@ class Template:
 
     def without_shape_hints(self) -> "Template":
         """The same, less the `search` conditions that depend on a dimension."""
-        kept = [each for each in self.search if not set(self._inputs(each)) & set(self.dimensions)]
-        return replace(self, search=kept)
+        return replace(self, search=[each for each in self.search if not self._uses_shape(each)])
+
+    def tiling_parameters(self) -> set[str]:
+        """Those that a `search` condition ties to the shape."""
+        names = {
+            name for each in self.search if self._uses_shape(each) for name in self._inputs(each)
+        }
+        return names & self.parameters.keys()
+
+    def _uses_shape(self, expression: Expression) -> bool:
+        return any(name in self.dimensions for name in self._inputs(expression))
 
     def _values(self, parameters: Mapping[str, int], fixed: Mapping[str, int]) -> Values:
         values: dict[str, int | str] = {name: fixed.get(name, name) for name in self.dimensions}

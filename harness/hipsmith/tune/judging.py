@@ -16,6 +16,7 @@ from hipsmith.run.session import Session
 from hipsmith.tune.study import Status
 from hipsmith.workspace import CaseArgs, Workspace
 
+CANDIDATE = "candidate.py"
 MESSAGE_LENGTH = 500
 
 
@@ -49,7 +50,7 @@ class _Bench:
         for name, data in job.task_files.items():
             write_atomically(folder / name, data)
         workspace = Workspace.find(job.root or folder)
-        self.path = folder / "candidate.py"
+        self.path = folder / CANDIDATE
         self.session = Session(workspace, job.options)
         self.emulator = Session(workspace, replace(job.options, backend="emu"))
         for session in (self.session, self.emulator):

@@ -62,6 +62,7 @@ def dask_pool(workspace: Workspace, options: Options, address: str) -> Iterator[
     except ImportError as error:
         raise CannotJudgeError("--dask needs Dask: pip install 'hipsmith[dask]'") from error
     try:
+        distributed.comm.get_address_host_port(address)  # a client would hang on a malformed one
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"no Dask scheduler answers at {address}: {error}") from error

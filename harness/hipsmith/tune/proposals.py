@@ -60,6 +60,13 @@ class Proposer:
             name: self._values[name][at] for name, at in trial.params.items()
         }
 
+    def retile(self, parameters: Parameters) -> Parameters:
+        """A sampled tiling, not obscured by sampled values for all the switches too."""
+        sampled = self.sample()
+        return parameters | {
+            name: sampled[name] for name in self.template.tiling_parameters() or sampled
+        }
+
     def vary(self, parameters: Parameters) -> Parameters:
         """A neighbour: one or two parameters moved."""
         names = self._random.sample(

@@ -14,6 +14,7 @@ from hipsmith.tune.study import Outcome, Status, Study
 from hipsmith.workspace import CaseArgs, Workspace, format_case
 
 ATTEMPTS = 300  # proposals in a row with nothing new, after which the space counts as exhausted
+PATIENCE = 10  # such proposals before the search looks beyond its best candidates
 FIRST_LOOKS = 4  # candidates of each template before the faster templates get more
 
 Identity = tuple[str, tuple[tuple[str, int], ...]]
@@ -129,23 +130,23 @@ class Search:
             yield self.incumbent
         ranking = self.ranking()
         for attempt in range(ATTEMPTS):
-            name = self._choose_template(ranking, at_random=attempt >= 10)
+            is_stuck = attempt >= PATIENCE
+            name = self._choose_template(ranking, at_random=is_stuck)
             proposer = self._proposers[name]
             best = [outcome.parameters for outcome in ranking if outcome.template == name]
-            if attempt < 10 and not best and self._random.random() < 0.3:
-                parameters = proposer.template.defaults
-            elif best and self._random.random() < (0.5 if attempt < 10 else 0.9):
-                # Sampling finds the right region; only small steps find the bottom of it.
-                reach = 3 if attempt < 10 else len(best)
-                parameters = proposer.vary(self._random.choice(best[:reach]))
-            else:
-                parameters = proposer.sample()
+            parameters = self._propose(proposer, best if is_stuck else best[:2])
             entry = Entry(self.incumbent.when, proposer.template, parameters)
             violation = entry.template.violation(parameters, entry.when)
             if violation and attempt == 0 and not self.outcome_of(entry):
                 self.record(entry, Verdict("invalid", message=violation.message))
             if (repaired := proposer.repair(parameters)) is not None:
                 yield replace(entry, parameters=repaired)
+
+    def _propose(self, proposer: Proposer, best: list[Parameters]) -> Parameters:
+        """Sampling finds the right region; only small steps find the bottom of it."""
+        start = self._random.choice(best) if best else proposer.template.defaults
+        move = self._random.choices((proposer.vary, proposer.retile, None), (5, 4, 1))[0]
+        return move(start) if move else proposer.sample()
 
     def _choose_template(self, ranking: list[Outcome], *, at_random: bool) -> str:
         tried = Counter(

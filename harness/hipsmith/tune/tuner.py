@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from hipsmith.errors import CannotJudgeError
 from hipsmith.render import Entry, Recipe, Template, render_recipe
 from hipsmith.results.record import Timing
-from hipsmith.tune.judging import Verdict
+from hipsmith.tune.judging import CANDIDATE, Verdict
 from hipsmith.tune.pools import Pool, task_files
 from hipsmith.tune.search import Search
 from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace
@@ -72,7 +72,7 @@ class Tuner:
         incumbent = self.recipe.entry_for(cases[0])
         verdict = self._submit(incumbent, cases[0]).result()
         if verdict.status == "unjudged" or not verdict.conditions:
-            raise CannotJudgeError(verdict.message)
+            raise CannotJudgeError(verdict.message.replace(CANDIDATE, self.recipe.name))
         self._conditions = verdict.conditions
         task = {
             name: data for name, data in task_files(self.workspace).items() if name != CONFIG_NAME
