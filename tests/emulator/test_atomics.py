@@ -58,13 +58,26 @@ def atomics(name, lds_name, kind, _function=None):
     }
 
 
-# The new value is in v2, and the expected one in v3.
-COMPARE_SWAPS = {
-    "global_atomic_cmpswap v0, v10, v[2:3], s[16:17] sc0": "memory",
-    "buffer_atomic_cmpswap v[2:3], v10, s[20:23], 0 offen sc0; v_mov_b32 v0, v2": "memory",
-    "ds_cmpst_rtn_b32 v0, v10, v3, v2": "lds",
-}
-SNIPPETS = Snippets([*(text for each in ATOMICS for text in atomics(*each)), *COMPARE_SWAPS])
+def compare_swaps(size):
+    """The new value starts at v2, and the expected one follows it."""
+    old, new, expected, both = (
+        span(0, size),
+        span(2, size),
+        span(2 + size // 4, size),
+        span(2, 2 * size),
+    )
+    name = "atomic_cmpswap" + "_x2" * (size == 8)
+    return {
+        f"global_{name} {old}, v10, {both}, s[16:17] sc0": "memory",
+        f"{POINTER} flat_{name} {old}, v[12:13], {both} sc0": "memory",
+        f"buffer_{name} {both}, v10, s[20:23], 0 offen sc0; v_mov_b64 v[0:1], v[2:3]": "memory",
+        f"ds_cmpst_rtn_b{8 * size} {old}, v10, {expected}, {new}": "lds",
+    }
+
+
+SNIPPETS = Snippets(
+    [*(text for each in ATOMICS for text in atomics(*each)), *compare_swaps(4), *compare_swaps(8)]
+)
 
 
 def _updated(kind, function, old, operand, *, flushes):
@@ -109,11 +122,14 @@ def test_atomics_apply_lane_after_lane(atomic):
             assert_same(kind, unpack(after.get(0, np.uint32, 2), bits, count)[ON], old[ON])
 
 
-@pytest.mark.parametrize("text", COMPARE_SWAPS)
-def test_compare_and_swap_knows_which_operand_is_which(text):
-    before, matches = start(), LANES % 3 == 0
-    old = getattr(before, COMPARE_SWAPS[text]).view(np.uint32)[OFFSETS // 4]
-    before.v[3, matches] = old[matches]
-    after = SNIPPETS.run(text, before)
-    new = getattr(after, COMPARE_SWAPS[text]).view(np.uint32)[OFFSETS // 4]
-    assert (after.v[0] == old).all() and (new == np.where(matches, before.v[2], old)).all()
+@pytest.mark.parametrize("size", [4, 8])
+def test_compare_and_swap_knows_which_operand_is_which(size):
+    matches, dtype = LANES % 3 == 0, f"u{size}"
+    for text, space in compare_swaps(size).items():
+        before = start()
+        old = getattr(before, space).view(dtype)[OFFSETS // size]
+        before.put(2 + size // 4, old ^ (~matches).astype(dtype) << 8 * size - 1)
+        after = SNIPPETS.run(text, before)
+        new = getattr(after, space).view(dtype)[OFFSETS // size]
+        assert (after.get(0, dtype, 2)[:, 0] == old).all()
+        assert (new == np.where(matches, before.get(2, dtype, 2)[:, 0], old)).all()

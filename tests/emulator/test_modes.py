@@ -133,6 +133,8 @@ def test_clocks_advance_and_workgroups_go_round_the_dies(device):
 
 
 SCALAR_INDEX = "s_mov_b32 m0, 4; s_movrels_b32 s0, s3; s_movreld_b64 s[8:9], s[2:3]"
+SOURCE_INDEX = """s_set_gpr_idx_on 0, gpr_idx(SRC1); s_set_gpr_idx_idx 5; v_sub_u32 v0, v1, v2;
+    s_set_gpr_idx_off"""
 MINIMUM = "v_min_f32 v0, v1, v2"
 FAR_INDEX = """s_set_gpr_idx_on 255, gpr_idx(DST); v_mov_b32 v70, 0; s_set_gpr_idx_off;
     s_mov_b32 m0, -1; s_movreld_b32 s0, 0"""
@@ -151,7 +153,7 @@ REFUSED = {
     "s_bitset1_b32 s21, 31; buffer_load_dword v0, off, s[20:23], 0": "swizzled buffers",
     "v_mfma_f32_32x32x1_2b_f32 v[0:31], v32, v33, 0 cbsz:7": "this cbsz and abid",
 }
-SNIPPETS = Snippets([SCALAR_INDEX, MINIMUM, FAR_INDEX, *REFUSED])
+SNIPPETS = Snippets([SCALAR_INDEX, SOURCE_INDEX, MINIMUM, FAR_INDEX, *REFUSED])
 
 
 def test_a_signalling_nan_beats_a_number_and_a_quiet_one_does_not():
@@ -165,6 +167,11 @@ def test_scalar_registers_are_indexed():
     expected = before.s.copy()
     expected[[0, 12, 13]] = before.s[[7, 2, 3]]
     assert SNIPPETS.run(SCALAR_INDEX, before).s.tolist() == expected.tolist()
+
+
+def test_only_the_named_operands_are_indexed():
+    before = State.random()
+    assert (SNIPPETS.run(SOURCE_INDEX, before).v[0] == before.v[1] - before.v[7]).all()
 
 
 def test_an_index_beyond_the_registers_writes_nothing():

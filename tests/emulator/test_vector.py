@@ -26,7 +26,7 @@ def _fill(state, register, kind, chance):
     return values if count > 1 else [row[0] for row in values]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.text.partition(";")[0])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.text[:60])
 def test_each_active_lane_computes_what_python_does(case):
     name, count = element_type(case.types[0]), element_count(case.types[0])
     bits = width(name)

@@ -2,10 +2,11 @@
 
 import math
 import operator
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from emulator.formats import decode, encode, width
+from emulator.formats import DTYPES, decode, encode, width
 
 
 class Case(NamedTuple):
@@ -87,6 +88,30 @@ def toward_zero(value):
     return np.nextafter(half, np.float16(0)) if abs(float(half)) > abs(value) else half
 
 
+def fused(a, b, c):
+    if not np.isfinite([a, b, c]).all() or 0 in (a, b):
+        return c if np.isfinite([a, b]).all() and np.isinf(c) else a * b + c
+    exact = Fraction(a) * Fraction(b) + Fraction(c)
+    return float(exact) if abs(exact) < 2**1024 else math.inf if exact > 0 else -math.inf
+
+
+def fused_to_odd(a, b, c):
+    """Rounded in a way that leaves a second rounding, to f32, correct."""
+    total = fused(a, b, c)
+    if not np.isfinite(total) or np.float64(total).view(np.uint64) % 2:
+        return total
+    lost = Fraction(a) * Fraction(b) + Fraction(c) - Fraction(total)
+    return np.nextafter(total, math.copysign(math.inf, lost)) if lost else total
+
+
+def class_of(kind, value):
+    """1 for a quiet NaN, then 2 to 9 from -infinity to +infinity."""
+    rank = np.searchsorted(
+        [0, np.nextafter(float(np.finfo(DTYPES[kind]).tiny), 0), np.finfo("f8").max], abs(value)
+    )
+    return 1 if value != value else 5 - rank if np.signbit(value) else 6 + rank
+
+
 def dot(a, b, c):
     return sum(x * y for x, y in zip(a, b, strict=True)) + c
 
@@ -128,6 +153,12 @@ def add_floats(t):
     for kind in (integer, integer.replace("i", "u")):
         case(f"v_cvt_{kind}_{t}", f"{kind} {t}", lambda a, kind=kind: truncate(kind, a))
         case(f"v_cvt_{t}_{kind}", f"{t} {kind}", float)
+
+    source = "v[2:3]" if t == "f64" else "v2"
+    text = f"v_cmp_class_{t} vcc, {source}, v4; v_cndmask_b32 v0, 0, 1, vcc"
+    CASES.append(
+        Case(text, ["u32", t, "u32"], lambda a, bits: bits >> int(class_of(t, a)) & 1, "zero")
+    )
 
     functions = {"rcp": np.reciprocal, "sqrt": np.sqrt, "rsq": lambda a: 1 / np.sqrt(a)}
     if t != "f64":
@@ -228,6 +259,34 @@ case("v_ffbh_i32", "i32 i32", lambda a: -1 if a in (0, -1) else 32 - max(a, ~a).
 case("v_prng_b32", "u32 u32", lambda a: 2 * a ^ (197 if a >= 2**31 else 0))
 case("v_bitop3_b32", "u32 u32 u32 u32", lambda *all: truth_table(0xD2, *all), "bitop3:0xd2")
 case("v_bitop3_b16", "u16 u16 u16 u16", lambda *all: truth_table(0x4B, *all), "bitop3:0x4b", "kept")
+
+case("v_xad_u32", "u32 u32 u32 u32", lambda a, b, c: (a ^ b) + c)
+case("v_xnor_b32", "u32 u32 u32", lambda a, b: ~(a ^ b))
+case("v_add_lshl_u32", "u32 u32 u32 u32", lambda a, b, n: a + b << n % 32)
+case("v_fmac_f64", "+f64 f64 f64", lambda c, a, b: fused(a, b, c))
+case("v_pk_fma_f32", "2*f32 2*f32 2*f32 2*f32", each(fused_to_odd))
+case("v_cos_f16", "f16 f16", lambda a: np.round(np.cos(2 * np.pi * (a % 1)), 12) + 0.0)
+
+
+def add_carries(name, function, carry_in):
+    """The sum is in v0, and the carry in v1."""
+    text = f"v_cmp_lt_i32 vcc, v6, 0; v_{name}_co_u32 v0, vcc, v2, v4{', vcc' * carry_in};"
+
+    def sum_and_carry(a, b, c):
+        total = function(a, b, carry_in and c < 0)
+        return [total, not 0 <= total < 2**32]
+
+    types = ["2*u32", "u32", "u32", "i32"]
+    CASES.append(Case(f"{text} v_cndmask_b32 v1, 0, 1, vcc", types, sum_and_carry, "zero"))
+
+
+for _names, _function in {
+    ("add", "addc"): lambda a, b, c: a + b + c,
+    ("sub", "subb"): lambda a, b, c: a - b - c,
+    ("subrev", "subbrev"): lambda a, b, c: b - a - c,
+}.items():
+    add_carries(_names[0], _function, False)
+    add_carries(_names[1], _function, True)
 
 # Modifiers that pick or change part of an operand.
 case(
