@@ -23,9 +23,8 @@ run: install
 	$(BIN)/hipsmith bench $(RECIPES)
 	$(BIN)/hipsmith diff $(RECIPES)
 
-# Idle threads of torch would spin, and take the cores from the other test processes.
 test: install
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check

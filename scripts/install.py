@@ -60,6 +60,8 @@ def main(folder: Path) -> None:
         requirements.flush()
         subprocess.run([*install, "--requirement", requirements.name], check=True)
     subprocess.run([*install, "--no-deps", "--no-build-isolation", "--editable", ROOT], check=True)
+    # Pip does this for every other package. Where Python may not cache bytecode, no run would.
+    subprocess.run([python, "-m", "compileall", "-q", ROOT / "harness"], check=True)
 
 
 if __name__ == "__main__":

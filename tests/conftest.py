@@ -1,5 +1,15 @@
+import os
+
 import pytest
 from results.history import Desk
+
+# Output must not depend on the terminal that runs the tests, whose width pytest-xdist hands on.
+for name in ("COLUMNS", "LINES", "FORCE_COLOR", "NO_COLOR"):
+    os.environ.pop(name, None)
+    os.unsetenv(name)  # readline sets the first two behind os.environ's back
+
+# Idle threads of torch would spin, and take the cores from the other test processes.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @pytest.fixture

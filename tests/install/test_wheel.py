@@ -25,9 +25,7 @@ sys.stdout.buffer.write(pathlib.Path({str(SAMPLES / "c-test-pass.stdout")!r}).re
 
 
 def run(*command, cwd, status=0, path=None):
-    env = {
-        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "COLUMNS")
-    }
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     env["PATH"] = str(path or env["PATH"])
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=900)
     assert done.returncode == status, f"{command}\n{done.stdout}\n{done.stderr}"
