@@ -8,7 +8,7 @@ import pytest
 from hipsmith.errors import UsageError
 from hipsmith.popcorn import parse_output
 from hipsmith.results import from_json, to_json
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from popcorn.samples import EXPECTED, RUNS, capture, sample
 
@@ -237,5 +237,6 @@ def test_fuzzed_samples(text, rng):
 
 @fuzz
 @given(st.lists(st.sampled_from(LINES), max_size=30), st.binary(max_size=8))
+@example([], b"\0")
 def test_shuffled_lines_and_noise(lines, noise):
     assert_refused_or_storable(noise + "\n".join(lines).encode())

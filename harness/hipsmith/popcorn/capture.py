@@ -35,7 +35,7 @@ def _decode(data: bytes) -> str:
     if not is_utf8 or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with contextlib.suppress(UnicodeDecodeError):
             return decode_text(data)
-    return decode_text(data.decode(errors="replace").encode())
+    return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", errors="replace"))
 
 
 def _repair(line: str) -> str:
