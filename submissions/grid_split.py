@@ -4,7 +4,7 @@
 # K split across workgroups in one launch, for every shape.
 # Rendered from submissions/grid_split.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 0632f2412b4c06e6
+# hipsmith checksum: c95789a85b12ff46
 
 import ctypes
 import os
@@ -793,31 +793,29 @@ struct SharedA {
 
   // One pass of quantised A.
   struct Stage {
-    using Codes = Vector<uint32_t, Part::kPieces>;
+    struct alignas(16) Block {
+      Vector<uint32_t, Part::kPieces> parts[Config::a_lanes];
+    };
 
     // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
-    alignas(16) Codes codes[Config::rows][kBlocks + M::kSliceBlocks / 2][Config::a_lanes];
+    Block codes[Config::rows][kBlocks + M::kSliceBlocks / 2];
     // A lane's scales lie side by side, and each row starts one bank further on.
     alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
 
     INLINE void put(Item item, const Part& values) {
       const uint32_t scale = values.scale();
       if (!item.exists) return;
-      codes[item.row][item.block][item.part] = values.codes(scale);
-      if (item.part == 0) {
-        scales[item.row][item.block % M::kSliceBlocks * kSlices + item.block / M::kSliceBlocks] =
-            scale;
-      }
+      codes[item.row][item.block].parts[item.part] = values.codes(scale);
+      if (item.part != 0) return;
+      const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
+      scales[item.row][group * kSlices + slice] = scale;
     }
 
-    // Where the tile has fewer rows than the MFMA, the spare lanes repeat rows that are never
-    // stored.
+    // If the tile has fewer rows than the MFMA, the spare lanes repeat some. Those are not stored.
     INLINE Fragment get(int tile_m, uint32_t slice) const {
       const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
       Fragment a;
-      __builtin_memcpy(
-          &a.codes, __builtin_assume_aligned(codes[row][slice * M::kSliceBlocks + M::group()], 16),
-          16);
+      __builtin_memcpy(&a.codes, &codes[row][slice * M::kSliceBlocks + M::group()], sizeof(Block));
       a.scale = scales[row][M::group() * kSlices + slice];
       return a;
     }
@@ -889,7 +887,8 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
   Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
   const uint32_t glance = mailbox.glance();
   auto totals = Team::multiply(tile, split, Config::splits);
-  asm volatile("" : : "v"(glance));          // keeps the load, and waits for it no sooner than here
+  // This keeps the load, and waits for it no sooner than here.
+  asm volatile("" : : "v"(glance));
   if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   if (mailbox.meet(totals, split)) totals.store(tile);
 }
@@ -948,7 +947,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_14029ee9f4e2e310",
+    name="hipsmith_2e880891db57064a",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

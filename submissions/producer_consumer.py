@@ -4,7 +4,7 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 695273038d0f86a1
+# hipsmith checksum: 9672ad8f50ae5004
 
 import ctypes
 import os
@@ -634,12 +634,14 @@ struct Stage {
   }
 };
 
+template <class Config>
+constexpr int kThreads = 2 * Config::pairs * kLanes;
+
 // One barrier a pass says two things: this pass has landed, and the previous one has been read.
 template <class Config>
-__global__ __launch_bounds__(2 * Config::pairs *
-                             kLanes) void kernel(const uint16_t* a, const uint8_t* b,
-                                                 const uint8_t* b_scales, uint16_t* c, int m, int n,
-                                                 int k) {
+__global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, const uint8_t* b,
+                                                           const uint8_t* b_scales, uint16_t* c,
+                                                           int m, int n, int k) {
   __shared__ Stage<Config> rings[Config::pairs][Config::stages];
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
   if (!tile.exists()) return;
@@ -678,8 +680,8 @@ __global__ __launch_bounds__(2 * Config::pairs *
 
 template <class Config>
 void launch(Problem p) {
-  kernel<Config><<<TileOf<Config>::workgroups(p), 2 * Config::pairs * kLanes>>>(
-      p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
+  const int workgroups = TileOf<Config>::workgroups(p), threads = kThreads<Config>;
+  kernel<Config><<<workgroups, threads>>>(p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
 }
 
 }  // namespace producer_consumer
@@ -716,7 +718,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_de591ced355e16a9",
+    name="hipsmith_caf24c4fb018fdfc",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 657b784d13c00d0d
+# hipsmith checksum: 538b6985252547e2
 
 import ctypes
 import os
@@ -763,31 +763,29 @@ struct SharedA {
 
   // One pass of quantised A.
   struct Stage {
-    using Codes = Vector<uint32_t, Part::kPieces>;
+    struct alignas(16) Block {
+      Vector<uint32_t, Part::kPieces> parts[Config::a_lanes];
+    };
 
     // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
-    alignas(16) Codes codes[Config::rows][kBlocks + M::kSliceBlocks / 2][Config::a_lanes];
+    Block codes[Config::rows][kBlocks + M::kSliceBlocks / 2];
     // A lane's scales lie side by side, and each row starts one bank further on.
     alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
 
     INLINE void put(Item item, const Part& values) {
       const uint32_t scale = values.scale();
       if (!item.exists) return;
-      codes[item.row][item.block][item.part] = values.codes(scale);
-      if (item.part == 0) {
-        scales[item.row][item.block % M::kSliceBlocks * kSlices + item.block / M::kSliceBlocks] =
-            scale;
-      }
+      codes[item.row][item.block].parts[item.part] = values.codes(scale);
+      if (item.part != 0) return;
+      const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
+      scales[item.row][group * kSlices + slice] = scale;
     }
 
-    // Where the tile has fewer rows than the MFMA, the spare lanes repeat rows that are never
-    // stored.
+    // If the tile has fewer rows than the MFMA, the spare lanes repeat some. Those are not stored.
     INLINE Fragment get(int tile_m, uint32_t slice) const {
       const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
       Fragment a;
-      __builtin_memcpy(
-          &a.codes, __builtin_assume_aligned(codes[row][slice * M::kSliceBlocks + M::group()], 16),
-          16);
+      __builtin_memcpy(&a.codes, &codes[row][slice * M::kSliceBlocks + M::group()], sizeof(Block));
       a.scale = scales[row][M::group() * kSlices + slice];
       return a;
     }
@@ -815,8 +813,8 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(const uint16
 
 template <class Config>
 void launch(Problem p) {
-  kernel<Config><<<TileOf<Config>::workgroups(p), SharedA<Config>::kThreads>>>(p.a, p.b, p.b_scales,
-                                                                               p.c, p.m, p.n, p.k);
+  const int workgroups = TileOf<Config>::workgroups(p), threads = SharedA<Config>::kThreads;
+  kernel<Config><<<workgroups, threads>>>(p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
 }
 
 }  // namespace shared_a
@@ -862,7 +860,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_108c382451be2a4f",
+    name="hipsmith_78e58009fcacda19",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

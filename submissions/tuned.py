@@ -4,7 +4,7 @@
 # The fastest known kernel for each benchmark shape.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: f0e0e93939451438
+# hipsmith checksum: 2cb0b8d9f8c4ffac
 
 import ctypes
 import os
@@ -763,31 +763,29 @@ struct SharedA {
 
   // One pass of quantised A.
   struct Stage {
-    using Codes = Vector<uint32_t, Part::kPieces>;
+    struct alignas(16) Block {
+      Vector<uint32_t, Part::kPieces> parts[Config::a_lanes];
+    };
 
     // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
-    alignas(16) Codes codes[Config::rows][kBlocks + M::kSliceBlocks / 2][Config::a_lanes];
+    Block codes[Config::rows][kBlocks + M::kSliceBlocks / 2];
     // A lane's scales lie side by side, and each row starts one bank further on.
     alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
 
     INLINE void put(Item item, const Part& values) {
       const uint32_t scale = values.scale();
       if (!item.exists) return;
-      codes[item.row][item.block][item.part] = values.codes(scale);
-      if (item.part == 0) {
-        scales[item.row][item.block % M::kSliceBlocks * kSlices + item.block / M::kSliceBlocks] =
-            scale;
-      }
+      codes[item.row][item.block].parts[item.part] = values.codes(scale);
+      if (item.part != 0) return;
+      const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
+      scales[item.row][group * kSlices + slice] = scale;
     }
 
-    // Where the tile has fewer rows than the MFMA, the spare lanes repeat rows that are never
-    // stored.
+    // If the tile has fewer rows than the MFMA, the spare lanes repeat some. Those are not stored.
     INLINE Fragment get(int tile_m, uint32_t slice) const {
       const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
       Fragment a;
-      __builtin_memcpy(
-          &a.codes, __builtin_assume_aligned(codes[row][slice * M::kSliceBlocks + M::group()], 16),
-          16);
+      __builtin_memcpy(&a.codes, &codes[row][slice * M::kSliceBlocks + M::group()], sizeof(Block));
       a.scale = scales[row][M::group() * kSlices + slice];
       return a;
     }
@@ -815,8 +813,8 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(const uint16
 
 template <class Config>
 void launch(Problem p) {
-  kernel<Config><<<TileOf<Config>::workgroups(p), SharedA<Config>::kThreads>>>(p.a, p.b, p.b_scales,
-                                                                               p.c, p.m, p.n, p.k);
+  const int workgroups = TileOf<Config>::workgroups(p), threads = SharedA<Config>::kThreads;
+  kernel<Config><<<workgroups, threads>>>(p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
 }
 
 }  // namespace shared_a
@@ -932,7 +930,8 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
   Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
   const uint32_t glance = mailbox.glance();
   auto totals = Team::multiply(tile, split, Config::splits);
-  asm volatile("" : : "v"(glance));          // keeps the load, and waits for it no sooner than here
+  // This keeps the load, and waits for it no sooner than here.
+  asm volatile("" : : "v"(glance));
   if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   if (mailbox.meet(totals, split)) totals.store(tile);
 }
@@ -952,7 +951,7 @@ void launch(Problem p) {
 #line 1 "kernels/gfx950/wave_split.hip"
 // K split across the waves of a workgroup. Each wave quantises its own part of A in registers, in
 // the layout that the MFMA wants, so the only barrier is the one before the sums are added in LDS.
-// That makes it the shortest path from launch to store, and the family for short K.
+// It is the simplest family, and does fairly on any shape.
 
 /* hipsmith
 target: gfx950
@@ -981,9 +980,13 @@ using TileOf = Tile<Config, Sums<Config>::kColumns, Config::waves * Config::step
                     Config::die_rows>;
 
 template <class Config>
-__global__ __launch_bounds__(Config::waves* kLanes) void kernel(const uint16_t* a, const uint8_t* b,
-                                                                const uint8_t* b_scales,
-                                                                uint16_t* c, int m, int n, int k) {
+constexpr int kThreads = Config::waves * kLanes;
+
+// The arguments come one by one, because a struct would not be preloaded into SGPRs.
+template <class Config>
+__global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, const uint8_t* b,
+                                                           const uint8_t* b_scales, uint16_t* c,
+                                                           int m, int n, int k) {
   using M = Mfma<Config>;
   using B = BFragments<Config, TileOf<Config>>;
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
@@ -1020,8 +1023,8 @@ __global__ __launch_bounds__(Config::waves* kLanes) void kernel(const uint16_t* 
 
 template <class Config>
 void launch(Problem p) {
-  kernel<Config><<<TileOf<Config>::workgroups(p), Config::waves * kLanes>>>(p.a, p.b, p.b_scales,
-                                                                            p.c, p.m, p.n, p.k);
+  const int workgroups = TileOf<Config>::workgroups(p), threads = kThreads<Config>;
+  kernel<Config><<<workgroups, threads>>>(p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
 }
 
 }  // namespace wave_split
@@ -1209,7 +1212,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_f849755374cae8d9",
+    name="hipsmith_d6d6d8f67400f10e",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

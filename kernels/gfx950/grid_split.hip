@@ -84,7 +84,8 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
   Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
   const uint32_t glance = mailbox.glance();
   auto totals = Team::multiply(tile, split, Config::splits);
-  asm volatile("" : : "v"(glance));          // keeps the load, and waits for it no sooner than here
+  // This keeps the load, and waits for it no sooner than here.
+  asm volatile("" : : "v"(glance));
   if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   if (mailbox.meet(totals, split)) totals.store(tile);
 }

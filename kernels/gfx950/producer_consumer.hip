@@ -111,12 +111,14 @@ struct Stage {
   }
 };
 
+template <class Config>
+constexpr int kThreads = 2 * Config::pairs * kLanes;
+
 // One barrier a pass says two things: this pass has landed, and the previous one has been read.
 template <class Config>
-__global__ __launch_bounds__(2 * Config::pairs *
-                             kLanes) void kernel(const uint16_t* a, const uint8_t* b,
-                                                 const uint8_t* b_scales, uint16_t* c, int m, int n,
-                                                 int k) {
+__global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, const uint8_t* b,
+                                                           const uint8_t* b_scales, uint16_t* c,
+                                                           int m, int n, int k) {
   __shared__ Stage<Config> rings[Config::pairs][Config::stages];
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
   if (!tile.exists()) return;
@@ -155,8 +157,8 @@ __global__ __launch_bounds__(2 * Config::pairs *
 
 template <class Config>
 void launch(Problem p) {
-  kernel<Config><<<TileOf<Config>::workgroups(p), 2 * Config::pairs * kLanes>>>(
-      p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
+  const int workgroups = TileOf<Config>::workgroups(p), threads = kThreads<Config>;
+  kernel<Config><<<workgroups, threads>>>(p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
 }
 
 }  // namespace producer_consumer

@@ -35,8 +35,8 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(const uint16
 
 template <class Config>
 void launch(Problem p) {
-  kernel<Config><<<TileOf<Config>::workgroups(p), SharedA<Config>::kThreads>>>(p.a, p.b, p.b_scales,
-                                                                               p.c, p.m, p.n, p.k);
+  const int workgroups = TileOf<Config>::workgroups(p), threads = SharedA<Config>::kThreads;
+  kernel<Config><<<workgroups, threads>>>(p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
 }
 
 }  // namespace shared_a

@@ -1,6 +1,6 @@
 // K split across the waves of a workgroup. Each wave quantises its own part of A in registers, in
 // the layout that the MFMA wants, so the only barrier is the one before the sums are added in LDS.
-// That makes it the shortest path from launch to store, and the family for short K.
+// It is the simplest family, and does fairly on any shape.
 
 /* hipsmith
 target: gfx950
@@ -30,9 +30,13 @@ using TileOf = Tile<Config, Sums<Config>::kColumns, Config::waves * Config::step
                     Config::die_rows>;
 
 template <class Config>
-__global__ __launch_bounds__(Config::waves* kLanes) void kernel(const uint16_t* a, const uint8_t* b,
-                                                                const uint8_t* b_scales,
-                                                                uint16_t* c, int m, int n, int k) {
+constexpr int kThreads = Config::waves * kLanes;
+
+// The arguments come one by one, because a struct would not be preloaded into SGPRs.
+template <class Config>
+__global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, const uint8_t* b,
+                                                           const uint8_t* b_scales, uint16_t* c,
+                                                           int m, int n, int k) {
   using M = Mfma<Config>;
   using B = BFragments<Config, TileOf<Config>>;
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
@@ -69,8 +73,8 @@ __global__ __launch_bounds__(Config::waves* kLanes) void kernel(const uint16_t* 
 
 template <class Config>
 void launch(Problem p) {
-  kernel<Config><<<TileOf<Config>::workgroups(p), Config::waves * kLanes>>>(p.a, p.b, p.b_scales,
-                                                                            p.c, p.m, p.n, p.k);
+  const int workgroups = TileOf<Config>::workgroups(p), threads = kThreads<Config>;
+  kernel<Config><<<workgroups, threads>>>(p.a, p.b, p.b_scales, p.c, p.m, p.n, p.k);
 }
 
 }  // namespace wave_split
