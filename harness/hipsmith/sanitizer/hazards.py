@@ -47,7 +47,8 @@ def find_hazards(
 
 
 _SCALAR_SCALE = Hazard(
-    "an MFMA's scale is not in a VGPR, so hardware reads bits 30:23 of it, as of a float",
+    "an MFMA's scale is not in a VGPR, where hardware reads bits 30:23 of it, as of a float; only "
+    "newer compilers move a builtin's scale there themselves",
     'force the scale into a VGPR with asm("" : "+v"(scale))',
 )
 

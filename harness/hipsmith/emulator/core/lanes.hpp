@@ -39,8 +39,16 @@ constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 
+// A vector at any address. Clang would drop the alignment from an alias template.
 template <class T, int kCount>
-using Vector = T __attribute__((ext_vector_type(kCount), aligned(1)));
+struct Unaligned {
+  typedef T Aligned __attribute__((ext_vector_type(kCount)));
+  typedef Aligned Vector __attribute__((aligned(1)));
+};
+
+template <class T, int kCount>
+using Vector = typename Unaligned<T, kCount>::Vector;
+static_assert(alignof(Vector<u32, kLanes>) == 1);
 
 struct alignas(64) Lanes {
   u32 value[kLanes];
