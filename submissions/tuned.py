@@ -1,10 +1,10 @@
 #!POPCORN leaderboard amd-mxfp4-mm
 #!POPCORN gpu MI355X
 
-# The fastest known kernel for each benchmark shape.
+# For each benchmark shape, the kernel with the lowest estimated time.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 2cb0b8d9f8c4ffac
+# hipsmith checksum: 736d9924deaa03ef
 
 import ctypes
 import os

@@ -1,6 +1,6 @@
 version: 1
 target: gfx950
-description: The fastest known kernel for each benchmark shape.
+description: For each benchmark shape, the kernel with the lowest estimated time.
 shapes:
 - when: {m: 4, n: 2880, k: 512}
   template: kernels/gfx950/shared_a.hip
