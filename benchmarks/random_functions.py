@@ -40,8 +40,7 @@ def compare_all(count, clang):
         jobs = [pool.submit(compare_file, first, count, clang) for first in firsts]
         for first, job in zip(firsts, jobs, strict=True):
             outcome = job.result()
-            total.opcodes |= outcome.opcodes
-            total.disagreements += outcome.disagreements
+            total.add(outcome)
             for disagreement in outcome.disagreements:
                 print(disagreement, flush=True)
             if (first + FILE) % 500 == 0:
@@ -51,7 +50,7 @@ def compare_all(count, clang):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=5000, help="how many functions")
+    parser.add_argument("--count", type=int, default=5050, help="how many functions")
     parser.add_argument("--clang", type=Path, help="another compiler for the gfx950 side")
     parser.add_argument("--show", type=int, metavar="SEED", help="print one function's source")
     options = parser.parse_args()
@@ -65,11 +64,14 @@ def main():
         os.environ |= {"HIPSMITH_CACHE": cache, "HIPSMITH_CACHE_LIMIT": "500M"}
         total = compare_all(options.count, options.clang)
     print(
-        f"{options.count:,} functions at 3 levels each: {len(total.disagreements)} disagreements; "
+        f"{options.count - len(total.uncompiled):,} functions at 3 levels each: "
+        f"{len(total.disagreements)} disagreements; "
         f"their code holds {len(total.opcodes)} of the emulator's {len(known):,} opcodes "
         f"({time.monotonic() - start:.0f} s)"
     )
-    sys.exit(bool(total.disagreements))
+    if total.uncompiled:
+        print("left out, as the compiler failed on them:", *sorted(total.uncompiled))
+    sys.exit(bool(total.disagreements) or len(total.uncompiled) > options.count // 100)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from emulator.random_functions import check
 )
 def test_the_emulator_agrees_with_the_host(seeds, levels):
     outcome = check.compare(seeds, levels)
-    assert outcome.disagreements == []
+    assert outcome.disagreements == [] and not outcome.uncompiled
     assert len(outcome.opcodes) > 100
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from emulator.random_functions.source import VARIABLES, WAVES, program
 from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.errors import CannotJudgeError
-from hipsmith.toolchain import Clang, assemble, build_library
+from hipsmith.toolchain import Clang, ToolError, assemble, build_library
 from hipsmith.toolchain.device import HIP_FLAGS
 
 _FLAGS = ("-std=c++20", "-ffp-contract=off", "-w")
@@ -21,18 +21,36 @@ _LANES = 64 * WAVES
 class Outcome:
     disagreements: list[str] = field(default_factory=list)
     opcodes: set[str] = field(default_factory=set)  # in the compiled code
+    uncompiled: set[int] = field(default_factory=set)  # seeds on which the compiler itself fails
+
+    def add(self, other):
+        self.disagreements += other.disagreements
+        self.opcodes |= other.opcodes
+        self.uncompiled |= other.uncompiled
 
 
 def compare(seeds, levels, clang=None):
     """All of `seeds` go into one file, which is compiled once for each of `levels`."""
-    source, outcome = program(seeds), Outcome()
-    expected = _host_results(source, seeds)
+    expected, outcome = _host_results(program(seeds), seeds), Outcome()
     for level in levels:
-        code = Program(compile_for_device(source, level, clang or Clang.find()), Memory())
-        outcome.opcodes |= {each.name for each in code.instructions if each.name[0] != "<"}
-        for seed in seeds:
-            if problem := _disagreement(code, seed, expected[seed]):
-                outcome.disagreements.append(f"function {seed} at {level}: {problem}")
+        outcome.add(_compare_level(seeds, level, expected, clang or Clang.find()))
+    return outcome
+
+
+def _compare_level(seeds, level, expected, clang):
+    outcome = Outcome()
+    try:
+        code = Program(compile_for_device(program(seeds), level, clang), Memory())
+    except ToolError:
+        if len(seeds) == 1:
+            return Outcome(uncompiled=set(seeds))
+        for half in (seeds[::2], seeds[1::2]):
+            outcome.add(_compare_level(half, level, expected, clang))
+        return outcome
+    outcome.opcodes = {each.name for each in code.instructions if each.name[0] != "<"}
+    for seed in seeds:
+        if problem := _disagreement(code, seed, expected[seed]):
+            outcome.disagreements.append(f"function {seed} at {level}: {problem}")
     return outcome
 
 
@@ -41,7 +59,7 @@ def compile_for_device(source, level, clang):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "a.hip").write_text(source)
-        options = [*HIP_FLAGS, *_FLAGS, level, "--cuda-device-only"]
+        options = [*HIP_FLAGS, *_FLAGS, level, "--cuda-device-only", "-fno-crash-diagnostics"]
         clang.run([*options, "-S", "a.hip", "-o", "a.s"], folder)
         return assemble((folder / "a.s").read_text(), clang=clang)
 
