@@ -64,6 +64,11 @@ LEGITIMATE = {
         float garbage = fresh[t];
         asm volatile("" : "+v"(garbage));
         result = zeros[t] ? garbage : in[t];""",
+    "padding copied to a workspace": """
+        __shared__ float tile[256];
+        if (t < 200) tile[t] = in[t];
+        __syncthreads();
+        fresh[t] = tile[255 - t];""",
     "masked by bits": """
         ((short*)fresh)[2 * t] = t;
         int word = ((volatile int*)fresh)[t];

@@ -45,6 +45,15 @@ IN_LDS = {
         if (mended) __syncthreads();
         if (t >= 192) result = total[t % 64];  // here"""
     ),
+    "zeroed with no barrier before the atomics": Twins(
+        """
+        __shared__ float total[64];
+        if (t < 64) total[t] = 0;
+        if (mended) __syncthreads();
+        atomicAdd(&total[t % 64], in[t]);  // here
+        __syncthreads();
+        result = total[t % 64];"""
+    ),
     "flag raised before the data": Twins(
         """
         __shared__ volatile int ready;
@@ -96,6 +105,12 @@ BETWEEN_WORKGROUPS = {
         """
         result = zeros[256 * ((blockIdx.x + !mended) % 2) + t];  // here
         zeros[256 * blockIdx.x + t] = result + 1;""",
+        grid=2,
+    ),
+    "the first split zeroes what all add to": Twins(
+        """
+        if (!mended && blockIdx.x == 0) zeros[t] = 0;
+        atomicAdd(zeros + t, 1);  // here""",
         grid=2,
     ),
     "no release": handoff(

@@ -53,6 +53,9 @@ class GarbageLedger:
     def settle(self, output: Allocation | None, offsets: NDArray[np.integer] | None) -> list[Fault]:
         harmless = set(self._followed)
         faults = []
+        if output in self._first_stores:
+            # Kernels made the output, so garbage that none of them loaded again is only padding.
+            harmless |= {each for each in self._stored if each.undefined is not None}
         if output is not None and output.undefined is not None and offsets is not None:
             states = output.undefined[offsets]
             if (states == _COMPUTED_FROM_GARBAGE).any():

@@ -81,7 +81,10 @@ def _lds_load_in_flight(report: Report) -> Fault:
         f"wave {report.wave} {_verb(report.instruction)} LDS byte {address:,} while wave {wave}'s "
         f"`{report.other.text}` may still be filling it"
     )
-    advice = "wait on vmcnt in the loading wave, before the barrier or flag that others wait for"
+    advice = (
+        "wait on vmcnt in the loading wave, before the barrier or flag that others wait for; "
+        "__syncthreads() alone does not"
+    )
     return report.fault("missing-wait", message, advice)
 
 

@@ -105,7 +105,10 @@ bool check_and_record(Cell& cell, const Access& access, int lane, u32 event, Jud
     if (cell.read && !judge.is_own(cell.read)) cell.earlier_read = cell.read;
     cell.read = event;
   } else if (access.direction == Direction::kAtomic) {
-    if (cell.write && judge.is_atomic(cell.write) && !judge.is_own(cell.write)) {
+    if (cell.write && !judge.is_atomic(cell.write)) {
+      // Others' atomics must come after the store that zeroed their target, as after a read.
+      (cell.read ? cell.earlier_read : cell.read) = cell.write;
+    } else if (cell.write && !judge.is_own(cell.write)) {
       cell.earlier_atomic = cell.write;
     }
     cell.write = event;
