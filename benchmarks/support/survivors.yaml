@@ -18,3 +18,9 @@
   lines: [486, 582, 652]
   harmless: true
   why: It stands between LDS stores and the store of their flag, which a wave performs in order.
+
+- in: entry_568320
+  mutation: shift an index
+  lines: [180]
+  harmless: false
+  why: One flag is left uncleared, but in this order its producer sets it before the first poll.

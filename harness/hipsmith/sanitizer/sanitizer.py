@@ -66,7 +66,7 @@ class Sanitizer:
     def begin(self, launch: Launch) -> int:
         if launch.kernel not in _analyses:
             _analyses[launch.kernel] = _Analysis(launch.kernel)
-        self._observer = _library().hipsmith_sanitizer_new(_analyses[launch.kernel].notes)
+        self._observer = int(_library().hipsmith_sanitizer_new(_analyses[launch.kernel].notes))
         return self._observer
 
     def end(self, launch: Launch, reports: Sequence[Report]) -> list[Fault]:
