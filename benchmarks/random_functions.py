@@ -21,6 +21,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from emulator.random_functions import check, source
 
 FILE = 50  # functions compiled together
+# Clang 21 turns its `x > -0.0 ? x : -0.0` into v_max_f32, which gives +0 where C++ gives -0.
+MISCOMPILED = 3480
 # Files take these in turn. Few get -O0, whose code is ten times as long.
 LOWER_LEVELS = [
     ("-O0", "-O2"),
@@ -31,7 +33,8 @@ LOWER_LEVELS = [
 
 def compare_file(first, end, clang):
     levels = ["-O3", *LOWER_LEVELS[first // FILE % len(LOWER_LEVELS)]]
-    return check.compare(range(first, min(first + FILE, end)), levels, Clang.find(clang))
+    seeds = [seed for seed in range(first, min(first + FILE, end)) if seed != MISCOMPILED]
+    return check.compare(seeds, levels, Clang.find(clang))
 
 
 def compare_all(count, clang):
@@ -63,14 +66,15 @@ def main():
     with tempfile.TemporaryDirectory() as cache:
         os.environ |= {"HIPSMITH_CACHE": cache, "HIPSMITH_CACHE_LIMIT": "500M"}
         total = compare_all(options.count, options.clang)
+    left_out = total.uncompiled | ({MISCOMPILED} if options.count > MISCOMPILED else set())
     print(
-        f"{options.count - len(total.uncompiled):,} functions at 3 levels each: "
+        f"{options.count - len(left_out):,} functions at 3 levels each: "
         f"{len(total.disagreements)} disagreements; "
         f"their code holds {len(total.opcodes)} of the emulator's {len(known):,} opcodes "
         f"({time.monotonic() - start:.0f} s)"
     )
-    if total.uncompiled:
-        print("left out, as the compiler failed on them:", *sorted(total.uncompiled))
+    if left_out:
+        print("left out, as the compiler crashes on them or gets them wrong:", *sorted(left_out))
     sys.exit(bool(total.disagreements) or len(total.uncompiled) > options.count // 100)
 
 
