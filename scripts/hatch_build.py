@@ -1,19 +1,13 @@
 """Puts this workspace into the wheel, as the starter that `hipsmith init` copies."""
 
+import runpy
 from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 STARTER = "hipsmith/starters/amd-mxfp4-mm"
-PATTERNS = (
-    "leaderboard.yaml",
-    "task.py",
-    "reference.py",
-    "kernels/**/*",
-    "stand_ins/**/*.py",
-    "submissions/*.yaml",
-)
+LAYOUT = "harness/hipsmith/workspace/layout.py"
 
 
 class StarterHook(BuildHookInterface[Any]):
@@ -21,7 +15,6 @@ class StarterHook(BuildHookInterface[Any]):
         if version == "editable":  # `init` then reads the checkout itself
             return
         root = Path(self.root)
-        for pattern in PATTERNS:
-            for file in root.glob(pattern):
-                if file.is_file() and "__pycache__" not in file.parts:
-                    build_data["force_include"][str(file)] = f"{STARTER}/{file.relative_to(root)}"
+        # Importing the package would need its dependencies, which a build does not have.
+        for file in runpy.run_path(str(root / LAYOUT))["source_files"](root):
+            build_data["force_include"][str(file)] = f"{STARTER}/{file.relative_to(root)}"

@@ -8,6 +8,7 @@ import time
 
 import pytest
 from hipsmith.render import load_recipe
+from hipsmith.tune.pools import task_files
 from support import hipsmith
 from workspaces import edit, invoke, new_workspace
 
@@ -73,6 +74,16 @@ def test_a_killed_search_resumes_sorts_its_candidates_and_writes_the_best(worksp
     # Outcomes belong to the source that they were got with.
     edit(workspace.root / "kernels/add.hip", " && item < 3;", ";")
     assert tune(workspace, "--jobs", "1")["cases"][0]["candidates"]["timed"] == 6
+
+
+def test_outcomes_depend_on_what_the_task_imports_and_on_no_file_beside_it(workspace):
+    with (workspace.root / "reference.py").open("a") as reference:
+        reference.write("from utils import close\n")
+    for name, text in {"utils": "import deeper, task", "deeper": "", "my_submission": ""}.items():
+        (workspace.root / f"{name}.py").write_text(text)
+    (workspace.root / "folder.py").mkdir()
+    expected = {"leaderboard.yaml", "task.py", "reference.py", "utils.py", "deeper.py"}
+    assert set(task_files(workspace)) == expected
 
 
 def test_a_recipe_that_somebody_wrote_is_not_replaced(workspace):

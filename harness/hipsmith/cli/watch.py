@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import re
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,11 +10,12 @@ from typing import NoReturn
 from hipsmith.cli.output import plain, print_error, relay, say
 from hipsmith.cli.report import print_outcome, verdict_of
 from hipsmith.errors import HipsmithError
-from hipsmith.render import find_recipe, resolve_submission
+from hipsmith.render import find_recipe, load_recipe, resolve_submission
 from hipsmith.results import CaseArgs, CaseResult, shape_of
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
 from hipsmith.workspace import CONFIG_NAME, Workspace
+from hipsmith.workspace.layout import task_modules
 
 POLL = 0.05  # seconds
 
@@ -32,7 +32,7 @@ def keep_checking(
     """Run until Ctrl-C. A change to the task replaces the worker, which holds its results."""
     root = workspace.root
     while True:
-        task = _stamps([root / CONFIG_NAME, *_task_modules(root, name)])
+        task = _stamps([root / CONFIG_NAME, *task_modules(root)])
         try:
             workspace = Workspace.find(root)
             cases = [workspace.parse_case(spec) for spec in specs] or workspace.cases
@@ -48,7 +48,7 @@ def keep_checking(
 def _run_once(session: Session, name: str, cases: list[CaseArgs], task: Stamps) -> None:
     """Check the submission, and return once one of its files has changed."""
     started = time.monotonic()
-    watched = task | _stamps(_sources(session.workspace, name))
+    watched = task | _stamps(watched_files(session.workspace, name))
 
     def report(case: CaseResult) -> None:
         if case.passed is not None:
@@ -60,7 +60,6 @@ def _run_once(session: Session, name: str, cases: list[CaseArgs], task: Stamps) 
     say(plain(f"{time.strftime('%X')} checking {name}", "bold"))
     try:
         path = resolve_submission(session.workspace, name)
-        watched = _stamps(_sources(session.workspace, name)) | watched
         print_outcome(session.evaluate(path, cases, on_case=report))
     except HipsmithError as error:
         print_error(error, as_json=False)
@@ -74,21 +73,17 @@ def _size(case: CaseArgs) -> int:
     return math.prod(value for key, value in case.items() if key != "seed" and type(value) is int)
 
 
-def _task_modules(root: Path, name: str) -> list[Path]:
-    modules = [*root.glob("*.py"), *root.glob("stand_ins/**/*.py")]
-    return [module for module in modules if module != Path(name).resolve()]
-
-
-def _sources(workspace: Workspace, name: str) -> list[Path]:
-    """A recipe, the templates and whatever else its last rendering took in; or a plain file."""
+def watched_files(workspace: Workspace, name: str) -> list[Path]:
+    """A recipe, the templates and all that they include; or a plain file."""
     recipe = find_recipe(workspace, name)
     if recipe is None:
         folder = workspace.submissions_dir
         return [Path(name), folder / name, folder / f"{name}.py"]
-    named: list[str] = []
-    with contextlib.suppress(OSError):
-        rendered = recipe.with_suffix(".py").read_text(errors="replace")
-        named = re.findall(r'^#line \d+ "(.+)"$', rendered, re.MULTILINE)
+    try:
+        entries = load_recipe(workspace, recipe).entries
+        named = [file for entry in entries for file in entry.template.files]
+    except HipsmithError as error:
+        named = [error.file] if error.file else []
     templates = [*workspace.root.glob("kernels/**/[!.]*.*"), *recipe.parent.glob("*.hip")]
     return [recipe, *templates, *(workspace.root / file for file in named)]
 

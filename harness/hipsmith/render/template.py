@@ -34,6 +34,7 @@ class Violation:
 class Template:
     path: Path
     name: str  # the path as messages and recipes give it
+    files: tuple[str, ...]  # the names of itself and all that it includes
     digest: str  # of its text and all that it includes
     namespace: str  # where its launch function lives
     target: str | None
@@ -124,6 +125,7 @@ def load_template(workspace: Workspace, path: Path, dimensions: tuple[str, ...])
     return Template(
         path=path,
         name=name_source(workspace, path),
+        files=tuple(amalgam.files),
         digest=hashlib.sha256("\n".join(amalgam.lines).encode(errors="replace")).hexdigest(),
         namespace=_namespace(own["namespace"], path),
         target=own["target"].choice(TARGETS) if own["target"].value else None,

@@ -13,6 +13,7 @@ from hipsmith.run import target
 from hipsmith.run.options import Options
 from hipsmith.tune.judging import Job, Verdict, judge, release
 from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace
+from hipsmith.workspace.layout import task_modules
 
 MOST_DEFAULT_JOBS = 8  # each holds torch and the cases' inputs: about 1 GB
 CONNECT_SECONDS = 10
@@ -31,9 +32,8 @@ class Pool:
 
 def task_files(workspace: Workspace) -> dict[str, bytes]:
     """What a machine needs of the workspace to judge a rendered file."""
-    paths = [workspace.root / CONFIG_NAME, *sorted(workspace.root.glob("*.py"))]
-    paths += sorted(workspace.root.glob("stand_ins/**/*.py"))
-    return {workspace.relative(path): path.read_bytes() for path in paths}
+    paths = [workspace.root / CONFIG_NAME, *task_modules(workspace.root)]
+    return {workspace.relative(path): path.read_bytes() for path in paths if path.is_file()}
 
 
 @contextmanager

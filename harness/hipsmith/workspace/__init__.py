@@ -1,6 +1,7 @@
 """A workspace: a folder with leaderboard.yaml, the task's reference, templates and recipes."""
 
 from hipsmith.workspace.cases import CaseArgs, format_case, shape_of
-from hipsmith.workspace.config import CONFIG_NAME, Rules, Tolerance, Workspace
+from hipsmith.workspace.config import Rules, Tolerance, Workspace
+from hipsmith.workspace.layout import CONFIG_NAME
 
 __all__ = ["CONFIG_NAME", "CaseArgs", "Rules", "Tolerance", "Workspace", "format_case", "shape_of"]

@@ -11,8 +11,9 @@ import yaml
 from hipsmith.errors import UsageError
 from hipsmith.files import read_bytes
 from hipsmith.workspace.cases import read_cases
-from hipsmith.workspace.config import CONFIG_NAME, TASK_KEYS, VERSION, read_workspace
+from hipsmith.workspace.config import TASK_KEYS, VERSION, read_workspace
 from hipsmith.workspace.document import Node, load_document, parse_document
+from hipsmith.workspace.layout import CONFIG_NAME
 from hipsmith.workspace.starters import starter_files
 
 MAX_FILE_BYTES = 16_000_000

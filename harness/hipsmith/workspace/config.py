@@ -10,8 +10,8 @@ from typing import Any
 from hipsmith.errors import UsageError
 from hipsmith.workspace.cases import CaseArgs, parse_case, read_cases
 from hipsmith.workspace.document import Node, load_document
+from hipsmith.workspace.layout import CONFIG_NAME
 
-CONFIG_NAME = "leaderboard.yaml"
 VERSION = 1
 
 # The keys of the server's task.yml. All are accepted; those that only the server uses are ignored.

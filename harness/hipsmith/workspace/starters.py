@@ -4,19 +4,9 @@ from pathlib import Path
 
 from hipsmith.errors import UsageError
 from hipsmith.files import write_atomically
-from hipsmith.workspace.config import CONFIG_NAME
+from hipsmith.workspace.layout import CONFIG_NAME, source_files
 
 STARTERS = ("amd-mxfp4-mm", "minimal")
-
-# The files of a workspace that are sources; the rest is rendered or recorded.
-PATTERNS = (
-    CONFIG_NAME,
-    "task.py",
-    "reference.py",
-    "kernels/**/*",
-    "stand_ins/**/*.py",
-    "submissions/*.yaml",
-)
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -25,12 +15,7 @@ def starter_files(name: str) -> dict[str, bytes]:
     root = _PACKAGE / "starters" / name
     if not root.is_dir():
         root = _PACKAGE.parent.parent  # an editable install: the checkout is the first starter
-    files = sorted(file for pattern in PATTERNS for file in root.glob(pattern) if file.is_file())
-    return {
-        file.relative_to(root).as_posix(): file.read_bytes()
-        for file in files
-        if "__pycache__" not in file.parts
-    }
+    return {file.relative_to(root).as_posix(): file.read_bytes() for file in source_files(root)}
 
 
 def create_workspace(root: Path, files: dict[str, bytes]) -> None:

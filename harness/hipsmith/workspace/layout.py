@@ -1,0 +1,31 @@
+"""Which files make up a workspace. The wheel's build runs this file, so it imports no package."""
+
+import re
+from pathlib import Path
+
+CONFIG_NAME = "leaderboard.yaml"
+
+_TASK_MODULES = ("task.py", "reference.py")
+_STAND_INS = "stand_ins/**/*.py"
+
+
+def source_files(root: Path) -> list[Path]:
+    """What a new workspace copies from this one. The rest is rendered or recorded."""
+    patterns = (CONFIG_NAME, *_TASK_MODULES, _STAND_INS, "kernels/**/*", "submissions/*.yaml")
+    files = (file for pattern in patterns for file in root.glob(pattern))
+    return sorted(file for file in files if file.is_file() and "__pycache__" not in file.parts)
+
+
+def task_modules(root: Path) -> list[Path]:
+    """The Python that decides a verdict, without the submissions that people keep beside it."""
+    modules = [root / name for name in _TASK_MODULES] + sorted(root.glob(_STAND_INS))
+    neighbours = {path.stem: path for path in root.glob("*.py") if path not in modules}
+    for module in modules:  # grows as imports are followed
+        modules += [neighbours.pop(word) for word in _imported_words(module) if word in neighbours]
+    return modules
+
+
+def _imported_words(module: Path) -> list[str]:
+    """By text, since a module that is being edited need not parse."""
+    lines = module.read_text(errors="replace").splitlines() if module.is_file() else []
+    return [word for line in lines if "import" in line for word in re.findall(r"\w+", line)]
