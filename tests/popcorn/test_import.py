@@ -1,7 +1,11 @@
 """`hipsmith import`, through the command line."""
 
+import os
+
 import pytest
 from popcorn.samples import DATA, EXPECTED, RUNS, capture
+from run.toy import start
+from support import hipsmith
 
 
 def test_a_failed_run_exits_1_though_the_client_said_success(desk):
@@ -64,3 +68,28 @@ def test_a_file_that_is_no_output_exits_2(desk, data, cause):
         (desk.root / "run.txt").write_bytes(data)
     result = desk.run("import", "run.txt")
     assert result.exit_code == 2 and "run.txt" in result.stderr and cause in result.stderr
+
+
+def test_a_closed_pipe_loses_no_record_and_is_not_taken_for_a_failure(desk):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = start("import", DATA / "c-benchmark-pass.stdout", cwd=desk.root, stdout=writer)
+    os.close(writer)
+    assert "Error" not in command.communicate()[1]
+    assert (command.returncode, len(desk.store.history().entries)) == (141, 1)
+
+
+def test_a_locale_without_the_micro_sign_still_gets_the_report(desk):
+    sample = DATA / "a-leaderboard-pass.stdout"
+    done = hipsmith("import", sample, cwd=desk.root, env={"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0, done.stderr
+    assert "geometric mean 8.88" in done.stdout
+
+
+def test_a_name_is_kept_only_in_a_form_that_diff_can_ask_for(desk):
+    sample = DATA / "c-benchmark-pass.stdout"
+    assert desk.json("import", sample, "--name", "v2.py")["submission"]["name"] == "v2"
+    for name in ("v2~1", "two\nlines"):
+        assert (
+            "--name" in desk.json("import", sample, "--name", name, exit_code=2)["error"]["message"]
+        )

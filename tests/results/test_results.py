@@ -29,7 +29,7 @@ def test_the_best_comes_first_and_unlike_times_are_never_ranked_together(desk):
         ("hopper", "measured times on H100"),
         ("estimate", "estimated times for an emulated MI355X"),
         ("partial", "estimated times for an emulated MI355X, partial"),
-        ("one shape", "estimated times for an emulated MI355X, for k=512,m=4,n=2880"),
+        ("one shape", "estimated times for an emulated MI355X, for m=4,n=2880,k=512"),
         ("broken", "failed, or without a time"),
     ]
 
@@ -65,3 +65,14 @@ def test_a_source_that_is_damaged_or_was_never_kept_is_not_restored(desk):
     assert "missing or damaged" in desk.run("results", "--restore", "a").stderr
     assert "has no source" in desk.run("results", "--restore", "bare").stderr
     assert not list(desk.root.glob("*.py"))
+
+
+def test_advice_names_the_command_that_gives_the_missing_kind_of_time(desk):
+    desk.keep(record("my kernel"))
+    result = desk.run("diff", "my kernel", "my kernel", "--timing", "leaderboard")
+    assert "`hipsmith submit 'my kernel' --mode benchmark`" in result.stderr
+
+
+def test_an_error_names_its_file_from_the_current_folder(desk):
+    (desk.root / "leaderboard.yaml").write_text("")
+    assert desk.run("results").stderr == "error: leaderboard.yaml: is empty\n"

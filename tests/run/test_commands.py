@@ -5,13 +5,16 @@ import pty
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import hipsmith as api
 import psutil
 import pytest
+from hipsmith.cli.watch import watched_files
 from hipsmith.results import Store
 from run.toy import REFERENCE, RIGHT, eventually, make_workspace, report, start, write
 from support import hipsmith
+from workspaces import new_workspace
 
 
 @pytest.fixture
@@ -71,6 +74,16 @@ def test_bad_usage_exits_2_with_its_cause_in_one_json_object(folder, args, cause
     assert cause in done.stderr
 
 
+def test_a_fault_of_hipsmith_or_a_full_disk_is_not_blamed_on_the_submission(desk, monkeypatch):
+    with Path("/dev/full").open("w") as full:
+        command = start("results", "--json", cwd=desk.root, stdout=full)
+    assert command.communicate()[1] == "error: No space left on device\n"
+    assert command.returncode == 2
+
+    monkeypatch.setattr("hipsmith.cli.results.open_history", None)
+    assert "hipsmith itself" in desk.json("results", exit_code=3)["error"]["message"]
+
+
 def test_the_gpu_back_end_cannot_judge_without_a_gpu(folder):
     hidden = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
     done = hipsmith("bench", "entry.py", "--backend=gpu", "--json", cwd=folder, env=hidden)
@@ -107,6 +120,15 @@ def test_watch_checks_each_save_on_the_same_worker_smallest_case_first(folder):
     assert watch.returncode == 130
 
 
+def test_watch_sees_a_template_outside_kernels_before_it_has_ever_rendered(tmp_path):
+    workspace = new_workspace(tmp_path, "minimal")
+    (workspace.submissions_dir / "mine.yaml").write_text("fallback: {template: mine.hip}")
+    template = write(workspace.root, '#include "part.h"\n', "mine.hip")
+    assert template in watched_files(workspace, "mine")
+    part = write(workspace.root, "namespace mine { void launch(); }\n", "part.h")
+    assert {template, part} <= set(watched_files(workspace, "mine"))
+
+
 def test_help_and_the_session_import_no_torch():
     code = (
         "import sys, hipsmith.cli\n"
@@ -117,6 +139,7 @@ def test_help_and_the_session_import_no_torch():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "bench" in done.stdout
+    assert "..." not in done.stdout.partition("Commands:")[2]
 
 
 @pytest.mark.parametrize(

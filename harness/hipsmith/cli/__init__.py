@@ -1,13 +1,17 @@
 """The command line: one small file a command, imported only when it is asked for."""
 
+import contextlib
 import importlib
+import os
+import signal
 import sys
+import traceback
 from typing import Any, NoReturn
 
 import click
 
 from hipsmith import __version__
-from hipsmith.errors import HipsmithError, UsageError
+from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
 
 # Command name to module, in the order of the work. Each module defines `command`.
 COMMANDS = {
@@ -50,11 +54,18 @@ class Commands(click.Group):
         except HipsmithError as error:
             _fail(error, as_json)
         except BrokenPipeError:
-            raise  # the reader has gone, which click handles quietly
+            # The reader has gone. Click would exit with 1, and Python would flush once more.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(128 + signal.SIGPIPE)
         except OSError as error:
             _fail(UsageError(error.strerror or str(error), file=error.filename), as_json)
         except KeyboardInterrupt:
             _fail(Interrupted("interrupted"), as_json)
+        except (click.ClickException, click.Abort, click.exceptions.Exit):
+            raise
+        except Exception as error:  # Python's own exit code would blame the submission
+            traceback.print_exception(error)
+            _fail(CannotJudgeError(f"hipsmith itself failed with {error!r}"), as_json)
 
 
 class Interrupted(HipsmithError):
@@ -66,7 +77,8 @@ class Interrupted(HipsmithError):
 def _fail(error: HipsmithError, as_json: bool) -> NoReturn:
     from hipsmith.cli.output import print_error
 
-    print_error(error, as_json=as_json)
+    with contextlib.suppress(OSError):  # the error may be that output cannot be written
+        print_error(error, as_json=as_json)
     sys.exit(error.exit_code)
 
 

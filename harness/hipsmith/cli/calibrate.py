@@ -7,8 +7,8 @@ import click
 from rich.table import Table
 
 from hipsmith.cli.options import clang_option, json_option, workspace_option
-from hipsmith.cli.output import console, plain, print_json, progress, say
-from hipsmith.cli.report import format_time, short_path
+from hipsmith.cli.output import console, plain, print_json, progress, say, short_path
+from hipsmith.cli.report import format_time
 from hipsmith.errors import UsageError
 from hipsmith.results.record import SCHEMA
 from hipsmith.run.options import Options

@@ -13,7 +13,7 @@ from hipsmith.files import read_bytes
 from hipsmith.popcorn import read_output
 from hipsmith.render import find_recipe, resolve_submission
 from hipsmith.results import Source
-from hipsmith.results.lookup import MAX_SOURCE_BYTES
+from hipsmith.results.lookup import MAX_SOURCE_BYTES, steps_back
 from hipsmith.workspace import Workspace
 
 
@@ -38,10 +38,13 @@ def command(
     as_json: bool,
     workspace_path: Path | None,
 ) -> None:
-    """Make a record from saved popcorn-cli output or an evaluator's log.
+    """Make a record from saved popcorn-cli output.
 
-    FILE may be a whole terminal capture, a paste behind // or #, or - for stdin.
+    FILE may be a whole terminal capture, a paste behind // or #, the official evaluator's log,
+    or - for stdin.
     """
+    if name and (not name.isprintable() or steps_back(name)[1]):
+        raise UsageError(f"--name {name!r} must be one line, and not end in ~ and a number")
     workspace = Workspace.find(workspace_path)
     is_stdin = str(file) == "-"
     reading = read_output(Path("/dev/stdin") if is_stdin else file, workspace, mode, device)
@@ -51,7 +54,7 @@ def command(
         source = read_bytes(path, limit=MAX_SOURCE_BYTES)
         record.submission = Source(path.stem, workspace.relative(path))
     if name:
-        record.submission = dataclasses.replace(record.submission, name=name)
+        record.submission = dataclasses.replace(record.submission, name=name.removesuffix(".py"))
     keep_and_print(reading, workspace, source, as_json=as_json)
     sys.exit(record.exit_code)
 

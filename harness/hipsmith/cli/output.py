@@ -1,11 +1,13 @@
 """The terminal: consoles that never interpret a user's text, JSON, and progress."""
 
+import io
 import json
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -28,16 +30,31 @@ def plain(text: object, style: str = "") -> Text:
     return Text(printable(text), style=style)
 
 
+def short_path(path: str | Path) -> str:
+    """Relative to the current folder, where it lies inside it."""
+    try:
+        return str(Path(path).relative_to(Path.cwd()))
+    except (ValueError, OSError):  # the current folder may have been deleted
+        return str(path)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which means that the submission failed
+
+
 def console(*, stderr: bool = False) -> Console:
     """A console without markup: colour comes from `Text` styles, and `NO_COLOR` removes them."""
-    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper) and stream.errors != "backslashreplace":
+        stream.reconfigure(errors="backslashreplace")  # not every locale has µ
+    return _Console(
         stderr=stderr,
         markup=False,
         emoji=False,
         highlight=False,
         color_system=None if os.environ.get("NO_COLOR") else "auto",
-        width=None if is_terminal or "COLUMNS" in os.environ else PIPE_WIDTH,
+        width=None if stream.isatty() or "COLUMNS" in os.environ else PIPE_WIDTH,
     )
 
 
@@ -54,7 +71,10 @@ def print_json(value: dict[str, Any]) -> None:
 
 def print_error(error: HipsmithError, *, as_json: bool) -> None:
     """Say on stderr why a command ended; a script that asked for JSON still gets its object."""
-    say(plain("error: ", "bold red"), str(error), stderr=True)
+    shown = HipsmithError(
+        error.message, file=error.file and short_path(error.file), line=error.line
+    )
+    say(plain("error: ", "bold red"), str(shown), stderr=True)
     if as_json:
         cause = {"message": error.message, "file": error.file, "line": error.line}
         verdict = {"schema": SCHEMA, "passed": False, "exit_code": error.exit_code, "error": cause}

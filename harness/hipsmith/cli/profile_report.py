@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from hipsmith.cli.output import console, plain, say
-from hipsmith.cli.report import format_time, short_path
+from hipsmith.cli.output import console, plain, say, short_path
+from hipsmith.cli.report import format_time
 from hipsmith.errors import UsageError
 from hipsmith.files import read_text
 from hipsmith.results import CaseResult, shape_of

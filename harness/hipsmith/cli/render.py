@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from hipsmith.cli.options import complete_submission, json_option, workspace_option
-from hipsmith.cli.output import print_json, say
-from hipsmith.cli.report import print_findings, short_path
+from hipsmith.cli.output import print_json, say, short_path
+from hipsmith.cli.report import print_findings
 from hipsmith.errors import UsageError
 from hipsmith.render import (
     BannedWordError,

@@ -3,11 +3,10 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 
 from rich.text import Text
 
-from hipsmith.cli.output import console, plain, say
+from hipsmith.cli.output import console, plain, say, short_path
 from hipsmith.results.record import SCORE_NAMES, CaseResult, Finding, Record, Timing, shape_of
 from hipsmith.results.wording import printable
 
@@ -29,12 +28,6 @@ def format_time(
     """A time with the word that says how it was got, such as `6.12 ± 0.01 µs measured`."""
     error = f" ± {err_us:.2f}" if err_us else ""
     return f"{mean_us:.2f}{error} µs {timing or 'unlabelled'}{', partial' if partial else ''}"
-
-
-def short_path(path: str | Path) -> str:
-    """Relative to the current folder, where it lies inside it."""
-    path = Path(path)
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def print_findings(findings: Iterable[Finding], *, stderr: bool = False) -> None:
@@ -159,7 +152,8 @@ def _count_cases(cases: list[CaseResult]) -> list[str]:
 
 def _verdict(record: Record) -> Text:
     counts = []
-    if record.cases:
+    # An error that kept every case from running is the whole verdict.
+    if any(case.passed is not None or not record.failed for case in record.cases):
         counts += _count_cases(record.cases)
     for severity, count in Counter(finding.severity for finding in record.findings).items():
         counts.append(f"{count} {severity}{'s' if count > 1 else ''}")

@@ -50,7 +50,7 @@ def command(
     as_json: bool,
     workspace_path: Path | None,
 ) -> None:
-    """Check a submission, upload it with popcorn-cli, and keep the result."""
+    """Check a submission, then upload it with popcorn-cli."""
     workspace = Workspace.find(workspace_path)
     path = resolve_submission(workspace, submission)
     source = read_bytes(path, limit=MAX_SOURCE_BYTES)

@@ -18,8 +18,8 @@ from hipsmith.cli.options import (
     run_options,
     workspace_option,
 )
-from hipsmith.cli.output import console, plain, print_json, progress, say
-from hipsmith.cli.report import format_time, short_path
+from hipsmith.cli.output import console, plain, print_json, progress, say, short_path
+from hipsmith.cli.report import format_time
 from hipsmith.errors import UsageError
 from hipsmith.results.record import SCHEMA, shape_of
 from hipsmith.run.options import Options
@@ -85,10 +85,10 @@ def command(
     workspace_path: Path | None,
     as_json: bool,
 ) -> None:
-    """Search each shape's parameters, and write the winners to a recipe.
+    """Search for each shape's best parameters.
 
-    Every candidate is checked before it is timed. Outcomes are kept, so the same command carries on
-    after an interruption, and a larger --trials searches further.
+    Every candidate is checked before it is timed, and the winners go to a recipe. Outcomes are
+    kept, so the same command carries on after an interruption, and a larger --trials goes further.
     """
     from hipsmith.render import load_recipe, require_recipe
     from hipsmith.render.recipe import template_for

@@ -24,7 +24,9 @@ def require_replaceable(path: Path, *, force: bool = False) -> None:
         raise UsageError("is not a regular file", file=str(path))
     old = read_text(path, limit=MAX_BYTES) if path.exists() and not force else ""
     if old.strip() and not is_untouched(old):
-        advice = "give its path to use it as it is, or replace it with `hipsmith render --force`"
+        advice = (
+            "give its path to use it as it is, or let `hipsmith render RECIPE --force` replace it"
+        )
         raise UsageError(
             "was written or edited by hand, so it is left alone; "
             + (advice if path.suffix == ".py" else "--force replaces it"),

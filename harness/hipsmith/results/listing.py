@@ -30,7 +30,7 @@ def group_history(
         whole = not entry.shapes or set(entry.shapes) == everything
         title = kind_of(entry.timing, entry.phase, entry.device)
         title += "" if entry.leaderboard in (None, leaderboard) else f", of {entry.leaderboard}"
-        title += "" if whole else f", for {' '.join(sorted(entry.shapes))}"
+        title += "" if whole else f", for {_spell(entry.shapes, benchmarks)}"
         title += ", partial" if entry.partial else ""
         order = _TRUST.index(entry.timing), not whole, entry.partial, entry.phase != "ranked"
         groups.setdefault((*order, title), []).append(entry)
@@ -40,3 +40,12 @@ def group_history(
         for key in sorted(groups)
     ]
     return ranked + ([Group("failed, or without a time", unscored[::-1])] if unscored else [])
+
+
+def _spell(shapes: list[str], benchmarks: list[CaseArgs]) -> str:
+    """The index keeps a shape's keys sorted. People know them in the task's order."""
+    places = {key: place for case in benchmarks for place, key in enumerate(case)}
+    return " ".join(
+        ",".join(sorted(shape.split(","), key=lambda pair: places.get(pair.partition("=")[0], 0)))
+        for shape in sorted(shapes)
+    )

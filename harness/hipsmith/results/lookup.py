@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -105,7 +106,11 @@ class Lookup:
         timed = [each for each in entries if each.timed_phases and timing in (None, each.timing)]
         if not timed:
             what = f"{timing} times" if timing else "times" if entries else "record"
-            raise UsageError(f"{name} has no {what} yet; `hipsmith bench {name}` makes a record")
+            command = {
+                "leaderboard": f"submit {shlex.quote(name)} --mode benchmark",
+                "measured": f"bench {shlex.quote(name)} --backend gpu",
+            }.get(timing or "", f"bench {shlex.quote(name)}")
+            raise UsageError(f"{name} has no {what} yet; `hipsmith {command}` makes a record")
         return timed
 
     def _file(self, spec: str) -> Path:
