@@ -174,6 +174,16 @@ LEGITIMATE = {
         if (t % 64 == 0) atomicAdd(&count, 1);
         while (__hip_atomic_load(&count, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_WORKGROUP) < 4) {}
         result = tile[255 - t];"""),
+    "an LDS lock that a store frees": Twins("""
+        __shared__ int lock, total;
+        if (t == 0) lock = total = 0;
+        __syncthreads();
+        for (int round = 0; round < 9 + zeros[0] && t % 64 == 0; ++round) {
+          while (atomicCAS(&lock, 0, 1)) {}
+          __threadfence_block();
+          total += t;
+          __hip_atomic_store(&lock, 0, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_WORKGROUP);
+        }"""),
     "every wave writes the same table": Twins("""
         __shared__ float table[64];
         table[t % 64] = in[t % 64];

@@ -1,5 +1,7 @@
 #include "lds_races.hpp"
 
+#include "launch.hpp"
+
 namespace hipsmith {
 
 struct LdsRaces::Judge {
@@ -12,10 +14,15 @@ struct LdsRaces::Judge {
 
   bool is_own(u32 event) const { return races.events_[event].wave == current.wave; }
   bool is_atomic(u32 event) const { return races.events_[event].atomic; }
+  bool polls(const Event& event) const {
+    return wave.workgroup->launch.program[event.instruction].has(Instruction::kPolls);
+  }
 
   bool conflicts(u32 event) const {
     const Event& prior = races.events_[event];
     if (prior.atomic && current.atomic) return false;
+    // A store that frees a lock is meant to meet the atomics that spin on it.
+    if (prior.atomic && current.kind == kStore && polls(prior)) return false;
     if (prior.wave != current.wave) return prior.time > known.time[prior.kind][prior.wave];
     return prior.kind == kDirectLoad && current.kind != kDirectLoad &&
            prior.time > current.direct_done;
