@@ -105,7 +105,7 @@ def test_sixteen_bit_floats_round_as_torch_does():
         "__bfloat162float(__float2bfloat16(x))": b,
         "hip_bfloat16(x)": b,
         "__hip_bfloat16(x) * __hip_bfloat16(3)": b * 3,
-        "__half2float(__hadd(__float2half(x), 1))": h + 1,
+        "__half2float(__hadd(__float2half(x), __int2half_rn(1)))": h + 1,
         "__high2float(__hmul2(__floats2half2_rn(0, x), __float2half2_rn(3)))": h * 3,
         "__bfloat1622float2(__float22bfloat162_rn({1, x})).y": b,
     }

@@ -19,6 +19,9 @@ def inserting(line, before):
         ('asm("v_no_such_thing v0");', IN_KERNEL, "invalid instruction"),
         ("__shfl_xor_sync(0xffffffff, 1, 1);", IN_KERNEL, "64-bit integer"),
         ("float2 pair; pair.z = 0;", IN_KERNEL, "no member named 'z'"),
+        ("c[0] = __float2half(a[0]);", IN_KERNEL, "use __half2float"),
+        ("__half h{}; h = h * h;", IN_KERNEL, "use __hmul"),
+        ("__builtin_amdgcn_global_load_lds(c, nullptr, 16, 0, 0);", IN_KERNEL, "__gfx950__"),
         ("a.szie(0);", IN_HOST, "no member named 'szie'"),
         ("a.data_ptr<float4>();", IN_HOST, "no dtype for this type"),
         ("torch::emty({1});", IN_HOST, "no member named 'emty'"),
@@ -81,6 +84,21 @@ def test_a_missing_device_function_is_ours_only_if_rocm_would_define_it(judge):
         "__ocml_j0_f32" in judge(submission(declared.replace("NAME", "__ocml_j0_f32"))).cannot_judge
     )
     assert judge(submission(declared.replace("NAME", "mine"))).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "flags"),
+    [
+        ("__half h = at::Half(hexp(__float2half(1))); __half2float(__hadd(h, h));", ""),
+        (
+            "__half h = a[0]; c[i] = h * h;",
+            "-U__HIP_NO_HALF_OPERATORS__ -U__HIP_NO_HALF_CONVERSIONS__",
+        ),
+    ],
+)
+def test_what_torch_s_flags_leave_of_half_compiles(judge, line, flags):
+    hip = (ADD + RUN).replace(IN_KERNEL, f"{line}\n{IN_KERNEL}")
+    assert judge(submission(hip, options=f"extra_cuda_cflags=[{flags!r}]")).exit_code == 0
 
 
 def test_a_build_inside_the_call_fails_too(judge):

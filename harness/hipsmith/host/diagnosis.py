@@ -53,6 +53,10 @@ _TORCH_HEADERS = (
 )
 _CONTEXT_NOTE = re.compile(r"expanded from|in instantiation|while substituting|called by")
 _ADVICE = "If ROCm has it, this file can be judged only on a GPU"
+_HOST_PASS_HINT = (
+    "\ngfx950 also allows 12 and 16, but clang checks the call again when it compiles for the "
+    "host: put it under `#if defined(__gfx950__)`"
+)
 
 
 @dataclass
@@ -78,6 +82,8 @@ def diagnose(output: str, sources: SourceMap) -> HipsmithError:
     # The excerpt's line numbers are those of the generated file.
     excerpt = re.sub(r"(?m)^ +\d* \|", "   ", users.excerpt)
     reasons = [f"\n{note.text}" for note in error.notes[:3] if not _CONTEXT_NOTE.match(note.text)]
+    if "\nsize must be 1, 2, or 4" in reasons:
+        reasons.append(_HOST_PASS_HINT)
     return SubmissionError(error.text + excerpt + "".join(reasons), file=file, line=line)
 
 

@@ -10,7 +10,10 @@ from hipsmith.toolchain.device import ARCHITECTURE
 
 # As the server's torch 2.10 passes them.
 COMMON = ("-std=c++17", "-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DTORCH_EXTENSION_NAME=module")
-FOR_HIP = ("-DWITH_HIP", "-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1")
+FOR_HIP = (
+    *("-DWITH_HIP", "-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1"),
+    *("-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"),
+)
 
 _TARGET = re.compile(r"--?(?:offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)=(.*)")
 # Flags about files, reports, debugging, linking and the host's CPU. None changes a kernel.

@@ -76,7 +76,7 @@ HIPSMITH_ANYWHERE uint16_t __hip_cvt_float2_to_fp8x2(float2 values, __hip_satura
 
 HIPSMITH_ANYWHERE __half_raw __hip_cvt_fp8_to_halfraw(uint8_t code,
                                                       __hip_fp8_interpretation_t format) {
-  return __half(hipsmith::decode_fp8(code, format));
+  return __float2half(hipsmith::decode_fp8(code, format));
 }
 
 namespace hipsmith {
@@ -90,6 +90,7 @@ struct Fp8 {
   Fp8() = default;
   template <class T, HIPSMITH_IF(__is_convertible(T, float))>
   HIPSMITH_ANYWHERE Fp8(T value) : __x(__hip_cvt_float_to_fp8(value, __HIP_SATFINITE, kFormat)) {}
+  HIPSMITH_ANYWHERE Fp8(__half value) : Fp8(__half2float(value)) {}
   HIPSMITH_ANYWHERE operator float() const { return decode_fp8(__x, kFormat); }
 };
 

@@ -4,7 +4,7 @@
 #include <hipsmith/attributes.h>
 
 #define HIPSMITH_ATOMIC_AT(scope, name, builtin)                                  \
-  template <class T, HIPSMITH_IF(__is_arithmetic(T))>                             \
+  template <class T, HIPSMITH_IF(__is_arithmetic(T) && sizeof(T) >= 4)>           \
   HIPSMITH_DEVICE T name(T* address, hipsmith::Exactly<T> value) {                \
     return builtin(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_##scope); \
   }

@@ -26,6 +26,12 @@ struct Float16 {
   constexpr Float16(uint16_t bits, from_bits_t) : x(bits) {}
   HIPSMITH_ANYWHERE Float16(float value) : x(__builtin_bit_cast(uint16_t, Native(value))) {}
   HIPSMITH_ANYWHERE operator float() const { return __builtin_bit_cast(Native, x); }
+#ifdef __HIP__
+  HIPSMITH_ANYWHERE Float16(hipsmith::Float16<Native> value) : x(value.__x) {}
+  HIPSMITH_ANYWHERE operator hipsmith::Float16<Native>() const {
+    return __builtin_bit_cast(Native, x);
+  }
+#endif
   HIPSMITH_ANYWHERE Float16& operator+=(float other) { return *this = *this + other; }
   HIPSMITH_ANYWHERE Float16& operator*=(float other) { return *this = *this * other; }
 };
