@@ -118,6 +118,13 @@ def test_occupancy(device):
     assert (bad.kernel.occupancy.limited_by, bad.kernel.occupancy.rounds) == ("LDS", 8)
 
 
+def test_blocks_smaller_than_a_wave(device):
+    data, out = floats(2**17), floats(2**17)
+    good, bad = (timed(device, "gather", data, out, 1, grid=2**17 // n, block=n) for n in (64, 8))
+    assert bad.time_us > good.time_us + 0.1
+    assert "idle-lanes" in set(bad.advice) - set(good.advice)
+
+
 def test_spills(device):
     good, bad = (
         timed(device, name, floats(96 * 64), floats(2**16), grid=1024)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hipsmith.emulator.kernel import COMPUTE_UNITS
+from hipsmith.emulator.lane_maps import LANES
 from hipsmith.timing.clock import launch_us
 from hipsmith.timing.figures import Advice, KernelProfile
 from hipsmith.timing.ledger import STATES, Ledger
@@ -37,7 +38,8 @@ class Adviser:
     def advise(self) -> list[Advice]:
         checks = (
             *(self._coalescing, self._bank_conflicts, self._round_trips, self._spills),
-            *(self._occupancy, self._idle_units, self._die_reuse, self._rereads),
+            *(self._occupancy, self._idle_units, self._idle_lanes),
+            *(self._die_reuse, self._rereads),
             *(self._atomics, self._code, self._arguments, self._arithmetic),
         )
         advice = [each for check in checks for each in check()]
@@ -115,6 +117,13 @@ class Adviser:
         if is_long and used <= COMPUTE_UNITS * 3 / 4:
             message = f"only {used} of {COMPUTE_UNITS} compute units have work"
             yield Advice("idle-units", f"{message}: split it among more workgroups", None)
+
+    def _idle_lanes(self) -> Iterator[Advice]:
+        launch = self._trace.launch
+        threads, lanes = math.prod(launch.block), launch.waves * LANES
+        if lanes / threads >= _WASTEFUL and self._profile.occupancy.rounds > 1:
+            message = f"a workgroup of {threads} threads takes {lanes} lanes"
+            yield Advice("idle-lanes", f"{message}: launch a multiple of 64 threads", None)
 
     def _die_reuse(self) -> Iterator[Advice]:
         moved, rows = self._profile.bytes, self._rows
