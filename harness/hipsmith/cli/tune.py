@@ -157,8 +157,8 @@ def _describe(search: Search) -> dict[str, Any]:
 
 def _print_report(tuner: Tuner, seconds: float, written: list[Path]) -> None:
     table = Table(box=None, pad_edge=False, header_style="bold")
-    unit = f"µs {tuner.timing or ''}"
-    for title in ("case", "before", f"best, {unit}", "template", "candidates"):
+    unit = f"µs\n{tuner.timing or ''}"
+    for title in ("case", f"before, {unit}", f"best, {unit}", "template", "candidates"):
         table.add_column(title, overflow="fold", justify="right" if title[0] == "b" else "left")
     failures: dict[str, str] = {}
     for search in tuner.searches:
