@@ -12,6 +12,7 @@ import torch
 from task import input_t, output_t
 
 BLOCK = 32
+MAX_ELEMENTS = 2**28  # of one matrix: 18 times the largest in the task
 RTOL = ATOL = 1e-2
 E2M1_VALUES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
 NAN_SCALE = 0xFF
@@ -21,6 +22,8 @@ def generate_input(m: int, n: int, k: int, seed: int) -> input_t:
     """Return A and B in bfloat16, B quantised, the same shuffled, and B's shuffled scales."""
     if m < 1 or n < 16 or n % 16 or k < 64 or k % 64:
         raise ValueError("m must be positive, n a multiple of 16 and k a multiple of 64")
+    if max(m * k, n * k, m * n) > MAX_ELEMENTS:
+        raise ValueError(f"A, B and C may each have at most {MAX_ELEMENTS:,} elements")
     device = "cuda" if torch.cuda.is_available() else "cpu"
     generator = torch.Generator(device=device).manual_seed(seed)
     a, b = _draw(m, k, generator), _draw(n, k, generator)

@@ -70,3 +70,9 @@ def test_check_finds_one_wrong_element(reference, wrong):
 def test_the_configured_tolerance_is_the_reference_s(reference):
     tolerance = Workspace.find(ROOT).tolerance
     assert (tolerance.rtol, tolerance.atol) == (reference.RTOL, reference.ATOL)
+
+
+@pytest.mark.parametrize("shape", [(10**8, 64, 64), (1, 2**15, 2**14), (2**15, 2**14, 64)])
+def test_a_huge_case_is_refused_before_anything_is_allocated(reference, shape):
+    with pytest.raises(ValueError, match="at most 268,435,456 elements"):
+        reference.generate_input(*shape, seed=0)
