@@ -54,6 +54,13 @@ IN_LDS = {
         __syncthreads();
         result = total[t % 64];"""
     ),
+    "a volatile broadcast": Twins(
+        """
+        __shared__ volatile float scale;
+        if (t == 0) scale = in[0];
+        if (mended) __syncthreads();
+        result = scale;  // here"""
+    ),
     "flag raised before the data": Twins(
         """
         __shared__ volatile int ready;

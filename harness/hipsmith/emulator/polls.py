@@ -17,14 +17,15 @@ _LONGEST_SEARCH = 256  # instructions
 _READS_MEMORY = (Effect.LOAD, Effect.ATOMIC, Effect.COMPARE_SWAP)
 
 
+def in_loops(instructions: Sequence[Instruction]) -> set[int]:
+    """The indices that lie between a backward branch and its target."""
+    branches = ((each.target, each.index) for each in instructions if each.target is not None)
+    return {index for target, branch in branches for index in range(target, branch + 1)}
+
+
 def mark_polls(program: Sequence[Instruction]) -> None:
     """Set `polls` on each such load and on the backward branches of its cycle."""
-    in_a_loop = {
-        index
-        for branch in program
-        if branch.target is not None and branch.index - branch.target >= 0
-        for index in range(branch.target, branch.index + 1)
-    }
+    in_a_loop = in_loops(program)
     loads = [each for each in program if each.effect in _READS_MEMORY and each.writes]
     for load in loads:
         cycle = _shortest_quiet_cycle(program, load) if load.index in in_a_loop else None

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Fault, Kernel, Launch, Report, build_observer
 from hipsmith.emulator.native import Progress
+from hipsmith.emulator.polls import in_loops
 from hipsmith.sanitizer.garbage import GarbageLedger
 from hipsmith.sanitizer.hazards import find_hazards
 from hipsmith.sanitizer.messages import array_overrun, explain
@@ -24,6 +25,7 @@ class _Note(ctypes.Structure):
         ("array_end", ctypes.c_uint32),
         ("array_certain", ctypes.c_bool),
         ("suspect", ctypes.c_bool),
+        ("in_loop", ctypes.c_bool),
     )
 
 
@@ -38,6 +40,10 @@ class _Analysis:
             self.notes[index] = _Note(*array)
         for index in self.hazards:
             self.notes[index].suspect = True
+        looped = in_loops(kernel.instructions)
+        places = {each.statement.location for each in kernel.instructions if each.index in looped}
+        for each in kernel.instructions:
+            self.notes[each.index].in_loop = each.statement.location in places
 
 
 _analyses: weakref.WeakKeyDictionary[Kernel, _Analysis] = weakref.WeakKeyDictionary()

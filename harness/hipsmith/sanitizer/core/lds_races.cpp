@@ -69,7 +69,7 @@ void LdsRaces::learn_from(const Event& event, Clock& clock) const {
   clock.join(clocks_[event.clock]);
 }
 
-void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& access) {
+void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& access, bool in_loop) {
   const bool reads = access.direction == Direction::kRead;
   const bool direct = in.opcode->effect == Effect::kLoadToLds;
   Event event = {counters_.now,
@@ -82,7 +82,8 @@ void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& acc
                           : kStore,
                  access.direction == Direction::kAtomic};
 
-  const bool listens = access.direction != Direction::kWrite && is_signal(in, access);
+  // A volatile load that is not repeated waits for nothing: it is a broadcast, and needs a barrier.
+  const bool listens = reads ? in_loop && is_signal(in, access) : event.atomic;
   if (listens) {
     Clock heard = clocks_[event.clock];
     shadow_.visit(access, 0, [&](Cell& cell, int) {

@@ -16,7 +16,7 @@ class LdsRaces {
       : counters_(counters), shadow_(workgroup.lds.size()) {}
 
   void start();
-  void access(const Wave& wave, const Instruction& in, const Access& access);
+  void access(const Wave& wave, const Instruction& in, const Access& access, bool in_loop);
   void barrier();
 
  private:

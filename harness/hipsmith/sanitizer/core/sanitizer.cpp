@@ -15,6 +15,7 @@ struct Note {
   u32 array_begin, array_end;  // the __shared__ array that its source names, if end is not 0
   bool array_certain;          // else it must be seen inside that array before it is blamed
   bool suspect;                // a static finding, to be reported if a wave gets here
+  bool in_loop;                // or a copy of one that is, such as a peeled first try
 };
 
 class ArrayBounds {
@@ -94,7 +95,7 @@ class Checks final : public Watcher {
 
   void access(Wave& wave, const Instruction& in, const Access& access) override {
     if (access.space == Space::kLds) {
-      lds_.access(wave, in, access);
+      lds_.access(wave, in, access, notes_[in.index].in_loop);
       arrays_.access(wave, in, access, lds_accesses_++);
     } else if (access.space == Space::kGlobal && ordered_) {
       // Workgroups run in parallel only while none touches what another writes.
