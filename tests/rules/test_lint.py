@@ -2,9 +2,11 @@
 
 import json
 import random
+import sys
 
 import kernelguard
 import pytest
+from hipsmith.errors import CannotJudgeError
 from hipsmith.rules import lint, lint_bytes, read_directives, read_target
 from hipsmith.workspace import Workspace
 from hypothesis import given, settings
@@ -120,3 +122,15 @@ def test_the_command_needs_no_torch_and_only_warns_of_the_deadline(tmp_path):
         assert (result.returncode, report["passed"]) == (code, not code)
         assert "deadline" in report["findings"][-1]["message"]
     assert (report["findings"][0]["file"], report["findings"][0]["line"]) == (str(path), 6)
+
+
+@pytest.mark.parametrize("library", ["kernelguard", "better_profanity"])
+def test_a_missing_library_is_a_warning_except_before_an_upload(library, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, library, None)
+    path = tmp_path / "mine.py"
+    path.write_text(GOOD)
+    (finding,) = lint(path, WORKSPACE)
+    assert finding.severity == "warning"
+    assert f"{library} is not installed" in finding.message
+    with pytest.raises(CannotJudgeError, match=library):
+        lint(path, WORKSPACE, for_upload=True)

@@ -28,7 +28,7 @@ def command(submission: str, workspace_path: Path | None, as_json: bool) -> None
     try:
         path = resolve_submission(workspace, submission)
         source = Source(path.stem, workspace.relative(path))
-        findings = lint(path, workspace, deadline=True)
+        findings = lint(path, workspace, for_upload=True)
     except BannedWordError as error:
         source = Source(Path(submission).stem)
         findings = [Finding("rule", "error", error.message, error.file, error.line)]

@@ -87,7 +87,7 @@ def _refuse_other_target(workspace: Workspace, path: Path, source: bytes) -> Non
 
 def _check(workspace: Workspace, path: Path, options: Options, *, as_json: bool) -> None:
     """End the command unless the file passes here."""
-    findings = lint(path, workspace, deadline=True)
+    findings = lint(path, workspace, for_upload=True)
     record = Record(Source(path.stem, workspace.relative(path)), findings=findings)
     if record.passed:
         from hipsmith.run.session import Session

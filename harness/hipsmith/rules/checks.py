@@ -7,9 +7,13 @@ import symtable
 import warnings
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
+from hipsmith.errors import CannotJudgeError
 from hipsmith.files import read_bytes
 from hipsmith.results.record import Finding, Severity
 from hipsmith.rules.header import check_directives
@@ -23,10 +27,12 @@ MOST_PLACES = 10  # of one banned word
 Complaints = Iterator[tuple[Severity, int | None, str]]
 
 
-def lint(path: Path, workspace: Workspace, deadline: bool = False) -> list[Finding]:
-    """What the server would refuse in this file. With `deadline`, also whether it is too late."""
+def lint(path: Path, workspace: Workspace, for_upload: bool = False) -> list[Finding]:
+    """What the server would refuse. `for_upload` adds the deadline, and lets no rule be skipped."""
+    if for_upload and (unchecked := _without_library(workspace.rules)):
+        raise CannotJudgeError("; ".join(unchecked.values()))
     findings = lint_bytes(read_bytes(path, limit=MAX_BYTES), path, workspace)
-    if deadline and workspace.deadline and workspace.deadline < datetime.now(UTC):
+    if for_upload and workspace.deadline and workspace.deadline < datetime.now(UTC):
         when = workspace.deadline.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
         message = (
             f"the deadline of {workspace.name} passed on {when}; the server may refuse uploads"
@@ -37,8 +43,22 @@ def lint(path: Path, workspace: Workspace, deadline: bool = False) -> list[Findi
 
 def lint_bytes(data: bytes, path: Path, workspace: Workspace) -> list[Finding]:
     """Lint a file's content before it is saved as `path`."""
+    unchecked = _without_library(workspace.rules)
+    switched_off: dict[str, Any] = dict.fromkeys(unchecked)
+    workspace = replace(workspace, rules=replace(workspace.rules, **switched_off))
     complaints = [*_check_name(path.name, workspace.rules), *_check_content(data, workspace)]
+    complaints += [("warning", None, message) for message in unchecked.values()]
     return [Finding("rule", level, message, str(path), line) for level, line, message in complaints]
+
+
+def _without_library(rules: Rules) -> dict[str, str]:
+    """The rules whose library is missing, as it may be on a borrowed GPU machine, and a message."""
+    libraries = {"polite_names": "better_profanity", "kernelguard": "kernelguard"}
+    return {
+        rule: f"the rule {rule} is not checked, since {library} is not installed"
+        for rule, library in libraries.items()
+        if getattr(rules, rule) and not find_spec(library)
+    }
 
 
 def _check_name(name: str, rules: Rules) -> Complaints:
