@@ -118,3 +118,8 @@ def test_an_overrun_lands_in_no_other_tensor(judge, make):
     """
     (fault,) = (each for each in judge(calling(body)).findings if each.severity == "error")
     assert fault.kind == "out-of-bounds" and "3,076 bytes past the end of" in fault.message
+
+
+def test_an_output_left_on_the_cpu_is_pointed_out(judge):
+    record = judge.passes(calling("return add(a, b).cpu()"))
+    assert [finding.kind for finding in record.findings] == ["host-output"]

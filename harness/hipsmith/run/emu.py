@@ -65,6 +65,8 @@ class EmuBackend(Backend):
         call = Call(
             output, not activity.stopped, activity.findings, activity.kernels, activity.outside
         )
+        if any(map(self._session.tensors.storages.is_on_host, tensors_in(output))):
+            call.findings.append(self._host_output())
         if sanitizer and call.completed:
             self._finish(sanitizer, output)
         if clock and call.completed:
@@ -83,6 +85,11 @@ class EmuBackend(Backend):
             for allocation in filter(None, map(storages.allocation_of, tensors_in(item))):
                 allocation.name = names.get(index, f"input {index}")
                 allocation.read_only = index not in self._workspace.outputs
+
+    def _host_output(self) -> Finding:
+        message = "the output is on the CPU; on a GPU, a check that compares it as it is will raise"
+        place = str(self._path), definition_line()
+        return Finding("host-output", "warning", message, *place, "return it on the inputs' device")
 
     def _finish(self, sanitizer: Sanitizer, output: Any) -> None:
         """Show the sanitizer which bytes are the output, since those must all have been written."""
