@@ -4,7 +4,7 @@
 # One kernel for every shape, with nothing known at compile time.
 # Rendered from submissions/baseline.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: e02b6ef383574db1
+# hipsmith checksum: 68af54cbbebfb5a8
 
 import ctypes
 import os
@@ -225,7 +225,7 @@ INLINE Sum mfma(Fragment x, Fragment y, Sum sum) {
 }
 
 // Call this on an MFMA's result before a masked store. Otherwise LLVM sinks the MFMA under the
-// mask, where inactive lanes feed it stale operands (LLVM issue 178627).
+// mask, where inactive lanes feed it stale operands (LLVM bug 178627).
 template <class Sum>
 INLINE void pin(Sum& sum) {
   asm volatile("" : "+v"(sum));
@@ -759,7 +759,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_91f755a2ad22223d",
+    name="hipsmith_0896f97b976efc0d",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # K split across workgroups in one launch, for every shape.
 # Rendered from submissions/grid_split.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: c95789a85b12ff46
+# hipsmith checksum: d428b264f6d9d6ba
 
 import ctypes
 import os
@@ -282,7 +282,7 @@ INLINE Sum mfma(Fragment x, Fragment y, Sum sum) {
 }
 
 // Call this on an MFMA's result before a masked store. Otherwise LLVM sinks the MFMA under the
-// mask, where inactive lanes feed it stale operands (LLVM issue 178627).
+// mask, where inactive lanes feed it stale operands (LLVM bug 178627).
 template <class Sum>
 INLINE void pin(Sum& sum) {
   asm volatile("" : "+v"(sum));
@@ -947,7 +947,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_2e880891db57064a",
+    name="hipsmith_9466e17aff200077",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 9672ad8f50ae5004
+# hipsmith checksum: 4b6cb01010a0d3fa
 
 import ctypes
 import os
@@ -205,7 +205,7 @@ INLINE Sum mfma(Fragment x, Fragment y, Sum sum) {
 }
 
 // Call this on an MFMA's result before a masked store. Otherwise LLVM sinks the MFMA under the
-// mask, where inactive lanes feed it stale operands (LLVM issue 178627).
+// mask, where inactive lanes feed it stale operands (LLVM bug 178627).
 template <class Sum>
 INLINE void pin(Sum& sum) {
   asm volatile("" : "+v"(sum));
@@ -718,7 +718,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_caf24c4fb018fdfc",
+    name="hipsmith_37027d645793684d",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # For each benchmark shape, the kernel with the lowest estimated time.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 736d9924deaa03ef
+# hipsmith checksum: 4ecf3be23154b604
 
 import ctypes
 import os
@@ -252,7 +252,7 @@ INLINE Sum mfma(Fragment x, Fragment y, Sum sum) {
 }
 
 // Call this on an MFMA's result before a masked store. Otherwise LLVM sinks the MFMA under the
-// mask, where inactive lanes feed it stale operands (LLVM issue 178627).
+// mask, where inactive lanes feed it stale operands (LLVM bug 178627).
 template <class Sum>
 INLINE void pin(Sum& sum) {
   asm volatile("" : "+v"(sum));
@@ -1212,7 +1212,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_d6d6d8f67400f10e",
+    name="hipsmith_b624ecdd0301386d",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -98,7 +98,7 @@ INLINE Sum mfma(Fragment x, Fragment y, Sum sum) {
 }
 
 // Call this on an MFMA's result before a masked store. Otherwise LLVM sinks the MFMA under the
-// mask, where inactive lanes feed it stale operands (LLVM issue 178627).
+// mask, where inactive lanes feed it stale operands (LLVM bug 178627).
 template <class Sum>
 INLINE void pin(Sum& sum) {
   asm volatile("" : "+v"(sum));

@@ -65,7 +65,9 @@ class EmuBackend(Backend):
         call = Call(
             output, not activity.stopped, activity.findings, activity.kernels, activity.outside
         )
-        if any(map(self._session.tensors.storages.is_on_host, tensors_in(output))):
+        # A call that launches nothing may belong to a task that runs on the CPU.
+        is_on_host = self._session.tensors.storages.is_on_host
+        if call.kernels and any(map(is_on_host, tensors_in(output))):
             call.findings.append(self._host_output())
         if sanitizer and call.completed:
             self._finish(sanitizer, output)
