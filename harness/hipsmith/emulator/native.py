@@ -4,14 +4,11 @@ import ctypes
 import enum
 import functools
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from hipsmith.emulator import abi
-from hipsmith.toolchain import build_library
-
-Progress = Callable[[int, int], None]
+from hipsmith.toolchain import Progress, build_library
 
 CORE_DIR = Path(__file__).with_name("core")
 _FLAGS = (

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Fault, Kernel, Launch, Report, build_observer
-from hipsmith.emulator.native import Progress
 from hipsmith.emulator.polls import in_loops
 from hipsmith.sanitizer.garbage import GarbageLedger
 from hipsmith.sanitizer.hazards import find_hazards
 from hipsmith.sanitizer.messages import array_overrun, explain
 from hipsmith.sanitizer.shared_arrays import find_arrays
+from hipsmith.toolchain import Progress
 
 
 class _Note(ctypes.Structure):

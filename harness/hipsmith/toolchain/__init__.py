@@ -2,6 +2,14 @@
 
 from hipsmith.toolchain.clang import Clang, ToolError
 from hipsmith.toolchain.device import DeviceCode, assemble, compile_device
-from hipsmith.toolchain.library import build_library
+from hipsmith.toolchain.library import Progress, build_library
 
-__all__ = ["Clang", "DeviceCode", "ToolError", "assemble", "build_library", "compile_device"]
+__all__ = [
+    "Clang",
+    "DeviceCode",
+    "Progress",
+    "ToolError",
+    "assemble",
+    "build_library",
+    "compile_device",
+]

@@ -7,7 +7,6 @@ namespace {
 
 constexpr u32 u24(u32 value) { return value & 0xFFFFFF; }
 constexpr i32 i24(i32 value) { return extract(value, 0, 24); }
-constexpr Flagged<u32> carried(u64 wide) { return {u32(wide), wide >> 32 != 0}; }
 
 template <class T>
 constexpr T median(T a, T b, T c) {

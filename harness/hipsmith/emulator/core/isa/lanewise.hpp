@@ -57,6 +57,9 @@ struct Flagged {
   bool flag;
 };
 
+// A 32-bit sum or difference, worked out in 64 bits, and its carry or borrow.
+constexpr Flagged<u32> carried(u64 wide) { return {u32(wide), wide >> 32 != 0}; }
+
 template <class T>
 struct Source<Old<T>> : Source<T> {
   Source(const Wave& wave, const Instruction& in, int) : Source<T>(wave, in, 0) {}

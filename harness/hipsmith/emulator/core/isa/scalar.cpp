@@ -72,7 +72,6 @@ Flagged<T> tested(T value) {
   return {value, value != 0};
 }
 
-Flagged<u32> carried(u64 wide) { return {u32(wide), wide >> 32 != 0}; }
 Flagged<i32> overflowed(i64 wide) { return {i32(wide), wide != i32(wide)}; }
 
 // s_OP_b32, s_OP_b64, and s_OP_saveexec_b64, which applies OP to EXEC and returns the old EXEC.
