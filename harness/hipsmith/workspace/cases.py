@@ -12,8 +12,7 @@ SEED = "seed"
 _KINDS = {int: "a whole number", bool: "true or false", str: "a word"}
 
 
-def shape_of(case: CaseArgs) -> CaseArgs:
-    """The case without its seed."""
+def _without_seed(case: CaseArgs) -> CaseArgs:
     return {key: value for key, value in case.items() if key != SEED}
 
 
@@ -46,14 +45,14 @@ def parse_case(text: str, known: Sequence[CaseArgs]) -> CaseArgs:
     """
     examples = {key: value for case in known for key, value in case.items()}
     given = _parse_pairs(text, examples)
-    needed = [key for key in shape_of(examples) if all(key in case for case in known)]
+    needed = [key for key in _without_seed(examples) if all(key in case for case in known)]
     if missing := [key for key in needed if key not in given]:
         raise UsageError(
             f"case {text!r} lacks {', '.join(missing)}; write it like "
-            + format_case(shape_of(known[0]))
+            + format_case(_without_seed(known[0]))
         )
     if SEED in examples and SEED not in given:
-        given[SEED] = next((case.get(SEED, 0) for case in known if shape_of(case) == given), 0)
+        given[SEED] = next((case.get(SEED, 0) for case in known if _without_seed(case) == given), 0)
     return {key: given[key] for key in examples if key in given}
 
 
