@@ -56,6 +56,7 @@ def command(
     from hipsmith.cli.profile_report import print_profile
     from hipsmith.render import resolve_submission
     from hipsmith.run.session import Session
+    from hipsmith.target import MI355X
     from hipsmith.timing.timeline import timeline
     from hipsmith.workspace import Workspace
 
@@ -73,7 +74,9 @@ def command(
     # A case that failed has no profile, and neither has one that was never reached.
     profiled = [(c, p) for c, p in zip(record.cases, session.profiles, strict=False) if p]
     if record.passed and not profiled:
-        raise CannotJudgeError(f"{submission} is built for another GPU than the model's MI355X")
+        raise CannotJudgeError(
+            f"{submission} is built for another GPU than the model's {MI355X.name}"
+        )
 
     if trace_path and profiled:
         events = timeline({shape_of(case.args): profile for case, profile in profiled})

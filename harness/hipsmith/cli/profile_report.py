@@ -10,6 +10,7 @@ from hipsmith.cli.report import format_time
 from hipsmith.errors import UsageError
 from hipsmith.files import read_text
 from hipsmith.results import CaseResult, shape_of
+from hipsmith.target import MI355X
 from hipsmith.timing.figures import Advice, Cost, KernelProfile, Profile
 from hipsmith.timing.ledger import STATES
 
@@ -64,8 +65,9 @@ def _resources(kernel: KernelProfile) -> dict[str, str]:
         "registers": f"{used.vgprs} VGPRs, {used.sgprs} SGPRs",
         "LDS": f"{used.lds_bytes:,} bytes a workgroup, {kernel.bytes.lds:,} moved",
         "spills": spills,
-        "occupancy": f"{occupancy.waves_per_simd:g} of 8 waves a SIMD fit, limited by "
-        f"{occupancy.limited_by}; {occupancy.units_used} of 256 compute units, "
+        "occupancy": f"{occupancy.waves_per_simd:g} of {MI355X.waves_per_simd} waves a SIMD fit, "
+        f"limited by {occupancy.limited_by}; "
+        f"{occupancy.units_used} of {MI355X.compute_units} compute units, "
         f"{occupancy.rounds} round{'s' if occupancy.rounds > 1 else ''}",
     }
 

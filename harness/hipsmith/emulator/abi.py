@@ -57,7 +57,7 @@ class Request(ctypes.Structure):
         *_each(u32 * 3, "grid block"),
         *_each(u32, "workgroup_id_mask work_item_dimensions"),
         *_each(u32, "vector_registers lds_bytes scratch_bytes"),
-        *_each(u32, "resident_workgroups threads shuffled"),
+        *_each(u32, "dies resident_workgroups threads shuffled"),
         ("seed", u64),
         ("time_limit", c_double),
     )

@@ -6,15 +6,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hipsmith.emulator.instruction import Instruction
+from hipsmith.target import Target
 
 if TYPE_CHECKING:
     from hipsmith.emulator.program import Program
 
-# One compute unit of an MI355X, and how many there are.
-COMPUTE_UNITS = 256
-LDS_BYTES = 160 * 1024
-_LDS_GRANULE = 1280
-_SIMDS, _WAVES_PER_SIMD, _REGISTERS_PER_SIMD, _REGISTER_GRANULE = 4, 8, 512, 8
 _DYNAMIC_STACK_BYTES = 16 * 1024  # for each lane, where the compiler cannot bound the stack
 
 
@@ -58,6 +54,10 @@ class Kernel:
     instructions: list[Instruction] = field(repr=False)  # with every function it may call
 
     @property
+    def target(self) -> Target:
+        return self.program.code.target
+
+    @property
     def all_arguments(self) -> list[Argument]:
         listed = self.metadata.get(".args", [])
         return [Argument(each[".offset"], each[".size"], each[".value_kind"]) for each in listed]
@@ -88,15 +88,16 @@ class Kernel:
 
     @property
     def max_threads(self) -> int:
-        return int(self.metadata.get(".max_flat_workgroup_size", 1024))
+        return int(self.metadata.get(".max_flat_workgroup_size", self.target.max_threads))
 
     def occupancy_limits(self, waves: int, dynamic_lds: int = 0) -> dict[str, int]:
         """How many workgroups of `waves` waves fit on a compute unit, by each resource alone."""
-        granted = _REGISTER_GRANULE * math.ceil(max(self.vgprs, 1) / _REGISTER_GRANULE)
+        gpu = self.target
+        granted = gpu.register_granule * math.ceil(max(self.vgprs, 1) / gpu.register_granule)
         limits = {
-            "waves": _SIMDS * _WAVES_PER_SIMD // waves,
-            "registers": _SIMDS * (_REGISTERS_PER_SIMD // granted) // waves,
+            "waves": gpu.simds * gpu.waves_per_simd // waves,
+            "registers": gpu.simds * (gpu.registers // granted) // waves,
         }
         if lds := self.lds_bytes + dynamic_lds:
-            limits["LDS"] = LDS_BYTES // _LDS_GRANULE // math.ceil(lds / _LDS_GRANULE)
+            limits["LDS"] = gpu.lds_bytes // gpu.lds_granule // math.ceil(lds / gpu.lds_granule)
         return limits

@@ -10,12 +10,12 @@ from typing import Protocol
 from hipsmith.emulator import abi
 from hipsmith.emulator.entry import Dimensions, Entry, initial_mode
 from hipsmith.emulator.faults import EXPLANATIONS, Fault, Report, fold
-from hipsmith.emulator.kernel import COMPUTE_UNITS, LDS_BYTES, Kernel
+from hipsmith.emulator.kernel import Kernel
 from hipsmith.emulator.memory import Allocation
 from hipsmith.emulator.native import core
 from hipsmith.errors import CannotJudgeError
 
-_WAVE, _MAX_THREADS, _MAX_WORK_ITEMS = 64, 1024, 2**32 - 1
+_MAX_WORK_ITEMS = 2**32 - 1
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Launch:
     @property
     def waves(self) -> int:
         """In each workgroup."""
-        return math.ceil(math.prod(self.block) / _WAVE)
+        return math.ceil(math.prod(self.block) / self.kernel.target.wave_size)
 
     @property
     def lds_bytes(self) -> int:
@@ -94,17 +94,18 @@ class Launch:
         if min(self.grid) < 1 or min(self.block) < 1:
             message = f"the launch is empty: grid {self.grid}, block {self.block}"
             return message, "round the grid's size up, or skip the launch"
+        gpu = self.kernel.target
         limits = {
-            "a workgroup can have": _MAX_THREADS,
+            "a workgroup can have": gpu.max_threads,
             "__launch_bounds__ allows": self.kernel.max_threads,
         }
         for limit, allowed in limits.items():
             if (threads := math.prod(self.block)) > allowed:
                 message = f"{threads:,} threads are more than the {allowed:,} that {limit}"
                 return message, "launch a smaller block"
-        if self.lds_bytes > LDS_BYTES:
+        if self.lds_bytes > gpu.lds_bytes:
             message = (
-                f"{self.lds_bytes:,} bytes of LDS are more than a compute unit's {LDS_BYTES:,}"
+                f"{self.lds_bytes:,} bytes of LDS are more than a compute unit's {gpu.lds_bytes:,}"
             )
             return message, "use smaller tiles or fewer stages"
         extents = (groups * size for groups, size in zip(self.grid, self.block, strict=True))
@@ -114,6 +115,7 @@ class Launch:
 
     def _request(self, threads: int, seed: int | None, time_limit: float) -> abi.Request:
         program, descriptor = self.kernel.program, self.kernel.descriptor
+        gpu = self.kernel.target
         return abi.Request(
             program=ctypes.addressof(program.records),
             program_size=len(program.records),
@@ -126,7 +128,8 @@ class Launch:
             vector_registers=program.vector_registers(self.kernel),
             lds_bytes=self.lds_bytes,
             scratch_bytes=self.kernel.scratch_bytes,
-            resident_workgroups=COMPUTE_UNITS * max(self.workgroups_per_unit, 1),
+            dies=gpu.dies,
+            resident_workgroups=gpu.compute_units * max(self.workgroups_per_unit, 1),
             threads=threads,
             shuffled=seed is not None,
             seed=(seed or 0) % 2**64,

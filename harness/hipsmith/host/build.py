@@ -13,6 +13,7 @@ from hipsmith.host import flags as compiler_flags
 from hipsmith.host.diagnosis import diagnose, diagnose_link
 from hipsmith.host.headers import INCLUDE_DIR, header_flags, headers_key
 from hipsmith.host.places import Origin, SourceMap
+from hipsmith.target import Target
 from hipsmith.toolchain import Clang, DeviceCode, ToolError, compile_device
 from hipsmith.toolchain.cache import content_key
 from hipsmith.toolchain.host import UndefinedSymbolError, compile_host, link_extension
@@ -50,7 +51,7 @@ class Unit:
 class Build:
     library: Path
     device_code: list[tuple[DeviceCode, SourceMap]]
-    foreign_target: str | None  # the GPU that the file asked for, if that was not gfx950
+    foreign_target: str | None  # the GPU that the file asked for, if that was not the target
 
 
 def runtime_objects(progress: Progress | None = None) -> list[Path]:
@@ -58,8 +59,9 @@ def runtime_objects(progress: Progress | None = None) -> list[Path]:
     return compile_objects(sorted(_RUNTIME.glob("*.cpp")), [INCLUDE_DIR], flags, progress)
 
 
-def build(units: Sequence[Unit], origin: Origin, clang: Clang) -> Build:
-    target = compiler_flags.foreign_target([f for unit in units if unit.is_hip for f in unit.flags])
+def build(units: Sequence[Unit], origin: Origin, clang: Clang, target: Target) -> Build:
+    hip_flags = [flag for unit in units if unit.is_hip for flag in unit.flags]
+    foreign = compiler_flags.foreign_target(hip_flags, target)
     objects: list[Future[Path]] = []
     kernels: list[tuple[Future[DeviceCode], SourceMap]] = []
     with ThreadPoolExecutor(2 * len(units) + 1) as pool:
@@ -67,21 +69,26 @@ def build(units: Sequence[Unit], origin: Origin, clang: Clang) -> Build:
         for unit in units:
             sources = SourceMap(unit.name, unit.text, origin)
             text, flags, key = _prepare(unit)
-            common: dict[str, Any] = {"name": unit.name, "clang": clang, "headers_key": key}
+            common: dict[str, Any] = {
+                "name": unit.name,
+                "clang": clang,
+                "headers_key": key,
+                "target": target,
+            }
             if unit.is_hip:
                 # Guards such as `#ifdef __gfx942__` must still pick the code that the author meant.
-                pretence = ["-U__gfx950__", f"-D__{target}__"] if target else []
+                pretence = [f"-U__{target.architecture}__", f"-D__{foreign}__"] if foreign else []
                 job = functools.partial(compile_device, text, [*flags, *pretence], **common)
                 kernels.append((pool.submit(_diagnosed, job, sources), sources))
             host = functools.partial(compile_host, text, flags=flags, is_hip=unit.is_hip, **common)
             objects.append(pool.submit(_diagnosed, host, sources))
     _raise_worst([*(job for job, _ in kernels), *objects])
     device_code = [(job.result(), sources) for job, sources in kernels]
-    if target:
-        _require_same_meaning([code for code, _ in device_code], target)
+    if foreign:
+        _require_same_meaning([code for code, _ in device_code], foreign)
     inputs = [*(job.result() for job in objects), *runtime.result()]
     library = _diagnosed(lambda: link_extension(inputs), SourceMap("", "", origin))
-    return Build(library, device_code, target)
+    return Build(library, device_code, foreign)
 
 
 def _prepare(unit: Unit) -> tuple[str, list[str], str]:
@@ -119,10 +126,10 @@ def _raise_worst(jobs: Sequence[Future[Any]]) -> None:
         raise min(errors, key=lambda each: each.exit_code if isinstance(each, HipsmithError) else 0)
 
 
-def _require_same_meaning(device_code: list[DeviceCode], target: str) -> None:
+def _require_same_meaning(device_code: list[DeviceCode], foreign: str) -> None:
     for code in device_code:
-        if found := _FP8_INSTRUCTION.search(code.listing):
+        if code.target.fp8 == "ocp" and (found := _FP8_INSTRUCTION.search(code.listing)):
             raise CannotJudgeError(
-                f"this build is for {target}, where {found[1]} works on FNUZ FP8. "
-                "The emulator runs gfx950, where it works on OCP FP8"
+                f"this build is for {foreign}, where {found[1]} works on FNUZ FP8. "
+                f"The emulator runs {code.target.architecture}, where it works on OCP FP8"
             )

@@ -16,6 +16,7 @@ from hipsmith.host.pages import spaced_bytes
 from hipsmith.host.places import Place
 from hipsmith.host.printf import take_printed
 from hipsmith.results.record import Finding
+from hipsmith.target import Target
 
 _LARGEST_ALLOCATION = 16 * 2**30
 _TO_DEVICE, _FROM_DEVICE = (1, 3), (2, 3)  # hipMemcpyKind
@@ -34,8 +35,8 @@ class Schedule:
 class Device:
     """Everything that one submission has loaded and allocated."""
 
-    def __init__(self, activity: Activity, schedule: Schedule) -> None:
-        self.activity = activity
+    def __init__(self, activity: Activity, schedule: Schedule, target: Target) -> None:
+        self.activity, self.target = activity, target
         self.memory = Memory()
         self.modules: list[DeviceModule] = []
         self.cpu_tensors: list[range] = []  # whose addresses the call has asked for

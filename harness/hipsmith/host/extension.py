@@ -17,9 +17,9 @@ from hipsmith.host.device import Device
 from hipsmith.host.literals import Literals
 from hipsmith.host.places import Origin
 from hipsmith.results.record import Finding
+from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.cache import scratch_folder
-from hipsmith.toolchain.device import ARCHITECTURE
 
 Text = str | Sequence[str] | None
 Flags = Sequence[str] | None
@@ -114,12 +114,12 @@ class Extensions:
         activity = self._device.activity
         origin = Origin(activity.submission, self._literals, self._root, activity.line())
         started = time.monotonic()
-        built = build(units, origin, self._clang)
+        built = build(units, origin, self._clang, self._device.target)
         activity.started += time.monotonic() - started  # the time limit is not for compiling
         with self._opening:
             if built.library not in self._opened:
                 if built.foreign_target:
-                    activity.add(_rebuilt(built.foreign_target, origin))
+                    activity.add(_rebuilt(built.foreign_target, self._device.target, origin))
                 self._device.load(built)
                 # A copy, so that its static variables are new even if the same file ran before.
                 path = scratch_folder() / f"{Path(name).name}.so"
@@ -164,12 +164,12 @@ def _cpp_unit(name: str, text: str, common: list[str], implicit: Sequence[str]) 
     return Unit(name, text, is_hip and "__global__" in text, common, implicit)
 
 
-def _rebuilt(target: str, origin: Origin) -> Finding:
+def _rebuilt(foreign: str, target: Target, origin: Origin) -> Finding:
     return Finding(
         "target",
         "warning",
-        f"this build is for {target}; it was rebuilt for {ARCHITECTURE}, and gets no time",
+        f"this build is for {foreign}; it was rebuilt for {target.architecture}, and gets no time",
         str(origin.path),
         origin.line,
-        advice=f"to run on an MI355X, it needs --offload-arch={ARCHITECTURE}",
+        advice=f"to run on an {target.name}, it needs --offload-arch={target.architecture}",
     )

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from hipsmith.errors import CannotJudgeError, SubmissionError
-from hipsmith.toolchain.device import ARCHITECTURE
+from hipsmith.target import Target
 
 # As the server's torch 2.10 passes them.
 COMMON = ("-std=c++17", "-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DTORCH_EXTENSION_NAME=module")
@@ -65,14 +65,15 @@ def include_folders(flags: Sequence[str]) -> list[str]:
     return joined + apart
 
 
-def foreign_target(flags: Sequence[str]) -> str | None:
-    """The older GPU that a build is for, if it leaves gfx950 out."""
+def foreign_target(flags: Sequence[str], target: Target) -> str | None:
+    """The older architecture that a build is for, if it leaves the target's out."""
     named = ",".join(match[1] for flag in flags if (match := _TARGET.fullmatch(flag)))
+    emulated = f"the emulator runs {target.architecture}"
     if not named and any(_NVIDIA.match(flag) for flag in flags):
-        raise CannotJudgeError("this build is for an NVIDIA GPU, and the emulator runs gfx950")
-    targets = re.findall(r"gfx\w+|native", named or os.environ.get("PYTORCH_ROCM_ARCH", ""))
-    if not targets or ARCHITECTURE in targets or "native" in targets:
+        raise CannotJudgeError(f"this build is for an NVIDIA GPU, and {emulated}")
+    wanted = re.findall(r"gfx\w+|native", named or os.environ.get("PYTORCH_ROCM_ARCH", ""))
+    if not wanted or target.architecture in wanted or "native" in wanted:
         return None
-    if older := [target for target in _REBUILDABLE if target in targets]:
+    if older := [each for each in _REBUILDABLE if each in wanted]:
         return older[0]
-    raise CannotJudgeError(f"this build is for {targets[0]}, and the emulator runs gfx950")
+    raise CannotJudgeError(f"this build is for {wanted[0]}, and {emulated}")

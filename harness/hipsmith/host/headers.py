@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hipsmith.host.places import bare_code
+from hipsmith.target import DEFAULT, Target
 from hipsmith.toolchain import Clang, DeviceCode, compile_device
 from hipsmith.toolchain.cache import cached, content_key
 
@@ -108,11 +109,11 @@ def standard_headers(source: str) -> list[str]:
 
 
 def compile_kernels(
-    source: str, flags: Sequence[str] = (), *, clang: Clang | None = None
+    source: str, flags: Sequence[str] = (), *, clang: Clang | None = None, target: Target = DEFAULT
 ) -> DeviceCode:
-    """Compile HIP text for gfx950 as C++20, with `hip/hip_runtime.h` already included."""
+    """Compile HIP text as C++20, with `hip/hip_runtime.h` already included."""
     all_flags = ["-std=c++20", *header_flags(source, []), *flags]
-    return compile_device(source, all_flags, clang=clang, headers_key=headers_key())
+    return compile_device(source, all_flags, clang=clang, headers_key=headers_key(), target=target)
 
 
 def _write_aliases(folder: Path) -> None:

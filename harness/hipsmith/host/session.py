@@ -22,6 +22,7 @@ from hipsmith.host.device import Device, Schedule
 from hipsmith.host.extension import Extensions
 from hipsmith.host.stand_ins import StandIns
 from hipsmith.host.tensors import TrackedTensors
+from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 
 # What the server has and nothing here stands in for, by the audit event that reaches for it.
@@ -45,8 +46,8 @@ _GPU_COMPILERS = {
 class Session:
     """Takes the process over for good, and then serves one submission after another."""
 
-    def __init__(self, root: Path, clang: Clang, schedule: Schedule) -> None:
-        self._root, self._clang, self._schedule = root, clang, schedule
+    def __init__(self, root: Path, clang: Clang, schedule: Schedule, target: Target) -> None:
+        self._root, self._clang, self._schedule, self._target = root, clang, schedule, target
         self._environment = dict(os.environ)
         self._is_running = False
         self._extensions: Extensions | None = None
@@ -55,7 +56,7 @@ class Session:
         self.device: Device
         self.tensors: TrackedTensors
 
-        torch_cuda.pretend(self._lack, self._synchronize)
+        torch_cuda.pretend(target, self._lack, self._synchronize)
         vars(torch).update(set_default_device=self._set_default_device)
         self._replace_cpp_extension()
         sys.meta_path.insert(0, self._stand_ins)
@@ -68,7 +69,7 @@ class Session:
         self._stand_ins.forget()
         os.environ.clear()
         os.environ.update(self._environment)
-        self.device = Device(activity, self._schedule)
+        self.device = Device(activity, self._schedule, self._target)
         self.tensors = TrackedTensors(self.device)
         self._extensions = Extensions(self.device, self._root, self._clang)
         Bridge.current = Bridge(self.device, self.tensors.storages)

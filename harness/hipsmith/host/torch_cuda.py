@@ -1,4 +1,4 @@
-"""`torch.cuda` and its neighbours, answering as if an MI355X were there."""
+"""`torch.cuda` and its neighbours, answering as if the target were there."""
 
 import contextlib
 import time
@@ -8,22 +8,8 @@ from typing import Any
 
 import torch
 
-from hipsmith.emulator.kernel import COMPUTE_UNITS, LDS_BYTES
 from hipsmith.host.tensors import GPU
-
-_PROPERTIES = types.SimpleNamespace(
-    name="AMD Instinct MI355X",
-    gcnArchName="gfx950:sramecc+:xnack-",
-    major=9,
-    minor=5,
-    total_memory=288 << 30,
-    multi_processor_count=COMPUTE_UNITS,
-    max_threads_per_multi_processor=2048,
-    shared_memory_per_block=LDS_BYTES,
-    shared_memory_per_multiprocessor=LDS_BYTES,
-    L2_cache_size=4 << 20,
-    warp_size=64,
-)
+from hipsmith.target import Target
 
 
 class Generator(torch.Generator):
@@ -72,7 +58,7 @@ class Event(Queue):
         return (end._seconds - self._seconds) * 1000
 
 
-def pretend(lack: Callable[[str], Any], synchronize: Callable[..., None]) -> None:
+def pretend(target: Target, lack: Callable[[str], Any], synchronize: Callable[..., None]) -> None:
     """Patch torch for the rest of the process. `lack` is told of what cannot be pretended."""
     answers = {
         **dict.fromkeys(("empty_cache", "set_device", "init"), None),
@@ -83,11 +69,11 @@ def pretend(lack: Callable[[str], Any], synchronize: Callable[..., None]) -> Non
         "is_current_stream_capturing": False,
         "current_device": 0,
         "device_count": 1,
-        "get_arch_list": ["gfx950"],
-        "get_device_name": _PROPERTIES.name,
-        "get_device_capability": (_PROPERTIES.major, _PROPERTIES.minor),
-        "get_device_properties": _PROPERTIES,
-        "mem_get_info": (_PROPERTIES.total_memory, _PROPERTIES.total_memory),
+        "get_arch_list": [target.architecture],
+        "get_device_name": target.device_name,
+        "get_device_capability": target.capability,
+        "get_device_properties": _properties(target),
+        "mem_get_info": (target.memory_bytes, target.memory_bytes),
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *_, _answer=answer, **__: _answer)
@@ -100,8 +86,24 @@ def pretend(lack: Callable[[str], Any], synchronize: Callable[..., None]) -> Non
         device=Queue,
         _lazy_init=lambda: lack("this use of torch.cuda"),
     )
-    vars(torch.version).update(hip="7.1.0", cuda=None)
+    vars(torch.version).update(hip=target.software and target.software.rocm, cuda=None)
     vars(torch).update(Generator=Generator, compile=_leave_uncompiled)
+
+
+def _properties(target: Target) -> types.SimpleNamespace:
+    return types.SimpleNamespace(
+        name=target.device_name,
+        gcnArchName=target.full_architecture,
+        major=target.capability[0],
+        minor=target.capability[1],
+        total_memory=target.memory_bytes,
+        multi_processor_count=target.compute_units,
+        max_threads_per_multi_processor=target.threads_per_unit,
+        shared_memory_per_block=target.lds_bytes,
+        shared_memory_per_multiprocessor=target.lds_bytes,
+        L2_cache_size=target.l2_bytes,
+        warp_size=target.wave_size,
+    )
 
 
 def _refusal(what: str, lack: Callable[[str], Any]) -> type:

@@ -4,7 +4,7 @@ import json
 
 from hipsmith.render.recipe import Entry, Recipe
 from hipsmith.render.sources import line_directive
-from hipsmith.render.targets import TARGETS
+from hipsmith.target import ARCHITECTURES
 
 _TYPES = {"tensor": "Pointer", "int": "int", "float": "float"}
 
@@ -20,7 +20,7 @@ struct Pointer {
 
 def generate_dispatch(recipe: Recipe, recipe_name: str) -> list[str]:
     """Lines of C++. A compiler's complaint about a launch points at the recipe's entry."""
-    api = TARGETS[recipe.target].api
+    api = ARCHITECTURES[recipe.target].platform.api
     arguments = recipe.glue.arguments
     lines = ["", line_directive(1, recipe_name), _POINTER]
     for entry in recipe.entries:

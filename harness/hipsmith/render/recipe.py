@@ -10,8 +10,8 @@ import yaml
 
 from hipsmith.errors import UsageError
 from hipsmith.render.glue import GLUE_NAME, Glue, load_glue
-from hipsmith.render.targets import TARGETS
 from hipsmith.render.template import Template, load_template, read_value
+from hipsmith.target import ARCHITECTURES, DEFAULT
 from hipsmith.workspace import CaseArgs, Workspace, format_case
 from hipsmith.workspace.document import Node, load_document, suggest
 
@@ -98,7 +98,7 @@ def load_recipe(workspace: Workspace, path: Path) -> Recipe:
     document.require_version(VERSION)
     nodes = document.fields(("fallback",), ("version", "target", "description", "flags", "shapes"))
     nodes = {key: node for key, node in nodes.items() if node.value or key == "fallback"}
-    target = nodes["target"].choice(TARGETS) if "target" in nodes else "gfx950"
+    target = nodes["target"].choice(ARCHITECTURES) if "target" in nodes else DEFAULT.architecture
     reader = _EntryReader(workspace, path, target)
     entries: list[Entry] = []
     for node in nodes["shapes"].items() if "shapes" in nodes else []:

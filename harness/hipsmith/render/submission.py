@@ -9,7 +9,7 @@ from hipsmith.render.glue import GLUE_NAME
 from hipsmith.render.recipe import Recipe
 from hipsmith.render.seal import UNSEALED, digest, seal
 from hipsmith.render.sources import Amalgam, name_source
-from hipsmith.render.targets import TARGETS
+from hipsmith.target import AMD, ARCHITECTURES, Target
 from hipsmith.workspace import Workspace
 
 _CTYPES = {"tensor": "ctypes.c_void_p", "int": "ctypes.c_int", "float": "ctypes.c_float"}
@@ -65,22 +65,23 @@ class BannedWordError(SubmissionError):
 
 def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
     """The submission that a recipe stands for. The same files always give the same text."""
-    target, glue = TARGETS[recipe.target], recipe.glue
+    target, glue = ARCHITECTURES[recipe.target], recipe.glue
+    architecture, target_flags = _build_settings(target)
     recipe_name = name_source(workspace, recipe.path)
     amalgam = Amalgam(workspace)
     for path in dict.fromkeys(entry.template.path for entry in recipe.entries):
         amalgam.add(path)
-    lines = [f"#include <{target.header}>", *amalgam.lines, *generate_dispatch(recipe, recipe_name)]
-    source = "\n".join(["", *lines, ""])
-    flags = "\n".join(f"        {json.dumps(flag)}," for flag in (*target.flags, *recipe.flags))
+    lines = [*amalgam.lines, *generate_dispatch(recipe, recipe_name)]
+    source = "\n".join(["", f"#include <{target.platform.header}>", *lines, ""])
+    flags = "\n".join(f"        {json.dumps(flag)}," for flag in (*target_flags, *recipe.flags))
     text = _FILE.substitute(
         header="\n".join(_header(workspace, recipe, recipe_name)),
         target=recipe.target,
         checksum=UNSEALED,
         imports=glue.imports,
         source=_literal(source),
-        variable=target.variable[0],
-        architecture=target.variable[1],
+        variable=target.platform.arch_variable,
+        architecture=architecture,
         # torch builds in a folder of this name, which two variants must not share.
         module=f"hipsmith_{digest(source + flags)}",
         flags=flags,
@@ -94,6 +95,19 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
     )
     _refuse_banned_words(workspace, text, amalgam.files | {GLUE_NAME: glue.text}, recipe_name)
     return seal(text)
+
+
+def _build_settings(target: Target) -> tuple[str, list[str]]:
+    """The architecture as torch's variable spells it, and the compiler's flags."""
+    common = ["-O3", "-std=c++20"]
+    if target.platform is AMD:
+        # With its arguments preloaded into SGPRs, a kernel's first load need not wait for another.
+        preload = ["-mllvm", "-amdgpu-kernarg-preload-count=16"]
+        return target.architecture, [f"--offload-arch={target.architecture}", *common, *preload]
+    major, minor = target.capability
+    code = target.full_architecture
+    gencode = f"-gencode=arch={code.replace('sm_', 'compute_')},code={code}"
+    return f"{major}.{minor}{target.features}", [gencode, *common]
 
 
 def _header(workspace: Workspace, recipe: Recipe, recipe_name: str) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hipsmith.render.expression import Expression, NotFixedError, Values, parse_expression
 from hipsmith.render.sources import Amalgam, name_source
-from hipsmith.render.targets import TARGETS
+from hipsmith.target import ARCHITECTURES
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.document import Node, parse_document
 
@@ -128,7 +128,7 @@ def load_template(workspace: Workspace, path: Path, dimensions: tuple[str, ...])
         files=tuple(amalgam.files),
         digest=hashlib.sha256("\n".join(amalgam.lines).encode(errors="replace")).hexdigest(),
         namespace=_namespace(own["namespace"], path),
-        target=own["target"].choice(TARGETS) if own["target"].value else None,
+        target=own["target"].choice(ARCHITECTURES) if own["target"].value else None,
         dimensions=dimensions,
         parameters=parameters,
         derived=derived,

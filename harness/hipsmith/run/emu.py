@@ -1,4 +1,4 @@
-"""The emulator back end: a submission's compiled gfx950 code, run on this machine's CPU."""
+"""The emulator back end: a submission's compiled code, run on this machine's CPU."""
 
 import functools
 import sys
@@ -18,29 +18,31 @@ from hipsmith.results.record import Finding
 from hipsmith.run.backend import Backend, Call, Machine, definition_line, import_kernel
 from hipsmith.run.native import build_native
 from hipsmith.run.options import Options
+from hipsmith.run.target import emulated_target
 from hipsmith.sanitizer import Sanitizer
 from hipsmith.tensors import tensors_in
 from hipsmith.timing import Clock, Model, load_model, profile_call
 from hipsmith.toolchain import Clang
-from hipsmith.toolchain.device import ARCHITECTURE
 from hipsmith.workspace import Workspace
 
 
 class EmuBackend(Backend):
     def __init__(self, workspace: Workspace, options: Options) -> None:
         self._workspace, self._options = workspace, options
+        self._target = emulated_target(workspace)
         self._clang = Clang.find(options.clang)
         chosen = options.constants
         self._model = load_model(workspace.root) if chosen is None else Model(chosen)
         build_native(_announce)
         schedule = Schedule(options.threads, options.schedule_seed)
-        self._session = Session(workspace.root, self._clang, schedule)
+        self._session = Session(workspace.root, self._clang, schedule, self._target)
         self._path = Path()
         self._kernel: Callable[[Any], Any] | None = None
 
     def machine(self) -> Machine:
         versions = {"clang": self._clang.version, "timing model": self._model.version}
-        return Machine("emu", "estimated", "emulated MI355X", versions, ARCHITECTURE)
+        gpu = self._target
+        return Machine("emu", "estimated", f"emulated {gpu.name}", versions, gpu.architecture)
 
     def task(self) -> AbstractContextManager[object]:
         return CudaOnCpu()
@@ -58,7 +60,9 @@ class EmuBackend(Backend):
             return Call(None, completed=False)
         self._place_inputs(data)
         sanitizer = Sanitizer() if sanitize else None
-        clock = Clock(existing=self._session.device.memory) if timed else None
+        clock = (
+            Clock(existing=self._session.device.memory) if timed and self._target.timed else None
+        )
         observers: list[Observer] = [each for each in (sanitizer, clock) if each is not None]
         activity = Activity(self._path, self._options.timeout, observers)
         output = self._session.run(activity, functools.partial(self._kernel, data))

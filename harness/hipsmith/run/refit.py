@@ -12,6 +12,7 @@ from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
 from hipsmith.results.record import Timing, score, shape_key
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
+from hipsmith.target import MI355X
 from hipsmith.timing.fit import Fit, Sample
 from hipsmith.timing.model import Model
 from hipsmith.workspace import Workspace
@@ -19,7 +20,7 @@ from hipsmith.workspace import Workspace
 MOST_SOURCES = 16  # the newest; each is emulated in every round
 _MOST_ROUNDS = 3
 _WORTHWHILE = 0.005  # of mean error, for another round
-_DEVICE = "MI355X"
+_DEVICE = MI355X.name
 
 
 @dataclass(frozen=True)

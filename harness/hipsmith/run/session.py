@@ -162,9 +162,13 @@ class Session:
                 if wanted == "gpu":
                     hint = "; use --backend emu" if target.can_emulate(targets) else ""
                     raise CannotJudgeError(f"{built_for}, but {obstacle}{hint}")
+        also = f", and {obstacle}" if obstacle else ""
+        try:
+            emulated = target.emulated_target(self.workspace).architecture
+        except CannotJudgeError as error:
+            raise CannotJudgeError(f"{error}{also}") from None
         if not target.can_emulate(targets):
-            also = f", and {obstacle}" if obstacle else ""
-            raise CannotJudgeError(f"{built_for}, but the emulator runs only gfx950 code{also}")
+            raise CannotJudgeError(f"{built_for}, but the emulator runs only {emulated} code{also}")
         return "emu"
 
     def _worker(self, backend: BackendName, slot: int = 0) -> WorkerProcess:

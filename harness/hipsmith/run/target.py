@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
+from hipsmith.errors import CannotJudgeError
 from hipsmith.rules import read_target
+from hipsmith.target import AMD, NVIDIA, TARGETS, Target
+from hipsmith.workspace import Workspace
 
-AMD, NVIDIA = "gfx", "sm_"
+_FAMILIES = {each.prefix: f"{each.vendor} GPUs" for each in (AMD, NVIDIA)}
 
 # Device files of AMD's driver, of NVIDIA's, and of either under WSL.
 _DRIVERS = ("/dev/kfd", "/dev/nvidiactl", "/dev/dxg")
@@ -20,6 +23,16 @@ def may_have_gpu() -> bool:
     return any(Path(driver).exists() for driver in _DRIVERS)
 
 
+def emulated_target(workspace: Workspace) -> Target:
+    """The leaderboard's GPU. A verdict from the emulator of another would be wrong both ways."""
+    if workspace.target is None or not workspace.target.emulated:
+        known = ", ".join(each.name for each in TARGETS if each.emulated)
+        raise CannotJudgeError(
+            f"{workspace.name} runs on {workspace.gpu}, and the emulator has only {known}"
+        )
+    return workspace.target
+
+
 def targets_of(text: str, leaderboard: str | None) -> list[str]:
     """Architectures such as `gfx950`, or whole families. None at all means that any GPU will do.
 
@@ -29,20 +42,22 @@ def targets_of(text: str, leaderboard: str | None) -> list[str]:
         return [declared]
     targets = sorted(set(_AMD_FLAG.findall(text)))
     if not targets and _AMD_INSTRUCTIONS.search(text):
-        targets = [leaderboard if leaderboard and leaderboard.startswith(AMD) else AMD]
+        targets = [
+            leaderboard if leaderboard and leaderboard.startswith(AMD.prefix) else AMD.prefix
+        ]
     if not targets and _HIP.search(text):
-        targets = [AMD]
-    return targets + ([NVIDIA] if _NVIDIA_FLAG.search(text) else [])
+        targets = [AMD.prefix]
+    return targets + ([NVIDIA.prefix] if _NVIDIA_FLAG.search(text) else [])
 
 
 def runs_on(targets: list[str], architecture: str) -> bool:
-    return not targets or architecture in targets or architecture[: len(AMD)] in targets
+    families = tuple(each for each in targets if each in _FAMILIES)
+    return not targets or architecture in targets or architecture.startswith(families)
 
 
 def can_emulate(targets: list[str]) -> bool:
-    return not targets or any(target.startswith(AMD) for target in targets)
+    return not targets or any(target.startswith(AMD.prefix) for target in targets)
 
 
 def describe(targets: list[str]) -> str:
-    names = {AMD: "AMD GPUs", NVIDIA: "NVIDIA GPUs"}
-    return " and ".join(names.get(target, target) for target in targets)
+    return " and ".join(_FAMILIES.get(target, target) for target in targets)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hipsmith.emulator.kernel import COMPUTE_UNITS
 from hipsmith.emulator.lane_maps import LANES
 from hipsmith.timing.clock import launch_us
 from hipsmith.timing.figures import Advice, KernelProfile
@@ -32,6 +31,7 @@ class Adviser:
         threads: int,
     ) -> None:
         self._profile, self._trace, self._rows = profile, trace, ledger.rows
+        self._gpu = trace.launch.kernel.target
         self._values, self._places, self._threads = values, places, threads
         self._costs, self._cycles = trace.costs(values), ledger.totals.end
 
@@ -106,16 +106,17 @@ class Adviser:
             yield Advice(
                 "occupancy",
                 f"occupancy is limited by {occupancy.limited_by} ({used[occupancy.limited_by]}) to "
-                f"{occupancy.waves_per_simd:g} of 8 waves a SIMD, so the grid takes "
-                f"{occupancy.rounds} rounds: use less, or launch fewer workgroups",
+                f"{occupancy.waves_per_simd:g} of {self._gpu.waves_per_simd} waves a SIMD, "
+                f"so the grid takes {occupancy.rounds} rounds: "
+                "use less, or launch fewer workgroups",
                 saving,
             )
 
     def _idle_units(self) -> Iterator[Advice]:
-        used = self._profile.occupancy.units_used
+        used, units = self._profile.occupancy.units_used, self._gpu.compute_units
         is_long = self._profile.running_us > 2 * self._values["launch_us"]
-        if is_long and used <= COMPUTE_UNITS * 3 / 4:
-            message = f"only {used} of {COMPUTE_UNITS} compute units have work"
+        if is_long and used <= units * 3 / 4:
+            message = f"only {used} of {units} compute units have work"
             yield Advice("idle-units", f"{message}: split it among more workgroups", None)
 
     def _idle_lanes(self) -> Iterator[Advice]:

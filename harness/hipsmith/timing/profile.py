@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hipsmith.emulator import Instruction, Kernel, Launch, Unit
-from hipsmith.emulator.kernel import COMPUTE_UNITS
+from hipsmith.target import Target
 from hipsmith.timing import figures
 from hipsmith.timing.advice import Adviser, advise_on_call
 from hipsmith.timing.clock import Clock, launch_us, running_us
@@ -22,7 +22,6 @@ from hipsmith.timing.trace import Trace
 Place = tuple[str | None, int | None]
 Locate = Callable[[Kernel, Instruction], Place | None]
 
-_SIMDS = 4
 _WORTH_A_NOTE = 1.25  # times the least work
 
 
@@ -84,7 +83,9 @@ def _describe(
         coalescing=_coalescing(ledger.rows),
         bank_conflicts=_bank_conflicts(ledger.rows),
         stalls=dict(zip(STATES, (spent / spent.sum()).round(4).tolist(), strict=True)),
-        roofline=_roofline(moved, ledger.totals.matrix_cycles, running, values),
+        roofline=_roofline(
+            moved, ledger.totals.matrix_cycles, running, values, trace.launch.kernel.target
+        ),
         lines=_lines(ledger, places),
         assembly=_assembly(launch.kernel, ledger, places),
     )
@@ -106,13 +107,13 @@ def _resources(launch: Launch) -> figures.Resources:
 def _occupancy(launch: Launch) -> figures.Occupancy:
     limits = launch.kernel.occupancy_limits(launch.waves, launch.dynamic_lds)
     limit = min(limits, key=limits.__getitem__)
-    places = max(limits[limit], 1)
+    places, gpu = max(limits[limit], 1), launch.kernel.target
     return figures.Occupancy(
         workgroups_per_unit=places,
-        waves_per_simd=places * launch.waves / _SIMDS,
+        waves_per_simd=places * launch.waves / gpu.simds,
         limited_by=limit,
-        units_used=min(launch.workgroups, COMPUTE_UNITS),
-        rounds=math.ceil(launch.workgroups / (places * COMPUTE_UNITS)),
+        units_used=min(launch.workgroups, gpu.compute_units),
+        rounds=math.ceil(launch.workgroups / (places * gpu.compute_units)),
     )
 
 
@@ -149,10 +150,10 @@ def _bank_conflicts(rows: Any) -> figures.BankConflicts:
 
 
 def _roofline(
-    moved: figures.Bytes, matrix_cycles: int, running: float, values: Values
+    moved: figures.Bytes, matrix_cycles: int, running: float, values: Values, gpu: Target
 ) -> figures.Roofline:
     memory = (moved.minimum_read + moved.minimum_written) / constants()["hbm_tb_s"].most / 1e6
-    matrix = matrix_cycles / (COMPUTE_UNITS * _SIMDS) / values["clock_ghz"] / 1000
+    matrix = matrix_cycles / (gpu.compute_units * gpu.simds) / values["clock_ghz"] / 1000
     fraction = max(memory, matrix) / running
     return figures.Roofline(round(memory, 4), round(matrix, 4), round(fraction, 4))
 

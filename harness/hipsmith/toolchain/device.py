@@ -5,15 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hipsmith.target import DEFAULT, Target
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, ToolError, link_shared
 
-ARCHITECTURE = "gfx950"
 SOURCE_NAME = "source.hip"  # what messages and line tables call text before any `#line`
-
-# What hipcc passes unless told otherwise. Contraction is clang's own default for HIP, which fuses
-# across statements but honours pragmas; naming it would switch the back end's fusion as well.
-HIP_FLAGS = ("-x", "hip", f"--offload-arch={ARCHITECTURE}", "-nogpuinc", "-nogpulib", "-O3")
 
 _DEVICE_FLAGS = (
     "--cuda-device-only",
@@ -22,7 +18,6 @@ _DEVICE_FLAGS = (
     "-fno-discard-value-names",
     *("-mllvm", "-print-after=amdgpu-lower-module-lds"),
 )
-_ASSEMBLER = ("-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", ARCHITECTURE)
 _LOCATION = re.compile(r"\s*\.loc\s[^;]*; (.+?:[1-9]\d*:\d+)")
 _IR_DUMP = re.compile(r"^(?:; )?\*\*\* IR Dump After .*\n", re.MULTILINE)
 _IR_END = re.compile(r"^\S.*?: (?:fatal error|error|warning|remark): |^error: ", re.MULTILINE)
@@ -30,11 +25,21 @@ _IR_END = re.compile(r"^\S.*?: (?:fatal error|error|warning|remark): |^error: ",
 
 @dataclass(frozen=True)
 class DeviceCode:
-    """Compiled gfx950 code, in the three forms that the emulator and its observers read."""
+    """Compiled code, in the three forms that the emulator and its observers read."""
 
     listing: str  # the assembler's canonical text, with encodings, line tables and metadata
     code_object: bytes  # the linked ELF file
     lowered_ir: str = ""  # LLVM IR after LDS layout, which tells one shared array from the next
+    target: Target = DEFAULT
+
+
+def hip_flags(target: Target) -> list[str]:
+    """What hipcc passes unless told otherwise.
+
+    Contraction is clang's own default for HIP, which fuses across statements but honours pragmas;
+    naming it would switch the back end's fusion as well.
+    """
+    return ["-x", "hip", f"--offload-arch={target.architecture}", "-nogpuinc", "-nogpulib", "-O3"]
 
 
 def compile_device(
@@ -44,10 +49,11 @@ def compile_device(
     name: str = SOURCE_NAME,
     clang: Clang | None = None,
     headers_key: str = "",
+    target: Target = DEFAULT,
 ) -> DeviceCode:
-    """Compile HIP text for gfx950. `headers_key` stands for the content of what it includes."""
+    """Compile HIP text. `headers_key` stands for the content of what it includes."""
     compiler = clang or Clang.find()
-    arguments = [*HIP_FLAGS, *flags, *compiler.system_flags, *_DEVICE_FLAGS]
+    arguments = [*hip_flags(target), *flags, *compiler.system_flags, *_DEVICE_FLAGS]
     text = source.encode(errors="replace")
 
     def build(folder: Path) -> None:
@@ -58,31 +64,33 @@ def compile_device(
             raise ToolError(_split_output(error.output)[0]) from None
         (folder / "lowered.ll").write_bytes(_split_output(output)[1].encode())
         try:
-            _assemble(compiler, folder)
+            _assemble(compiler, folder, target)
         except ToolError as error:
             assembly = (folder / "device.s").read_bytes().decode(errors="replace")
             raise ToolError(_in_source_terms(error.output, assembly)) from None
 
     key = content_key(compiler.version, headers_key, name, text, *arguments)
-    return _load(cached("device", key, build))
+    return _load(cached("device", key, build), target)
 
 
-def assemble(assembly: str, *, clang: Clang | None = None) -> DeviceCode:
-    """Assemble gfx950 text that holds its own kernel descriptors and metadata."""
+def assemble(assembly: str, *, clang: Clang | None = None, target: Target = DEFAULT) -> DeviceCode:
+    """Assemble text that holds its own kernel descriptors and metadata."""
     compiler = clang or Clang.find()
 
     def build(folder: Path) -> None:
         (folder / "device.s").write_bytes(assembly.encode())
         (folder / "lowered.ll").touch()
-        _assemble(compiler, folder)
+        _assemble(compiler, folder, target)
 
-    return _load(cached("device", content_key(compiler.version, assembly), build))
+    key = content_key(compiler.version, target.architecture, assembly)
+    return _load(cached("device", key, build), target)
 
 
-def _assemble(clang: Clang, folder: Path) -> None:
+def _assemble(clang: Clang, folder: Path, target: Target) -> None:
+    assembler = ["-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", target.architecture]
     as_text = ["-filetype", "asm", "-show-encoding"]
-    clang.run([*_ASSEMBLER, *as_text, "device.s", "-o", "listing.s"], folder)
-    clang.run([*_ASSEMBLER, "-filetype", "obj", "device.s", "-o", "device.o"], folder)
+    clang.run([*assembler, *as_text, "device.s", "-o", "listing.s"], folder)
+    clang.run([*assembler, "-filetype", "obj", "device.s", "-o", "device.o"], folder)
     link_shared(["--no-undefined", folder / "device.o"], folder / "device.so")
     (folder / "device.s").unlink()
     (folder / "device.o").unlink()
@@ -110,9 +118,10 @@ def _split_output(output: str) -> tuple[str, str]:
     return before + dump[end:], dump[:end]
 
 
-def _load(folder: Path) -> DeviceCode:
+def _load(folder: Path, target: Target) -> DeviceCode:
     return DeviceCode(
         listing=(folder / "listing.s").read_bytes().decode(errors="replace"),
         code_object=(folder / "device.so").read_bytes(),
         lowered_ir=(folder / "lowered.ll").read_bytes().decode(),
+        target=target,
     )

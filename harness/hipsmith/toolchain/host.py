@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError
+from hipsmith.target import DEFAULT, Target
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, link_shared, zig_folder
-from hipsmith.toolchain.device import HIP_FLAGS
+from hipsmith.toolchain.device import hip_flags
 from hipsmith.toolchain.library import compile_objects
 
 _HOST_FLAGS = ("-O1", "-fPIC", "-fno-stack-protector")
@@ -55,11 +56,19 @@ class UndefinedSymbolError(CannotJudgeError):
 
 
 def compile_host(
-    source: str, name: str, flags: Sequence[str], *, is_hip: bool, clang: Clang, headers_key: str
+    source: str,
+    name: str,
+    flags: Sequence[str],
+    *,
+    is_hip: bool,
+    clang: Clang,
+    headers_key: str,
+    target: Target = DEFAULT,
 ) -> Path:
     """Compile text to an object file. Messages call the text `name`."""
     # Without a unit id, every unit's embedded binary has the one name that the runtime defines.
-    language = [*HIP_FLAGS, "--cuda-host-only", "-fuse-cuid=none"] if is_hip else ["-x", "c++"]
+    as_hip = [*hip_flags(target), "--cuda-host-only", "-fuse-cuid=none"]
+    language = as_hip if is_hip else ["-x", "c++"]
     arguments = [*language, *flags, *clang.system_flags, *_HOST_FLAGS]
     text = source.encode(errors="replace")
 

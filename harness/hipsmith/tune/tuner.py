@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from hipsmith.errors import CannotJudgeError
 from hipsmith.render import Entry, Recipe, Template, render_recipe
 from hipsmith.results.record import Timing
+from hipsmith.target import ARCHITECTURES
 from hipsmith.tune.judging import CANDIDATE, Verdict
 from hipsmith.tune.pools import Pool, task_files
 from hipsmith.tune.search import Search
@@ -86,7 +87,7 @@ class Tuner:
     def _submit(self, entry: Entry, case: CaseArgs) -> Future[Verdict]:
         alone = replace(self.recipe, entries=(replace(entry, line=1),))
         text = render_recipe(self.workspace, alone)
-        return self.pool.submit(text, case, emulate_too=self.recipe.target == "gfx950")
+        return self.pool.submit(text, case, emulate_too=ARCHITECTURES[self.recipe.target].timed)
 
     def _accept(self, verdict: Verdict) -> Verdict:
         if verdict.status == "timed" and verdict.conditions != self._conditions:

@@ -10,6 +10,7 @@ import yaml
 
 from hipsmith.errors import UsageError
 from hipsmith.files import read_bytes
+from hipsmith.target import DEFAULT
 from hipsmith.workspace.cases import read_cases
 from hipsmith.workspace.config import TASK_KEYS, VERSION, read_workspace
 from hipsmith.workspace.document import Node, load_document, parse_document
@@ -17,7 +18,7 @@ from hipsmith.workspace.layout import CONFIG_NAME
 from hipsmith.workspace.starters import starter_files
 
 MAX_FILE_BYTES = 16_000_000
-DEFAULT_GPU = "MI355X"
+DEFAULT_GPU = DEFAULT.name
 
 _UPLOAD = "@SUBMISSION@"
 _SETTINGS = (

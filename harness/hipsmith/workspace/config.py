@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hipsmith.errors import UsageError
+from hipsmith.target import Target, find_target
 from hipsmith.workspace.cases import CaseArgs, parse_case, read_cases
 from hipsmith.workspace.document import Node, load_document
 from hipsmith.workspace.layout import CONFIG_NAME
@@ -20,15 +21,6 @@ TASK_KEYS = (
     *("tests", "benchmarks", "test_timeout", "benchmark_timeout", "ranked_timeout"),
     *("ranking_by", "seed"),
 )
-
-_ARCHITECTURES = {
-    "MI355": "gfx950",
-    "MI350": "gfx950",
-    "MI325": "gfx942",
-    "MI300": "gfx942",
-    "H100": "sm_90",
-    "H200": "sm_90",
-}
 
 
 @dataclass(frozen=True)
@@ -94,10 +86,14 @@ class Workspace:
         return self.tests + self.benchmarks
 
     @property
+    def target(self) -> Target | None:
+        """The leaderboard's GPU, if it is one that we know."""
+        return find_target(self.gpu)
+
+    @property
     def architecture(self) -> str | None:
         """The instruction set of the leaderboard's GPU, if it is one that we know."""
-        gpu = self.gpu.upper()
-        return next((arch for name, arch in _ARCHITECTURES.items() if gpu.startswith(name)), None)
+        return self.target.architecture if self.target else None
 
     @property
     def submissions_dir(self) -> Path:

@@ -10,8 +10,9 @@ import numpy as np
 from emulator.random_functions.source import VARIABLES, WAVES, program
 from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.errors import CannotJudgeError
+from hipsmith.target import MI355X
 from hipsmith.toolchain import Clang, ToolError, assemble, build_library
-from hipsmith.toolchain.device import HIP_FLAGS
+from hipsmith.toolchain.device import hip_flags
 
 _FLAGS = ("-std=c++20", "-ffp-contract=off", "-w")
 _LANES = 64 * WAVES
@@ -59,7 +60,13 @@ def compile_for_device(source, level, clang):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "a.hip").write_text(source)
-        options = [*HIP_FLAGS, *_FLAGS, level, "--cuda-device-only", "-fno-crash-diagnostics"]
+        options = [
+            *hip_flags(MI355X),
+            *_FLAGS,
+            level,
+            "--cuda-device-only",
+            "-fno-crash-diagnostics",
+        ]
         clang.run([*options, "-S", "a.hip", "-o", "a.s"], folder)
         return assemble((folder / "a.s").read_text(), clang=clang)
 

@@ -33,6 +33,7 @@ struct Request {
   u32 workgroup_id_mask;  // which of x, y and z follow the user scalars
   u32 work_item_dimensions;
   u32 vector_registers, lds_bytes, scratch_bytes;
+  u32 dies;                 // workgroups go to them in turn
   u32 resident_workgroups;  // how many the device holds at once
   u32 threads;
   u32 shuffled;  // vary the order of waves and workgroups by `seed`

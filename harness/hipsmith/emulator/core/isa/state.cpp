@@ -7,7 +7,6 @@ namespace hipsmith {
 namespace {
 
 constexpr u32 kModeId = 1, kDieId = 20;
-constexpr u32 kDies = 8;
 
 // What `hwreg(id, offset, size)` names.
 struct Field {
@@ -20,7 +19,8 @@ struct Field {
 void get_register(Wave& wave, const Instruction& in) {
   const Field field(in.operands[1]);
   if (field.id != kModeId && field.id != kDieId) return wave.refuse(in, "lacks this register");
-  const u32 value = field.id == kModeId ? wave.mode() : wave.workgroup->id % kDies;
+  const u32 value =
+      field.id == kModeId ? wave.mode() : wave.workgroup->id % wave.workgroup->launch.dies;
   wave.set_uniform(in.operands[0], extract(value, field.offset, field.size));
 }
 
