@@ -3,7 +3,7 @@
 # For NVIDIA's H100 and H200. Its times say nothing about an MI355X.
 # Rendered from submissions/hopper.yaml. Edit that or its templates.
 # hipsmith target: sm_90
-# hipsmith checksum: b891ba3bacc42336
+# hipsmith checksum: b14f31072bbc0a62
 
 import ctypes
 import os
@@ -89,28 +89,19 @@ derived:
 #line 1 "kernels/common/mxfp4.h"
 // MXFP4 as the task defines it: the scale rule, and where B's shuffled bytes lie.
 
-#line 1 "kernels/common/problem.h"
-// What every template's launch function receives, on any target.
-#line 4 "kernels/common/problem.h"
+#line 1 "kernels/common/basics.h"
+// The runtime's header and the arithmetic of shapes, for any task and any target.
+#line 4 "kernels/common/basics.h"
 #include <stddef.h>
 #include <stdint.h>
 
 #if defined(__HIP__)
 #include <hip/hip_runtime.h>
 #else
-#line 10 "kernels/common/problem.h"
+#line 10 "kernels/common/basics.h"
 #include <cuda_runtime.h>
 #endif
-#line 13 "kernels/common/problem.h"
-// C = quantise(A) * transpose(B). The members follow the arguments of launch() in glue.py.
-struct Problem {
-  const uint16_t* a;        // m x k, bf16
-  const uint8_t* b;         // n x k, E2M1, shuffled
-  const uint8_t* b_scales;  // n x k/32, E8M0, shuffled and padded
-  uint16_t* c;              // m x n, bf16
-  int m, n, k;
-};
-
+#line 13 "kernels/common/basics.h"
 __host__ __device__ constexpr int ceil_div(int x, int y) { return (x + y - 1) / y; }
 
 // A dimension that the recipe fixes is a constant in the template's Config; any other is 0 there.
@@ -145,6 +136,18 @@ __host__ __device__ constexpr uint32_t b_scale_offset(uint32_t row, uint32_t blo
 }
 
 }  // namespace mxfp4
+
+#line 1 "kernels/common/problem.h"
+// What every template's launch function receives, on any target.
+#line 6 "kernels/common/problem.h"
+// C = quantise(A) * transpose(B). The members follow the arguments of launch() in glue.py.
+struct Problem {
+  const uint16_t* a;        // m x k, bf16
+  const uint8_t* b;         // n x k, E2M1, shuffled
+  const uint8_t* b_scales;  // n x k/32, E8M0, shuffled and padded
+  uint16_t* c;              // m x n, bf16
+  int m, n, k;
+};
 
 #line 1 "kernels/sm90/mma.h"
 // The tensor cores. They compute C transposed: B takes the instruction's 16 or 64 rows, from
@@ -430,7 +433,7 @@ INLINE void wgmma(Fragment (&c)[Groups], const Slice& b, uint64_t a) {
 }
 
 }  // namespace sm90
-#line 14 "kernels/sm90/operands.h"
+#line 15 "kernels/sm90/operands.h"
 namespace sm90 {
 
 constexpr uint32_t kStepBlocks = 4;
@@ -1242,7 +1245,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["TORCH_CUDA_ARCH_LIST"] = "9.0a"
 library_path = load_inline(
-    name="hipsmith_13e298a176da3e0c",
+    name="hipsmith_0105649c654110f7",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

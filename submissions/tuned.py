@@ -4,7 +4,7 @@
 # For each benchmark shape, the kernel with the lowest estimated time.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 4ecf3be23154b604
+# hipsmith checksum: 51c084b8991c4a69
 
 import ctypes
 import os
@@ -97,28 +97,19 @@ search:
 #line 1 "kernels/common/mxfp4.h"
 // MXFP4 as the task defines it: the scale rule, and where B's shuffled bytes lie.
 
-#line 1 "kernels/common/problem.h"
-// What every template's launch function receives, on any target.
-#line 4 "kernels/common/problem.h"
+#line 1 "kernels/common/basics.h"
+// The runtime's header and the arithmetic of shapes, for any task and any target.
+#line 4 "kernels/common/basics.h"
 #include <stddef.h>
 #include <stdint.h>
 
 #if defined(__HIP__)
 #include <hip/hip_runtime.h>
 #else
-#line 10 "kernels/common/problem.h"
+#line 10 "kernels/common/basics.h"
 #include <cuda_runtime.h>
 #endif
-#line 13 "kernels/common/problem.h"
-// C = quantise(A) * transpose(B). The members follow the arguments of launch() in glue.py.
-struct Problem {
-  const uint16_t* a;        // m x k, bf16
-  const uint8_t* b;         // n x k, E2M1, shuffled
-  const uint8_t* b_scales;  // n x k/32, E8M0, shuffled and padded
-  uint16_t* c;              // m x n, bf16
-  int m, n, k;
-};
-
+#line 13 "kernels/common/basics.h"
 __host__ __device__ constexpr int ceil_div(int x, int y) { return (x + y - 1) / y; }
 
 // A dimension that the recipe fixes is a constant in the template's Config; any other is 0 there.
@@ -401,7 +392,19 @@ search:
   - mfma == 16 or rows >= 32
 */
 
-#line 19 "kernels/gfx950/tile.h"
+
+#line 1 "kernels/common/problem.h"
+// What every template's launch function receives, on any target.
+#line 6 "kernels/common/problem.h"
+// C = quantise(A) * transpose(B). The members follow the arguments of launch() in glue.py.
+struct Problem {
+  const uint16_t* a;        // m x k, bf16
+  const uint8_t* b;         // n x k, E2M1, shuffled
+  const uint8_t* b_scales;  // n x k/32, E8M0, shuffled and padded
+  uint16_t* c;              // m x n, bf16
+  int m, n, k;
+};
+#line 20 "kernels/gfx950/tile.h"
 namespace gfx950 {
 
 // K is counted in steps of 128 values, in slices that one MFMA consumes, and in blocks of 32.
@@ -1212,7 +1215,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_b624ecdd0301386d",
+    name="hipsmith_f8129954806ac1d7",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

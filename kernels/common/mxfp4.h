@@ -1,7 +1,7 @@
 // MXFP4 as the task defines it: the scale rule, and where B's shuffled bytes lie.
 #pragma once
 
-#include "problem.h"
+#include "basics.h"
 
 namespace mxfp4 {
 

@@ -1,14 +1,7 @@
 // What every template's launch function receives, on any target.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
-#if defined(__HIP__)
-#include <hip/hip_runtime.h>
-#else
-#include <cuda_runtime.h>
-#endif
+#include "basics.h"
 
 // C = quantise(A) * transpose(B). The members follow the arguments of launch() in glue.py.
 struct Problem {
@@ -18,8 +11,3 @@ struct Problem {
   uint16_t* c;              // m x n, bf16
   int m, n, k;
 };
-
-__host__ __device__ constexpr int ceil_div(int x, int y) { return (x + y - 1) / y; }
-
-// A dimension that the recipe fixes is a constant in the template's Config; any other is 0 there.
-__host__ __device__ constexpr int fixed_or(int fixed, int given) { return fixed ? fixed : given; }

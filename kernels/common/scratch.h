@@ -1,7 +1,7 @@
 // Device memory that a template keeps from call to call.
 #pragma once
 
-#include "problem.h"
+#include "basics.h"
 
 // At least `bytes` for this Config alone, zeroed when first handed out and never again: a kernel
 // must leave zero whatever it needs to find zero. Null if the device is out of memory; return

@@ -1,7 +1,7 @@
 // One thin wrapper for each gfx950 instruction that the templates need, right on clang 20 to 22.
 #pragma once
 
-#include "../common/problem.h"
+#include "../common/basics.h"
 
 #define INLINE __device__ __forceinline__
 

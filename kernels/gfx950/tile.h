@@ -14,6 +14,7 @@ search:
 */
 
 #include "../common/mxfp4.h"
+#include "../common/problem.h"
 #include "intrinsics.h"
 
 namespace gfx950 {

@@ -1,7 +1,7 @@
 // Arithmetic on two bf16 values at once. It needs none of cuda_bf16.h, which is slow to compile.
 #pragma once
 
-#include "../common/problem.h"
+#include "../common/basics.h"
 
 #define INLINE __device__ __forceinline__
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "../common/mxfp4.h"
+#include "../common/problem.h"
 #include "mma.h"
 
 namespace sm90 {
