@@ -32,6 +32,18 @@ class Software:
     python: str
 
 
+@dataclass(frozen=True)
+class Caches:
+    """What the timing model needs to know of the way to memory, besides L2's size."""
+
+    line_bytes: int
+    l1_bytes: int
+    l1_tag_banks: int
+    scalar_bytes: int  # shared by two compute units
+    l2_channels: int  # of one die
+    page_bytes: int  # what one address translation covers
+
+
 @dataclass(frozen=True, kw_only=True)
 class Target:
     """A GPU. NVIDIA's have their figures under AMD's names: a compute unit is an SM, and so on."""
@@ -56,6 +68,7 @@ class Target:
     lds_bytes: int  # the most that one workgroup can have
     lds_granule: int = 128
     l2_bytes: int  # of one die
+    caches: Caches | None = None
     memory_bytes: int
     fp8: Literal["ocp", "fnuz"] | None
 
@@ -89,6 +102,14 @@ MI355X = Target(
     lds_bytes=160 * KIB,
     lds_granule=1280,
     l2_bytes=4 * MIB,
+    caches=Caches(
+        line_bytes=128,
+        l1_bytes=32 * KIB,
+        l1_tag_banks=4,
+        scalar_bytes=16 * KIB,
+        l2_channels=16,
+        page_bytes=2 * MIB,
+    ),
     memory_bytes=288 * GIB,
     fp8="ocp",
     software=Software(rocm="7.1.0", torch="2.10.0", triton="3.6.0", python="3.12"),

@@ -4,6 +4,7 @@ import ctypes
 import enum
 import functools
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,11 +68,14 @@ class Opcode:
     handler: int
 
 
-def build_observer(folder: Path, progress: Progress | None = None) -> Path:
+def build_observer(
+    folder: Path, progress: Progress | None = None, macros: Mapping[str, int] | None = None
+) -> Path:
     """Build the C++ files under `folder` against the core's headers, largest first."""
     sources = sorted(folder.rglob("*.cpp"), key=lambda path: (-path.stat().st_size, path))
     native = os.environ.get("HIPSMITH_PORTABLE") != "1"
-    return build_library(sources, [CORE_DIR], _FLAGS, native=native, progress=progress)
+    flags = [*_FLAGS, *(f"-D{name}={value}" for name, value in (macros or {}).items())]
+    return build_library(sources, [CORE_DIR], flags, native=native, progress=progress)
 
 
 def build_core(progress: Progress | None = None) -> Path:
