@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from hipsmith.cli.options import complete_submission, json_option, workspace_option
+from hipsmith.cli.options import complete_submission, json_option, strict_option, workspace_option
 from hipsmith.cli.output import print_json
 from hipsmith.cli.report import print_record
 from hipsmith.results import Finding, Record, Source, to_json
@@ -13,9 +13,10 @@ from hipsmith.results import Finding, Record, Source, to_json
 
 @click.command("lint")
 @click.argument("submission", shell_complete=complete_submission)
+@strict_option
 @workspace_option
 @json_option
-def command(submission: str, workspace_path: Path | None, as_json: bool) -> None:
+def command(submission: str, strict: bool, workspace_path: Path | None, as_json: bool) -> None:
     """Report what the server would refuse.
 
     SUBMISSION is a recipe's name or the path of a file. Nothing is compiled or run.
@@ -32,6 +33,8 @@ def command(submission: str, workspace_path: Path | None, as_json: bool) -> None
     except BannedWordError as error:
         source = Source(Path(submission).stem)
         findings = [Finding("rule", "error", error.message, error.file, error.line)]
+    if strict:
+        findings = [finding.as_error() for finding in findings]
     record = Record(source, leaderboard=workspace.name, findings=findings)
     if as_json:
         print_json(to_json(record))

@@ -61,6 +61,8 @@ clang_option = click.option(
     help="Emulator: compile with this clang instead of ziglang's.",
 )
 
+strict_option = click.option("--strict", is_flag=True, help="Treat every warning as an error.")
+
 _RUN_OPTIONS = (
     click.option(
         "--backend",
@@ -77,6 +79,7 @@ _RUN_OPTIONS = (
         metavar="SECONDS",
         help="Time limit for one call of the submission.",
     ),
+    strict_option,
     click.option(
         "--no-sanitize",
         "sanitize",

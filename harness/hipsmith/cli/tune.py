@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -101,6 +102,8 @@ def command(
         raise click.UsageError("Give --jobs or --dask, but not both.")
     if not options.sanitize:
         raise click.UsageError("tune checks every candidate with the sanitizer.")
+    # A candidate with a warning never wins anyway, and must not be stored as wrong.
+    options = replace(options, strict=False)
     workspace = Workspace.find(workspace_path)
     recipe = load_recipe(workspace, require_recipe(workspace, name))
     cases = [workspace.parse_case(spec) for spec in case_specs] or workspace.benchmarks

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 SCHEMA = 1
@@ -48,6 +48,9 @@ class Finding:
     wave: int | None = None
     lane: int | None = None
     count: int = 1  # repeats folded into this one; the place is that of the first
+
+    def as_error(self) -> "Finding":
+        return replace(self, severity="error")
 
 
 @dataclass

@@ -17,6 +17,7 @@ class Options:
     backend: BackendName = "auto"
     timeout: float = 60.0  # seconds for one call of the submission
     second_call: bool = True  # refill the inputs and call again, to catch stale results
+    strict: bool = False  # every warning is an error
 
     # The emulator's.
     sanitize: bool = True

@@ -74,7 +74,7 @@ class Session:
                 CaseResult(args, None, "benchmark" if args in workspace.benchmarks else "test")
                 for args in cases
             ]
-        trial = Trial(workspace, path, results)
+        trial = Trial(workspace, path, results, strict=self.options.strict)
         self._begin([trial])
         self._load(trial)
         for case in results:
@@ -100,7 +100,10 @@ class Session:
         if not cases:
             raise UsageError("there is no benchmark case to time; name one with --case")
         phase: Phase = "ranked" if self.options.ranked else "benchmark"
-        trials = [Trial(self.workspace, path, _pending(cases, phase)) for path in paths]
+        trials = [
+            Trial(self.workspace, path, _pending(cases, phase), strict=self.options.strict)
+            for path in paths
+        ]
         self._begin(trials)
         on_gpu = [trial for trial in trials if trial.record.backend == "gpu"]
         emulated = [trial for trial in trials if trial.record.backend == "emu"]

@@ -23,11 +23,13 @@ TIMEOUT = "timeout"
 class Trial:
     """Outlives its workers: after a crash, the next case gets a new one."""
 
-    def __init__(self, workspace: Workspace, path: Path, cases: list[CaseResult]) -> None:
+    def __init__(
+        self, workspace: Workspace, path: Path, cases: list[CaseResult], *, strict: bool = False
+    ) -> None:
         self.path = path.absolute()
         self.source = read_bytes(path, limit=SOURCE_LIMIT)
         self.profiles: list[Any] = []
-        self._root = workspace.root
+        self._root, self._strict = workspace.root, strict
         self._find_worker: Callable[[], WorkerProcess] | None = None  # None: nothing more can run
         self._loaded_in: WorkerProcess | None = None
         self._timeouts = 0
@@ -48,7 +50,7 @@ class Trial:
     def add(self, findings: list[Finding]) -> None:
         """Fold a fault that several cases share into one finding."""
         kept = self.record.findings
-        for finding in findings:
+        for finding in map(Finding.as_error, findings) if self._strict else findings:
             if finding.file:  # a rendered file names its templates from the workspace's root
                 finding = dataclasses.replace(finding, file=str(self._root / finding.file))
             twins = (index for index, each in enumerate(kept) if _place(each) == _place(finding))
@@ -57,6 +59,9 @@ class Trial:
             elif finding.workgroup is not None:
                 count = kept[index].count + finding.count
                 kept[index] = dataclasses.replace(kept[index], count=count)
+        # An error makes the warning at its place needless, as when an over-read's value is used.
+        errors = {_place(each) for each in kept if each.severity == "error"}
+        kept[:] = [f for f in kept if f.severity == "error" or _place(f.as_error()) not in errors]
 
     def load(self) -> WorkerProcess | None:
         """The worker that holds the submission, importing it first if none does."""
@@ -83,6 +88,10 @@ class Trial:
             reply = self._ask(worker, Check(case.args, timed))
             vars(case).update(vars(reply.case), args=case.args, phase=case.phase)
             self.profiles.append(reply.profile)
+            if self._strict and case.passed and reply.findings:
+                kinds = ", ".join(sorted({each.kind for each in reply.findings}))
+                case.passed, case.mean_us, case.scenarios_us = False, None, {}
+                case.message = f"the output matches, but --strict allows no warning; see: {kinds}"
 
     def sample(self, case: CaseResult, *, ranked: bool) -> float | None:
         """One more time for the case that was checked last, or None if it has failed."""
