@@ -11,7 +11,8 @@ from typing import Any
 import torch
 
 from hipsmith.host.activity import Abort
-from hipsmith.host.device import Device, InvalidValueError
+from hipsmith.host.device import Device
+from hipsmith.host.status import HipError
 from hipsmith.host.storages import Storages
 
 _MEMORY_FORMATS = (torch.contiguous_format, torch.preserve_format)
@@ -35,7 +36,7 @@ class Bridge:
         self._storages.forget_freed()
         try:
             return getattr(self._device, method)(*arguments)
-        except (InvalidValueError, Abort):
+        except (HipError, Abort):
             raise
         except BaseException as error:  # C++ turns it into a status, which the file may ignore
             self._device.activity.abort(error)

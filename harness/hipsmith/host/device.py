@@ -8,22 +8,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hipsmith.emulator import Allocation, Fault, Kernel, Launch, Memory, Program
-from hipsmith.errors import CannotJudgeError
+from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.activity import Activity
 from hipsmith.host.build import Build
 from hipsmith.host.module import DeviceModule, kernel_name
 from hipsmith.host.pages import spaced_bytes
-from hipsmith.host.places import Place
+from hipsmith.host.places import Place, Places
 from hipsmith.host.printf import take_printed
+from hipsmith.host.queues import DEFAULT_QUEUE, Queues
+from hipsmith.host.status import HipError, Status
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
+from hipsmith.toolchain import DeviceCode
 
 _LARGEST_ALLOCATION = 16 * 2**30
 _TO_DEVICE, _FROM_DEVICE = (1, 3), (2, 3)  # hipMemcpyKind
 
-
-class InvalidValueError(Exception):
-    """A call that HIP would answer with hipErrorInvalidValue."""
+Arguments = Sequence[bytes] | bytes  # the bytes of each, or one buffer that holds them all
 
 
 @dataclass(frozen=True)
@@ -38,19 +39,49 @@ class Device:
     def __init__(self, activity: Activity, schedule: Schedule, target: Target) -> None:
         self.activity, self.target = activity, target
         self.memory = Memory()
+        self.queues = Queues()
         self.modules: list[DeviceModule] = []
         self.cpu_tensors: list[range] = []  # whose addresses the call has asked for
         self._schedule = schedule
         self._loading: list[DeviceModule] = []
         self._symbols: dict[int, tuple[str, list[DeviceModule]]] = {}  # by the host's address
 
+    def load_module(
+        self, code: DeviceCode, sources: Places | None = None, foreign_target: str | None = None
+    ) -> DeviceModule:
+        """Load any producer's code. `sources` tells the user's line for an instruction."""
+        self.modules.append(DeviceModule(Program(code, self.memory), sources, foreign_target))
+        return self.modules[-1]
+
+    def launch_kernel(
+        self,
+        module: DeviceModule,
+        name: str,
+        grid: Sequence[int],
+        block: Sequence[int],
+        arguments: Arguments,
+        dynamic_lds: int = 0,
+        *,
+        queue: int = DEFAULT_QUEUE,
+        cooperative: bool = False,
+        site: Place | None = None,
+    ) -> None:
+        """Run a kernel, or add it to the graph that `queue` is being captured into.
+
+        A fault that has no line of its own is put at `site`, by default the current Python line.
+        """
+        kernel, site = module.program.kernels[name], site or self._here()
+        launch = Launch(kernel, _triple(grid), _triple(block), arguments, dynamic_lds)
+        if self.queues.any_captured and not self.queues.is_captured(queue):
+            self.activity.add(_not_captured(kernel_name(name), site))
+        self.queues.submit(queue, lambda: self._run(module, launch, site, cooperative))
+
     def load(self, build: Build) -> None:
         """Take the device code of the library that is about to be opened and register itself."""
         self._loading = [
-            DeviceModule(Program(code, self.memory), sources, build.foreign_target)
+            self.load_module(code, sources, build.foreign_target)
             for code, sources in build.device_code
         ]
-        self.modules += self._loading
 
     def register(self, address: int, name: str) -> None:
         self._symbols[address] = name, self._loading
@@ -65,25 +96,13 @@ class Device:
         file: str | None,
         line: int,
     ) -> None:
-        activity = self.activity
-        if activity.stopped or activity.failure:
-            return
         module, kernel = self._kernel_at(stub)
         pointers = ctypes.cast(arguments, ctypes.POINTER(ctypes.c_void_p))
         values = [
             ctypes.string_at(pointers[at], each.size) for at, each in enumerate(kernel.arguments)
         ]
-        launch = Launch(kernel, _triple(grid), _triple(block), values, dynamic_lds)
-        activity.kernels.append(kernel_name(kernel.name))
-        schedule = self._schedule
-        execution = launch.run(
-            activity.observers, schedule.threads, schedule.seed, activity.time_left
-        )
-        sys.stdout.write(take_printed(module.program))
-        activity.stopped = not execution.completed
-        for fault in execution.faults:
-            site = module.sources.place(file, line) if file else self._here()
-            activity.add(module.finding(self._with_cause(fault, values), site))
+        site = module.sources.place(file, line) if file and module.sources else None
+        self.launch_kernel(module, kernel.name, grid, block, values, dynamic_lds, site=site)
 
     def report(self, fault: Fault, otherwise: Place) -> None:
         """Add a fault that an observer found after the last launch."""
@@ -126,7 +145,7 @@ class Device:
         ):
             self.memory.remove(allocation)
         elif address:
-            raise InvalidValueError
+            raise HipError(Status.INVALID_VALUE)
 
     def copy(self, to: int, source: int, size: int, kind: int) -> None:
         if size == 0:
@@ -157,7 +176,7 @@ class Device:
                 return module.program.symbol(name)[0]
             except KeyError:
                 continue
-        raise InvalidValueError
+        raise HipError(Status.INVALID_VALUE)
 
     def written(self, allocation: Allocation, writer: str) -> None:
         """Note a write that no kernel made."""
@@ -166,17 +185,42 @@ class Device:
             advice = "allocate a tensor instead: a benchmark passes the same inputs to every call"
             self.activity.add(Finding("input-modified", "warning", message, *self._here(), advice))
 
+    def _run(self, module: DeviceModule, launch: Launch, site: Place, cooperative: bool) -> None:
+        activity, schedule = self.activity, self._schedule
+        if activity.stopped or activity.failure:
+            return
+        if cooperative and launch.workgroups > (room := self._resident_workgroups(launch)):
+            activity.add(_too_large(launch, room, site))
+            activity.stopped = True
+            return
+        activity.kernels.append(kernel_name(launch.kernel.name))
+        try:
+            execution = launch.run(
+                activity.observers, schedule.threads, schedule.seed, activity.time_left
+            )
+        except HipsmithError as error:
+            activity.abort(error)
+        sys.stdout.write(take_printed(module.program))
+        activity.stopped = not execution.completed
+        for fault in execution.faults:
+            activity.add(module.finding(self._with_cause(fault, launch.arguments), site))
+
+    def _resident_workgroups(self, launch: Launch) -> int:
+        return self.target.compute_units * launch.workgroups_per_unit if launch.waves else 0
+
     def _kernel_at(self, stub: int) -> tuple[DeviceModule, Kernel]:
         name, modules = self._symbols.get(stub, (hex(stub), []))
         for module in modules:
             if name in module.program.kernels:
                 return module, module.program.kernels[name]
         self._refuse("launch", f"the device code has no kernel {kernel_name(name)}")
-        raise InvalidValueError
+        raise HipError(Status.INVALID_VALUE)
 
-    def _with_cause(self, fault: Fault, arguments: Sequence[bytes]) -> Fault:
+    def _with_cause(self, fault: Fault, arguments: Arguments) -> Fault:
         """A forgotten `device=` would look like an overrun of whichever tensor lies nearest."""
-        for number, argument in enumerate(arguments if fault.kind == "out-of-bounds" else (), 1):
+        if fault.kind != "out-of-bounds" or isinstance(arguments, bytes):
+            return fault
+        for number, argument in enumerate(arguments, 1):
             address = int.from_bytes(argument, "little")
             if any(address in span for span in self.cpu_tensors):
                 message = f"the kernel's argument {number} points at a tensor on the CPU"
@@ -190,11 +234,11 @@ class Device:
         allocation = self.memory.find(address)
         if allocation is None and (required or address == 0):
             self._refuse("out-of-bounds", f"{access} at {address:#x}, which is no device memory")
-            raise InvalidValueError
+            raise HipError(Status.INVALID_VALUE)
         if allocation is not None and (excess := address + size - allocation.end) > 0:
             where = f"{excess:,} bytes past the end of {allocation.name}"
             self._refuse("out-of-bounds", f"{access} {where} ({allocation.size:,} bytes)")
-            raise InvalidValueError
+            raise HipError(Status.INVALID_VALUE)
         return allocation
 
     def _refuse(self, kind: str, message: str) -> None:
@@ -205,6 +249,24 @@ class Device:
 
     def _here(self) -> Place:
         return Place(str(self.activity.submission), self.activity.line())
+
+
+def _not_captured(kernel: str, site: Place) -> Finding:
+    message = (
+        f"{kernel} was launched on another queue than the one being captured, "
+        "so it ran at once and a replay of the graph leaves it out"
+    )
+    advice = "launch it on the queue that is being captured, or do without the graph"
+    return Finding("graph", "warning", message, *site, advice, kernel=kernel)
+
+
+def _too_large(launch: Launch, room: int, site: Place) -> Finding:
+    message = (
+        f"a cooperative launch needs all its {launch.workgroups:,} workgroups on the GPU at once, "
+        f"and there is room for {room:,}"
+    )
+    advice = "size the grid with hipOccupancyMaxActiveBlocksPerMultiprocessor"
+    return Finding("launch", "error", message, *site, advice, kernel_name(launch.kernel.name))
 
 
 def _triple(sizes: Sequence[int]) -> tuple[int, int, int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipsmith.emulator import Fault, Instruction, Program
-from hipsmith.host.places import Place, SourceMap
+from hipsmith.host.places import Place, Places
 from hipsmith.results.record import Finding
 from hipsmith.toolchain.host import demangle
 
@@ -13,11 +13,11 @@ from hipsmith.toolchain.host import demangle
 @dataclass(frozen=True)
 class DeviceModule:
     program: Program
-    sources: SourceMap
+    sources: Places | None  # None for a code object that came without source
     foreign_target: str | None = None
 
     def place(self, instruction: Instruction | None, *, innermost: bool = False) -> Place | None:
-        if instruction is None:
+        if instruction is None or self.sources is None:
             return None
         # Some instructions have no line of their own, such as the waits that the compiler adds.
         instructions = self.program.instructions

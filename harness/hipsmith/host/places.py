@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from hipsmith.errors import UsageError
 from hipsmith.files import read_text
@@ -24,6 +24,16 @@ _TEMPLATE_LIMIT = 2**24
 class Place(NamedTuple):
     file: str
     line: int | None
+
+
+class Places(Protocol):
+    """Where the user wrote what a module's line tables name."""
+
+    def place(self, file: str, line: int) -> Place: ...
+
+    def place_instruction(
+        self, frames: Sequence[tuple[str, int]], text: str, *, innermost: bool = False
+    ) -> Place | None: ...
 
 
 @dataclass(frozen=True)
