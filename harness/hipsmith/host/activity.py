@@ -1,11 +1,12 @@
 """What happens during one import or one call of a submission."""
 
+import contextlib
 import dataclasses
 import functools
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
@@ -34,6 +35,8 @@ class Activity:
 
     thread: int = field(default_factory=threading.get_ident)
     started: float = field(default_factory=time.monotonic)
+    _explained: list[tuple[BaseException, HipsmithError]] = field(default_factory=list)
+    _note: str = ""
 
     @property
     def time_left(self) -> float:
@@ -50,6 +53,8 @@ class Activity:
 
     def add(self, finding: Finding) -> None:
         """Fold the repeats of a fault at one line."""
+        if self._note:
+            finding = dataclasses.replace(finding, message=f"{finding.message}, {self._note}")
         for index, known in enumerate(self.findings):
             if _identity(known) == _identity(finding):
                 self.findings[index] = dataclasses.replace(known, count=known.count + finding.count)
@@ -60,14 +65,56 @@ class Activity:
         if work not in self.outside:
             self.outside.append(work)
 
+    @contextlib.contextmanager
+    def noting(self, note: str) -> Iterator[None]:
+        """End the message of each finding with `note`."""
+        before, self._note = self._note, note
+        try:
+            yield
+        finally:
+            self._note = before
+
+    @contextlib.contextmanager
+    def untimed(self) -> Iterator[None]:
+        """For work that the time limit is not about, such as compiling."""
+        started, began = self.started, time.monotonic()
+        self.started = began
+        try:
+            yield
+        finally:
+            self.started = started + time.monotonic() - began
+
+    @contextlib.contextmanager
+    def aside(self, observers: Sequence[Observer]) -> Iterator[None]:
+        """For a tuner's trials, which are no part of the call but for their faults."""
+        before = self.observers, self.kernels, self.outside, self.synchronized
+        self.observers, self.kernels, self.outside = observers, [], []
+        try:
+            with self.untimed():
+                yield
+        finally:
+            self.observers, self.kernels, self.outside, self.synchronized = before
+
+    def explain(self, raised: BaseException, meaning: HipsmithError) -> None:
+        """The submission may catch `raised`. If it does not, `meaning` is what to report."""
+        self._explained.append((raised, self._placed(meaning)))
+
+    def meaning_of(self, error: BaseException) -> BaseException:
+        return next((meaning for raised, meaning in self._explained if raised is error), error)
+
     def abort(self, error: BaseException) -> NoReturn:
-        if isinstance(error, HipsmithError) and error.file is None:
-            error.file, error.line = str(self.submission), self.line()
+        if isinstance(error, HipsmithError):
+            self._placed(error)
         self.failure = self.failure or error
         raise Abort(str(error))
 
     def lack(self, what: str) -> NoReturn:
         self.abort(CannotJudgeError(f"{what} cannot be emulated; this file needs a GPU"))
+
+    def _placed(self, error: HipsmithError) -> HipsmithError:
+        if error.file is None:
+            error.file, error.line = str(self.submission), self.line()
+        return error
 
     @functools.cached_property
     def _file_name(self) -> str:

@@ -1,0 +1,107 @@
+"""Triton and Gluon on the emulator. Only this module may be imported where Triton is missing."""
+
+import importlib.abc
+import importlib.machinery
+import sys
+import types
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from hipsmith.errors import CannotJudgeError
+from hipsmith.host.activity import Activity
+from hipsmith.host.device import Device
+from hipsmith.results.record import Finding
+
+if TYPE_CHECKING:
+    from hipsmith.host.triton.autotune import Autotuning
+
+INSTALL = "pip install 'hipsmith[triton]'"
+
+Measure = Callable[[Callable[[], object]], float]  # runs some launches; their time in µs
+
+
+class Triton(importlib.abc.MetaPathFinder):
+    """Waits for the first import of Triton, and then connects it to the device."""
+
+    def __init__(self, device: Callable[[], Device]) -> None:
+        self.measure: Measure = _untimed
+        self.rename: Callable[[str], str] = str  # a source file, as findings should name it
+        self._device = device
+        self._autotuning: Autotuning | None = None
+        if sys.modules.get("triton"):
+            self._connect()
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(fullname) if fullname == "triton" else None
+        if spec is None or spec.origin is None:
+            return None
+        spec.loader = _Loader(fullname, spec.origin, self._connect)
+        return spec
+
+    def choices(self) -> list[str]:
+        """The configuration that `autotune` picked for each kernel of the latest call."""
+        return self._autotuning.choices() if self._autotuning else []
+
+    def alternatives(self) -> Iterator[str]:
+        """Each step puts other configurations in force, and names them."""
+        if self._autotuning:
+            yield from self._autotuning.alternatives()
+
+    def note_import(self, error: ImportError | None = None) -> None:
+        """Say how the Triton that the submission asked for differs from the server's."""
+        activity, software = self._device().activity, self._device().target.software
+        version = getattr(sys.modules.get("triton"), "__version__", None)
+        if version is None and error:
+            missing = CannotJudgeError(f"Triton is not installed here. Run: {INSTALL}")
+            activity.explain(error, missing)
+            message, advice = "Triton is not installed here, though the server has it", INSTALL
+        elif version and software and _release(version) != _release(software.triton):
+            message = f"Triton is {version} here and {software.triton} on the server"
+            advice = f"its code, errors and times may differ: pip install triton=={software.triton}"
+        else:
+            return
+        activity.add(Finding("environment", "warning", message, advice=advice))
+
+    def _connect(self) -> None:
+        import triton
+
+        from hipsmith.host.triton import cache, printing
+        from hipsmith.host.triton.autotune import Autotuning
+        from hipsmith.host.triton.compiler import Compiler
+        from hipsmith.host.triton.driver import Driver
+        from hipsmith.host.triton.sources import SUBMISSION, FileNames
+
+        def activity() -> Activity:
+            return self._device().activity
+
+        def rename(file: str) -> str:
+            return SUBMISSION if file == str(activity().submission) else self.rename(file)
+
+        compiler = Compiler(activity, FileNames(rename))
+        driver = Driver(self._device, compiler.assembly)
+        triton.runtime.driver.set_active(driver)
+        triton.runtime.driver._default = driver  # what `reset_active` goes back to
+        self._autotuning = Autotuning(activity, compiler, lambda work: self.measure(work))
+        printing.install(lambda: self._device().target)
+        cache.install(lambda: activity().submission)
+
+
+class _Loader(importlib.machinery.SourceFileLoader):
+    def __init__(self, name: str, path: str, then: Callable[[], None]) -> None:
+        super().__init__(name, path)
+        self._then = then
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        super().exec_module(module)
+        self._then()
+
+
+def _untimed(work: Callable[[], object]) -> float:
+    work()
+    return 1.0
+
+
+def _release(version: str) -> list[str]:
+    return version.split(".")[:2]

@@ -1,0 +1,115 @@
+"""Triton's builds in hipsmith's cache, which is bounded and never holds half an entry."""
+
+import contextlib
+import contextvars
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import triton
+from triton.runtime.cache import CacheManager, FileCacheManager
+
+from hipsmith.host.triton.sources import TRITON_FOLDER
+from hipsmith.toolchain.cache import cache_root, cached, content_key, is_cached
+
+_KIND = "triton"
+_SETTINGS = ("TRITON_", "AMDGCN_", "LLVM_", "MLIR_", "DISABLE_LLVM")  # prefixes of variables
+_is_lookup = contextvars.ContextVar("is_lookup", default=False)
+
+
+class NotCachedError(Exception):
+    def __init__(self, key: str) -> None:
+        self.key = key
+
+
+class Entry(CacheManager):  # type: ignore[misc]
+    """One kernel's files. Triton puts them one by one, and then names them as a group."""
+
+    context: ClassVar[Callable[[], list[str | bytes]]]  # what Triton's key leaves out
+
+    def __new__(cls, key: str, override: bool = False, dump: bool = False) -> Any:
+        return FileCacheManager(key, override, dump) if override or dump else super().__new__(cls)
+
+    def __init__(self, key: str) -> None:
+        self._key = content_key(key, *Entry.context())
+        self._folder = cache_root() / _KIND / self._key
+        self._files: dict[str, bytes] = {}
+
+    def get_file(self, filename: str) -> None:
+        return None
+
+    def put(self, data: object, filename: str, binary: bool = True) -> str:
+        self._files[filename] = data if isinstance(data, bytes) else str(data).encode()
+        return str(self._folder / filename)
+
+    def get_group(self, filename: str) -> dict[str, str] | None:
+        if is_cached(_KIND, self._key):
+            return {file.name: str(file) for file in self._folder.glob("[!.]*")}
+        if _is_lookup.get():
+            raise NotCachedError(self._key)
+        return None
+
+    def put_group(self, filename: str, group: dict[str, str]) -> None:
+        def write(folder: Path) -> None:
+            for name, data in self._files.items():
+                (folder / name).write_bytes(data)
+
+        cached(_KIND, self._key, write)
+
+
+@contextlib.contextmanager
+def lookup_only() -> Iterator[None]:
+    """A kernel that would have to be compiled raises `NotCachedError` instead."""
+    token = _is_lookup.set(True)
+    try:
+        yield
+    finally:
+        _is_lookup.reset(token)
+
+
+def install(submission: Callable[[], Path]) -> None:
+    """Call it after all other changes to Triton: any later one is taken for the submission's."""
+    for module in (triton.runtime.cache, triton.compiler.compiler, triton.runtime.autotuner):
+        if hasattr(module, "triton_key"):
+            module.triton_key = _installation_key
+    functions = list(_functions_of_triton())
+
+    def context() -> list[str | bytes]:
+        parts: list[str | bytes] = [
+            f"{name}={value}"
+            for name, value in sorted(os.environ.items())
+            if name.startswith(_SETTINGS) and not name.endswith("_DIR")
+        ]
+        # A file that patches the compiler shares no build with another.
+        is_patched = any(vars(owner).get(name) is not value for owner, name, value in functions)
+        if is_patched or getattr(triton.knobs.runtime, "add_stages_inspection_hook", None):
+            parts.append(submission().read_bytes())
+        return parts
+
+    Entry.context = context
+    triton.knobs.cache.manager_class = Entry
+
+
+@functools.cache
+def _installation_key() -> str:
+    """Triton's own key reads all of its library, which takes a second in every process."""
+    patterns = ("_C/*.so", "compiler/*.py", "language/*.py", "backends/*/compiler.py")
+    files = sorted(file for pattern in patterns for file in TRITON_FOLDER.glob(pattern))
+    marks = (f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in files)
+    return content_key(triton.__version__, *marks)
+
+
+def _functions_of_triton() -> Iterator[tuple[object, str, object]]:
+    modules = [each for name, each in list(sys.modules.items()) if name.startswith("triton.")]
+    classes = {
+        value
+        for module in modules
+        for value in vars(module).values()
+        if inspect.isclass(value) and value.__module__ == module.__name__
+    }
+    for owner in (*modules, *classes):
+        yield from ((owner, name, each) for name, each in vars(owner).items() if callable(each))

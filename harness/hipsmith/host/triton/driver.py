@@ -1,0 +1,127 @@
+"""The driver through which Triton loads and launches its kernels on the emulator."""
+
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from triton.backends.amd.driver import HIPDriver
+
+from hipsmith.errors import HipsmithError
+from hipsmith.host.device import Device
+from hipsmith.host.module import DeviceModule
+from hipsmith.host.places import Place
+from hipsmith.host.triton.arguments import pack
+from hipsmith.host.triton.sources import PythonSources
+from hipsmith.toolchain.device import assemble
+
+_NULL = bytes(8)
+
+
+class Driver(HIPDriver):  # type: ignore[misc]
+    """AMD's own, but for the parts that it would build against ROCm."""
+
+    def __init__(self, device: Callable[[], Device], assembly: Mapping[bytes, str]) -> None:
+        """`assembly` has the text of each code object that Triton compiled."""
+        self.utils = self
+        self._device, self._assembly = device, assembly
+        self._functions: dict[int, tuple[DeviceModule, str]] = {}
+
+    def get_current_device(self) -> int:
+        return torch.cuda.current_device()
+
+    def set_current_device(self, device: int) -> None:
+        torch.cuda.set_device(device)
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return int(torch.cuda.current_stream().cuda_stream)
+
+    def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
+        return self._device().target.capability
+
+    def get_device_properties(self, device: int) -> dict[str, int | str]:
+        target = self._device().target
+        return {
+            "arch": target.full_architecture,
+            "warpSize": target.wave_size,
+            "multiprocessor_count": target.compute_units,
+            "max_shared_mem": target.lds_bytes,
+            "max_threads_per_sm": target.threads_per_unit,
+            "max_num_regs": target.simds * target.registers * target.wave_size,
+        }
+
+    def load_binary(self, name: str, binary: bytes, lds: int, index: int) -> tuple[int, ...]:
+        """Two handles, and the kernel's registers, spilled registers and most threads."""
+        device = self._device()
+        activity = device.activity
+        sources = PythonSources(Place(str(activity.submission), activity.line()))
+        try:
+            with activity.untimed():
+                code = assemble(self._assembly.get(binary, ""), target=device.target)
+                module = device.load_module(code, sources)
+        except HipsmithError as error:
+            activity.abort(error)
+        kernel = module.program.kernels[name]
+        self._functions[id(kernel)] = module, name
+        return id(module), id(kernel), kernel.vgprs, kernel.scratch_bytes // 4, kernel.max_threads
+
+    def launcher_cls(self, source: Any, metadata: Any) -> "Launcher":
+        return Launcher(self, source, metadata)
+
+    def launch(
+        self,
+        function: int,
+        grid: tuple[int, int, int],
+        shape: tuple[int, int, int],
+        arguments: list[bytes],
+        queue: int,
+        cooperative: bool,
+    ) -> None:
+        device, (module, name), (waves, _, lds) = self._device(), self._functions[function], shape
+        # The last arguments point at scratch memory, which only profilers use.
+        unused = len(module.program.kernels[name].arguments) - len(arguments)
+        block = waves * device.target.wave_size, 1, 1
+        values = arguments + [_NULL] * unused
+        try:
+            device.launch_kernel(
+                module, name, grid, block, values, lds, queue=queue, cooperative=cooperative
+            )
+        except HipsmithError as error:
+            device.activity.abort(error)
+
+
+class Launcher:
+    """Has the attributes of AMD's launcher, since files reach for them to save a microsecond."""
+
+    profile_scratch_size, profile_scratch_align = 0, 1
+
+    def __init__(self, driver: Driver, source: Any, metadata: Any) -> None:
+        self._driver, self._types = driver, list(source.signature.values())
+        self.launch_cooperative_grid = getattr(metadata, "launch_cooperative_grid", False)
+
+    def __call__(self, x: int, y: int, z: int, queue: int, function: int, *more: Any) -> None:
+        self.launch(self.launch_cooperative_grid, x, y, z, queue, function, None, *more)
+
+    def launch(
+        self,
+        cooperative: bool,
+        x: int,
+        y: int,
+        z: int,
+        queue: int,
+        function: int,
+        profile_scratch: object,
+        shape: tuple[int, int, int],
+        launch_metadata: object,
+        on_enter: Callable[[object], None] | None,
+        on_exit: Callable[[object], None] | None,
+        *values: Any,
+    ) -> None:
+        arguments = pack(self._types, values)
+        x, y, z, queue = map(operator.index, (x, y, z, queue))
+        if on_enter is not None:
+            on_enter(launch_metadata)
+        if x * y * z:
+            self._driver.launch(function, (x, y, z), shape[:3], arguments, queue, bool(cooperative))
+        if on_exit is not None:
+            on_exit(launch_metadata)

@@ -1,0 +1,40 @@
+"""Links `device_print` and `device_assert` against printf.hip instead of ROCm's library."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from triton._C.libtriton import amd, llvm
+
+from hipsmith.host.headers import header_flags, headers_key
+from hipsmith.target import Target
+from hipsmith.toolchain import Clang
+from hipsmith.toolchain.cache import cached, content_key
+
+_SOURCE = Path(__file__).with_name("printf.hip")
+
+
+def install(target: Callable[[], Target]) -> None:
+    link = llvm.link_extern_libs
+
+    def link_ours_first(module: Any, libraries: list[str]) -> None:
+        prints = amd.need_extern_lib(module, "printf")
+        link(module, [str(_library(target())), *libraries] if prints else libraries)
+
+    llvm.link_extern_libs = link_ours_first
+
+
+def _library(target: Target) -> Path:
+    clang, source = Clang.find(), _SOURCE.read_text()
+    flags = [
+        *("-x", "hip", f"--offload-arch={target.architecture}", "-nogpuinc", "-nogpulib", "-O3"),
+        *("-std=c++20", "--cuda-device-only", "-mcode-object-version=5", "-S", "-emit-llvm"),
+        *header_flags(source, []),
+        *clang.system_flags,
+    ]
+
+    def build(folder: Path) -> None:
+        clang.run([*flags, str(_SOURCE), "-o", "printf.ll"], folder)
+
+    key = content_key(clang.version, headers_key(), source, *flags)
+    return cached("device", key, build) / "printf.ll"
