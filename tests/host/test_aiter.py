@@ -98,9 +98,9 @@ def test_the_three_quantisers_differ_as_aiters_do(evaluate):
 @pytest.mark.parametrize(
     ("statement", "name"),
     [
-        ("aiter.fused_moe", "aiter.fused_moe"),
+        ("aiter.topk_softmax", "aiter.topk_softmax"),
         ("from aiter.jit.core import compile_ops", "aiter.jit"),
-        ("from aiter.ops import attention", "attention"),
+        ("from aiter.ops import norm", "norm"),
         ("gemm_a16wfp4_preshuffle(a, w, w_scales, skip_reduce=True)", "skip_reduce"),
     ],
 )

@@ -4,8 +4,6 @@ import torch
 from aiter import _mxfp4
 from torch import Tensor
 
-import reference
-
 
 def gemm_a4w4(
     A: Tensor,
@@ -42,7 +40,7 @@ def gemm_a4w4_asm(
         raise NotImplementedError("a bias, alpha or beta")
     m, n, k = len(A), len(B), A.shape[1] * 2
     weights = _mxfp4.memory_of(B, n, k // 2)
-    weights = reference.unshuffle_weight(weights) if bpreshuffle else weights
+    weights = _mxfp4.unshuffle_weight(weights) if bpreshuffle else weights
     a = A, _mxfp4.unshuffled_scales(A_scale, m, k)
     out[:m] = _mxfp4.product(a, (weights, _mxfp4.unshuffled_scales(B_scale, n, k)))
     return out

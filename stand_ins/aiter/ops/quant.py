@@ -8,13 +8,12 @@ from aiter import _mxfp4
 from aiter.utility import dtypes, fp4_utils
 from torch import Tensor
 
-import reference
-
 Quantizer = Callable[..., tuple[Tensor, Tensor]]
 
 QuantType = enum.Enum(
     "QuantType", "No per_Tensor per_Token per_1x32 per_1x128 per_128x128", start=0
 )
+ActivationType = enum.Enum("ActivationType", "No Silu Gelu Swiglu", start=-1)
 
 
 def per_1x32_f4_quant(
@@ -22,7 +21,7 @@ def per_1x32_f4_quant(
 ) -> tuple[Tensor, Tensor]:
     """The scale follows the power of two that is nearest to the block's largest value."""
     packed, scales = _mxfp4.quantize(x.flatten(0, -2), rounds_up_at=1.5)
-    scales = reference.shuffle_scales(scales) if shuffle else scales
+    scales = _mxfp4.shuffle_scales(scales) if shuffle else scales
     return packed.view(*x.shape[:-1], -1).view(quant_dtype), scales.view(dtypes.fp8_e8m0)
 
 

@@ -1,9 +1,8 @@
 """The weight layout of the preshuffled GEMMs."""
 
 import torch
+from aiter import _mxfp4
 from torch import Tensor
-
-import reference
 
 
 def shuffle_weight(x: Tensor, layout: tuple[int, int] = (16, 16), use_int4: bool = False) -> Tensor:
@@ -12,4 +11,4 @@ def shuffle_weight(x: Tensor, layout: tuple[int, int] = (16, 16), use_int4: bool
     if x.shape[-2] % 16 or x.shape[-1] % 32:
         raise AssertionError(f"{tuple(x.shape)} is no multiple of (16, 32)")
     rows = x.view(torch.uint8).flatten(0, -2)
-    return reference.shuffle_weight(rows).view(x.dtype).view(x.shape)
+    return _mxfp4.shuffle_weight(rows).view(x.dtype).view(x.shape)

@@ -5,16 +5,11 @@ from aiter import _mxfp4
 from aiter.utility import dtypes
 from torch import Tensor
 
-import reference
-
 _ONE = 127  # the scale byte
 
 
 def mxfp4_to_f32(x: Tensor) -> Tensor:
-    packed = x.view(torch.uint8)
-    values = torch.tensor(reference.E2M1_VALUES, device=x.device)
-    codes = torch.stack([packed & 0xF, packed >> 4], -1).flatten(-2)
-    return torch.cat([values, -values])[codes.int()]
+    return _mxfp4.decode(x.view(torch.uint8))
 
 
 def f32_to_mxfp4(x: Tensor) -> Tensor:
@@ -35,7 +30,7 @@ def f32_to_e8m0(x: Tensor) -> Tensor:
 def e8m0_shuffle(scale: Tensor | None) -> Tensor | None:
     if scale is None or scale.dtype == torch.float32:
         return scale
-    return reference.shuffle_scales(scale.view(torch.uint8)).view(scale.dtype)
+    return _mxfp4.shuffle_scales(scale.view(torch.uint8)).view(scale.dtype)
 
 
 def dynamic_mxfp4_quant(
@@ -47,11 +42,11 @@ def dynamic_mxfp4_quant(
     if shuffle and columns % 8 and rows > 32:
         raise NotImplementedError("a shuffle of rows that are no multiple of 256 long")
     shape = _mxfp4.round_up(rows, 256), _mxfp4.round_up(columns, 8)
-    padded = scales.new_full(shape, reference.NAN_SCALE)
+    padded = scales.new_full(shape, _mxfp4.NAN_SCALE)
     if shuffle:
         padded[: _mxfp4.round_up(rows, 32)] = _ONE
     else:
         padded[:rows] = 0
     padded[:rows, :columns] = scales
-    result = reference.shuffle_scales(padded) if shuffle else padded
+    result = _mxfp4.shuffle_scales(padded) if shuffle else padded
     return packed.view(dtypes.fp4x2), result.view(dtypes.fp8_e8m0)
