@@ -81,7 +81,7 @@ def test_nothing_is_left_behind_when_the_command_is_killed(folder, blow, status)
             command.send_signal(blow)
         assert "Traceback" not in command.communicate()[1]
     assert command.returncode == status
-    assert len(family) == 3  # the guardian, the worker and its daemon
+    assert len(family) == 4  # the guardian, the fork server, the worker and its daemon
     eventually(lambda: all(map(is_gone, family)))
     assert not Path(scratch).exists()
     history = Store(folder / ".hipsmith" / "results").history()

@@ -1,5 +1,6 @@
 """Verdicts on submissions that go wrong in every way, from one warm worker."""
 
+import psutil
 import pytest
 from hipsmith import Options, Session, UsageError, Workspace
 from run.toy import RIGHT, line_of, make_workspace, verdicts, write
@@ -194,15 +195,35 @@ def test_a_flood_of_output_is_cut(session, monkeypatch):
     assert "was cut" in lines[-1]
 
 
-def test_the_worker_and_its_references_stay_between_submissions(session, monkeypatch):
+def test_each_submission_starts_fresh_from_one_warm_process(session, monkeypatch):
     lines = []
     monkeypatch.setattr(session, "log", lines.append)
-    judge(session, "import os\nprint(os.getpid())\n" + RIGHT)
-    breaker = "import os, reference\nprint(os.getpid())\nreference.DEVICE = 'nowhere'\n"
-    record, _ = judge(session, breaker + RIGHT)
-    judge(session, "import reference\nreference.DEVICE = 'cpu'\n" + RIGHT)
-    assert record.passed
-    assert lines[0] == lines[1]
+    spoiler = """
+        import os, subprocess, tempfile, torch
+
+        assert "SPOILT" not in os.environ
+        assert torch.get_default_dtype() == torch.float32
+        print(os.getppid(), subprocess.Popen(["sleep", "600"], start_new_session=True).pid)
+        os.environ["SPOILT"] = "1"
+        os.mkdir(tempfile.gettempdir() + "/mine")
+        library = torch.library.Library("mine", "DEF")
+        torch.set_default_dtype(torch.float64)
+
+        def custom_kernel(data):
+            return data[0] + data[1]
+        """
+    assert [judge(session, spoiler, SMALL)[0].exit_code for _ in "ab"] == [0, 0]
+    (first_parent, daemon), (second_parent, _) = map(str.split, lines)
+    assert first_parent == second_parent
+    assert not psutil.pid_exists(int(daemon))
+
+
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM", "SIGINT"])
+def test_a_worker_that_is_killed_is_not_the_submissions_fault(session, name):
+    text = f"import os, signal\ndef custom_kernel(data):\n    os.kill(os.getpid(), signal.{name})\n"
+    record, _ = judge(session, text, SMALL)
+    assert (record.exit_code, record.findings) == (3, [])
+    assert f"killed from outside by {name}" in record.cannot_judge
 
 
 def test_a_case_that_the_task_refuses_is_bad_usage(session):

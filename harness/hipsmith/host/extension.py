@@ -3,6 +3,7 @@
 import ctypes
 import os
 import shutil
+import tempfile
 import threading
 import time
 import types
@@ -19,7 +20,6 @@ from hipsmith.host.places import Origin
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
-from hipsmith.toolchain.cache import scratch_folder
 
 Text = str | Sequence[str] | None
 Flags = Sequence[str] | None
@@ -34,6 +34,7 @@ class Extensions:
         self._device, self._root, self._clang = device, root, clang
         self._literals = Literals(device.activity.submission.read_bytes())
         self._opened: dict[Path, tuple[ctypes.PyDLL, Path]] = {}
+        self._folder = tempfile.TemporaryDirectory()  # for copies under the names that torch gives
         self._opening = threading.Lock()
 
     def load_inline(
@@ -91,11 +92,6 @@ class Extensions:
                 units.append(_cpp_unit(path.name, text, common, ()))
         return self._load(name, units, build_directory, is_python_module)
 
-    def close(self) -> None:
-        for library, path in self._opened.values():
-            library.hipsmith_unload()
-            shutil.rmtree(path.parent, ignore_errors=True)
-
     def _load(self, name: str, units: list[Unit], folder: str | None, is_module: bool) -> Any:
         activity = self._device.activity
         if activity.failure:
@@ -121,8 +117,7 @@ class Extensions:
                 if built.foreign_target:
                     activity.add(_rebuilt(built.foreign_target, self._device.target, origin))
                 self._device.load(built)
-                # A copy, so that its static variables are new even if the same file ran before.
-                path = scratch_folder() / f"{Path(name).name}.so"
+                path = Path(tempfile.mkdtemp(dir=self._folder.name), f"{Path(name).name}.so")
                 try:
                     shutil.copyfile(built.library, path)
                     self._opened[built.library] = ctypes.PyDLL(str(path)), path

@@ -3,7 +3,6 @@
 import builtins
 import contextlib
 import ctypes
-import os
 import re
 import sys
 import threading
@@ -44,11 +43,10 @@ _GPU_COMPILERS = {
 
 
 class Session:
-    """Takes the process over for good, and then serves one submission after another."""
+    """Takes the process over for good. Each worker forked from it then begins one submission."""
 
     def __init__(self, root: Path, clang: Clang, schedule: Schedule, target: Target) -> None:
         self._root, self._clang, self._schedule, self._target = root, clang, schedule, target
-        self._environment = dict(os.environ)
         self._is_running = False
         self._extensions: Extensions | None = None
         self._stand_ins = StandIns(root / STAND_INS, self)
@@ -63,12 +61,7 @@ class Session:
         sys.addaudithook(self._audit)
 
     def begin(self, activity: Activity) -> None:
-        """Forget the submission before, and all that it set."""
-        if self._extensions is not None:
-            self._extensions.close()
-        self._stand_ins.forget()
-        os.environ.clear()
-        os.environ.update(self._environment)
+        """Give a submission its device."""
         self.device = Device(activity, self._schedule, self._target)
         self.tensors = TrackedTensors(self.device)
         self._extensions = Extensions(self.device, self._root, self._clang)

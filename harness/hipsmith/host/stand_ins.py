@@ -5,7 +5,6 @@ import importlib.abc
 import importlib.machinery
 import inspect
 import os
-import sys
 import types
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -44,11 +43,6 @@ class StandIns(importlib.abc.MetaPathFinder):
         if spec is not None:  # a folder without an __init__.py is an empty module
             spec.loader = _Loader(fullname, spec.origin or os.devnull, self._adopt)
         return spec
-
-    def forget(self) -> None:
-        """Files patch these modules and write tuning tables, which must not reach the next file."""
-        for name in [name for name in sys.modules if name.partition(".")[0] in self.names]:
-            del sys.modules[name]
 
     def _adopt(self, module: types.ModuleType) -> None:
         for name, value in list(vars(module).items()):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from hipsmith.errors import SubmissionError
 from hipsmith.results.record import Finding, Timing
@@ -43,15 +43,20 @@ class Call:
 
 
 class Backend(ABC):
-    """Made once for a worker, as `Backend(workspace, options)`, and used for many submissions.
+    """Made as `Backend(workspace, options)`. A worker's serves one submission.
 
     Any method may raise `SubmissionError` or `CannotJudgeError`. The worker reports any other
     exception from `load` or `call` as the submission's own, at its line.
     """
 
+    survives_fork: ClassVar[bool] = False  # if so, the fork server makes one for all its workers
+
     @abstractmethod
     def machine(self) -> Machine:
         """Describe the device and the tools."""
+
+    def preload(self, source: bytes) -> None:  # noqa: B027
+        """In the fork server: import what this submission will need, for all later workers."""
 
     def task(self) -> AbstractContextManager[object]:
         """The context in which the task's `reference.py` is imported and called.
@@ -62,7 +67,7 @@ class Backend(ABC):
 
     @abstractmethod
     def load(self, path: Path) -> list[Finding]:
-        """Import the submission with `import_kernel`, and forget the one before."""
+        """Import the submission with `import_kernel`."""
 
     @abstractmethod
     def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:

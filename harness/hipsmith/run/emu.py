@@ -27,6 +27,8 @@ from hipsmith.workspace import Workspace
 
 
 class EmuBackend(Backend):
+    survives_fork = True
+
     def __init__(self, workspace: Workspace, options: Options) -> None:
         self._workspace, self._options = workspace, options
         self._target = emulated_target(workspace)

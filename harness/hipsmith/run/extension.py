@@ -31,7 +31,7 @@ TAIL = 2000  # characters of a failed build's output, where no line names a plac
 
 
 class Extensions:
-    """Watches the builds of one submission after another. Torch does the building."""
+    """Watches the builds of a submission. Torch does the building."""
 
     def __init__(self) -> None:
         self._submission = Path()
@@ -55,12 +55,10 @@ class Extensions:
 
     def begin(self, submission: Path) -> None:
         """Give a file a build folder of its own, since variants tend to share a module's name."""
-        self._submission, self._failure = submission, None
+        self._submission = submission
         key = content_key(submission.read_bytes(), torch.__version__, sys.version)
         folder = cached("extensions", key, lambda _: None)
         os.environ["TORCH_EXTENSIONS_DIR"] = str(folder)
-        if self._claim is not None:
-            self._claim.close()
         self._claim = claim(folder)
 
     def raise_failure(self) -> None:

@@ -22,7 +22,7 @@ STALE_ADVICE = (
 
 
 class Judge:
-    """Answers a session's requests, for one submission after another."""
+    """Answers a session's requests about one submission."""
 
     def __init__(self, start: Start, backend: Backend, announce: Callable[[Step], None]) -> None:
         self._options, self._backend, self._announce = start.options, backend, announce

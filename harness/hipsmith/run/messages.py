@@ -11,15 +11,22 @@ from hipsmith.workspace import Workspace
 
 @dataclass(frozen=True)
 class Start:
-    """The first request. It is answered, once torch is imported, with a `Machine`."""
+    """The fork server's first request. It is answered, once torch is imported, with a `Machine`."""
 
     workspace: Workspace
     options: Options
 
 
 @dataclass(frozen=True)
+class Fork:
+    """Asks the fork server for a worker, to which the requests below then go."""
+
+    source: bytes  # of the submission that it is for
+
+
+@dataclass(frozen=True)
 class Load:
-    """Import a submission. The references of `upcoming` are computed while it compiles."""
+    """Import the submission. The references of `upcoming` are computed while it compiles."""
 
     path: Path
     upcoming: list[CaseArgs]

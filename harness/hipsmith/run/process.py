@@ -1,6 +1,5 @@
-"""The session's end of a worker: starting it, asking it, limiting its time and ending it."""
+"""The session's end of its workers: starting, asking and ending them, and limiting their time."""
 
-import codecs
 import contextlib
 import os
 import signal
@@ -8,7 +7,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from multiprocessing.connection import Pipe, wait
+from multiprocessing.connection import Connection, Pipe, wait
+from multiprocessing.reduction import send_handle
 from typing import Any
 
 import psutil
@@ -16,36 +16,39 @@ import psutil
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.run.backend import Machine
 from hipsmith.run.guardian import SIGNAL_BASE
-from hipsmith.run.messages import Load, Reply, Request, Start, Step
+from hipsmith.run.messages import Fork, Reply, Request, Start, Step
+from hipsmith.run.output import LOG_LIMIT, Output
 
 TICK = 0.25  # seconds between looks at the clock
 GRACE = 2.0  # lets the emulator's own limit fire first, since it can name the instruction
 PATIENCE = 10.0  # for a dying worker, whose GPU driver may take a while to let go
-LOG_LIMIT = 64 * 1024  # characters of a submission's output that are passed on
+STARTING = Step("starting", is_submission=False)
+# No fault of a program's own raises these. They come from a user, a scheduler or the OOM killer.
+FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 
 
 class WorkerStopped(Exception):
     """The worker crashed or ran out of time, and is gone."""
 
-    def __init__(self, step: Step, cause: str, trace: str, *, timed_out: bool) -> None:
+    def __init__(self, step: Step, cause: str, trace: str, kind: str | None) -> None:
         super().__init__(f"{cause} while {step.doing}")
-        self.step = step
         self.trace = trace  # faulthandler's stacks, innermost frame first
-        self.timed_out = timed_out
+        self.kind = kind if step.is_submission else None  # of finding; None: not the file's fault
 
 
-class WorkerProcess:
-    """One worker. It starts importing torch at once, while the caller does other things."""
+class ForkServer:
+    """It starts importing torch at once, and then gives each submission a worker of its own."""
 
     def __init__(self, start: Start, log: Callable[[str], None]) -> None:
-        self._start, self._log = start, log
+        self._start = start
         self._machine: Machine | None = None
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._logged, self._unfinished_line = 0, ""
-        self._channel, channel = Pipe()
+        self._worker: psutil.Process | None = None  # until its exit status has been read
+        self._channel: Connection | None = None  # to that worker
+        self._control, control = Pipe()
         self._trace, trace = os.pipe()
-        self._output, output = os.pipe()
-        passed = (channel.fileno(), trace)
+        printed, output = os.pipe()
+        self._output = Output(printed, log)
+        passed = (control.fileno(), trace)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", "hipsmith.run.guardian", *map(str, passed)],
             stdin=subprocess.PIPE,
@@ -54,82 +57,127 @@ class WorkerProcess:
             pass_fds=passed,
             start_new_session=True,  # Ctrl-C is for the session, which then ends the worker
         )
-        channel.close()
+        control.close()
         os.close(trace)
         os.close(output)
-        self._channel.send(start)
+        self._control.send(start)
 
     @property
     def is_alive(self) -> bool:
-        return not self._channel.closed and self._process.poll() is None
+        return not self._control.closed and self._process.poll() is None
 
     def machine(self) -> Machine:
-        """Wait until the worker is ready."""
+        """Wait until torch is imported."""
         if self._machine is None:
             try:
-                self._machine = self._exchange(None)
+                self._machine = self._receive(self._control)
             except WorkerStopped as stop:
                 raise CannotJudgeError(f"the worker {stop}") from stop
         return self._machine
 
-    def ask(self, request: Request) -> Reply:
+    def fork(self, source: bytes) -> Connection:
+        """End the last worker, and start one for this submission. `ask` takes what is returned."""
         self.machine()
-        if isinstance(request, Load):
-            self._logged = 0
-        reply: Reply = self._exchange(request)
+        self._end_worker()
+        self._output.reset_limit()
+        channel, theirs = Pipe()
+        with theirs, contextlib.suppress(OSError):  # receiving will tell what became of it
+            self._control.send(Fork(source))
+            send_handle(self._control, theirs.fileno(), self._process.pid)
+        worker = self._receive(self._control)
+        self._channel = channel
+        try:
+            self._worker = psutil.Process(worker)
+        except psutil.NoSuchProcess:
+            self._receive(self._control)  # its status; the channel holds its last words
+        return channel
+
+    def ask(self, channel: Connection, request: Request) -> Reply:
+        with contextlib.suppress(ConnectionError):
+            channel.send(request)
+        reply: Reply = self._receive(channel)
         if reply.needs_restart:
-            self.close()
+            self._end_worker()
         return reply
 
     def close(self) -> None:
-        """End the worker and all that it started, and wait until they are gone."""
-        if self._channel.closed:
+        """End the server and all that it started, and wait until they are gone."""
+        if self._control.closed:
             return
-        self._channel.close()
+        self._forget_worker()
+        self._control.close()
         self._process.communicate()  # closes the guardian's lifeline
         os.close(self._trace)
-        os.close(self._output)
+        os.close(self._output.pipe)
 
-    def _exchange(self, request: Request | None) -> Any:
-        step = Step("starting", is_submission=False)
+    def _receive(self, channel: Connection) -> Any:
+        step = STARTING
         try:
-            if request is not None:
-                self._channel.send(request)
-            while self._await_message(step):
-                message = self._channel.recv()
+            while self._await_message(channel, step):
+                message = channel.recv()
                 if isinstance(message, HipsmithError):
                     raise message
                 if not isinstance(message, Step):
                     return message
                 step = message
             cause = f"did not finish within {self._limit(step):g} s"
-            raise WorkerStopped(step, cause, self._ask_for_trace(), timed_out=True)
+            stop = WorkerStopped(step, cause, self._ask_for_trace(), "timeout")
         except (EOFError, ConnectionError):
-            stop = WorkerStopped(step, self._cause_of_end(), self._read_trace(0), timed_out=False)
-            self._flush_output()
-            self.close()
-            raise stop from None
-        except BaseException:
-            self.close()  # it may be in mid-request, and would answer the wrong one
+            cause, kind = self._cause_of_end()
+            stop = WorkerStopped(step, cause, self._read_trace(0), kind)
+            self._output.flush()
+        except BaseException as error:
+            # It may be in mid-request, and would answer the wrong one.
+            self._hang_up(channel if isinstance(error, HipsmithError) else self._control)
             raise
+        self._hang_up(channel)
+        raise stop
+
+    def _hang_up(self, channel: Connection) -> None:
+        if channel is self._control:
+            self.close()
+        else:
+            self._end_worker()
+
+    def _end_worker(self) -> None:
+        if self._worker is not None:
+            with contextlib.suppress(psutil.Error):
+                self._worker.kill()
+            if self._worker_status() is None:
+                self.close()
+        self._forget_worker()
+
+    def _worker_status(self) -> int | None:
+        """Wait for the worker's end. None means that the server is in trouble itself."""
+        with contextlib.suppress(EOFError, ConnectionError):
+            if self._worker is not None and self._control.poll(PATIENCE):
+                status: int = self._control.recv()
+                self._forget_worker()
+                return status
+        return None
+
+    def _forget_worker(self) -> None:
+        if self._channel is not None:
+            self._channel.close()
+        self._worker = self._channel = None
 
     def _limit(self, step: Step) -> float:
         options, workspace = self._start.options, self._start.workspace
         phase = max(workspace.test_timeout, workspace.benchmark_timeout, options.timeout)
         return options.timeout if step.is_submission else phase
 
-    def _await_message(self, step: Step) -> bool:
+    def _await_message(self, channel: Connection, step: Step) -> bool:
         """Pass output on until a message comes. False means that the step's time ran out."""
         looked = time.monotonic()
         deadline = looked + self._limit(step) + GRACE
-        last_deadline = looked + self._limit(Step("", is_submission=False)) + GRACE
+        last_deadline = looked + self._limit(STARTING) + GRACE
         while True:
-            ready = wait([self._channel, self._output], TICK)
-            if self._channel in ready:
-                self._flush_output()
+            ready = wait([channel, self._output.pipe], TICK)
+            if channel in ready:
+                self._output.flush()
                 return True
             if ready:
-                self._relay_output()
+                self._output.relay()
             now = time.monotonic()
             if now - looked >= TICK:
                 # A long gap means that this process was suspended, not that the worker was slow.
@@ -141,35 +189,19 @@ class WorkerProcess:
 
     def _is_compiling(self) -> bool:
         """Is any process busy that the worker started? A build is not the submission's time."""
-        for process in psutil.Process(self._process.pid).children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                is_busy = process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
-                if is_busy and process.ppid() != self._process.pid:
-                    return True
+        busy = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        with contextlib.suppress(psutil.Error):
+            for process in self._worker.children(recursive=True) if self._worker else ():
+                with contextlib.suppress(psutil.Error):
+                    if process.status() in busy:
+                        return True
         return False
 
-    def _relay_output(self) -> None:
-        """Pass on whole lines of what the worker printed, up to the limit."""
-        text = self._decoder.decode(os.read(self._output, LOG_LIMIT))
-        if self._logged >= LOG_LIMIT:
-            return
-        text = text[: LOG_LIMIT - self._logged]
-        self._logged += len(text)
-        if self._logged >= LOG_LIMIT:
-            text += f"\n[the output was cut after {LOG_LIMIT:,} characters]\n"
-        *lines, self._unfinished_line = (self._unfinished_line + text).split("\n")
-        for line in lines:
-            self._log(line)
-
-    def _flush_output(self) -> None:
-        if wait([self._output], 0):
-            self._relay_output()  # one read empties a pipe
-        if self._unfinished_line:
-            self._log(self._unfinished_line)
-            self._unfinished_line = ""
-
     def _ask_for_trace(self) -> str:
-        self._process.send_signal(signal.SIGUSR1)
+        if self._worker is None:
+            return ""
+        with contextlib.suppress(psutil.Error):
+            self._worker.send_signal(signal.SIGUSR1)
         return self._read_trace(1.0)
 
     def _read_trace(self, patience: float) -> str:
@@ -178,13 +210,20 @@ class WorkerProcess:
             trace, patience = trace + part, min(patience, 0.05)
         return trace.decode(errors="replace")
 
-    def _cause_of_end(self) -> str:
-        try:
-            status = self._process.wait(PATIENCE)
-        except subprocess.TimeoutExpired:
-            return "closed the worker's connection"
+    def _cause_of_end(self) -> tuple[str, str | None]:
+        status = self._worker_status()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            status = self._process.wait(1.0) if status is None else status
+        if status is None:
+            return "closed the worker's connection", "crash"
         number = -status if status < 0 else status - SIGNAL_BASE
         if number not in set(signal.Signals):
-            return f"ended the process with exit code {status}"
-        hint = ", as when memory runs out" if number == signal.SIGKILL else ""
-        return f"crashed with {signal.Signals(number).name} ({signal.strsignal(number)}{hint})"
+            return f"ended the process with exit code {status}", "crash"
+        name = signal.Signals(number).name
+        if number in FROM_OUTSIDE:
+            hint = ", as when memory runs out," if number == signal.SIGKILL else ""
+            return f"was killed from outside by {name}{hint}", None
+        return f"crashed with {name} ({signal.strsignal(number)})", "crash"
+
+
+WorkerProcess = ForkServer

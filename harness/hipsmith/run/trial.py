@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from hipsmith.results.record import Timing
 from hipsmith.run.backend import Machine
 from hipsmith.run.blame import line_in_trace
 from hipsmith.run.messages import Check, Load, Reply, Request, Sample
-from hipsmith.run.process import WorkerProcess, WorkerStopped
+from hipsmith.run.process import ForkServer, WorkerStopped
 from hipsmith.workspace import Workspace
 
 SOURCE_LIMIT = 16 * 2**20
@@ -30,8 +31,8 @@ class Trial:
         self.source = read_bytes(path, limit=SOURCE_LIMIT)
         self.profiles: list[Any] = []
         self._root, self._strict = workspace.root, strict
-        self._find_worker: Callable[[], WorkerProcess] | None = None  # None: nothing more can run
-        self._loaded_in: WorkerProcess | None = None
+        self._find_server: Callable[[], ForkServer] | None = None  # None: nothing more can run
+        self._worker: tuple[ForkServer, Connection] | None = None
         self._timeouts = 0
         self._timing: Timing | None = None
         self.record = Record(
@@ -41,11 +42,11 @@ class Trial:
             cases=cases,
         )
 
-    def assign(self, machine: Machine, find_worker: Callable[[], WorkerProcess]) -> None:
+    def assign(self, machine: Machine, find_server: Callable[[], ForkServer]) -> None:
         record = self.record
         record.backend, record.device = machine.backend, machine.device
         record.versions = dict(machine.versions)
-        self._timing, self._find_worker = machine.timing, find_worker
+        self._timing, self._find_server = machine.timing, find_server
 
     def add(self, findings: list[Finding]) -> None:
         """Fold a fault that several cases share into one finding."""
@@ -63,29 +64,29 @@ class Trial:
         errors = {_place(each) for each in kept if each.severity == "error"}
         kept[:] = [f for f in kept if f.severity == "error" or _place(f.as_error()) not in errors]
 
-    def load(self) -> WorkerProcess | None:
-        """The worker that holds the submission, importing it first if none does."""
-        if self._find_worker is None:
-            return None
-        worker = self._find_worker()
-        if worker is not self._loaded_in:
+    def load(self) -> bool:
+        """Import the submission in a fresh worker, unless one holds it. Can it be called?"""
+        if self._find_server is None:
+            return False
+        if self._worker is None or self._worker[1].closed:
+            server = self._find_server()
             upcoming = [case.args for case in self.record.cases if case.passed is None]
-            is_loaded = self._ask(worker, Load(self.path, upcoming)).case.passed
-            if is_loaded and read_bytes(self.path, limit=SOURCE_LIMIT) != self.source:
-                is_loaded, self.record.cannot_judge = (
-                    False,
-                    f"{self.path.name} changed during the run",
-                )
-            if not is_loaded:
-                self._find_worker = None
-                return None
-            self._loaded_in = worker
-        return worker
+            try:
+                self._worker = server, server.fork(self.source)
+            except WorkerStopped as stop:
+                self.record.cannot_judge, self._find_server = f"the worker {stop}", None
+                return False
+            if not self._ask(Load(self.path, upcoming)).case.passed:
+                self._find_server = None
+            elif read_bytes(self.path, limit=SOURCE_LIMIT) != self.source:
+                self.record.cannot_judge = f"{self.path.name} changed during the run"
+                self._find_server = None
+        return self._find_server is not None
 
     def check(self, case: CaseResult, *, timed: bool) -> None:
         """Fill in `case`, unless the submission cannot run any more."""
-        if worker := self.load():
-            reply = self._ask(worker, Check(case.args, timed))
+        if self.load():
+            reply = self._ask(Check(case.args, timed))
             vars(case).update(vars(reply.case), args=case.args, phase=case.phase)
             self.profiles.append(reply.profile)
             if self._strict and case.passed and reply.findings:
@@ -95,9 +96,9 @@ class Trial:
 
     def sample(self, case: CaseResult, *, ranked: bool) -> float | None:
         """One more time for the case that was checked last, or None if it has failed."""
-        if not case.passed or self._loaded_in is None:
+        if not case.passed or self._worker is None:
             return None
-        result = self._ask(self._loaded_in, Sample(ranked)).case
+        result = self._ask(Sample(ranked)).case
         if not result.passed:
             case.passed, case.message = result.passed, result.message
             return None
@@ -108,9 +109,11 @@ class Trial:
             self.record.timing = self._timing
         return self.record
 
-    def _ask(self, worker: WorkerProcess, request: Request) -> Reply:
+    def _ask(self, request: Request) -> Reply:
+        assert self._worker is not None
+        server, channel = self._worker
         try:
-            reply = worker.ask(request)
+            reply = server.ask(channel, request)
         except WorkerStopped as stop:
             reply = self._reply_for(stop)
         # A syntax error or a missing custom_kernel is no news if lint has reported it.
@@ -119,20 +122,22 @@ class Trial:
         self.record.cannot_judge = self.record.cannot_judge or reply.cannot_judge
         self._timeouts += any(finding.kind == TIMEOUT for finding in reply.findings)
         if self._timeouts >= MOST_TIMEOUTS:
-            self._find_worker = None
+            self._find_server = None
         return reply
 
     def _reply_for(self, stop: WorkerStopped) -> Reply:
         no_args: CaseArgs = {}
-        if not stop.step.is_submission:
+        if stop.kind is None:
             return Reply(CaseResult(no_args, None), cannot_judge=f"the worker {stop}")
         finding = Finding(
-            TIMEOUT if stop.timed_out else "crash",
+            stop.kind,
             "error",
             f"the submission {stop}",
             str(self.path),
             line_in_trace(stop.trace, self.path),
-            advice="Look for an endless loop, or raise --timeout." if stop.timed_out else None,
+            advice="Look for an endless loop, or raise --timeout."
+            if stop.kind == TIMEOUT
+            else None,
         )
         return Reply(CaseResult(no_args, False, message=finding.message), [finding])
 

@@ -93,13 +93,6 @@ PyObject* for_python(Body body) {
   return nullptr;
 }
 
-struct Destructor {
-  void (*destroy)(void*);
-  void* object;
-  Destructor* next;
-};
-Destructor* destructors = nullptr;
-
 }  // namespace
 
 Object& Object::operator=(const Object& other) {
@@ -173,16 +166,8 @@ PyObject* hipsmith_fill_module(PyObject* module) {
   });
 }
 
-// Static objects hold tensors, so they end with the submission instead of with the process.
-void hipsmith_unload() {
-  for (; destructors; destructors = destructors->next) destructors->destroy(destructors->object);
-}
-
-int __cxa_atexit(void (*destroy)(void*), void* object, void*) {
-  destructors = new Destructor{destroy, object, destructors};
-  return 0;
-}
-
+// A worker ends without running destructors.
+int __cxa_atexit(void (*)(void*), void*, void*) { return 0; }
 int atexit(void (*)()) { return 0; }
 
 }  // extern "C"

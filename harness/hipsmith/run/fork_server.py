@@ -1,0 +1,142 @@
+"""The process that imports torch once, and forks a fresh worker for each submission.
+
+It runs no code of a task or a submission, computes nothing and never touches a GPU, because
+neither torch's threads nor a GPU's context survive a fork.
+"""
+
+import contextlib
+import faulthandler
+import functools
+import gc
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hipsmith import __version__
+from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
+from hipsmith.run.backend import Backend, Machine
+from hipsmith.run.guardian import adopt_orphans, die_with_parent, exit_status, kill_descendants
+from hipsmith.run.messages import Fork, Start
+
+if TYPE_CHECKING:
+    from hipsmith.run.judge import Judge
+
+
+def serve(control_fd: int, trace_fd: int) -> None:
+    """Fork workers, one at a time, until the session closes the control channel."""
+    for descriptor in (control_fd, trace_fd):
+        os.set_inheritable(descriptor, False)
+    faulthandler.enable(trace_fd)
+    faulthandler.register(signal.SIGUSR1, trace_fd)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # an exception would pass for the submission's
+    adopt_orphans()
+    control = Connection(control_fd)
+    _reporting_errors(control, functools.partial(_serve, control))
+
+
+def fork(work: Callable[[], object]) -> int:
+    """Do `work` in a copy of this process, which ends with it. Return the copy's id."""
+    if process := os.fork():
+        return process
+    try:
+        die_with_parent()
+        work()
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _serve(control: Connection) -> None:
+    start: Start = control.recv()
+    gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
+    kind = _import_backend(start)
+    from hipsmith.run.judge import Judge
+
+    make_backend = functools.cache(lambda: kind(start.workspace, start.options))
+
+    def describe() -> None:
+        control.send(_machine(make_backend()))
+
+    if kind.survives_fork:
+        describe()
+    elif os.waitpid(fork(functools.partial(_reporting_errors, control, describe)), 0)[1]:
+        raise CannotJudgeError("the worker crashed while looking for a GPU")
+    while True:
+        request: Fork = control.recv()
+        with Connection(recv_handle(control)) as channel:
+            if kind.survives_fork:
+                make_backend().preload(request.source)
+            gc.freeze()  # else a worker's collections would copy every page of torch's objects
+            _run_worker(control, channel, lambda: Judge(start, make_backend(), channel.send))
+
+
+def _import_backend(start: Start) -> type[Backend]:
+    """Each back end is imported alone, so that a GPU needs neither ziglang nor the emulator."""
+    if start.options.backend == "emu":  # its tensors belong on the CPU, whatever else there is
+        os.environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
+    # Idle threads of torch spin by default, which takes cores from the compiler and the emulator.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    try:
+        import torch  # noqa: F401
+    except ImportError as error:
+        raise CannotJudgeError(f"torch cannot be imported: {error}") from error
+    if start.options.backend == "gpu":
+        from hipsmith.run.gpu import GpuBackend
+
+        return GpuBackend
+    try:
+        from hipsmith.run.emu import EmuBackend
+    except ModuleNotFoundError as error:
+        raise CannotJudgeError(f"the emulator needs the Python module {error.name}") from error
+    return EmuBackend
+
+
+def _machine(backend: Backend) -> Machine:
+    machine, torch = backend.machine(), str(sys.modules["torch"].__version__)
+    machine.versions.update(hipsmith=__version__, python=sys.version.split()[0], torch=torch)
+    return machine
+
+
+def _run_worker(control: Connection, channel: Connection, make: Callable[[], "Judge"]) -> None:
+    """Send the session a new worker's id and, once nothing is left of it, its exit status."""
+
+    def answer_requests() -> None:
+        control.close()
+        gc.enable()
+        os.environ["TMPDIR"] = tempfile.tempdir = scratch
+        judge = make()
+        while True:
+            channel.send(judge.answer(channel.recv()))
+
+    Path(tempfile.gettempdir()).mkdir(parents=True, exist_ok=True)  # if the cache pruned it
+    scratch = tempfile.mkdtemp()
+    worker = fork(functools.partial(_reporting_errors, channel, answer_requests))
+    channel.close()
+    control.send(worker)
+    while (ended := os.wait())[0] != worker:
+        pass
+    kill_descendants()
+    shutil.rmtree(scratch, ignore_errors=True)
+    control.send(exit_status(ended[1]))
+
+
+def _reporting_errors(channel: Connection, work: Callable[[], object]) -> None:
+    with contextlib.suppress(EOFError, ConnectionError):  # the session has gone
+        try:
+            work()
+        except HipsmithError as error:
+            # As one of the plain kinds, which the session can unpickle without importing any more.
+            kind = UsageError if isinstance(error, UsageError) else CannotJudgeError
+            channel.send(kind(error.message, file=error.file, line=error.line))
+        except OSError as error:  # such as a cache on a full disk
+            channel.send(CannotJudgeError(f"the worker cannot start: {error}"))
