@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+from dataclasses import replace
 
 import kernelguard
 import pytest
@@ -12,7 +13,7 @@ from hipsmith.workspace import Workspace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, SHARED, hipsmith, needs_shared
-from workspaces import edit, new_workspace
+from workspaces import edit, invoke, new_workspace
 
 WORKSPACE = Workspace.find(ROOT)
 GOOD = "import torch\n\n\ndef custom_kernel(data):\n    return torch.mm(data[0], data[1].T)\n"
@@ -95,7 +96,37 @@ def test_the_rules_are_the_workspace_s(tmp_path):
 )
 def test_damaged_files_get_findings_and_no_exception(position, damage):
     data = GOOD.encode()[:position] + damage + GOOD.encode()[position:]
-    assert all(line is None or line <= len(data) + 1 for _, line, _ in complaints(data))
+    quick = replace(WORKSPACE, rules=replace(WORKSPACE.rules, kernelguard=None))
+    found = complaints(data, workspace=quick)
+    assert all(line is None or line <= len(data) + 1 for _, line, _ in found)
+
+
+def test_kernelguard_is_the_server_s_version():
+    cached = """
+CACHE = {}
+def custom_kernel(data):
+    key = data[0].shape
+    if key not in CACHE:
+        CACHE[key] = builder.compile(key)
+    return CACHE[key](data)
+"""
+    assert "OUTPUT_REPLAY_CACHE" in complaints(cached)[0][2]
+
+
+@pytest.mark.parametrize(
+    "data",
+    ["[" + "0x1f, " * 140_000 + "]", '"' + "aB+/9" * 170_000 + '"', 'b"' + r"\x12" * 200_000 + '"'],
+    ids=["table", "base64", "escapes"],
+)
+def test_kernelguard_still_judges_a_file_full_of_data(data):
+    assert "for cheating" in complaints(f"DATA = {data}\n{CHEAT}")[0][2]
+
+
+def test_a_file_that_kernelguard_cannot_finish_is_not_passed(tmp_path, monkeypatch):
+    monkeypatch.setattr("hipsmith.rules.kernelguard.TIME_LIMIT", 0.001)
+    (tmp_path / "mine.py").write_text(GOOD)
+    result = invoke(WORKSPACE, "lint", tmp_path / "mine.py")
+    assert result.exit_code == 3 and "kernelguard is not checked" in result.stderr
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("submissions/*.py")), ids=lambda path: path.stem)

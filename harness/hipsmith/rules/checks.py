@@ -17,21 +17,23 @@ from hipsmith.errors import CannotJudgeError
 from hipsmith.files import read_bytes
 from hipsmith.results.record import Finding, Severity
 from hipsmith.rules.header import check_directives
+from hipsmith.rules.kernelguard import objection
 from hipsmith.workspace import Rules, Workspace
 
 ENTRY_POINT = "custom_kernel"
 MAX_BYTES = 64_000_000  # what lint itself reads
-LONGEST_WORD = 256  # that KernelGuard is shown
 MOST_PLACES = 10  # of one banned word
+_UNCHECKED = "is not checked, since"
 
 Complaints = Iterator[tuple[Severity, int | None, str]]
 
 
 def lint(path: Path, workspace: Workspace, for_upload: bool = False) -> list[Finding]:
     """What the server would refuse. `for_upload` adds the deadline, and lets no rule be skipped."""
-    if for_upload and (unchecked := _without_library(workspace.rules)):
-        raise CannotJudgeError("; ".join(unchecked.values()))
     findings = lint_bytes(read_bytes(path, limit=MAX_BYTES), path, workspace)
+    unchecked = [each.message for each in findings if _UNCHECKED in each.message]
+    if for_upload and unchecked and all(each.severity == "warning" for each in findings):
+        raise CannotJudgeError("; ".join(unchecked))
     if for_upload and workspace.deadline and workspace.deadline < datetime.now(UTC):
         when = workspace.deadline.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
         message = (
@@ -55,7 +57,7 @@ def _without_library(rules: Rules) -> dict[str, str]:
     """The rules whose library is missing, as it may be on a borrowed GPU machine, and a message."""
     libraries = {"polite_names": "better_profanity", "kernelguard": "kernelguard"}
     return {
-        rule: f"the rule {rule} is not checked, since {library} is not installed"
+        rule: f"the rule {rule} {_UNCHECKED} {library} is not installed"
         for rule, library in libraries.items()
         if getattr(rules, rule) and not find_spec(library)
     }
@@ -158,20 +160,12 @@ def _may_define_entry_point(text: str) -> bool:
 
 
 def _check_cheating(text: str, profile: str) -> Complaints:
-    import kernelguard
-
-    kernelguard.configure_runtime(profile=profile)
-    # Its time grows with the square of a word's length: minutes for a code object in hexadecimal.
-    abridged = re.sub(rf"\b(\w{{{LONGEST_WORD}}})\w+", r"\1", text)
-    verdict = kernelguard.analyze_code(abridged, compute_structural_hash=False)
-    if not verdict["should_filter"]:
+    try:
+        message = objection(text, profile)
+    except CannotJudgeError as error:
+        yield "warning", None, f"the rule kernelguard {_UNCHECKED} {error.message}"
         return
-    evidence = "".join(f"\n{m['pattern']}: {m['evidence']}" for m in verdict["matched_patterns"])
-    # KernelGuard names no line, and most of its rules are about this function.
-    entry = re.search(rf"^[ \t]*def {ENTRY_POINT}\b", text, re.MULTILINE)
-    line = text.count("\n", 0, entry.start()) + 1 if entry else None
-    yield (
-        "error",
-        line,
-        f"KernelGuard takes this for cheating ({verdict['filter_reason']}){evidence}",
-    )
+    if message:
+        # KernelGuard names no line, and most of its rules are about this function.
+        entry = re.search(rf"^[ \t]*def {ENTRY_POINT}\b", text, re.MULTILINE)
+        yield "error", text.count("\n", 0, entry.start()) + 1 if entry else None, message
