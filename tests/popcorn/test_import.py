@@ -1,5 +1,6 @@
 """`hipsmith import`, through the command line."""
 
+import json
 import os
 
 import pytest
@@ -93,3 +94,34 @@ def test_a_name_is_kept_only_in_a_form_that_diff_can_ask_for(desk):
         assert (
             "--name" in desk.json("import", sample, "--name", name, exit_code=2)["error"]["message"]
         )
+
+
+@pytest.mark.parametrize(
+    ("error", "kind", "exit_code"),
+    [
+        ("7 failed: KernelGuard pre-check is unavailable right now.", "server-fault", 3),
+        ("7 failed: job interrupted while kernelbot was shutting down", "server-fault", 3),
+        ("7 failed: worker crashed while processing submission", "server-fault", 3),
+        (
+            "7 failed: ranked validation did not complete all public and secret runs",
+            "server-fault",
+            3,
+        ),
+        ("7: Failed to trigger GitHub Action.", "server-fault", 3),
+        ("7 failed: ranked validation failed on MI355X", "run-failed", 1),
+        ("7 completed without a leaderboard score on MI355X", "run-failed", 1),
+        ("7 did not pass secret leaderboard validation on MI355X", "secret-failed", 1),
+    ],
+)
+def test_only_the_file_s_own_failure_is_held_against_it(desk, error, kind, exit_code):
+    (desk.root / "run.txt").write_text(f"Application error: Submission {error}\n")
+    result = desk.run("import", "run.txt", "--json")
+    refusal = json.loads(result.stdout)["refusal"]
+    assert (refusal["kind"], refusal["exit_code"], result.exit_code) == (kind, exit_code, exit_code)
+    assert len(desk.store.history().entries) == (exit_code == 1)
+
+
+def test_a_record_named_like_a_file_is_found_by_that_name(desk):
+    for name in ("a.py", "b.py"):
+        desk.run("import", DATA / "c-benchmark-pass.stdout", "--name", name)
+    assert len(desk.json("diff", "a.py", "b.py")["records"]) == 2

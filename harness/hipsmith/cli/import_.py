@@ -56,7 +56,7 @@ def command(
     if name:
         record.submission = dataclasses.replace(record.submission, name=name.removesuffix(".py"))
     keep_and_print(reading, workspace, source, as_json=as_json)
-    sys.exit(record.exit_code)
+    sys.exit(reading.refusal.exit_code if reading.refusal else record.exit_code)
 
 
 def _uploaded_file(workspace: Workspace, submission: str) -> Path:

@@ -13,11 +13,30 @@ _FILE, _SETUP, _NO_VERDICT = (
 # Kind, what its message holds, whose fault it is, and what it means. The first match counts.
 _KINDS = (
     ("rate-limit", r"rate limit exceeded", _NO_VERDICT, "the hourly limit is used up"),
-    ("kernelguard", r"kernelguard", _FILE, "KernelGuard rejected the file"),
+    (
+        "server-fault",
+        r"is unavailable|try again later|please resubmit|shutting down|worker crashed"
+        r"|did not complete all",
+        _NO_VERDICT,
+        "the server could not finish the job; submit it again",
+    ),
+    ("kernelguard", r"kernelguard|submission \d+ hacked", _FILE, "KernelGuard rejected the file"),
     ("banned-word", r"another stream", _FILE, "the file holds the banned word `stream`"),
-    ("secret-failed", r"secret validation", _FILE, "the secret run failed, so there is no score"),
+    (
+        "secret-failed",
+        r"secret (?:leaderboard )?validation",
+        _FILE,
+        "the secret run failed, so there is no score",
+    ),
     ("timeout", r"submission \d+ timed_out", _FILE, "the job ran out of time"),
-    ("run-failed", r"submission \d+ failed", _FILE, "the job failed"),
+    (
+        "run-failed",
+        r"ranked validation failed|without a leaderboard score",
+        _FILE,
+        "the public run failed, so there is no score",
+    ),
+    # Any other text that a job ends with is that of an exception in the server's own code.
+    ("server-fault", r"submission \d+(?: failed)?:", _NO_VERDICT, "the server failed at the job"),
     ("deadline", r"deadline to submit|deadline.*passed", _SETUP, "the leaderboard is closed"),
     ("no-access", r"do not have access|banned", _SETUP, "the leaderboard is closed to you"),
     (

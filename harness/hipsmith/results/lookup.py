@@ -55,7 +55,14 @@ class Lookup:
     def matching(self, spec: str) -> list[Entry]:
         """The records of a name or a file, or the one with an id; oldest first."""
         if _is_submission_file(spec):
-            return self._of_file(self._file(spec))
+            # `import --name a.py` gives a record the name of a file, but not its path.
+            stem = Path(spec).stem
+            files = {each.file for each in self._of_file(self._file(spec))}
+            return [
+                each
+                for each in self.entries
+                if each.file in files or (each.name == stem and Path(each.path or "").stem != stem)
+            ]
         named = [entry for entry in self.entries if entry.name == spec]
         if named or len(spec) < 4:
             return named
