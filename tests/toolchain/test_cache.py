@@ -73,10 +73,25 @@ def test_a_full_disk_is_named_and_poisons_nothing(root):
     assert list(root.glob("test/*")) == []
 
 
-@pytest.mark.parametrize("damage", [os.unlink, lambda file: file.write_bytes(b"")])
+@pytest.mark.parametrize(
+    "damage",
+    [os.unlink, lambda file: file.write_bytes(b""), lambda file: file.write_bytes(bytes(1000))],
+)
 def test_a_damaged_entry_is_built_again(damage):
     damage(store() / "a")
-    assert (store() / "a").stat().st_size == 1000
+    assert (store() / "a").read_bytes() == b"x" * 1000
+
+
+def test_a_user_without_a_home_gets_a_private_cache(tmp_path, monkeypatch):
+    def unknown(uid):
+        raise KeyError(uid)
+
+    for name in ("HOME", "XDG_CACHE_HOME", "HIPSMITH_CACHE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", unknown)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    (home,) = {each for each in store().parents if each.parent == tmp_path}
+    assert home.stat().st_mode & 0o777 == 0o700
 
 
 def test_the_least_recently_used_go_first_but_not_those_in_use(root, monkeypatch):

@@ -7,8 +7,10 @@ import json
 import os
 import re
 import shutil
+import tempfile
 import time
 import uuid
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +20,8 @@ from hipsmith.errors import CannotJudgeError, UsageError
 DEFAULT_LIMIT = 2 * 2**30
 IN_USE = "in-use"  # a process that keeps using an entry holds a lock on this file in it
 
-_MANIFEST = ".manifest"
+_MANIFEST = ".manifest"  # each file's checksum
+_LAYOUT = b"2"  # in every key, so that releases with other manifests can share the folder
 _PRUNE_SECONDS = 60  # between looks at the cache's size
 _RECENT_SECONDS = 60  # another run may be about to read an entry that it has just looked up
 _ABANDONED_SECONDS = 3600
@@ -38,7 +41,18 @@ def cache_root() -> Path:
     """`HIPSMITH_CACHE`, else `hipsmith` in the user's cache folder."""
     if chosen := os.environ.get("HIPSMITH_CACHE"):
         return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "hipsmith"
+    return Path(os.environ.get("XDG_CACHE_HOME") or _home() / ".cache").absolute() / "hipsmith"
+
+
+def _home() -> Path:
+    """A container's user may have no home, and then gets a private temporary folder."""
+    with contextlib.suppress(RuntimeError):
+        return Path.home()
+    folder = Path(tempfile.gettempdir()) / f"hipsmith-user-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():  # what is in the cache gets executed
+        raise CannotJudgeError(f"{folder} is another user's; set HOME or HIPSMITH_CACHE")
+    return folder
 
 
 def cache_limit() -> int:
@@ -52,7 +66,7 @@ def cache_limit() -> int:
 
 
 def content_key(*parts: str | bytes) -> str:
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(_LAYOUT)
     for part in parts:
         data = part.encode(errors="surrogateescape") if isinstance(part, str) else part
         digest.update(len(data).to_bytes(8, "little") + data)
@@ -60,11 +74,11 @@ def content_key(*parts: str | bytes) -> str:
 
 
 def is_cached(kind: str, key: str) -> bool:
-    """Whether the entry is there, and whole: a power cut or a clean-up tool may have cut files."""
+    """Whether the entry is there, and whole: a power cut or a clean-up tool may have hurt it."""
     entry = cache_root() / kind / key
     try:
-        sizes = json.loads((entry / _MANIFEST).read_bytes())
-        if any((entry / name).stat().st_size != size for name, size in sizes.items()):
+        checksums = json.loads((entry / _MANIFEST).read_bytes())
+        if any(_checksum(entry / name) != checksum for name, checksum in checksums.items()):
             return False
     except (OSError, ValueError, AttributeError):
         return False
@@ -127,12 +141,20 @@ def _publish(entry: Path, build: Callable[[Path], None]) -> None:
     try:
         build(draft)
         files = (file for file in draft.rglob("*") if file.is_file())
-        sizes = {str(file.relative_to(draft)): file.stat().st_size for file in files}
-        (draft / _MANIFEST).write_text(json.dumps(sizes))
+        checksums = {str(file.relative_to(draft)): _checksum(file) for file in files}
+        (draft / _MANIFEST).write_text(json.dumps(checksums))
         _remove(entry)
         draft.rename(entry)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 def _new_draft(parent: Path) -> Path:
