@@ -95,6 +95,10 @@ def test_damage_gives_a_workspace_or_a_usage_error(position, cut, insertion):
     [
         ("m=16,n=64,k=512", "m=16,n=64,k=512,seed=0"),
         ("K = 512, N=64 M=16,seed=3,", "m=16,n=64,k=512,seed=3"),
+        ("16x128x512", "m=16,n=128,k=512,seed=0"),
+        ("4 × 2880 X 512", "m=4,n=2880,k=512,seed=4565"),
+        ("{ m: 16, n: 128, k: 512 }", "m=16,n=128,k=512,seed=0"),
+        ('- {"m": 16, "n": 128, "k": 512, "seed": 7}', "m=16,n=128,k=512,seed=7"),
         ("k: 512; m: 4; n: 2880", "m=4,n=2880,k=512,seed=4565"),
     ],
 )
@@ -109,9 +113,10 @@ def test_cases_as_people_type_them(text, case):
         ("m=1,n=64,k=x", "whole number"),
         ("m=1,n=64,k=64,q=1", "unknown key"),
         ("m=1,m=2", "twice"),
-        ("16x64x512", "KEY=VALUE"),
+        ("16x64", "m x n x k"),
+        ("small", "KEY=VALUE"),
     ],
 )
 def test_a_bad_case_names_the_cause(text, words):
-    with pytest.raises(UsageError, match=words):
+    with pytest.raises(UsageError, match=f"{words}.*Write it like m="):
         WORKSPACE.parse_case(text)

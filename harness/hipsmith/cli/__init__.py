@@ -43,6 +43,10 @@ class Commands(click.Group):
         command: click.Command = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}").command
         return command
 
+    def main(self, *arguments: Any, **named: Any) -> Any:
+        _open_closed_streams()
+        return super().main(*arguments, **named)
+
     def invoke(self, ctx: click.Context) -> Any:
         as_json = "--json" in ctx.args
         try:
@@ -72,6 +76,13 @@ class Interrupted(HipsmithError):
     """Ctrl-C. Click would exit with 1, which here means that the submission failed."""
 
     exit_code = 130
+
+
+def _open_closed_streams() -> None:
+    """After `>&-`, Python has no stdout, and the next file opened would take its descriptor."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
 
 
 def _fail(error: HipsmithError, as_json: bool) -> NoReturn:

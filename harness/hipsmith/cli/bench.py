@@ -13,11 +13,25 @@ from hipsmith.cli.options import (
     timing_options,
     workspace_option,
 )
-from hipsmith.cli.output import plain, print_json, progress, relay, say
+from hipsmith.cli.output import plain, print_error, print_json, progress, relay, say
 from hipsmith.cli.report import print_record
-from hipsmith.results import Store, to_json
+from hipsmith.errors import UsageError
+from hipsmith.results import Record, Store, to_json
 from hipsmith.results.record import SCHEMA
 from hipsmith.run.options import Options
+
+
+class _DeferringStore(Store):
+    """Keeps a failure to write for later, so that a full disk does not cost the times."""
+
+    failure: UsageError | None = None
+
+    def save(self, record: Record, source: bytes | None = None) -> Path:
+        try:
+            return super().save(record, source)
+        except UsageError as error:
+            self.failure, record.id = error, None
+            return self.folder
 
 
 @click.command("bench")
@@ -51,9 +65,10 @@ def command(
 
     workspace = Workspace.find(workspace_path)
     cases = [workspace.parse_case(spec) for spec in case_specs] or None
+    store = _DeferringStore(workspace.results_dir)
     with progress() as step, Session(workspace, options, progress=step, log=relay) as session:
         paths = [resolve_submission(workspace, name) for name in submissions]
-        records = session.bench(paths, cases, store=Store(workspace.results_dir))
+        records = session.bench(paths, cases, store=store)
 
     codes = {record.exit_code for record in records}
     if not as_json:
@@ -68,4 +83,7 @@ def command(
     else:
         objects = [to_json(record) for record in records]
         print_json({"schema": SCHEMA, "passed": codes == {0}, "records": objects})
+    if store.failure:
+        print_error(store.failure, as_json=False)
+        sys.exit(store.failure.exit_code)
     sys.exit(1 if 1 in codes else max(codes))

@@ -39,21 +39,34 @@ def read_cases(node: Node) -> list[CaseArgs]:
 
 
 def parse_case(text: str, known: Sequence[CaseArgs]) -> CaseArgs:
-    """Read `m=16,n=64,k=512` or the server's `k: 512; m: 16; n: 64`, modelled on `known` cases.
+    """Read a case, modelled on the `known` ones.
 
-    A missing seed is that of the known case with the same shape, or else 0.
+    It may be `m=16,n=64,k=512`, `16x64x512`, task.yml's `{m: 16, n: 64, k: 512}` or the server's
+    `k: 512; m: 16; n: 64`. A missing seed is that of the known case with the same shape, or else 0.
     """
     examples = {key: value for case in known for key, value in case.items()}
-    given = _parse_pairs(text, examples)
     needed = [key for key in _without_seed(examples) if all(key in case for case in known)]
-    if missing := [key for key in needed if key not in given]:
-        raise UsageError(
-            f"case {text!r} lacks {', '.join(missing)}; write it like "
-            + format_case(_without_seed(known[0]))
-        )
+    try:
+        given = _parse_pairs(_as_pairs(text, needed), examples)
+        if missing := [key for key in needed if key not in given]:
+            raise UsageError(f"it lacks {', '.join(missing)}")
+    except UsageError as error:
+        example = format_case(_without_seed(known[0]))
+        raise UsageError(f"case {text!r}: {error.message}. Write it like {example}") from None
     if SEED in examples and SEED not in given:
         given[SEED] = next((case.get(SEED, 0) for case in known if _without_seed(case) == given), 0)
     return {key: given[key] for key in examples if key in given}
+
+
+def _as_pairs(text: str, keys: Sequence[str]) -> str:
+    """Without YAML's or JSON's punctuation, and with bare sizes named in the order of `keys`."""
+    bare = re.sub(r"""^\s*(?:-\s*(?={))?[{(]|[})]\s*$|["']""", "", text)
+    sizes = re.split(r"\s*[x×,*\s]\s*", bare.strip(), flags=re.IGNORECASE)
+    if not all(size.isdecimal() for size in sizes):
+        return bare
+    if len(sizes) != len(keys):
+        raise UsageError(f"bare sizes must be {' x '.join(keys)}")
+    return ",".join(f"{key}={size}" for key, size in zip(keys, sizes, strict=True))
 
 
 def _parse_pairs(text: str, examples: CaseArgs) -> CaseArgs:
@@ -64,13 +77,13 @@ def _parse_pairs(text: str, examples: CaseArgs) -> CaseArgs:
         key = name if name in examples else spellings.get(name.lower())
         value = parse_scalar(written)
         if not equals:
-            raise UsageError(f"case {text!r}: {pair!r} is not KEY=VALUE")
+            raise UsageError(f"{pair!r} is not KEY=VALUE")
         if key is None:
-            raise UsageError(f"case {text!r}: unknown key {name!r}; {suggest(name, examples)}")
+            raise UsageError(f"unknown key {name!r}; {suggest(name, examples)}")
         if key in given:
-            raise UsageError(f"case {text!r}: {key} is given twice")
+            raise UsageError(f"{key} is given twice")
         kind = type(examples[key])
         if type(value) is not kind or (kind is str and not written.isidentifier()):
-            raise UsageError(f"case {text!r}: {key} must be {_KINDS[kind]}, not {written!r}")
+            raise UsageError(f"{key} must be {_KINDS[kind]}, not {written!r}")
         given[key] = value
     return given
