@@ -59,7 +59,7 @@ def test_a_name_that_we_lack_cannot_be_judged_despite_a_fallback(judge, line, be
 @pytest.mark.parametrize(
     ("statement", "name"),
     [
-        ("import triton.language as tl", "Triton"),
+        ("import tilelang", "TileLang"),
         ("torch.cuda.CUDAGraph()", "graph"),
         ("ctypes.CDLL('libhiprtc.so')", "libhiprtc"),
         ("subprocess.run(['hipcc', '--version'])", "hipcc"),

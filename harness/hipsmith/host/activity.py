@@ -99,8 +99,8 @@ class Activity:
         """The submission may catch `raised`. If it does not, `meaning` is what to report."""
         self._explained.append((raised, self._placed(meaning)))
 
-    def meaning_of(self, error: BaseException) -> BaseException:
-        return next((meaning for raised, meaning in self._explained if raised is error), error)
+    def meaning_of(self, error: BaseException) -> HipsmithError | None:
+        return next((meaning for raised, meaning in self._explained if raised is error), None)
 
     def abort(self, error: BaseException) -> NoReturn:
         if isinstance(error, HipsmithError):

@@ -21,6 +21,7 @@ from hipsmith.host.device import Device, Schedule
 from hipsmith.host.extension import Extensions
 from hipsmith.host.stand_ins import StandIns
 from hipsmith.host.tensors import TrackedTensors
+from hipsmith.host.triton import Triton
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 
@@ -35,7 +36,6 @@ _OUT_OF_REACH = {
     "subprocess.Popen": _ROCM_TOOLS,
 }
 _GPU_COMPILERS = {
-    "triton": "Triton",
     "flydsl": "FlyDSL",
     "tilelang": "TileLang",
     "hip": "hip-python",
@@ -53,11 +53,12 @@ class Session:
         self._import = builtins.__import__
         self.device: Device
         self.tensors: TrackedTensors
+        self.triton = Triton(lambda: self.device, target)
 
         torch_cuda.pretend(target, self._lack, self._synchronize)
         vars(torch).update(set_default_device=self._set_default_device)
         self._replace_cpp_extension()
-        sys.meta_path.insert(0, self._stand_ins)
+        sys.meta_path[:0] = self._stand_ins, self.triton
         sys.addaudithook(self._audit)
 
     def begin(self, activity: Activity) -> None:
@@ -73,9 +74,11 @@ class Session:
         try:
             with self._running():
                 result = code()
-        except (Exception, Abort, SystemExit):
+        except (Exception, Abort, SystemExit) as error:
             # After a stopped kernel, an exception is a consequence and no news.
             if not (activity.failure or activity.stopped):
+                if meaning := activity.meaning_of(error):
+                    raise meaning from error
                 raise
             result = None
         if activity.failure:
@@ -120,9 +123,11 @@ class Session:
             self._lack(_GPU_COMPILERS[package])
         try:
             return self._import(name, globals, *more, **named)
-        except ModuleNotFoundError:
+        except ModuleNotFoundError as error:
             if package in self._stand_ins.names:
                 self.lacks_stand_in(name)
+            if error.name == "triton":
+                self.triton.note_missing(error)
             raise
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:

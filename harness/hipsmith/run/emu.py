@@ -1,6 +1,9 @@
 """The emulator back end: a submission's compiled code, run on this machine's CPU."""
 
+import contextlib
 import functools
+import importlib.metadata
+import math
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -38,11 +41,14 @@ class EmuBackend(Backend):
         build_native(_announce)
         schedule = Schedule(options.threads, options.schedule_seed)
         self._session = Session(workspace.root, self._clang, schedule, self._target)
+        self._session.triton.measure = self._measure
         self._path = Path()
         self._kernel: Callable[[Any], Any] | None = None
 
     def machine(self) -> Machine:
         versions = {"clang": self._clang.version, "timing model": self._model.version}
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions["triton"] = importlib.metadata.version("triton")
         gpu = self._target
         return Machine("emu", "estimated", f"emulated {gpu.name}", versions, gpu.architecture)
 
@@ -127,6 +133,16 @@ class EmuBackend(Backend):
                 timeline=options.timeline,
                 threads=options.threads,
             )
+
+    def _measure(self, work: Callable[[], object]) -> float:
+        """The estimated time of one of the trials by which a submission tunes itself."""
+        device = self._session.device
+        clock = Clock(existing=device.memory)
+        with device.activity.aside([clock]):
+            work()
+        if device.activity.stopped:
+            return math.inf
+        return clock.estimate(self._model, scenarios=False, threads=self._options.threads).time_us
 
     def _locate(self, kernel: Kernel, instruction: Instruction) -> Place | None:
         modules = self._session.device.modules

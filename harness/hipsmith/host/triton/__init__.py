@@ -11,6 +11,7 @@ from hipsmith.errors import CannotJudgeError
 from hipsmith.host.activity import Activity
 from hipsmith.host.device import Device
 from hipsmith.results.record import Finding
+from hipsmith.target import Target
 
 if TYPE_CHECKING:
     from hipsmith.host.triton.autotune import Autotuning
@@ -23,10 +24,10 @@ Measure = Callable[[Callable[[], object]], float]  # runs some launches; their t
 class Triton(importlib.abc.MetaPathFinder):
     """Waits for the first import of Triton, and then connects it to the device."""
 
-    def __init__(self, device: Callable[[], Device]) -> None:
+    def __init__(self, device: Callable[[], Device], target: Target) -> None:
         self.measure: Measure = _untimed
         self.rename: Callable[[str], str] = str  # a source file, as findings should name it
-        self._device = device
+        self._device, self._target = device, target
         self._autotuning: Autotuning | None = None
         if sys.modules.get("triton"):
             self._connect()
@@ -49,20 +50,12 @@ class Triton(importlib.abc.MetaPathFinder):
         if self._autotuning:
             yield from self._autotuning.alternatives()
 
-    def note_import(self, error: ImportError | None = None) -> None:
-        """Say how the Triton that the submission asked for differs from the server's."""
-        activity, software = self._device().activity, self._device().target.software
-        version = getattr(sys.modules.get("triton"), "__version__", None)
-        if version is None and error:
-            missing = CannotJudgeError(f"Triton is not installed here. Run: {INSTALL}")
-            activity.explain(error, missing)
-            message, advice = "Triton is not installed here, though the server has it", INSTALL
-        elif version and software and _release(version) != _release(software.triton):
-            message = f"Triton is {version} here and {software.triton} on the server"
-            advice = f"its code, errors and times may differ: pip install triton=={software.triton}"
-        else:
-            return
-        activity.add(Finding("environment", "warning", message, advice=advice))
+    def note_missing(self, error: ModuleNotFoundError) -> None:
+        """A file that goes on without Triton is judged, with a warning."""
+        activity = self._device().activity
+        activity.explain(error, CannotJudgeError(f"this file needs Triton: run {INSTALL}"))
+        message = "Triton is not installed here, though the server has it"
+        activity.add(Finding("environment", "warning", message, advice=f"run {INSTALL}"))
 
     def _connect(self) -> None:
         import triton
@@ -79,12 +72,12 @@ class Triton(importlib.abc.MetaPathFinder):
         def rename(file: str) -> str:
             return SUBMISSION if file == str(activity().submission) else self.rename(file)
 
-        compiler = Compiler(activity, FileNames(rename))
-        driver = Driver(self._device, compiler.assembly)
+        compiler = Compiler(activity, FileNames(rename), _caveat(triton.__version__, self._target))
+        driver = Driver(self._device, self._target, compiler.assembly)
         triton.runtime.driver.set_active(driver)
         triton.runtime.driver._default = driver  # what `reset_active` goes back to
         self._autotuning = Autotuning(activity, compiler, lambda work: self.measure(work))
-        printing.install(lambda: self._device().target)
+        printing.install(self._target)
         cache.install(lambda: activity().submission)
 
 
@@ -103,5 +96,9 @@ def _untimed(work: Callable[[], object]) -> float:
     return 1.0
 
 
-def _release(version: str) -> list[str]:
-    return version.split(".")[:2]
+def _caveat(version: str, target: Target) -> Finding | None:
+    if not target.software or version.split(".")[:2] == target.software.triton.split(".")[:2]:
+        return None
+    message = f"Triton is {version} here and {target.software.triton} on the server"
+    advice = f"code, errors and times may differ; run pip install triton=={target.software.triton}"
+    return Finding("environment", "warning", message, advice=advice)

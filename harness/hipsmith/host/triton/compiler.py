@@ -23,6 +23,7 @@ from hipsmith.host.triton.cache import NotCachedError, lookup_only
 from hipsmith.host.triton.errors import back_end_error, front_end_error
 from hipsmith.host.triton.progress import Progress
 from hipsmith.host.triton.sources import FileNames, PythonSources
+from hipsmith.results.record import Finding
 
 Job = Callable[[], Any]
 
@@ -42,8 +43,11 @@ class _Deferred(BaseException):
 class Compiler:
     """Takes the place of `triton.compile`. A child builds into the cache, and the caller reads."""
 
-    def __init__(self, activity: Callable[[], Activity], names: FileNames) -> None:
-        self._activity, self._names = activity, names
+    def __init__(
+        self, activity: Callable[[], Activity], names: FileNames, caveat: Finding | None
+    ) -> None:
+        """`caveat` is a warning for every file that compiles a kernel."""
+        self._activity, self._names, self._caveat = activity, names, caveat
         self.assembly: dict[bytes, str] = {}  # the text of each code object
         self._original = triton.compiler.compile
         self._failures: dict[str, _Failure] = {}  # from `compile_together`, not yet raised
@@ -52,6 +56,8 @@ class Compiler:
             module.compile = self.compile
 
     def compile(self, *arguments: Any, **named: Any) -> Any:
+        if self._caveat and self._caveat not in self._activity().findings:
+            self._activity().findings.append(self._caveat)
         compiled = self._result(functools.partial(self._original, *arguments, **named))
         self.assembly[compiled.kernel] = compiled.asm.get("amdgcn", "")
         return compiled

@@ -13,6 +13,7 @@ from hipsmith.host.module import DeviceModule
 from hipsmith.host.places import Place
 from hipsmith.host.triton.arguments import pack
 from hipsmith.host.triton.sources import PythonSources
+from hipsmith.target import Target
 from hipsmith.toolchain.device import assemble
 
 _NULL = bytes(8)
@@ -21,10 +22,12 @@ _NULL = bytes(8)
 class Driver(HIPDriver):  # type: ignore[misc]
     """AMD's own, but for the parts that it would build against ROCm."""
 
-    def __init__(self, device: Callable[[], Device], assembly: Mapping[bytes, str]) -> None:
+    def __init__(
+        self, device: Callable[[], Device], target: Target, assembly: Mapping[bytes, str]
+    ) -> None:
         """`assembly` has the text of each code object that Triton compiled."""
         self.utils = self
-        self._device, self._assembly = device, assembly
+        self._device, self._target, self._assembly = device, target, assembly
         self._functions: dict[int, tuple[DeviceModule, str]] = {}
 
     def get_current_device(self) -> int:
@@ -37,10 +40,10 @@ class Driver(HIPDriver):  # type: ignore[misc]
         return int(torch.cuda.current_stream().cuda_stream)
 
     def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
-        return self._device().target.capability
+        return self._target.capability
 
     def get_device_properties(self, device: int) -> dict[str, int | str]:
-        target = self._device().target
+        target = self._target
         return {
             "arch": target.full_architecture,
             "warpSize": target.wave_size,

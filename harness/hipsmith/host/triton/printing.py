@@ -1,6 +1,5 @@
 """Links `device_print` and `device_assert` against printf.hip instead of ROCm's library."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,12 @@ from hipsmith.toolchain.cache import cached, content_key
 _SOURCE = Path(__file__).with_name("printf.hip")
 
 
-def install(target: Callable[[], Target]) -> None:
+def install(target: Target) -> None:
     link = llvm.link_extern_libs
 
     def link_ours_first(module: Any, libraries: list[str]) -> None:
         prints = amd.need_extern_lib(module, "printf")
-        link(module, [str(_library(target())), *libraries] if prints else libraries)
+        link(module, [str(_library(target)), *libraries] if prints else libraries)
 
     llvm.link_extern_libs = link_ours_first
 
