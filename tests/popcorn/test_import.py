@@ -13,7 +13,8 @@ def test_a_failed_run_exits_1_though_the_client_said_success(desk):
     for name in RUNS:
         (desk.root / "run.txt").write_text(capture(name), "utf-16")
         passed = EXPECTED[name]["passed"]
-        assert desk.json("import", "run.txt", exit_code=0 if passed else 1)["passed"] == passed
+        code = 3 if "rate-limit" in name else 2 if "deadline" in name else 0 if passed else 1
+        assert desk.json("import", "run.txt", exit_code=code)["passed"] == passed
 
 
 def test_ranked_times_give_the_score_and_plain_ones_stay_apart(desk):
