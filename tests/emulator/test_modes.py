@@ -142,8 +142,8 @@ SATURATING = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 23, 1), 1;"
 REFUSED = {
     "v_cubeid_f32 v0, v1, v2, v3": "the instruction v_cubeid_f32",
     "v_cvt_sr_fp8_f32 v0, v1, v2": "the instruction v_cvt_sr_fp8_f32",
-    ".long 0x7e000000": "the instruction .long",
-    "v_add_f32 v0, v1, v2 mul:2": "the modifier mul",
+    ".long 0xffffffff": "the instruction .long",
+    "v_add_f32 v0, v1, v2 mul:2": "output modifiers in a mode where hardware ignores them",
     "v_mad_u32_u24 v0, v1, v2, v3 clamp": "the modifier clamp",
     "v_mad_u32_u16 v0, v1, v2, v3 op_sel:[0,0,1,0]": "these modifiers",
     "s_mov_b32 s0, ttmp0": "the operand ttmp0",
@@ -153,7 +153,35 @@ REFUSED = {
     "s_bitset1_b32 s21, 31; buffer_load_dword v0, off, s[20:23], 0": "swizzled buffers",
     "v_mfma_f32_32x32x1_2b_f32 v[0:31], v32, v33, 0 cbsz:7": "this cbsz and abid",
 }
-SNIPPETS = Snippets([SCALAR_INDEX, SOURCE_INDEX, MINIMUM, FAR_INDEX, *REFUSED])
+# With a signalling NaN in v1 and 1.0 in v2: the result in IEEE mode with DX10 clamp, and without.
+BOTH_OFF = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 8, 2), 0;"
+ONE, SIGNALLING, QUIET = 0x3F800000, 0x7F800001, 0x7FC00001
+BY_MODE = {
+    "v_max_f32 v0, v1, v2": (QUIET, ONE),
+    "v_min3_f32 v0, v2, v2, v1": (QUIET, ONE),
+    "v_med3_f32 v0, v2, v2, v1": (QUIET, ONE),
+    "v_add_f32 v0, v1, v2 clamp": (0, QUIET),
+    "v_mov_b32 v3, 0x3c007c01; v_pk_min_f16 v0, v3, v3 op_sel:[0,1]": (0x3C007E01, 0x3C003C00),
+    "v_mov_b32 v3, 0x40007e00; v_pk_mul_f16 v0, v3, v3 clamp": (0x3C000000, 0x3C007E00),
+}
+SCALED = f"""{BOTH_OFF} s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 0;
+    v_add_f32 v0, 1.0, 2.0 mul:2; v_add_f32 v1, 1.0, 2.0 div:2; v_mul_f32 v2, -1.0, 0 mul:4;
+    v_add_f32 v3, 0.5, 0 clamp mul:4"""
+MODES = [*BY_MODE, *(BOTH_OFF + text for text in BY_MODE), SCALED]
+SNIPPETS = Snippets([SCALAR_INDEX, SOURCE_INDEX, MINIMUM, FAR_INDEX, *MODES, *REFUSED])
+
+
+@pytest.mark.parametrize("text", BY_MODE)
+def test_ieee_mode_and_dx10_clamp_decide_what_becomes_of_a_nan(text):
+    state = State.random()
+    state.v[1], state.v[2] = SIGNALLING, ONE
+    results = (SNIPPETS.run(mode + text, state).v[0, 0] for mode in ("", BOTH_OFF))
+    assert tuple(results) == BY_MODE[text]
+
+
+def test_output_modifiers_scale_results_outside_ieee_mode():
+    results = SNIPPETS.run(SCALED, State.random()).v[:4, 0]
+    assert results.tolist() == np.array([6, 1.5, 0, 1], np.float32).view(np.uint32).tolist()
 
 
 def test_a_signalling_nan_beats_a_number_and_a_quiet_one_does_not():
@@ -186,6 +214,6 @@ def test_what_is_not_emulated_is_named_and_never_skipped(text):
 
 
 def test_a_kernel_in_another_floating_point_mode_is_refused():
-    device = Device(SOURCE, ["-fno-honor-nans", "-mno-amdgpu-ieee"])
+    device = Device(SOURCE, ["-Xclang", "-fdenormal-fp-math=preserve-sign"])
     with pytest.raises(CannotJudgeError, match="lacks the floating-point mode of add_f32"):
         apply(device, "add", "f32", LANES, LANES)

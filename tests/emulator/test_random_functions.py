@@ -1,9 +1,8 @@
 """A share of the functions that `benchmarks/random_functions.py` compares with the host."""
 
-import dataclasses
-
 import pytest
 from emulator.random_functions import check
+from hipsmith.toolchain import assemble
 
 
 @pytest.mark.parametrize(
@@ -22,7 +21,7 @@ def test_one_wrong_instruction_is_noticed(monkeypatch):
 
     def with_a_fault(*arguments):
         code = compile_for_device(*arguments)
-        return dataclasses.replace(code, listing=code.listing.replace("v_xor_b32", "v_or_b32"))
+        return assemble(code.listing.replace("v_xor_b32", "v_or_b32"))
 
     monkeypatch.setattr(check, "compile_for_device", with_a_fault)
     assert check.compare(range(50, 75), ["-O1"]).disagreements

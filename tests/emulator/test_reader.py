@@ -1,15 +1,13 @@
-"""Whatever the assembly's text, the reader decodes it or refuses it by name."""
+"""Whatever an instruction's text, the reader decodes it or refuses it by name."""
 
 import contextlib
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from device import Device
-from hipsmith.emulator import Memory, Program, opcode_names
+from hipsmith.emulator import opcode_names
 from hipsmith.emulator.encode import encode
 from hipsmith.emulator.syntax import UnsupportedError, parse
-from hipsmith.errors import CannotJudgeError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -111,24 +109,3 @@ def test_a_damaged_instruction_is_decoded_or_refused(sample, name, edits):
         syntax = parse(text)
         row = syntax.opcode
         assert encode(syntax, 256).operand_count == len(row.explicit) + len(row.implicit)
-
-
-@settings(derandomize=True, max_examples=250, deadline=None)
-@given(edits=splices, in_metadata=st.booleans())
-def test_a_damaged_listing_is_decoded_or_refused(device, edits, in_metadata):
-    code = device.program.code
-    start = code.listing.index(".amdgpu_metadata") if in_metadata else 0
-    end = len(code.listing) if in_metadata else code.listing.rindex("s_endpgm")
-    listing = code.listing[:start] + spliced(code.listing[start:end], edits) + code.listing[end:]
-    with contextlib.suppress(CannotJudgeError):
-        for kernel in Program(replace(code, listing=listing), Memory()).kernels.values():
-            assert kernel.instructions and kernel.occupancy_limits(1)
-            assert all(type(each.size) is int for each in kernel.arguments)
-            assert all(frame.line > 0 for each in kernel.instructions for frame in each.frames)
-
-
-def test_text_that_differs_from_the_code_object_is_refused(device):
-    code = device.program.code
-    listing = code.listing.replace("\t.p2align\t6", "\ts_nop 0 ; encoding: [0x01,0x02,0x03,0x04]")
-    with pytest.raises(CannotJudgeError, match="does not hold `s_nop 0`"):
-        Program(replace(code, listing=listing), Memory())

@@ -56,7 +56,7 @@ def prepare_build(tmp_path, monkeypatch):
 
 
 def instructions(code):
-    return re.findall(r"encoding: (\[.*?\])", code.listing)
+    return [each.text for each in code.statements]
 
 
 @pytest.mark.parametrize(

@@ -36,10 +36,12 @@ def test_only_files_whose_headers_changed_are_compiled_again(tmp_path, monkeypat
         assert (ctypes.CDLL(library).a(), steps) == (10 + number, expected)
 
 
-def test_the_listing_keeps_inline_stacks_and_an_assemblers_error_names_the_source():
+def test_device_code_keeps_inline_stacks_and_an_assemblers_error_names_the_source():
     source = '__device__ void f() {\n  asm volatile("TEXT");\n}\n__global__ void k() { f(); }'
     code = compile_kernels(source.replace("TEXT", "s_nop 3"))
-    assert "source.hip:2:3 @[ source.hip:4:23 ]" in code.listing and "ASMSTART" in code.listing
+    (written,) = (each for each in code.statements if each.handwritten)
+    assert written.text == "s_nop 3"
+    assert written.location == (("source.hip", 2, 3), ("source.hip", 4, 23))
     assert code.code_object[:4] == b"\x7fELF" and "define" in code.lowered_ir
     with pytest.raises(ToolError, match=r"source.hip:2:3: error: invalid instruction.*`s_nap 3`"):
         compile_kernels(source.replace("TEXT", "s_nap 3"))

@@ -9,6 +9,7 @@ _FLAGS = {
     name: 1 << bit
     for bit, name in enumerate(("clamp", "bound_ctrl", "sc0", "sc1", "nt", "offen", "idxen", "glc"))
 } | {"fi": 1 << 9}
+_OUTPUT_SCALES = {("mul", "2"): 1 << 10, ("mul", "4"): 1 << 11, ("div", "2"): 1 << 12}
 _FILES = {"": 0, "constant": 1, "s": 2, "v": 3, "a": 3}
 _WRAPPERS = {"neg": 1, "abs": 2, "sext": 4}
 _PRESERVE, _SELECT, _DPP = 8, 16, 32
@@ -23,6 +24,7 @@ _BIT_LISTS = {name: name for name in ("op_sel", "op_sel_hi", "neg_lo", "neg_hi")
 _FAMILIES = {
     **dict.fromkeys(("sext", "src0_sel", "src1_sel", "dst_sel", "dst_unused"), "sdwa"),
     **dict.fromkeys((*lane_maps.CONTROLS, "row_mask", "bank_mask", "bound_ctrl"), "dpp"),
+    **dict.fromkeys(("mul", "div"), "clamp"),
     "op_sel": "halves",
 }
 
@@ -88,6 +90,8 @@ def _numbers(value: str) -> list[int]:
 def _apply(record: abi.Instruction, name: str, value: str) -> None:
     if name in _FLAGS:
         record.flags |= _FLAGS[name]
+    elif name in ("mul", "div"):
+        record.flags |= _OUTPUT_SCALES[name, value]
     elif name in _NUMBERS:
         setattr(record, name.removesuffix("0"), int(value, 0))
     elif name in _BIT_LISTS:

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from hipsmith.emulator.kernel import Kernel
-from hipsmith.emulator.memory import Allocation
+from hipsmith.emulator.memory import GARBAGE, Allocation
 from hipsmith.errors import CannotJudgeError
 
 Dimensions = tuple[int, int, int]
+Arguments = Sequence[bytes] | bytes  # each argument's bytes, or one buffer that holds them all
 
 _PACKET_BYTES = 64
 _SLACK = 64  # the compiler may widen a scalar load past the last argument
 _DEFAULT_MODE = 0x3F0  # round to nearest even, keep denormals, treat NaNs as IEEE 754 does
-_FREE_MODE_BITS = 0x30 | 1 << 23  # f32 denormals may be flushed, and f16 may saturate
+_FREE_MODE_BITS = 0x330 | 1 << 23  # those of `Mode` in the core
 _DISPATCH_POINTER, _ARGUMENT_POINTER = 1, 3
 _USER_SCALARS = (4, 2, 2, 2, 2, 2, 1)  # registers for each bit of the descriptor's properties
 
@@ -26,7 +27,7 @@ def initial_mode(kernel: Kernel) -> int:
     mode = fields >> 12 & 0xFF | clamps_nan << 8 | ieee << 9 | saturates << 23
     if (mode ^ _DEFAULT_MODE) & ~_FREE_MODE_BITS:
         raise CannotJudgeError(
-            f"the emulator lacks the floating-point mode of {kernel.name}: it needs IEEE mode, "
+            f"the emulator lacks the floating-point mode of {kernel.name}: it needs "
             "rounding to nearest, and denormals in f16 and f64"
         )
     return mode
@@ -40,7 +41,7 @@ class Entry:
         kernel: Kernel,
         grid: Dimensions,
         block: Dimensions,
-        arguments: Sequence[bytes],
+        arguments: Arguments,
         dynamic_lds: int,
     ) -> None:
         self._kernel = kernel
@@ -66,15 +67,21 @@ class Entry:
 
 
 def _argument_segment(
-    kernel: Kernel, grid: Dimensions, block: Dimensions, given: Sequence[bytes], dynamic_lds: int
+    kernel: Kernel, grid: Dimensions, block: Dimensions, given: Arguments, dynamic_lds: int
 ) -> bytes:
-    segment = bytearray(kernel.descriptor.argument_bytes + _SLACK)
-    for argument, value in zip(kernel.arguments, given, strict=True):
-        if len(value) != argument.size:
-            raise ValueError(
-                f"{kernel.name} takes {argument.size} bytes at offset {argument.offset}"
-            )
-        segment[argument.offset : argument.offset + argument.size] = value
+    segment = bytearray(kernel.argument_bytes + _SLACK)
+    if isinstance(given, bytes):
+        # Past the end of a buffer that is too short, the runtime copies whatever lies there.
+        size = max((each.offset + each.size for each in kernel.arguments), default=0)
+        taken = given[: kernel.argument_bytes].ljust(size, bytes([GARBAGE]))
+        segment[: len(taken)] = taken
+    else:
+        for argument, value in zip(kernel.arguments, given, strict=True):
+            if len(value) != argument.size:
+                raise ValueError(
+                    f"{kernel.name} takes {argument.size} bytes at offset {argument.offset}"
+                )
+            segment[argument.offset : argument.offset + argument.size] = value
 
     hidden = {
         **{f"hidden_block_count_{axis}": count for axis, count in zip("xyz", grid, strict=True)},
@@ -83,6 +90,6 @@ def _argument_segment(
         "hidden_dynamic_lds_size": dynamic_lds,
     }
     for offset, size, kind in kernel.all_arguments:
-        if kind in hidden:
-            segment[offset : offset + size] = hidden[kind].to_bytes(size, "little")
+        if kind.startswith("hidden_"):
+            segment[offset : offset + size] = hidden.get(kind, 0).to_bytes(size, "little")
     return bytes(segment)

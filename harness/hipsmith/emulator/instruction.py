@@ -2,14 +2,20 @@
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from hipsmith.emulator.listing import Frame, Statement, read_frames
 from hipsmith.emulator.native import Effect, Unit
 from hipsmith.emulator.syntax import Register, Syntax
-
-__all__ = ["Frame", "Instruction"]
+from hipsmith.toolchain.statements import Statement
 
 _NO_FALL_THROUGH = {"s_branch", "s_endpgm", "s_setpc_b64", "<end>"}
+
+
+class Frame(NamedTuple):
+    """One level of an instruction's inline stack."""
+
+    file: str
+    line: int
 
 
 @dataclass(eq=False)
@@ -26,9 +32,15 @@ class Instruction:
         return self.statement.text
 
     @property
+    def handwritten(self) -> bool:
+        return self.statement.handwritten
+
+    @functools.cached_property
     def frames(self) -> tuple[Frame, ...]:
         """The source lines that it came from, innermost inlined function first."""
-        return read_frames(self.statement.location)
+        return tuple(
+            Frame(file, line) for file, line, _ in self.statement.location if file and line
+        )
 
     @property
     def name(self) -> str:

@@ -68,6 +68,14 @@ class Kernel:
         return [each for each in self.all_arguments if not each.kind.startswith("hidden_")]
 
     @property
+    def argument_bytes(self) -> int:
+        """Hand-written descriptors often leave the size at 0, as the runtime reads the metadata."""
+        ends = (each.offset + each.size for each in self.all_arguments)
+        return max(
+            self.descriptor.argument_bytes, self.metadata.get(".kernarg_segment_size", 0), *ends
+        )
+
+    @property
     def lds_bytes(self) -> int:
         return self.descriptor.lds_bytes
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from hipsmith.emulator import abi
-from hipsmith.emulator.entry import Dimensions, Entry, initial_mode
+from hipsmith.emulator.entry import Arguments, Dimensions, Entry, initial_mode
 from hipsmith.emulator.faults import EXPLANATIONS, Fault, Report, fold
 from hipsmith.emulator.kernel import Kernel
 from hipsmith.emulator.memory import Allocation
@@ -41,7 +41,7 @@ class Launch:
     kernel: Kernel
     grid: Dimensions  # in workgroups
     block: Dimensions
-    arguments: Sequence[bytes] = ()
+    arguments: Arguments = ()
     dynamic_lds: int = 0
 
     @property

@@ -1,24 +1,21 @@
 """One module of device code, decoded once and ready to launch."""
 
-import bisect
 import functools
 import itertools
-from dataclasses import replace
+import struct
 from typing import Any
 
 from hipsmith.emulator import abi
-from hipsmith.emulator.code_object import CodeObject
 from hipsmith.emulator.encode import POLLS, encode, read_scales_as_bytes
+from hipsmith.emulator.image import load_image
 from hipsmith.emulator.instruction import Instruction
 from hipsmith.emulator.kernel import Descriptor, Kernel
-from hipsmith.emulator.listing import read_metadata, read_statements
 from hipsmith.emulator.memory import Memory
 from hipsmith.emulator.polls import mark_polls
 from hipsmith.emulator.syntax import Syntax, UnsupportedError, parse
-from hipsmith.errors import CannotJudgeError
-from hipsmith.toolchain import DeviceCode
+from hipsmith.toolchain import DeviceCode, InvalidCodeObjectError
+from hipsmith.toolchain.elf import DESCRIPTOR_BYTES
 
-_DESCRIPTOR_BYTES = 64
 _PRELOAD_PROLOGUE_BYTES = 256  # firmware that preloads arguments starts this far past the entry
 
 
@@ -28,22 +25,25 @@ class Program:
     def __init__(self, code: DeviceCode, memory: Memory) -> None:
         self.code = code
         self.memory = memory
-        self._object = CodeObject(code.code_object)
+        self._image = load_image(code.elf)
+        self._base: int = self._image.ctypes.data
         self.instructions = self._decode()
-        self._addresses = [each.statement.address for each in self.instructions]
+        self._indices = {
+            each.statement.address: each.index for each in self.instructions if each.statement.size
+        }
         self._link_branches()
         mark_polls(self.instructions)
         self._first_accumulator = _registers_used(self.instructions, "v")
         self._registers: dict[Kernel, int] = {}
         self.records = self._encode()
         self.kernels = self._read_kernels()
-        self.allocation = memory.add(self._object.base, self._object.image.size, "device variables")
-        self.allocation.owner = self._object
+        self.allocation = memory.add(self._base, self._image.size, "device variables")
+        self.allocation.owner = self._image
 
     def symbol(self, name: str) -> tuple[int, int]:
         """The address and size of a `__constant__` or `__device__` variable."""
-        offset, size = self._object.objects[name]
-        return self._object.base + offset, size
+        offset, size = self.code.elf.objects[name]
+        return self._base + offset, size
 
     def vector_registers(self, kernel: Kernel) -> int:
         """How many the emulator gives each of the kernel's waves."""
@@ -55,29 +55,30 @@ class Program:
 
     def _decode(self) -> list[Instruction]:
         """Each function's instructions in address order, each function closed by a sentinel."""
-        statements = read_statements(self.code.listing, self._object.functions)
-        ordered = sorted(statements, key=lambda statement: statement.address)
-        image, read = self._object.image.tobytes(), functools.cache(_read)
+        image, read = self.code.elf.image, functools.cache(_read)
         program: list[Instruction] = []
-        for _, function in itertools.groupby(ordered, lambda statement: statement.function):
+        for _, function in itertools.groupby(self.code.statements, lambda each: each.function):
             for each in function:
-                linked = image[each.address : each.address + each.size]
-                syntax, lack = read(each.text, each.encoding, linked)
+                encoding = image[each.address : each.address + each.size]
+                syntax, lack = read(each.text, encoding, each.has_symbol)
                 program.append(Instruction(len(program), each, syntax, unsupported=lack))
-            sentinel = replace(program[-1].statement, size=0)
+            sentinel = program[-1].statement._replace(size=0)
             program.append(Instruction(len(program), sentinel, parse("<end>")))
         return program
 
-    def _index_at(self, address: int) -> int:
-        """The first instruction at or after `address`, which may lie in alignment padding."""
-        return min(bisect.bisect_left(self._addresses, address), len(self._addresses) - 1)
-
     def _link_branches(self) -> None:
+        sentinels = (each.index for each in self.instructions if not each.statement.size)
+        functions = zip(self.code.elf.functions, sentinels, strict=True)
+        ends = {function.address + function.size: index for function, index in functions}
         for branch in self.instructions:
             if "label" in branch.syntax.opcode.explicit:
                 address = branch.statement.address
-                words = int.from_bytes(self._object.read(address, 2), "little", signed=True)
-                branch.target = self._index_at(address + 4 + 4 * words)
+                (words,) = struct.unpack_from("<h", self.code.elf.image, address)
+                target = address + 4 + 4 * words
+                branch.target = self._indices.get(target, ends.get(target))
+                if branch.target is None:
+                    branch.syntax = parse("<unsupported>")
+                    branch.unsupported = f"an instruction at {target:#x} to branch to"
 
     def _encode(self) -> Any:
         records = (abi.Instruction * len(self.instructions))()
@@ -92,41 +93,55 @@ class Program:
                 records[each.index] = encode(parse("<unsupported>"), 0)
             record = records[each.index]
             record.index, record.target = each.index, each.target or 0
-            record.address = self._object.base + each.statement.address
+            record.address = self._base + each.statement.address
             record.flags |= POLLS * each.polls
-            if each.name.startswith("v_mfma_scale") and not each.statement.inline_assembly:
+            is_compilers_scale = each.name.startswith("v_mfma_scale") and not each.handwritten
+            if is_compilers_scale and self.code.scales_are_bytes:
                 read_scales_as_bytes(record)
         return records
 
     def _read_kernels(self) -> dict[str, Kernel]:
+        elf = self.code.elf
         groups = itertools.groupby(self.instructions, lambda each: each.statement.function)
         bodies = {name: list(body) for name, body in groups}
-        callees = [name for name in bodies if f"{name}.kd" not in self._object.objects]
+        entries = {elf.entry_of(metadata) for metadata in elf.kernels}
+        callees = {each.name for each in elf.functions if each.address not in entries}
         kernels = {}
-        for metadata in read_metadata(self.code.listing):
-            name = metadata[".name"]
-            offset, size = self._object.objects.get(metadata[".symbol"], (0, 0))
-            if name not in bodies or size != _DESCRIPTOR_BYTES:
-                raise CannotJudgeError(f"the assembly lacks the code or descriptor of {name}")
-            descriptor = Descriptor.unpack(self._object.read(offset, size))
+        for metadata in elf.kernels:
+            name, (address, _) = metadata[".name"], elf.objects[metadata[".symbol"]]
+            descriptor = Descriptor.unpack(elf.image[address : address + DESCRIPTOR_BYTES])
+            start = elf.entry_of(metadata)
             skipped = _PRELOAD_PROLOGUE_BYTES if descriptor.preload else 0
-            entry = self._index_at(offset + descriptor.entry_offset + skipped)
-
-            calls = any(each.name in ("s_swappc_b64", "s_setpc_b64") for each in bodies[name])
-            functions = sorted({name, *callees * calls}, key=lambda each: bodies[each][0].index)
-            reachable = [each for function in functions for each in bodies[function]]
-            kernels[name] = Kernel(name, self, descriptor, metadata, entry, reachable)
+            if (entry := self._indices.get(start + skipped)) is None:
+                raise InvalidCodeObjectError(f"the code object has no code where {name} starts")
+            prologue = range(self._indices.get(start, entry), entry)
+            functions = self._reached_from(self.instructions[entry], bodies, callees)
+            reached = (each for name in bodies if name in functions for each in bodies[name])
+            instructions = [each for each in reached if each.index not in prologue]
+            kernels[name] = Kernel(name, self, descriptor, metadata, entry, instructions)
         return kernels
 
+    def _reached_from(
+        self, entry: Instruction, bodies: dict[str, list[Instruction]], callees: set[str]
+    ) -> set[str]:
+        """The functions that it may branch into or call."""
+        reached, waiting = set(), {entry.statement.function}
+        while waiting:
+            reached.add(function := waiting.pop())
+            for each in bodies[function]:
+                if each.target is not None:
+                    waiting.add(self.instructions[each.target].statement.function)
+                elif each.name in ("s_swappc_b64", "s_setpc_b64"):
+                    waiting |= callees
+            waiting -= reached
+        return reached
 
-def _read(text: str, encoding: tuple[int | None, ...], linked: bytes) -> tuple[Syntax, str | None]:
+
+def _read(text: str, encoding: bytes, has_symbol: bool) -> tuple[Syntax, str | None]:
     """A statement's syntax, and the part of it that the emulator lacks."""
-    pairs = itertools.zip_longest(encoding, linked)
-    if any(byte not in (None, actual) for byte, actual in pairs):
-        raise CannotJudgeError(f"the code object does not hold `{text}` where the assembly puts it")
-    literal = int.from_bytes(linked[4:8], "little") if None in encoding[4:8] else None
+    literal = int.from_bytes(encoding[4:8], "little") if has_symbol else None
     try:
-        return parse(text, int.from_bytes(linked[:2], "little"), literal), None
+        return parse(text, int.from_bytes(encoding[:2], "little"), literal), None
     except UnsupportedError as error:
         return parse("<unsupported>"), str(error)
 

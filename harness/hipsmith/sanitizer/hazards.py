@@ -33,13 +33,13 @@ def find_hazards(
 ) -> dict[int, Hazard]:
     """By the index of the instruction that comes too soon."""
     hazards = {each.index: _SCALAR_SCALE for each in instructions if _has_scalar_scale(each)}
-    if trust_compiler and not any(each.statement.inline_assembly for each in instructions):
+    if trust_compiler and not any(each.handwritten for each in instructions):
         return hazards
     by_index = {each.index: each for each in instructions}
     for first in instructions:
         for rule, registers, horizon in _rules_after(first):
             for second, at_stake, waited in _followers(by_index, first, registers, horizon):
-                by_hand = first.statement.inline_assembly or second.statement.inline_assembly
+                by_hand = first.handwritten or second.handwritten
                 if (by_hand or not trust_compiler) and waited < rule(first, second, at_stake):
                     needed = rule(first, second, at_stake)
                     hazards.setdefault(second.index, _too_soon(first, needed, waited))

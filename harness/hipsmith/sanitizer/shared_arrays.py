@@ -51,7 +51,7 @@ def find_arrays(kernel: Kernel) -> dict[int, SharedArray]:
         if each.effect == Effect.NONE or each.unit not in (Unit.LDS, Unit.FLAT):
             continue
         location = each.statement.location
-        place = tuple((int(a), int(b)) for a, b in re.findall(r":(\d+):(\d+)(?= |$)", location))
+        place = tuple((position.line, position.column) for position in location)
         if (fields := named.get(place)) and _UNKNOWN not in fields:
             certain = location != previous.statement.location and not re.search(
                 "(read|write)2", each.name

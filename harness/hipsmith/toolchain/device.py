@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from hipsmith.target import DEFAULT, Target
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, ToolError, link_shared
+from hipsmith.toolchain.code import DeviceCode
+from hipsmith.toolchain.listing import assembler_flags
 
 SOURCE_NAME = "source.hip"  # what messages and line tables call text before any `#line`
 
@@ -21,16 +23,6 @@ _DEVICE_FLAGS = (
 _LOCATION = re.compile(r"\s*\.loc\s[^;]*; (.+?:[1-9]\d*:\d+)")
 _IR_DUMP = re.compile(r"^(?:; )?\*\*\* IR Dump After .*\n", re.MULTILINE)
 _IR_END = re.compile(r"^\S.*?: (?:fatal error|error|warning|remark): |^error: ", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class DeviceCode:
-    """Compiled code, in the three forms that the emulator and its observers read."""
-
-    listing: str  # the assembler's canonical text, with encodings, line tables and metadata
-    code_object: bytes  # the linked ELF file
-    lowered_ir: str = ""  # LLVM IR after LDS layout, which tells one shared array from the next
-    target: Target = DEFAULT
 
 
 def hip_flags(target: Target) -> list[str]:
@@ -70,11 +62,11 @@ def compile_device(
             raise ToolError(_in_source_terms(error.output, assembly)) from None
 
     key = content_key(compiler.version, headers_key, name, text, *arguments)
-    return _load(cached("device", key, build), target)
+    return replace(_load(cached("code", key, build), target), scales_are_bytes=True)
 
 
 def assemble(assembly: str, *, clang: Clang | None = None, target: Target = DEFAULT) -> DeviceCode:
-    """Assemble text that holds its own kernel descriptors and metadata."""
+    """Assemble hand-written text that holds its own kernel descriptors and metadata."""
     compiler = clang or Clang.find()
 
     def build(folder: Path) -> None:
@@ -83,16 +75,12 @@ def assemble(assembly: str, *, clang: Clang | None = None, target: Target = DEFA
         _assemble(compiler, folder, target)
 
     key = content_key(compiler.version, target.architecture, assembly)
-    return _load(cached("device", key, build), target)
+    return replace(_load(cached("code", key, build), target), compiled=False)
 
 
 def _assemble(clang: Clang, folder: Path, target: Target) -> None:
-    assembler = ["-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", target.architecture]
-    as_text = ["-filetype", "asm", "-show-encoding"]
-    clang.run([*assembler, *as_text, "device.s", "-o", "listing.s"], folder)
-    clang.run([*assembler, "-filetype", "obj", "device.s", "-o", "device.o"], folder)
+    clang.run([*assembler_flags(target), "-filetype", "obj", "device.s", "-o", "device.o"], folder)
     link_shared(["--no-undefined", folder / "device.o"], folder / "device.so")
-    (folder / "device.s").unlink()
     (folder / "device.o").unlink()
 
 
@@ -100,14 +88,14 @@ def _in_source_terms(output: str, assembly: str) -> str:
     """Only the assembler reads inline assembly, and its messages name lines of its own input."""
     lines = assembly.split("\n")
 
-    def replace(message: re.Match[str]) -> str:
+    def at_source(message: re.Match[str]) -> str:
         before = lines[: int(message[1])]
         place = next(
             (found[1] for line in reversed(before) if (found := _LOCATION.match(line))), ""
         )
         return f"{place}: {message[2]}, in `{before[-1].strip()}`" if place else message[0]
 
-    return re.sub(r"(?m)^device\.s:(\d+):\d+: (.*)", replace, output)
+    return re.sub(r"(?m)^device\.s:(\d+):\d+: (.*)", at_source, output)
 
 
 def _split_output(output: str) -> tuple[str, str]:
@@ -120,7 +108,7 @@ def _split_output(output: str) -> tuple[str, str]:
 
 def _load(folder: Path, target: Target) -> DeviceCode:
     return DeviceCode(
-        listing=(folder / "listing.s").read_bytes().decode(errors="replace"),
+        listing=(folder / "device.s").read_bytes().decode(errors="replace"),
         code_object=(folder / "device.so").read_bytes(),
         lowered_ir=(folder / "lowered.ll").read_bytes().decode(),
         target=target,

@@ -66,6 +66,8 @@ struct Mode {
   enum : u32 {
     kDenormalInputs = 1 << 4,
     kDenormalOutputs = 1 << 5,
+    kClampsNan = 1 << 8,  // DX10 clamp: `clamp` turns NaN into 0
+    kIeee = 1 << 9,       // min and max heed signalling NaNs, and output modifiers are ignored
     kSaturate = 1 << 23,  // f16 and FP8 results stop at the largest number
     kIndexing = 1 << 27,  // M0 is added to the numbers of vector registers
   };
@@ -103,6 +105,10 @@ struct Instruction {
     kGlc = 1 << 7,
     kPolls = 1 << 8,  // a load that waits for a flag, or the backward branch of its loop
     kFetchInactive = 1 << 9,
+    kTimes2 = 1 << 10,  // the output modifiers
+    kTimes4 = 1 << 11,
+    kHalved = 1 << 12,
+    kOutputScale = kTimes2 | kTimes4 | kHalved,
     kRelative = Mode::kIndexing,  // M0 is added to the number of a scalar register
   };
   static constexpr u8 kNoLane = 0xFF;

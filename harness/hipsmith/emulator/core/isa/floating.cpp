@@ -4,11 +4,21 @@
 namespace hipsmith {
 namespace {
 
+template <class T>
+constexpr T least(T a, T b, Context at) {
+  return min_number(a, b, at.mode & Mode::kIeee);
+}
+
+template <class T>
+constexpr T greatest(T a, T b, Context at) {
+  return max_number(a, b, at.mode & Mode::kIeee);
+}
+
 // With a NaN among them, the smallest number.
 template <class T>
-constexpr T median(T a, T b, T c) {
-  const T low = min_number(a, b);
-  if (is_nan(a) | is_nan(b) | is_nan(c)) return min_number(low, c);
+constexpr T median(T a, T b, T c, Context at) {
+  const T low = least(a, b, at);
+  if (is_nan(a) | is_nan(b) | is_nan(c)) return least(low, c, at);
   return max_number(low, min_number(max_number(a, b), c));
 }
 
@@ -37,8 +47,8 @@ void add_type(Table& table) {
   const Text type = kTypeName<T>;
   valu(table, "v_add_" + type, [](T a, T b) -> T { return a + b; });
   valu(table, "v_mul_" + type, [](T a, T b) -> T { return a * b; });
-  valu(table, "v_min_" + type, [](T a, T b) { return min_number(a, b); });
-  valu(table, "v_max_" + type, [](T a, T b) { return max_number(a, b); });
+  valu(table, "v_min_" + type, [](T a, T b, Context at) { return least(a, b, at); });
+  valu(table, "v_max_" + type, [](T a, T b, Context at) { return greatest(a, b, at); });
   valu(table, "v_floor_" + type, [](T a) -> T { return __builtin_elementwise_floor(Wide(a)); });
   valu(table, "v_ceil_" + type, [](T a) -> T { return __builtin_elementwise_ceil(Wide(a)); });
   valu(table, "v_trunc_" + type, [](T a) -> T { return __builtin_elementwise_trunc(Wide(a)); });
@@ -57,10 +67,11 @@ void add_type(Table& table) {
     valu(table, "v_sub_" + type, [](T a, T b) -> T { return a - b; });
     valu(table, "v_subrev_" + type, [](T a, T b) -> T { return b - a; });
     valu_halves(table, "v_min3_" + type,
-                [](T a, T b, T c) { return min_number(min_number(a, b), c); });
+                [](T a, T b, T c, Context at) { return least(least(a, b, at), c, at); });
     valu_halves(table, "v_max3_" + type,
-                [](T a, T b, T c) { return max_number(max_number(a, b), c); });
-    valu_halves(table, "v_med3_" + type, [](T a, T b, T c) { return median(a, b, c); });
+                [](T a, T b, T c, Context at) { return greatest(greatest(a, b, at), c, at); });
+    valu_halves(table, "v_med3_" + type,
+                [](T a, T b, T c, Context at) { return median(a, b, c, at); });
   }
 }
 

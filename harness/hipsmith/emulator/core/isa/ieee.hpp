@@ -72,22 +72,22 @@ constexpr auto rank(T value) {
   return std::make_signed_t<BitsOf<T>>(sign_of(value) ? ~magnitude(value) : magnitude(value));
 }
 
-// A quiet NaN loses to a number, but a signalling one wins.
+// A quiet NaN loses to a number, but in IEEE mode a signalling one wins.
 template <class T>
-constexpr T pick_number(T a, T b, bool first) {
+constexpr T pick_number(T a, T b, bool first, bool ieee) {
   const auto number = !is_nan(a) & (first | is_nan(b)) ? to_bits(a) : to_bits(b);
   const auto nan = to_bits(quieted(is_signalling(a) ? a : b));
-  return from_bits<T>(is_signalling(a) | is_signalling(b) ? nan : number);
+  return from_bits<T>(ieee & (is_signalling(a) | is_signalling(b)) ? nan : number);
 }
 
 template <class T>
-constexpr T min_number(T a, T b) {
-  return pick_number(a, b, rank(a) < rank(b));
+constexpr T min_number(T a, T b, bool ieee = true) {
+  return pick_number(a, b, rank(a) < rank(b), ieee);
 }
 
 template <class T>
-constexpr T max_number(T a, T b) {
-  return pick_number(a, b, rank(a) > rank(b));
+constexpr T max_number(T a, T b, bool ieee = true) {
+  return pick_number(a, b, rank(a) > rank(b), ieee);
 }
 
 // Any NaN wins.
@@ -101,9 +101,10 @@ constexpr T maximum(T a, T b) {
   return is_nan(a) ? quieted(a) : is_nan(b) ? quieted(b) : rank(a) > rank(b) ? a : b;
 }
 
-// To the range from 0 to 1. NaN gives 0.
+// To the range from 0 to 1.
 template <class T>
-constexpr T clamped(T value) {
+constexpr T clamped(T value, bool clamps_nan) {
+  if (is_nan(value) && !clamps_nan) return value;
   return from_bits<T>(is_nan(value) || sign_of(value) ? 0 : min(to_bits(value), to_bits(T(1))));
 }
 

@@ -135,8 +135,8 @@ class Result {
       wave.set_uniform(operand, nonzero(words_[0]) & lanes);
     } else {
       if constexpr (kIsFloat<T>) {
-        if (in.has(Instruction::kClamp)) [[unlikely]]
-          clamp();
+        if (in.has(Instruction::kClamp | Instruction::kOutputScale)) [[unlikely]]
+          modify(wave, in);
       }
       apply_mode<T>(wave, in, words_[0], lanes);
       if (operand.modifiers) [[unlikely]]
@@ -150,10 +150,18 @@ class Result {
  private:
   static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
 
-  [[gnu::noinline]] void clamp() {
+  [[gnu::noinline]] void modify(Wave& wave, const Instruction& in) {
+    const bool scales = in.has(Instruction::kOutputScale);
+    // Hardware ignores the scale in any other case, which whoever wrote it did not mean.
+    if (scales && (sizeof(T) != 4 || wave.mode() & (Mode::kIeee | Mode::kDenormalOutputs)))
+      return wave.refuse(in, "lacks output modifiers in a mode where hardware ignores them");
+    const T factor = in.has(Instruction::kHalved) ? 0.5 : in.has(Instruction::kTimes2) ? 2 : 4;
     for (int lane = 0; lane < kLanes; ++lane) {
       const u64 bits = words_[0][lane] | u64{words_[kWords - 1][lane]} << 32;
-      set(lane, clamped(from_bits<T>(bits)));
+      T value = from_bits<T>(bits);
+      if (scales) value = exponent_field(T(value * factor)) ? T(value * factor) : T(0);
+      if (in.has(Instruction::kClamp)) value = clamped(value, wave.mode() & Mode::kClampsNan);
+      set(lane, value);
     }
   }
 

@@ -38,7 +38,7 @@ struct Packed<Function, T (Function::*)(Parameters...) const> {
     Lanes halves[2];
     for (bool high : {false, true}) {
       [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-        compute(in, halves[high], Half<Parameters>(wave, in, kIndex, high)...);
+        compute(wave, in, halves[high], Half<Parameters>(wave, in, kIndex, high)...);
       }(std::index_sequence_for<Parameters...>{});
       apply_mode<T>(wave, in, halves[high], wave.exec());
     }
@@ -51,20 +51,22 @@ struct Packed<Function, T (Function::*)(Parameters...) const> {
     assign(target[0], halves[0], wave.exec());
   }
 
-  [[gnu::always_inline]] static void compute(const Instruction& in, Lanes& __restrict out,
+  [[gnu::always_inline]] static void compute(const Wave& wave, const Instruction& in,
+                                             Lanes& __restrict out,
                                              const Half<Parameters>&... sources) {
     for (int lane = 0; lane < kLanes; ++lane) out[lane] = to_bits(Function{}(sources[lane]...));
     if constexpr (kIsFloat<T>) {
       if (!in.has(Instruction::kClamp)) return;
-      for (u32& bits : out.value) bits = to_bits(clamped(from_bits<T>(bits)));
+      const bool clamps_nan = wave.mode() & Mode::kClampsNan;
+      for (u32& bits : out.value) bits = to_bits(clamped(from_bits<T>(bits), clamps_nan));
     }
   }
 
-  static void add(Table& table, const Text& name) {
+  static void add(Table& table, const Text& name, Handler handler = execute) {
     const Text type = sizeof(T) == 4 ? "f32x2" : kIsFloat<T> ? "f16x2" : "b32";
     Text signature = Text("=") + type;
     for (size_t i = 0; i < sizeof...(Parameters); ++i) signature = signature + " " + type;
-    table.add(name, signature, Unit::kVector, execute,
+    table.add(name, signature, Unit::kVector, handler,
               kIsFloat<T> ? "op_sel op_sel_hi neg_lo neg_hi clamp" : "op_sel op_sel_hi");
   }
 };
@@ -72,6 +74,14 @@ struct Packed<Function, T (Function::*)(Parameters...) const> {
 template <class Function>
 void packed(Table& table, const Text& name, Function) {
   Packed<Function>::add(table, name);
+}
+
+// One that has a function for IEEE mode, and another for when that is off.
+template <class On, class Off>
+void packed(Table& table, const Text& name, On, Off) {
+  Packed<On>::add(table, name, [](Wave& wave, const Instruction& in) {
+    wave.mode() & Mode::kIeee ? Packed<On>::execute(wave, in) : Packed<Off>::execute(wave, in);
+  });
 }
 
 // The low word comes from the first source and the high word from the second, both by op_sel.
@@ -94,8 +104,12 @@ void add_packed(Table& table) {
   packed(table, "v_pk_add_f16", [](f16 a, f16 b) -> f16 { return a + b; });
   packed(table, "v_pk_mul_f16", [](f16 a, f16 b) -> f16 { return a * b; });
   packed(table, "v_pk_fma_f16", [](f16 a, f16 b, f16 c) { return fused(a, b, c); });
-  packed(table, "v_pk_min_f16", [](f16 a, f16 b) { return min_number(a, b); });
-  packed(table, "v_pk_max_f16", [](f16 a, f16 b) { return max_number(a, b); });
+  packed(
+      table, "v_pk_min_f16", [](f16 a, f16 b) { return min_number(a, b); },
+      [](f16 a, f16 b) { return min_number(a, b, false); });
+  packed(
+      table, "v_pk_max_f16", [](f16 a, f16 b) { return max_number(a, b); },
+      [](f16 a, f16 b) { return max_number(a, b, false); });
   packed(table, "v_pk_minimum3_f16", [](f16 a, f16 b, f16 c) { return minimum(minimum(a, b), c); });
   packed(table, "v_pk_maximum3_f16", [](f16 a, f16 b, f16 c) { return maximum(maximum(a, b), c); });
 

@@ -29,7 +29,8 @@ void set_register(Wave& wave, const Instruction& in) {
   if (field.id != kModeId) return wave.refuse(in, "lacks this register");
   const u32 mask = low_bits<u64>(field.size) << field.offset;
   const u32 mode = (wave.mode() & ~mask) | (wave.uniform(in.operands[1]) << field.offset & mask);
-  constexpr u32 kFree = Mode::kDenormalInputs | Mode::kDenormalOutputs | Mode::kSaturate;
+  constexpr u32 kFree = Mode::kDenormalInputs | Mode::kDenormalOutputs | Mode::kClampsNan |
+                        Mode::kIeee | Mode::kSaturate;
   if ((mode ^ wave.mode()) & ~kFree) return wave.refuse(in, "lacks this floating-point mode");
   wave.scalars[kMode] = mode;
 }
