@@ -99,15 +99,17 @@ def test_taking_turns_resolves_a_smaller_difference():
     assert verdict(first, second) == "slower"
 
 
-def test_estimates_are_too_close_to_call_only_if_the_ranking_flips():
-    def estimate(time, slow_memory):
-        return record("a", [time], scenarios_us={"slow memory": slow_memory})
+def test_estimates_are_too_close_to_call_within_the_models_error_or_if_a_scenario_flips_them():
+    def estimate(time, slow_memory, margin=0.3):
+        return record("a", [time], scenarios_us={"slow memory": slow_memory}, margin_us=margin)
 
-    # The two ranges overlap almost wholly, yet the second is ahead under either assumption.
-    assert verdict(estimate(10.0, 14.0), estimate(9.8, 13.9)) == "faster"
+    assert verdict(estimate(10.0, 14.0), estimate(9.3, 13.9)) == "faster"
+    assert verdict(estimate(10.0, 14.0), estimate(9.3, 13.9, 0.8)) == "too close to call"
+    assert verdict(estimate(10.0, 14.0, None), estimate(9.8, 13.9, None)) == "too close to call"
     flipped = overall(estimate(10.0, 14.0), estimate(9.0, 14.7))
     assert flipped.verdict == "too close to call"
-    assert flipped.interval == pytest.approx((0.9, 1.05))
+    assert flipped.interval == pytest.approx((0.9 / 1.045, 1.05), abs=1e-3)
+    assert estimate(10.0, 14.0).range_us == pytest.approx((9.7, 10.3))
 
 
 @pytest.mark.parametrize(("ranking_by", "expected"), [("geom", 1), ("mean", 0.7), ("last", 0.5)])

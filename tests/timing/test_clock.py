@@ -1,5 +1,7 @@
 """The estimate: its floor, its limits, what it must not depend on, and waves that wait."""
 
+import pickle
+
 import numpy as np
 import pytest
 from device import Device
@@ -7,6 +9,7 @@ from hipsmith.errors import CannotJudgeError
 from hipsmith.results.noise import Time, ratio
 from hipsmith.timing import Clock, Model, clock
 from hipsmith.timing.model import constants, scenario_names
+from hipsmith.timing.recording import Recording, estimate_all
 from support import ROOT
 from timing.lab import floats, timed
 
@@ -82,6 +85,26 @@ KERNEL draw(int* counter, int tickets) {
   }
 }
 
+KERNEL sleep(int count) {
+  for (int i = 0; i < count; ++i) __builtin_amdgcn_s_sleep(127);
+}
+
+KERNEL cycles(int count) {
+  const auto start = __builtin_amdgcn_s_memtime();
+  while (__builtin_amdgcn_s_memtime() - start < count) __builtin_amdgcn_s_sleep(4);
+}
+
+KERNEL real_time(int count) {
+  const auto end = __builtin_amdgcn_s_memrealtime() + count;
+  while (__builtin_amdgcn_s_memrealtime() < end) {}
+}
+
+KERNEL stopwatch(long* out, int rounds) {
+  long total = 0;
+  for (int i = 0; i < rounds; ++i) total += __builtin_amdgcn_s_memtime(), work(1);
+  out[THREAD] = total;
+}
+
 KERNEL wild() { *reinterpret_cast<volatile int*>(64) = 1; }
 """
 
@@ -99,8 +122,9 @@ def test_the_floors_are_the_published_ones(device):
 def test_a_long_read_runs_at_the_bandwidth_of_hbm(device):
     data, out = floats(2**23), floats(2**17)
     short, long = (timed(device, "sum", data, out, n, grid=512, block=256) for n in (8, 16))
+    values = Model().values
     rate = 2**24 / (long.kernel.running_us - short.kernel.running_us) / 1e6
-    assert rate == pytest.approx(constants()["hbm_tb_s"].value, rel=0.05)
+    assert rate == pytest.approx(values["hbm_tb_s"] / (1 + values["dirty_share"]), rel=0.05)
 
 
 def test_a_simd_does_one_mfma_in_16_cycles(device):
@@ -167,9 +191,39 @@ def test_a_ranking_that_rests_on_a_guess_is_too_close_to_call(device):
         return Time(estimate.time_us, scenarios_us=estimate.scenarios_us, estimated=True)
 
     reading = time("sum", floats(2**22), floats(2**17), 8, grid=512, block=256)
-    computing, longer = (time("multiply", floats(2048), n, block=512) for n in (25, 100))
+    rounds = round((reading.mean_us - 5) * 2400 / 256)  # of 2 × 8 MFMAs, to take about as long
+    computing, longer = (time("multiply", floats(2048), n * rounds, block=512) for n in (1, 4))
     assert ratio(computing, reading, 0).verdict == "too close to call"
     assert ratio(longer, reading, 0).verdict == "slower"
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "expected_us"),
+    [("sleep", 10, 10 * 127 * 64 / 2400), ("cycles", 48_000, 20), ("real_time", 3000, 30)],
+)
+def test_a_wait_takes_its_time(device, name, count, expected_us):
+    idle, waiting = (timed(device, name, n).kernel.running_us for n in (0, count))
+    assert waiting - idle == pytest.approx(expected_us, rel=0.03)
+
+
+def test_work_between_two_reads_of_the_clock_is_kept(device):
+    few, many = (timed(device, "stopwatch", np.zeros(64, np.int64), n).kernel for n in (1, 11))
+    assert many.running_us - few.running_us == pytest.approx(10 * 0.4, rel=0.1)
+
+
+def test_a_recording_replays_as_its_call_does(device):
+    clocks = [
+        timed(
+            device, "sum", floats(2**19 + 32)[shift:], floats(2**16), 2, grid=200, block=256
+        ).clock
+        for shift in (0, 32)
+    ]
+    clocks.append(timed(device, "draw", np.zeros(1, np.int32), 1, grid=64, launches=2).clock)
+    recordings = [pickle.loads(pickle.dumps(Recording.of(each))) for each in clocks]
+    assert recordings[0] == recordings[1]
+    model = Model({"hbm_ns": 700})
+    replayed = estimate_all(recordings, model, scenarios=True, threads=2)
+    assert replayed == [each.estimate(model) for each in clocks]
 
 
 def test_a_synchronize_is_charged(device):

@@ -27,6 +27,9 @@ from hipsmith.workspace import Workspace
     help="The run's mode, for text that does not say.",
 )
 @click.option("--device", metavar="NAME", help="The GPU, for text that does not say.")
+@click.option(
+    "--author", help="Whose file it is, if not yours. `calibrate` leaves each out in turn."
+)
 @json_option
 @workspace_option
 def command(
@@ -35,6 +38,7 @@ def command(
     name: str | None,
     mode: str | None,
     device: str | None,
+    author: str | None,
     as_json: bool,
     workspace_path: Path | None,
 ) -> None:
@@ -49,6 +53,7 @@ def command(
     is_stdin = str(file) == "-"
     reading = read_output(Path("/dev/stdin") if is_stdin else file, workspace, mode, device)
     record, source = reading.record, None
+    record.author = author
     if submission is not None:
         path = _uploaded_file(workspace, submission)
         source = read_bytes(path, limit=MAX_SOURCE_BYTES)

@@ -14,6 +14,9 @@ from typing import NoReturn
 from hipsmith.emulator import Observer
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.results.record import Finding
+from hipsmith.transfer import Transfer
+
+_WORK = ("kernels", "outside", "transfers", "has_untimed_work", "allocations", "synchronized")
 
 
 class Abort(BaseException):
@@ -29,6 +32,9 @@ class Activity:
     findings: list[Finding] = field(default_factory=list)
     kernels: list[str] = field(default_factory=list)  # launched, in order
     outside: list[str] = field(default_factory=list)  # work that no kernel of the file did
+    transfers: list[Transfer] = field(default_factory=list)  # the part of it that can be timed
+    has_untimed_work: bool = False  # there is more
+    allocations: int = 0  # calls of hipMalloc and hipFree
     synchronized: bool = False  # the host waited for the GPU, which a timed call pays for
     stopped: bool = False  # a kernel did not run to its end, so nothing after it means anything
     failure: BaseException | None = None  # kept here, since files catch errors and fall back
@@ -61,9 +67,13 @@ class Activity:
                 return
         self.findings.append(finding)
 
-    def did_outside(self, work: str) -> None:
+    def did_outside(self, work: str, transfer: Transfer | None = None) -> None:
         if work not in self.outside:
             self.outside.append(work)
+        if transfer is None:
+            self.has_untimed_work = True
+        else:
+            self.transfers.append(transfer)
 
     @contextlib.contextmanager
     def noting(self, note: str) -> Iterator[None]:
@@ -87,13 +97,14 @@ class Activity:
     @contextlib.contextmanager
     def aside(self, observers: Sequence[Observer]) -> Iterator[None]:
         """For a tuner's trials, which are no part of the call but for their faults."""
-        before = self.observers, self.kernels, self.outside, self.synchronized
-        self.observers, self.kernels, self.outside = observers, [], []
+        before = {name: getattr(self, name) for name in ("observers", *_WORK)}
+        blank = Activity(self.submission, self.time_limit, observers)
+        vars(self).update({name: getattr(blank, name) for name in before})
         try:
             with self.untimed():
                 yield
         finally:
-            self.observers, self.kernels, self.outside, self.synchronized = before
+            vars(self).update(before)
 
     def explain(self, raised: BaseException, meaning: HipsmithError) -> None:
         """The submission may catch `raised`. If it does not, `meaning` is what to report."""

@@ -20,6 +20,7 @@ from hipsmith.host.status import HipError, Status
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
 from hipsmith.toolchain import DeviceCode
+from hipsmith.transfer import Transfer
 
 _LARGEST_ALLOCATION = 16 * 2**30
 _TO_DEVICE, _FROM_DEVICE = (1, 3), (2, 3)  # hipMemcpyKind
@@ -129,6 +130,7 @@ class Device:
             return 0
         if size > _LARGEST_ALLOCATION:
             raise CannotJudgeError(f"hipMalloc of {size:,} bytes is past the emulator's 16 GiB")
+        self.activity.allocations += 1
         pages = spaced_bytes(size)
         allocation = self.memory.add(
             pages.ctypes.data, size, "memory from hipMalloc", defined=False
@@ -144,6 +146,8 @@ class Device:
             and isinstance(allocation.owner, np.ndarray)
         ):
             self.memory.remove(allocation)
+            self.activity.allocations += 1
+            self.synchronize()  # hipFree waits for all earlier work
         elif address:
             raise HipError(Status.INVALID_VALUE)
 
@@ -154,7 +158,10 @@ class Device:
         origin = self._checked("hipMemcpy reads", source, size, required=kind in _FROM_DEVICE)
         ctypes.memmove(to, source, size)
         if target or origin:
-            self.activity.did_outside("hipMemcpy")
+            crosses_pcie = not (target and origin)
+            self.activity.did_outside("hipMemcpy", Transfer(size, size, crosses_pcie=crosses_pcie))
+            if crosses_pcie:
+                self.synchronize()
         if target:
             self.written(target, "hipMemcpy")
             _define(target, to, size)
@@ -165,7 +172,7 @@ class Device:
             np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(to)).view(f"u{width}").fill(
                 value
             )
-            self.activity.did_outside("hipMemset")
+            self.activity.did_outside("hipMemset", Transfer(0, size))
             self.written(target, "hipMemset")
             _define(target, to, size)
 

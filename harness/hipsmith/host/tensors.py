@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode
 
 from hipsmith.host.device import Device
 from hipsmith.host.storages import Storage, Storages, mark_written, move
+from hipsmith.host.torch_work import transfer_of
 from hipsmith.tensors import tensors_in
 
 GPU = torch.device("cuda", 0)
@@ -70,7 +71,7 @@ class TrackedTensors(CudaOnCpu):
         except NotImplementedError as error:
             self._device.activity.lack(f"torch.{name} on a CPU ({str(error).splitlines()[0]})")
         if targets := _written_by(name, args, named):
-            self._note_writes(name, targets)
+            self._note_writes(name, list(tensors_in(args)), targets)
         elif not self._stand_in and next(tensors_in(result), None) is not None:
             return self._note_result(name, args, named, result)
         return result
@@ -105,14 +106,34 @@ class TrackedTensors(CudaOnCpu):
         elif name in _WAITING:
             self._device.synchronize()
 
-    def _note_writes(self, name: str, targets: list[torch.Tensor]) -> None:
+    def _note_writes(
+        self, name: str, sources: list[torch.Tensor], targets: list[torch.Tensor]
+    ) -> None:
         work = self._stand_in or f"torch.{name.strip('_') if name[:2] == '__' else name}"
-        for tensor in targets:
-            if not self.storages.is_on_host(tensor):
-                self._device.activity.did_outside(work)
-                if allocation := self.storages.find(tensor):
-                    self._device.written(allocation, work)
-                    mark_written(tensor, allocation)
+        on_device = [each for each in targets if not self.storages.is_on_host(each)]
+        if self._stand_in and on_device:
+            self._device.activity.did_outside(work)
+        elif not self._stand_in:
+            self._note_work(work, sources, targets)
+        for tensor in on_device:
+            if allocation := self.storages.find(tensor):
+                self._device.written(allocation, work)
+                mark_written(tensor, allocation)
+
+    def _note_work(
+        self, work: str, sources: list[torch.Tensor], targets: list[torch.Tensor]
+    ) -> None:
+        """A CPU scalar travels as a kernel's argument. Any other CPU tensor takes a copy."""
+        tensors = [each for each in sources if each.dim() or not self.storages.is_on_host(each)]
+        on_host = [self.storages.is_on_host(each) for each in (*tensors, *targets)]
+        if all(on_host):
+            return
+        name = work.removeprefix("torch.")
+        crosses_pcie = any(on_host) or name in ("tensor", "as_tensor")
+        transfer = transfer_of(name, tensors, targets, crosses_pcie=crosses_pcie)
+        self._device.activity.did_outside(work, transfer)
+        if transfer and crosses_pcie:
+            self._device.synchronize()
 
     def _note_result(self, name: str, args: tuple[Any, ...], named: Any, result: Any) -> Any:
         sources = list(tensors_in([args, named]))
@@ -125,13 +146,15 @@ class TrackedTensors(CudaOnCpu):
             made = [result := result.clone()]  # it moves between the two memories
         if to_host:
             self.storages.on_host.update(each.untyped_storage() for each in made)
+            if made and name in ("cpu", "to"):
+                self._note_work(f"torch.{name}", sources[:1], made)
         elif made and name in _UNINITIALISED:
             self.storages.space_out(made, keep_values=False)
             origin = f"from torch.{name} on line {self._device.activity.line()}"
             self.storages.add(result, origin, defined=False)
         elif made:
             self.storages.space_out(made)
-            self._device.activity.did_outside(f"torch.{name.strip('_')}")
+            self._note_work(f"torch.{name.strip('_')}", sources, made)
         return result
 
     def _destination_is_host(

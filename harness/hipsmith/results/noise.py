@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from hipsmith.results.record import CaseResult, score
+from hipsmith.results.record import CaseResult, range_of, score, score_margin
 
 Verdict = Literal["faster", "slower", "within noise", "too close to call"]
 
@@ -20,6 +20,9 @@ Verdict = Literal["faster", "slower", "within noise", "too close to call"]
 SEPARATE_DRIFT = 0.008  # of a whole run
 INTERLEAVED_DRIFT = 0.004  # what is left of that when two submissions take turns
 CASE_DRIFT = 0.01  # of one case, independently of the others; taking turns does not shrink it
+
+# Of an estimate that states no margin of its own, as a fraction.
+_UNSTATED_MARGIN = 0.05
 
 # The timer ticks coarsely, so the official stopping rule can end a case on three equal samples.
 # This spread, divided by the number of samples, stands in for the one that they failed to show.
@@ -41,11 +44,18 @@ class Time:
     scenarios_us: dict[str, float] = field(default_factory=dict)
     estimated: bool = False
     trimmed: bool = False  # the mean leaves out a few wild samples
+    margin_us: float | None = None  # of an estimate
 
     @property
     def range_us(self) -> tuple[float, float] | None:
-        times = [self.mean_us, *self.scenarios_us.values()]
-        return (min(times), max(times)) if self.scenarios_us else None
+        return range_of(self.mean_us, self.margin_us, self.scenarios_us)
+
+    @property
+    def model_error(self) -> float:
+        """The fraction by which the model is off at most, nine times in ten."""
+        if not self.estimated:
+            return 0.0
+        return _UNSTATED_MARGIN if self.margin_us is None else self.margin_us / self.mean_us
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ def time_of(case: CaseResult, *, estimated: bool) -> Time | None:
         return None
     if estimated:
         scenarios = {name: time for name, time in case.scenarios_us.items() if time}
-        return Time(mean, scenarios_us=scenarios, estimated=True)
+        return Time(mean, scenarios_us=scenarios, estimated=True, margin_us=case.margin_us)
     error, trimmed = (case.err_us or 0.0) / mean, False
     if samples := [sample for sample in case.samples_us if sample]:
         kept = _uninterrupted(samples)
@@ -81,6 +91,7 @@ def fold(times: Sequence[Time], ranking_by: str) -> Time:
         ranking_by, [1.0] * len(times)
     )
     weighted = [(share / sum(shares), time) for share, time in zip(shares, times, strict=True)]
+    margins = [time.margin_us for time in times if time.margin_us is not None]
     return Time(
         mean_us=score(means, ranking_by),
         error=math.hypot(*(weight * time.error for weight, time in weighted)),
@@ -91,6 +102,7 @@ def fold(times: Sequence[Time], ranking_by: str) -> Time:
         },
         estimated=any(time.estimated for time in times),
         trimmed=any(time.trimmed for time in times),
+        margin_us=score_margin(means, margins, ranking_by) if len(margins) == len(times) else None,
     )
 
 
@@ -103,14 +115,17 @@ def ratio(time: Time, baseline: Time, drift: float) -> Ratio:
         / baseline.scenarios_us.get(name, baseline.mean_us)
         for name in time.scenarios_us | baseline.scenarios_us
     ]
+    # No constant stands for what the model leaves out, and that differs from file to file.
+    model_error = 1 + math.hypot(time.model_error, baseline.model_error)
+    varied += [value / model_error, value * model_error]
     real = [side for side in (time, baseline) if not side.estimated]
     spread = _Z95 * math.hypot(*(math.hypot(side.error, drift) for side in real))
     margin = 1 + spread + time.rounding + baseline.rounding
-    low, high = min([value, *varied]) / margin, max([value, *varied]) * margin
+    low, high = min(varied) / margin, max(varied) * margin
 
     undecided: Verdict = "within noise" if len(real) == 2 else "too close to call"
     verdict: Verdict = "slower" if low > 1 else "faster" if high < 1 else undecided
-    return Ratio(value, (low, high) if real or varied else None, verdict)
+    return Ratio(value, (low, high), verdict)
 
 
 def _uninterrupted(samples: list[float]) -> list[float]:

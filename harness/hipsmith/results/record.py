@@ -1,7 +1,7 @@
 """The one result record: what `eval`, `lint`, `bench`, `submit` and `import` all produce."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -30,6 +30,22 @@ def score(times: Sequence[float], ranking_by: str) -> float:
     if ranking_by == "last":
         return times[-1]
     return statistics.fmean(times) if ranking_by == "mean" else statistics.geometric_mean(times)
+
+
+def range_of(
+    time_us: float, margin_us: float | None, scenarios_us: Mapping[str, float]
+) -> tuple[float, float] | None:
+    """An estimate that states no margin has only the extremes of its scenarios."""
+    if margin_us is not None:
+        return max(time_us - margin_us, time_us / 2), time_us + margin_us
+    times = [time_us, *scenarios_us.values()]
+    return (min(times), max(times)) if scenarios_us else None
+
+
+def score_margin(times: Sequence[float], margins: Sequence[float], ranking_by: str) -> float:
+    """The model's errors on one file mostly have one sign, so they do not average out."""
+    highs = [time + margin for time, margin in zip(times, margins, strict=True)]
+    return max(score(highs, ranking_by) - score(times, ranking_by), 0.0)
 
 
 @dataclass(frozen=True)
@@ -75,15 +91,15 @@ class CaseResult:
 
     kernels: list[str] = field(default_factory=list)  # launched, in order
     outside: list[str] = field(default_factory=list)  # work done by torch or a stand-in
-    partial: bool = False  # the time leaves that work out
+    partial: bool = False  # the time leaves some of that work out
+    margin_us: float | None = None  # to either side of an estimate, for 90% of real times
 
     @property
     def range_us(self) -> tuple[float, float] | None:
-        """How far an estimate moves as the model's unmeasured constants vary."""
-        if self.mean_us is None or not self.scenarios_us:
+        """Where the real time of an estimate is likely to lie."""
+        if self.mean_us is None:
             return None
-        times = [self.mean_us, *self.scenarios_us.values()]
-        return min(times), max(times)
+        return range_of(self.mean_us, self.margin_us, self.scenarios_us)
 
 
 @dataclass(frozen=True)
@@ -122,6 +138,7 @@ class Record:
     secret_score_us: float | None = None
     secret_passed: bool | None = None
     raw_output: str | None = None  # the file that holds what the client printed
+    author: str | None = None  # whose file it is, if not the user's own
 
     def __post_init__(self) -> None:
         if self.ranking_by not in SCORE_NAMES:
@@ -179,11 +196,16 @@ class Record:
 
     @property
     def range_us(self) -> tuple[float, float] | None:
-        """The range of an estimated `score_us`, varying a constant in all cases at once."""
-        names = {name for case in self.scored_cases for name in case.scenarios_us}
-        scores = [self._fold(self.ranking_by, name) for name in [None, *names]]
-        known = [value for value in scores if value is not None]
-        return (min(known), max(known)) if len(known) > 1 else None
+        """Where the real score of an estimate is likely to lie."""
+        cases, time = self.scored_cases, self._fold(self.ranking_by)
+        if time is None:
+            return None
+        margins = [case.margin_us for case in cases if case.margin_us is not None]
+        if len(margins) == len(cases):
+            times = [case.mean_us or 0.0 for case in cases]
+            return range_of(time, score_margin(times, margins, self.ranking_by), {})
+        names = {name for case in cases for name in case.scenarios_us}
+        return range_of(time, None, {n: self._fold(self.ranking_by, n) or time for n in names})
 
     def _fold(self, ranking_by: str, scenario: str | None = None) -> float | None:
         times = [

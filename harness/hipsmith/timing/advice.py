@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hipsmith.emulator.lane_maps import LANES
-from hipsmith.timing.clock import launch_us
+from hipsmith.timing.call import HostWork, added_us, running_us, transfer_us
 from hipsmith.timing.figures import Advice, KernelProfile
 from hipsmith.timing.ledger import STATES, Ledger
 from hipsmith.timing.model import Values
 from hipsmith.timing.native import LINE_BYTES, Costs
-from hipsmith.timing.trace import Trace
+from hipsmith.timing.trace import LaunchTrace
 
 _WASTEFUL = 1.5  # times the least work
 _NOTICEABLE = 0.03  # of the kernel's running time
@@ -24,7 +24,7 @@ class Adviser:
     def __init__(
         self,
         profile: KernelProfile,
-        trace: Trace,
+        trace: LaunchTrace,
         ledger: Ledger,
         values: Values,
         places: dict[int, tuple[str | None, int | None]],
@@ -58,7 +58,7 @@ class Adviser:
             "coalescing",
             f"uncoalesced global accesses {fault}: give neighbouring lanes neighbouring "
             "addresses, 16 bytes each, and rearrange the data through LDS if need be",
-            self._saving(scattered=0, **self._cheaper_lines(self._overfetch())),
+            self._saving(scattered=0, tag_conflict=0, **self._cheaper_lines(self._overfetch())),
             rows["scattered"] + rows["lines"] - rows["fewest_lines"],
         )
 
@@ -124,7 +124,7 @@ class Adviser:
         threads, lanes = math.prod(launch.block), launch.waves * LANES
         if lanes / threads >= _WASTEFUL and self._profile.occupancy.rounds > 1:
             message = f"a workgroup of {threads} threads takes {lanes} lanes"
-            yield Advice("idle-lanes", f"{message}: launch a multiple of 64 threads", None)
+            yield Advice("idle-lanes", f"{message}: launch a multiple of {LANES} threads", None)
 
     def _die_reuse(self) -> Iterator[Advice]:
         moved, rows = self._profile.bytes, self._rows
@@ -133,7 +133,8 @@ class Adviser:
             yield self._advice(
                 "die-reuse",
                 f"each line crosses into {times:.1f} dies' L2 on average: give workgroups that "
-                "read the same data the same id modulo 8, so that it is reused within a die",
+                f"read the same data the same id modulo {self._gpu.dies}, so that it is reused "
+                "within a die",
                 self._saving(infinity_cache_line=self._costs.infinity_cache_line / times),
                 rows["lines_from_fabric"] - rows["lines_from_hbm"],
             )
@@ -198,7 +199,7 @@ class Adviser:
         return max(moved.from_l2 / max(moved.read, 1), 1.0)
 
     def _cheaper_lines(self, times: float) -> dict[str, float]:
-        names = ("l2_line", "infinity_cache_line", "hbm_line")
+        names = ("l2_line", "infinity_cache_line", "hbm_line", "eviction", "channel")
         return {name: getattr(self._costs, name) / times for name in names}
 
     def _spent(self, state: str) -> Any:
@@ -211,7 +212,10 @@ class Adviser:
         return self._gain(self._trace.cycles(costs, [], self._threads)[0])
 
     def _gain(self, cycles: int) -> float:
-        before, after = (launch_us(self._values, n, is_first=True) for n in (self._cycles, cycles))
+        before, after = (
+            added_us(self._values, running_us(self._values, each), is_first=True)
+            for each in (self._cycles, cycles)
+        )
         return round(max(before - after, 0.0), 4)
 
     def _advice(self, kind: str, message: str, saving: float | None, blame: Any) -> Advice:
@@ -227,12 +231,23 @@ class Adviser:
 
 
 def advise_on_call(
-    kernels: Sequence[KernelProfile], values: Values, synchronized: bool
+    kernels: Sequence[KernelProfile], values: Values, host: HostWork
 ) -> list[Advice]:
     advice = []
-    if synchronized:
+    if host.synchronized:
         message = "the host waits for the GPU during the call: remove the synchronize"
         advice.append(Advice("synchronize", message, values["synchronize_us"]))
+    if host.allocations:
+        message = "the call runs hipMalloc or hipFree: allocate once, and keep the memory"
+        advice.append(Advice("allocations", message, host.allocations * values["allocate_us"]))
+    if kernels and host.transfers:
+        each = (transfer_us(values, transfer) for transfer in host.transfers)
+        saving = sum(added_us(values, running, is_first=False) for running in each)
+        message = (
+            f"fills, copies and torch's operations add {len(host.transfers)} launches: "
+            "do their work in a kernel of your own"
+        )
+        advice.append(Advice("transfers", message, round(saving, 4)))
     if len(kernels) > 1:
         apart = sum(each.added_us for each in kernels)
         fused = max(sum(each.running_us for each in kernels), values["launch_us"])

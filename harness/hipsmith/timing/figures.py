@@ -18,9 +18,9 @@ class Resources:
 @dataclass(frozen=True)
 class Occupancy:
     workgroups_per_unit: int  # that fit
-    waves_per_simd: float  # that fit, of 8
+    waves_per_simd: float  # that fit
     limited_by: str  # "waves", "registers" or "LDS"
-    units_used: int  # of 256
+    units_used: int
     rounds: int  # how many times over the grid fills the chip
 
 
@@ -47,7 +47,7 @@ class Bytes:
 class Coalescing:
     """Sums over the vector accesses to global memory."""
 
-    lines: int  # of 128 bytes, that each touches
+    lines: int  # that each touches
     fewest_lines: int  # that would hold the same bytes
     address_cycles: int  # in the address unit, at best
     scattered_lookups: int  # further lines within four neighbouring lanes

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipsmith.timing.native import Costs, LedgerView, library
-from hipsmith.timing.trace import Trace
+from hipsmith.timing.trace import LaunchTrace
 
 # What a wave may be doing, in the core's order: the name in JSON, and in a report.
 STATES = {
@@ -45,7 +45,7 @@ class Ledger:
         return round(float(self.rows[column].sum()))
 
 
-def read_ledger(trace: Trace, costs: Costs, *, spans: bool) -> Ledger:
+def read_ledger(trace: LaunchTrace, costs: Costs, *, spans: bool) -> Ledger:
     view = LedgerView()
     library().hipsmith_ledger_new(trace.handle, ctypes.byref(costs), spans, ctypes.byref(view))
     rows = _copy(view.rows, len(trace.launch.kernel.program.instructions), _ROW)

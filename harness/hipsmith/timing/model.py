@@ -24,6 +24,8 @@ class Constant:
     kind: Literal["measured", "published", "fitted", "assumed"]
     source: str
     most: float = math.inf  # a published peak
+    prior: float | None = None  # of a fitted one: its value before the fit
+    is_rate: bool = False  # more of it takes less time
 
     @property
     def is_unmeasured(self) -> bool:

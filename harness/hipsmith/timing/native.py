@@ -1,6 +1,7 @@
 """Builds and loads the replay, and mirrors the structures that cross into it."""
 
 import ctypes
+import dataclasses
 import functools
 from collections.abc import Callable
 from ctypes import c_double, c_int64, c_uint32, c_uint64, c_void_p
@@ -8,10 +9,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from hipsmith.emulator import build_observer
+from hipsmith.target import TARGETS
 from hipsmith.timing.model import Values
 
-DIES = 8
-LINE_BYTES = 128
+(GPU,) = (each for each in TARGETS if each.timed)
+assert GPU.caches is not None
+CACHES = GPU.caches
+DIES, LINE_BYTES = GPU.dies, CACHES.line_bytes
+
+TAKE_BYTES = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_size_t)
 
 
 def _each(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -20,12 +26,10 @@ def _each(kind: Any, names: str) -> list[tuple[str, Any]]:
 
 class Costs(ctypes.Structure):
     _fields_ = (
-        *_each(c_int64, "l1 l2 infinity_cache hbm instruction_miss lds branch fence"),
-        *_each(
-            c_double,
-            "dependent to_scalar wave_launch scattered bank_conflict atomic lds_float_atomic",
-        ),
-        *_each(c_double, "l2_line infinity_cache_line hbm_line"),
+        *_each(c_int64, "l1 l2 infinity_cache hbm instruction_miss lds branch fence page_walk"),
+        *_each(c_double, "dependent to_scalar wave_launch real_time_tick scattered tag_conflict"),
+        *_each(c_double, "channel bank_conflict atomic lds_float_atomic"),
+        *_each(c_double, "l2_line infinity_cache_line hbm_line eviction"),
         *_each(c_uint32, "places free_scratch"),
     )
 
@@ -40,6 +44,7 @@ class Costs(ctypes.Structure):
             "infinity_cache_line": DIES * LINE_BYTES * clock / values["infinity_cache_tb_s"] / 1e3,
             "hbm_line": DIES * LINE_BYTES * clock / values["hbm_tb_s"] / 1e3,
         }
+        cycles["eviction"] = cycles["hbm_line"] * values["dirty_share"]
         for name, value in values.items():
             stem, _, unit = name.rpartition("_")
             if unit in ("ns", "cycles"):
@@ -56,9 +61,9 @@ class Job(ctypes.Structure):
     _fields_ = (
         ("costs", Costs),
         ("engines", c_uint32),
-        ("crowding", c_double * 3),
+        ("weight", c_double * 4),
         ("last_engine", c_uint32),
-        ("demand", c_double * 3),
+        ("demand", c_double * 4),
         ("end", c_int64),
     )
 
@@ -81,7 +86,10 @@ class LedgerView(ctypes.Structure):
 
 def build(progress: Callable[[int, int], None] | None = None) -> Path:
     """Build the replay unless it is cached. The first use does this anyway, but silently."""
-    return build_observer(Path(__file__).with_name("core"), progress)
+    chip = ("dies", "engines_per_die", "compute_units", "simds", "waves_per_simd", "l2_bytes")
+    figures = {name: getattr(GPU, name) for name in chip} | dataclasses.asdict(CACHES)
+    macros = {f"GPU_{name.upper()}": value for name, value in figures.items()}
+    return build_observer(Path(__file__).with_name("core"), progress, macros)
 
 
 @functools.cache
@@ -89,4 +97,5 @@ def library() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(build()))
     loaded.hipsmith_trace_new.restype = c_void_p
     loaded.hipsmith_trace_new.argtypes = (c_void_p, c_uint32, c_uint64)
+    loaded.hipsmith_trace_unpack.restype = c_void_p
     return loaded

@@ -13,11 +13,12 @@ from hipsmith.emulator import Instruction, Kernel, Launch, Unit
 from hipsmith.target import Target
 from hipsmith.timing import figures
 from hipsmith.timing.advice import Adviser, advise_on_call
-from hipsmith.timing.clock import Clock, launch_us, running_us
+from hipsmith.timing.call import added_us, running_us
+from hipsmith.timing.clock import Clock
 from hipsmith.timing.ledger import STATES, Ledger, read_ledger
 from hipsmith.timing.model import Model, Values, constants
 from hipsmith.timing.native import LINE_BYTES
-from hipsmith.timing.trace import Trace
+from hipsmith.timing.trace import LaunchTrace
 
 Place = tuple[str | None, int | None]
 Locate = Callable[[Kernel, Instruction], Place | None]
@@ -55,7 +56,7 @@ def profile_call(
         profile.advice = Adviser(profile, trace, ledger, values, places, threads).advise()
         profile.spans = _spans(ledger, kernel, values) if timeline else None
         kernels.append(profile)
-    return figures.Profile(kernels, advise_on_call(kernels, values, clock.synchronized))
+    return figures.Profile(kernels, advise_on_call(kernels, values, clock.host))
 
 
 def _real(kernel: Kernel) -> list[Instruction]:
@@ -63,7 +64,7 @@ def _real(kernel: Kernel) -> list[Instruction]:
 
 
 def _describe(
-    trace: Trace, ledger: Ledger, values: Values, places: dict[int, Place], *, is_first: bool
+    trace: LaunchTrace, ledger: Ledger, values: Values, places: dict[int, Place], *, is_first: bool
 ) -> figures.KernelProfile:
     launch, cycles = trace.launch, ledger.totals.end
     spent = ledger.rows["spent"].sum(axis=0)
@@ -74,7 +75,7 @@ def _describe(
         block=launch.block,
         waves=launch.workgroups * launch.waves,
         running_us=round(running, 4),
-        added_us=round(launch_us(values, cycles, is_first=is_first), 4),
+        added_us=round(added_us(values, running, is_first=is_first), 4),
         resources=_resources(launch),
         occupancy=_occupancy(launch),
         instructions=_instructions(launch.kernel, ledger),

@@ -7,8 +7,8 @@ import numpy as np
 
 from hipsmith.timing.figures import KernelProfile, Profile
 from hipsmith.timing.ledger import STATES
+from hipsmith.timing.native import GPU
 
-_UNITS_IN_A_DIE, _SIMDS = 32, 4
 _LAUNCHES = 1  # the process that shows them; those of compute units follow
 _GAP_US = 5.0  # between two calls
 
@@ -60,11 +60,11 @@ def _slice(name: str, start: float, end: float, process: int, thread: int) -> Ev
 def _names(events: list[Event]) -> Iterator[Event]:
     tracks = sorted({(event["pid"], event["tid"]) for event in events})
     for process in sorted({process for process, _ in tracks}):
-        die, unit = divmod(process - _LAUNCHES - 1, _UNITS_IN_A_DIE)
+        die, unit = divmod(process - _LAUNCHES - 1, GPU.compute_units // GPU.dies)
         name = "launches" if process == _LAUNCHES else f"die {die}, compute unit {unit}"
         arguments = {"name": f"{name} (estimated)"}
         yield {"name": "process_name", "ph": "M", "pid": process, "args": arguments}
     for process, thread in tracks:
-        slot, simd = divmod(thread % 100, _SIMDS)
+        slot, simd = divmod(thread % 100, GPU.simds)
         arguments = {"name": "kernels" if process == _LAUNCHES else f"SIMD {simd}, slot {slot}"}
         yield {"name": "thread_name", "ph": "M", "pid": process, "tid": thread, "args": arguments}

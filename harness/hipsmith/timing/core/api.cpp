@@ -9,8 +9,6 @@
 namespace hipsmith::timing {
 namespace {
 
-constexpr u32 kAllEngines = ~u32{0}, kEnginesOfFirstDie = 0x01010101;
-
 // A die is a few megabytes, so one thread's jobs take turns in the same memory.
 class Replayer {
  public:
@@ -79,6 +77,17 @@ HIPSMITH_EXPORT Observer* hipsmith_trace_new(const Region* regions, u32 count, u
   return trace;
 }
 
+HIPSMITH_EXPORT void hipsmith_trace_pack(const Trace* trace, void (*take)(const u8*, size_t)) {
+  const std::vector<u8> bytes = pack(*trace);
+  take(bytes.data(), bytes.size());
+}
+
+HIPSMITH_EXPORT Trace* hipsmith_trace_unpack(const u8* bytes) {
+  Trace* trace = new Trace;
+  unpack(bytes, *trace);
+  return trace;
+}
+
 HIPSMITH_EXPORT void hipsmith_trace_free(Trace* trace) { delete trace; }
 
 HIPSMITH_EXPORT void hipsmith_trace_summarize(const Trace* trace, Summary* summary) {
@@ -102,8 +111,8 @@ HIPSMITH_EXPORT void hipsmith_ledger_new(const Trace* trace, const Costs* costs,
   Ledger* ledger = new Ledger(*trace, keeps_spans);
   Replayer replayer;
   for (u32 die = 0; die < (trace->features.couples_dies ? 1 : kDies); ++die) {
-    Job job = {
-        *costs, trace->features.couples_dies ? kAllEngines : kEnginesOfFirstDie << die, {1, 1, 1}};
+    const u32 engines = trace->features.couples_dies ? kAllEngines : kEnginesOfFirstDie << die;
+    Job job = {*costs, engines, {1, 1, 1, 1}};
     replayer.run(*trace, job, ledger);
     ledger->totals.end = max(ledger->totals.end, job.end);
   }

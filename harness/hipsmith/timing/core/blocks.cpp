@@ -5,7 +5,7 @@ namespace {
 
 // A block holds its SIMD's ports in one piece, so a long one would shut other waves out.
 constexpr u32 kLongestBlock = 32;
-constexpr u32 kSleepCycles = 64;
+constexpr u32 kSleepCycles = 64, kLongestSleep = 127;
 
 bool is_named(const Instruction& in, const char* part) {
   return std::strstr(in.opcode->name, part);
@@ -15,9 +15,43 @@ bool is_vector(const Instruction& in) {
   return in.opcode->unit == Unit::kVector || in.opcode->unit == Unit::kTranscendental;
 }
 
+bool depends_on(const Instruction& in, const Instruction& earlier) {
+  for (const Operand& result : earlier) {
+    if (!result.is_register() || !(result.access & Operand::kWritten)) continue;
+    for (const Operand& source : in) {
+      if (source.file == result.file && source.access & Operand::kRead &&
+          source.index < result.index + result.count && result.index < source.index + source.count)
+        return true;
+    }
+  }
+  return false;
+}
+
+// Whether the result reaches the next branch. Every function ends in one.
+bool steers_a_branch(const Instruction& source) {
+  bool reached[kScalarRegisters + kVectorRegisters] = {};
+  const auto first = [&](const Operand& operand) {
+    return reached + operand.index + (operand.file == File::kVector ? kScalarRegisters : 0);
+  };
+  for (const Instruction* in = &source;; ++in) {
+    bool depends = in == &source;
+    for (const Operand& operand : *in) {
+      if (!operand.is_register() || !(operand.access & Operand::kRead)) continue;
+      for (int i = 0; i < operand.count; ++i) depends |= first(operand)[i];
+    }
+    if (in->opcode->unit == Unit::kBranch) return depends;
+    for (const Operand& operand : *in) {
+      if (!operand.is_register() || !(operand.access & Operand::kWritten)) continue;
+      for (int i = 0; i < operand.count; ++i) first(operand)[i] = depends;
+    }
+  }
+}
+
 Action action_of(const Instruction& in) {
   const Effect effect = in.opcode->effect;
   if (effect == Effect::kWriteBack || effect == Effect::kInvalidate) return Action::kFence;
+  if (is_named(in, "s_memtime") && steers_a_branch(in)) return Action::kCycleWait;
+  if (is_named(in, "s_memrealtime") && steers_a_branch(in)) return Action::kRealTimeWait;
   switch (in.opcode->unit) {
     case Unit::kWait:
       return Action::kWait;
@@ -36,22 +70,11 @@ Action action_of(const Instruction& in) {
   }
 }
 
-bool depends_on(const Instruction& in, const Instruction& earlier) {
-  for (const Operand& result : earlier) {
-    if (!result.is_register() || !(result.access & Operand::kWritten)) continue;
-    for (const Operand& source : in) {
-      if (source.file == result.file && source.access & Operand::kRead &&
-          source.index < result.index + result.count && result.index < source.index + source.count)
-        return true;
-    }
-  }
-  return false;
-}
-
 u32 issue_cycles(const Instruction& in) {
   if (is_vector(in)) return in.cycles();
   if (is_named(in, "s_nop")) return kIssueCycles * ((in.operands[0].value & 15) + 1);
-  if (is_named(in, "s_sleep")) return kIssueCycles + kSleepCycles * (in.operands[0].value & 15);
+  if (is_named(in, "s_sleep"))
+    return kIssueCycles + kSleepCycles * (in.operands[0].value & kLongestSleep);
   // A scaled MFMA is encoded as two instructions, of which the first loads the scales.
   return is_named(in, "v_mfma_scale") ? 2 * kIssueCycles : kIssueCycles;
 }
@@ -106,7 +129,10 @@ Blocks::Blocks(const Launch& launch)
     return (program[i].address - program[0].address) / kCodeLineBytes;
   };
   for (u32 i = 0; i < launch.program_size;) {
-    Block block = {.first = i, .first_line = line_of(i), .quiet = true};
+    Block& block = all.emplace_back();  // zeroed, its padding too, since it is archived as bytes
+    block.first = i;
+    block.first_line = line_of(i);
+    block.quiet = true;
     u32 matrix_free = 0;
     do {
       const u32 before = block.alone;
@@ -120,8 +146,7 @@ Blocks::Blocks(const Launch& launch)
     close(block, program[i - 1]);
     block.last_line = line_of(i - 1);
     code_lines = block.last_line + 1;
-    ending_at[i - 1] = all.size();
-    all.push_back(block);
+    ending_at[i - 1] = all.size() - 1;
   }
 }
 

@@ -13,13 +13,25 @@ namespace hipsmith::timing {
 constexpr u32 kIssueCycles = 4;  // a wave issues at most one instruction in this many cycles
 constexpr u32 kCodeLineBytes = 64;
 
-// Those from kScalarLoad on use a unit that the compute unit's waves share.
-enum class Action : u8 { kNone, kWait, kBarrier, kScalarLoad, kLds, kMemory, kFlat, kFence };
+// The two waits on time are reads of a clock whose value decides a branch. Those from kScalarLoad
+// on use a unit that the compute unit's waves share.
+enum class Action : u8 {
+  kNone,
+  kWait,
+  kBarrier,
+  kCycleWait,
+  kRealTimeWait,
+  kScalarLoad,
+  kLds,
+  kMemory,
+  kFlat,
+  kFence
+};
 
 struct Block {
   u32 first, last;             // instructions
   u32 first_line, last_line;   // of code
-  u16 alone;                   // cycles, for a wave that has the SIMD to itself
+  u32 alone;                   // cycles, for a wave that has the SIMD to itself
   u16 vector, scalar, matrix;  // cycles for which it holds each of the SIMD's ports
   u8 shadow;                   // cycles of its last MFMA during which the wave may go on
   u8 dependent;                // instructions that need the vector result just before them
@@ -32,6 +44,10 @@ struct Block {
   bool adds_floats, is_scratch;
   bool retries;  // it ends in the backward branch of a loop that polls
   bool quiet;    // it may be part of a loop that only waits
+
+  bool waits_on_clock() const {
+    return action == Action::kCycleWait || action == Action::kRealTimeWait;
+  }
 };
 
 struct Blocks {

@@ -1,7 +1,7 @@
 // What a replay is given. `constants.toml` explains the costs; `native.py` mirrors the layouts.
 #pragma once
 
-#include "lanes.hpp"
+#include "geometry.hpp"
 
 namespace hipsmith::timing {
 
@@ -10,16 +10,20 @@ using Cycle = i64;
 struct Costs {
   // From a request to its data, in an idle machine.
   Cycle l1, l2, infinity_cache, hbm, instruction_miss, lds;
-  Cycle branch, fence;
+  Cycle branch, fence, page_walk;
 
   f64 dependent, to_scalar, wave_launch;
-  f64 scattered;  // for each further line among four lanes
+  f64 real_time_tick;
+  f64 scattered;     // for each further line among four lanes
+  f64 tag_conflict;  // and again, if it is in the same tag bank as another
+  f64 channel;       // a request in one of L2's channels
   f64 bank_conflict;
   f64 atomic;               // for each sector, in one die
   f64 lds_float_atomic;     // for each lane
   f64 l2_line;              // a line from L2 into one compute unit
   f64 infinity_cache_line;  // a line into or out of one die
   f64 hbm_line;             // the same, at a die's share of HBM's bandwidth
+  f64 eviction;             // of the dirty line whose place a new one takes in the Infinity Cache
 
   // Not constants, but the profiler asks what they cost.
   u32 places;        // for workgroups, in a compute unit
@@ -28,14 +32,14 @@ struct Costs {
 
 // A figure for each thing that a die's compute units share.
 struct Demand {
-  f64 link, atomics, fences;
+  f64 link, channels, atomics, fences;
 };
 
 // Some engines under one set of constants.
 struct Job {
   Costs costs;
-  u32 engines;      // a bit for each
-  Demand crowding;  // a request counts this many times, to stand for the engines that are left out
+  u32 engines;    // a bit for each
+  Demand weight;  // a request counts this many times, to stand for the engines that are left out
 
   // Of the engine that ends last, and its die.
   u32 last_engine;

@@ -94,7 +94,8 @@ Cycle Die::advance(Cycle start) {
 // that its second load finds the lines of its first still in L1.
 void Die::let_one_in(Unit& unit, Cycle room) {
   u32 candidates = 0;
-  while (!candidates) candidates = unit.held & 0x11111111 << unit.next_simd++ % kSimds;
+  while (!candidates)
+    candidates = unit.held & every(kSimds, kSlots / kSimds) << unit.next_simd++ % kSimds;
   Wave* oldest = &unit.waves[first_lane(candidates)];
   for (int slot : LanesOf{candidates}) {
     if (unit.waves[slot].started < oldest->started) oldest = &unit.waves[slot];
@@ -163,6 +164,7 @@ inline void Die::run(Unit& unit, Wave& wave) {
       access(unit, wave, block);
       continue;
     }
+    if (block.waits_on_clock()) wait_on_clock(wave, block, wave.step->line);
     ++wave.step;
     if (block.action == Action::kBarrier) return arrive(unit, wave);
     if (block.action == Action::kWait) {
@@ -271,6 +273,11 @@ void Die::access(Unit& unit, Wave& wave, const Block& block) {
     const Traffic traffic = std::exchange(memory_.traffic, {});
     if (state != State::kArguments) ledger_->rows[block.last].traffic += traffic;
   }
+}
+
+void Die::wait_on_clock(Wave& wave, const Block& block, u32 ticks) {
+  const f64 tick = block.action == Action::kRealTimeWait ? costs_.real_time_tick : 1;
+  spend(wave, wave.now + Cycle(ticks * tick), State::kSpinning, block.last);
 }
 
 void Die::arrive(Unit& unit, Wave& wave) {

@@ -20,8 +20,6 @@ class Die {
   Demand demand() const { return memory_.demand(); }
 
  private:
-  static constexpr u32 kSlots = 32, kSimds = 4;
-
   // An access that s_waitcnt can wait for.
   struct Pending {
     Cycle done;
@@ -59,7 +57,7 @@ class Die {
     Cycle latest;
   };
 
-  // A shader engine starts the waves of a quarter of the die's compute units.
+  // A shader engine starts the waves of its share of the die's compute units.
   struct Engine {
     f64 free = 0;
     u32 next_workgroup;
@@ -93,6 +91,7 @@ class Die {
   template <u32 kSize>
   static void track(Counter<kSize>& counter, Pending pending);
   void wait_for(Wave& wave, const Pending* pending);
+  void wait_on_clock(Wave& wave, const Block& block, u32 ticks);
   void arrive(Unit& unit, Wave& wave);
   void retire(Unit& unit, Wave& wave);
   void release(Unit& unit, u32 place);

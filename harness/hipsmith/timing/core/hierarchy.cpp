@@ -5,8 +5,6 @@ namespace {
 
 // The instruction cache reads this far ahead, which is why compilers pad code by as much.
 constexpr u32 kPrefetchedLines = 16;
-// Atomics on one line follow each other at the pace of one of the die's channels.
-constexpr u32 kChannels = 16;
 // Lanes that are masked or out of range still pass through the address unit.
 constexpr Cycle kEmptyAccessCycles = 16;
 
@@ -15,10 +13,12 @@ constexpr Cycle kEmptyAccessCycles = 16;
 Hierarchy::Hierarchy(const Trace& trace, const Job& job)
     : trace_(trace),
       costs_(job.costs),
-      link_{job.crowding.link},
-      atomics_{job.crowding.atomics},
-      fences_{job.crowding.fences},
+      link_{job.weight.link},
+      atomics_{job.weight.atomics},
+      fences_{job.weight.fences},
+      translated_(trace.cold_pages.size()),
       code_in_l2_(trace.blocks.code_lines + kPrefetchedLines) {
+  for (Bandwidth& channel : channels_) channel.weight = job.weight.channels;
   for (Pair& pair : pairs_) {
     pair.code.resize(code_in_l2_.size());
     pair.blocks.resize(trace.blocks.all.size());
@@ -27,24 +27,46 @@ Hierarchy::Hierarchy(const Trace& trace, const Job& job)
 
 Cycle Hierarchy::book(Bandwidth& shared, Cycle now, f64 cycles) const {
   shared.booked += cycles;
-  shared.free = max<f64>(shared.free, window_) + cycles * shared.crowding;
+  shared.free = max<f64>(shared.free, window_) + cycles * shared.weight;
   return max<Cycle>(now, shared.free);
 }
+
+Demand Hierarchy::demand() const {
+  f64 channels = 0;
+  for (const Bandwidth& channel : channels_) channels += channel.booked;
+  return {link_.booked, channels, atomics_.booked, fences_.booked};
+}
+
+// How long an access waits for its page. The flush has emptied the TLBs, so a die's first access to
+// a page walks the page table, and those behind it wait for the same walk.
+inline Cycle Hierarchy::translation(Cycle now, u32 line) {
+  if (line >= kScratchLine || !trace_.cold_pages[line / kPageLines]) return 0;
+  Cycle& ready = translated_[line / kPageLines];
+  if (!ready || ready > now + costs_.page_walk) ready = now + costs_.page_walk;
+  return max<Cycle>(ready - now, 0);
+}
+
+// The flush leaves the Infinity Cache full of dirty lines, so whatever enters it pushes one to HBM.
+f64 Hierarchy::sector_write() const { return max(costs_.infinity_cache_line, costs_.eviction) / 2; }
 
 Cycle Hierarchy::read_fabric(Cycle now, u32 line, bool seen) {
   const u32 dies = seen ? 0 : sharers(line);
   const f64 share = dies ? 1.0 / dies : 0;
   traffic.from_fabric += 1;
   traffic.from_hbm += share;
-  const f64 cycles = max(costs_.infinity_cache_line, costs_.hbm_line * share);
-  return book(link_, now, cycles) + (dies ? costs_.hbm : costs_.infinity_cache);
+  const f64 cycles = max(costs_.infinity_cache_line, (costs_.hbm_line + costs_.eviction) * share);
+  const Cycle latency = dies ? costs_.hbm + translation(now, line) : costs_.infinity_cache;
+  return book(link_, now, cycles) + latency;
 }
 
 [[gnu::always_inline]] inline Cycle Hierarchy::read_l2(Cycle now, u32 line, bool skips) {
+  now = book(channels_[line % kChannels], now, costs_.channel);
   if (const Cycle* ready = l2_.find(line)) {
     if (skips) return max(*ready, read_fabric(now, line, true));
     // This request may be the earlier one, though it comes later here.
-    return max(now + costs_.l2, min(*ready, max<Cycle>(now, link_.free) + costs_.hbm));
+    if (*ready <= now + costs_.l2) return now + costs_.l2;
+    const Cycle own = max<Cycle>(now, link_.free) + costs_.hbm + translation(now, line);
+    return max(now + costs_.l2, min(*ready, own));
   }
   const Cycle ready = read_fabric(now, line, false);
   l2_.insert(line, ready);
@@ -80,14 +102,20 @@ Cycle Hierarchy::store(Cycle now, const Block& block, const Pattern& pattern, u3
       if (!l2_.find(base + offset)) l2_.insert(base + offset, now);
     }
   }
-  if (!block.skips_l2) return now + costs_.l2;
-  const f64 cycles = pattern.sectors * costs_.infinity_cache_line / 2;
-  return book(link_, now, cycles) + costs_.infinity_cache;
+  const Cycle walk = translation(now, base + pattern.lines[0]);
+  const f64 each = costs_.channel * pattern.sectors / pattern.lines.size();
+  Cycle taken = now;
+  for (i32 offset : pattern.lines) {
+    taken = max(taken, book(channels_[(base + offset) % kChannels], now, each));
+  }
+  if (!block.skips_l2) return taken + walk + costs_.l2;
+  return book(link_, taken, pattern.sectors * sector_write()) + walk + costs_.infinity_cache;
 }
 
 // The dies' L2s are not coherent, so atomics are done beyond them.
 Cycle Hierarchy::atomic(Cycle now, const Pattern& pattern, u32 base) {
   now = book(atomics_, now, pattern.sectors * costs_.atomic);
+  // Those on one line follow each other at the pace of one of the die's channels.
   const Cycle turn = kChannels * costs_.atomic * pattern.repeats;
   Cycle done = now;
   for (i32 offset : pattern.lines) {
@@ -111,7 +139,8 @@ Cycle Hierarchy::vector_access(u32 unit, Cycle now, const Block& block, const Pa
   VectorPath& path = units_[unit];
   now = path.address.admit(now);
   if (!pattern) return path.address.hold(now, kEmptyAccessCycles) + costs_.l1;
-  const Cycle cycles = pattern->cycles + Cycle(pattern->conflicts * costs_.scattered);
+  const Cycle cycles = pattern->cycles + Cycle(pattern->conflicts * costs_.scattered +
+                                               pattern->tag_conflicts * costs_.tag_conflict);
   if (pattern->direction == Direction::kRead) {
     return load(path, max(now, path.address.free), cycles, block, *pattern, base);
   }
@@ -148,8 +177,8 @@ Cycle Hierarchy::fence(u32 unit, Cycle now, const Block& block) {
 
 Cycle Hierarchy::write_back(Cycle now, u64 sectors) const {
   // What does not fit in L2 has left it on the way, but it too needed the link.
-  constexpr u64 kHeld = 2 * 4 * 1024 * 1024 / kLineBytes;
-  const f64 each = costs_.infinity_cache_line / 2;
+  constexpr u64 kHeld = 2 * kL2Lines;
+  const f64 each = sector_write();
   return max<Cycle>(now + min(sectors, kHeld) * each, link_.free + sectors * each);
 }
 

@@ -6,8 +6,6 @@
 
 namespace hipsmith::timing {
 
-constexpr u32 kUnits = 32;  // compute units in a die
-
 // A unit that serves one request after another.
 struct Port {
   Cycle free = 0;
@@ -68,24 +66,24 @@ class Hierarchy {
     return ready ? ready : ready = fetch_lines(pairs_[unit / 2], now, trace_.blocks.all[block]);
   }
 
-  Demand demand() const { return {link_.booked, atomics_.booked, fences_.booked}; }
+  Demand demand() const;
 
   Traffic traffic;
 
  private:
   struct Bandwidth {
-    f64 crowding, free = 0, booked = 0;
+    f64 weight = 1, free = 0, booked = 0;
   };
 
   struct VectorPath {
     QueuedPort<12> address;
     Cycle returned = 0;  // data comes back in order, so a hit waits for the misses before it
-    Cache<32 * 1024 / kLineBytes> l1;
+    Cache<kL1Lines> l1;
   };
 
   // Two compute units share their scalar and instruction caches.
   struct Pair {
-    Cache<16 * 1024 / kLineBytes> scalars;
+    Cache<kScalarLines> scalars;
     std::vector<Cycle> code, blocks;  // when each is there, or 0
   };
 
@@ -94,6 +92,8 @@ class Hierarchy {
   Cycle atomic(Cycle now, const Pattern&, u32 base);
   Cycle read_l2(Cycle now, u32 line, bool skips);
   Cycle read_fabric(Cycle now, u32 line, bool seen);
+  Cycle translation(Cycle now, u32 line);
+  f64 sector_write() const;
   Cycle fetch_lines(Pair&, Cycle now, const Block&);
   Cycle book(Bandwidth&, Cycle now, f64 cycles) const;
   u32 sharers(u32 line) const { return line < kScratchLine ? trace_.sharers[line] : 0; }
@@ -101,11 +101,12 @@ class Hierarchy {
   const Trace& trace_;
   const Costs& costs_;
   Cycle window_ = 0;
-  Bandwidth link_, atomics_, fences_;
+  Bandwidth link_, channels_[kChannels], atomics_, fences_;
+  std::vector<Cycle> translated_;  // by page: when its walk ends, or 0 if none has begun
   std::vector<Cycle> code_in_l2_;
   VectorPath units_[kUnits];
   Pair pairs_[kUnits / 2];
-  Cache<4 * 1024 * 1024 / kLineBytes> l2_;
+  Cache<kL2Lines> l2_;
   Cache<1024> updating_;  // when each line that atomics have lately changed is free again
 };
 

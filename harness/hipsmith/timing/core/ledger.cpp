@@ -3,7 +3,6 @@
 namespace hipsmith::timing {
 namespace {
 
-constexpr u32 kSlots = 32;
 constexpr size_t kMostSpans = 400'000;
 
 u64 count_bytes(const LineBytes& line) {

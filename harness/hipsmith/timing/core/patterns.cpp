@@ -59,9 +59,11 @@ void analyse_lds(const Access& access, Pattern& pattern) {
   }
 }
 
+constexpr i64 line_of(i64 offset) { return offset >> __builtin_ctz(kLineBytes); }
+
 void touch(Pattern& pattern, i64 offset, u32 bytes) {
   for (i64 byte = offset; byte < offset + bytes; ++byte) {
-    const i32 line = byte >> 7;
+    const i32 line = line_of(byte);
     size_t i = pattern.lines.size();
     while (i && pattern.lines[i - 1] != line) --i;
     if (!i) {
@@ -76,20 +78,25 @@ void touch(Pattern& pattern, i64 offset, u32 bytes) {
 }
 
 // The address unit takes 64 bytes a cycle from lanes that are neighbours in memory, and otherwise
-// four lanes a cycle. Each further line among those four is a further look-up.
+// four lanes a cycle. Each further line among those four is a further look-up, and look-ups in
+// one tag bank follow each other.
 void analyse_global(const Access& access, u64 origin, Pattern& pattern) {
   bool neighbours = true;
   for (int quad = 0; quad < kLanes; quad += kQuad) {
     i64 offsets[kQuad];
     int count = 0;
+    u32 in_bank[kTagBanks] = {}, most_in_a_bank = 1;
     for (int lane : LanesOf{access.lanes & u64{0xF} << quad}) {
       const i64 offset = offsets[count++] = access.address[lane] - origin;
       touch(pattern, offset, access.bytes);
       neighbours &= max(offset - offsets[0], offsets[0] - offset) < kQuad * access.bytes;
-      bool is_further = count > 1;
-      for (int i = 0; i < count - 1; ++i) is_further &= offsets[i] >> 7 != offset >> 7;
-      pattern.conflicts += is_further;
+      bool is_new = true;
+      for (int i = 0; i < count - 1; ++i) is_new &= line_of(offsets[i]) != line_of(offset);
+      if (!is_new) continue;
+      pattern.conflicts += count > 1;
+      most_in_a_bank = max(most_in_a_bank, ++in_bank[u64(line_of(offset)) % kTagBanks]);
     }
+    pattern.tag_conflicts += most_in_a_bank - 1;
   }
   pattern.cycles = neighbours ? min(max(access.bytes, 4u), 16u) : kLanes / kQuad;
 }

@@ -6,11 +6,10 @@
 #include <memory>
 #include <vector>
 
+#include "geometry.hpp"
 #include "observer.hpp"
 
 namespace hipsmith::timing {
-
-constexpr u32 kLineBytes = 128;
 
 // The bytes of a line that are touched. Each half is a sector, the unit in which writes travel.
 struct LineBytes {
@@ -20,10 +19,11 @@ struct LineBytes {
 struct Pattern {
   Space space;
   Direction direction;
-  u32 lanes;      // how many are active
-  u32 bytes;      // over all of them
-  u32 cycles;     // in the LDS or the address unit, at best
-  u32 conflicts;  // further passes: for banks in LDS, for lines within four lanes elsewhere
+  u32 lanes;          // how many are active
+  u32 bytes;          // over all of them
+  u32 cycles;         // in the LDS or the address unit, at best
+  u32 conflicts;      // further passes: for banks in LDS, for lines within four lanes elsewhere
+  u32 tag_conflicts;  // further lines within four lanes that one of L1's tag banks looks up
   u32 sectors;
   u32 repeats;             // the most lanes at one address
   std::vector<i32> lines;  // relative to the first lane's

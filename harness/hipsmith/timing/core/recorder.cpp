@@ -1,4 +1,6 @@
 // Writes the trace while the emulator runs.
+#include <utility>
+
 #include "trace.hpp"
 
 namespace hipsmith::timing {
@@ -26,6 +28,7 @@ class Recorder final : public Watcher {
     if (block == Blocks::kNone) return;
     Log& log = logs_[wave.id];
     if (has_polls_ && !trace_.blocks.all[block].quiet) log.tries.clear();
+    if (trace_.blocks.all[block].waits_on_clock() && extend_wait(log, block, wave.clock)) return;
     append(log, {block});
   }
 
@@ -68,9 +71,11 @@ class Recorder final : public Watcher {
   struct Log : WaveTrace {
     std::vector<Try> tries;  // the polls since the wave last did anything else
 
-    size_t charged = 0;  // steps that count towards the limit already
+    size_t charged = 0;     // steps that count towards the limit already
+    size_t clock_step = 0;  // the latest wait on a clock
+    u64 clock = 0;          // the wave's, before that wait's latest try
 
-    void clear() { steps.clear(), links.clear(), tries.clear(), charged = 0; }
+    void clear() { steps.clear(), links.clear(), tries.clear(), charged = clock_step = 0; }
   };
 
   [[gnu::flatten]] void append(Log& log, const Step& step) {
@@ -129,6 +134,23 @@ class Recorder final : public Watcher {
     log.tries.push_back(now);
   }
 
+  // A loop that only watches a clock is one step, which lasts for the ticks that it saw go by.
+  bool extend_wait(Log& log, u32 block, u64 clock) {
+    const u32 ticks = clock - std::exchange(log.clock, clock);
+    bool is_retry = log.clock_step < log.steps.size() && log.steps[log.clock_step].block == block;
+    for (size_t i = log.clock_step; is_retry && i < log.steps.size(); ++i) {
+      is_retry = !log.steps[i].pattern && trace_.blocks.all[log.steps[i].block].quiet;
+    }
+    if (!is_retry) {
+      log.clock_step = log.steps.size();
+      return false;
+    }
+    log.steps.resize(log.clock_step + 1);
+    u32& waited = log.steps.back().line;
+    waited = max(waited, ticks) + ticks;  // the first try too saw the clock move on
+    return true;
+  }
+
   // A write to a single address may be a signal. Polls and tickets wait for those before them.
   void link(Wave& wave, Log& log, const Access& access, bool polls) {
     const bool is_global = access.space == Space::kGlobal;
@@ -172,8 +194,8 @@ void Trace::begin(const Launch& launch) {
   scratch_lines = (launch.scratch_bytes + 3) / 4 * (4 * kLanes / kLineBytes);
   first_lines = {0};
   for (u32 i = 0; i < launch.allocation_count; ++i) {
-    const u64 lines = (launch.allocations[i].size + kLineBytes - 1) / kLineBytes;
-    first_lines.push_back(first_lines.back() + lines);
+    const u64 pages = launch.allocations[i].size / (kPageLines * kLineBytes) + 1;
+    first_lines.push_back(first_lines.back() + pages * kPageLines);
   }
   const size_t count = size_t{workgroups} * waves_per_workgroup;
   bytes = count * sizeof(WaveTrace);

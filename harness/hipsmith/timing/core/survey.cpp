@@ -58,8 +58,10 @@ std::vector<LineUse> survey_steps(Trace& trace) {
 
 void survey_lines(Trace& trace, const Launch& launch, const std::vector<LineUse>& uses) {
   trace.sharers.assign(uses.size(), 0);
+  trace.cold_pages.assign(uses.size() / kPageLines, true);
   for (u32 i = 0; i < launch.allocation_count; ++i) {
-    const u32 first = trace.first_lines[i], count = trace.first_lines[i + 1] - first;
+    const u32 first = trace.first_lines[i];
+    const u32 count = (launch.allocations[i].size + kLineBytes - 1) / kLineBytes;
     const auto region = std::find_if(trace.regions.begin(), trace.regions.end(), [&](auto& each) {
       return each.address == launch.allocations[i].address;
     });
@@ -67,10 +69,12 @@ void survey_lines(Trace& trace, const Launch& launch, const std::vector<LineUse>
     if (region == trace.regions.end()) {
       trace.argument_line = first;
       trace.argument_lines = count;
+      trace.cold_pages[first / kPageLines] = false;
       continue;
     }
     for (u32 line = 0; line < count; ++line) {
       const LineUse& use = uses[first + line];
+      if (region->cached[line]) trace.cold_pages[(first + line) / kPageLines] = false;
       if (!use.readers && !use.produced) continue;
       if (!region->cached[line] && !use.produced) {
         trace.sharers[first + line] = __builtin_popcount(use.readers);

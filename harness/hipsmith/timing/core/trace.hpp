@@ -8,16 +8,12 @@
 
 namespace hipsmith::timing {
 
-// Workgroups go to the dies in turn, and within a die to its shader engines in turn. So an engine
-// is known by the first workgroup that it gets.
-constexpr u32 kDies = 8, kEngines = 4;
-
 // A block that a wave ran, and its access. Further accesses of that instruction follow as kMore.
 struct Step {
   static constexpr u32 kMore = ~u32{0}, kEnd = kMore - 1;
 
   u32 block;
-  u32 line;  // what the pattern's lines are relative to
+  u32 line;  // what the pattern's lines are relative to; of a wait on a clock, its ticks
   const Pattern* pattern;
 };
 
@@ -65,14 +61,15 @@ struct Trace final : Observer {
   // Recorded.
   Blocks blocks;
   u32 workgroups = 0, waves_per_workgroup = 0, scratch_lines = 0;
-  std::vector<u32> first_lines;  // by allocation, and then the total
+  std::vector<u32> first_lines;  // by allocation, and then the total. Each starts a page
   std::vector<WaveTrace> waves;
   std::vector<std::unique_ptr<Pattern>> patterns;
   std::atomic<u64> bytes = 0, links_made = 0;
 
   // Surveyed.
   u32 argument_line = 0, argument_lines = 0;
-  std::vector<u8> sharers;  // by line: the dies that share its trip from HBM; 0 if it needs none
+  std::vector<u8> sharers;     // by line: the dies that share its trip from HBM; 0 if it needs none
+  std::vector<u8> cold_pages;  // by page: no earlier part of this call has had it translated
   u64 dirty_sectors[kDies] = {};
   std::vector<u32> earlier_signal;  // by signal: the write to its address before it
   std::vector<u8> signal_engine;
@@ -80,5 +77,9 @@ struct Trace final : Observer {
 };
 
 void survey(Trace& trace, const Launch& launch);
+
+// An unpacked trace can be replayed, but not profiled.
+std::vector<u8> pack(const Trace& trace);
+void unpack(const u8* bytes, Trace& trace);
 
 }  // namespace hipsmith::timing

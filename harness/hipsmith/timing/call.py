@@ -1,0 +1,62 @@
+"""How launches, and the work of the runtime and of torch, add up to the time between two events."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hipsmith.timing.model import Values
+from hipsmith.timing.native import CACHES, GPU
+from hipsmith.transfer import Transfer
+
+
+@dataclass(frozen=True)
+class HostWork:
+    """What a call asks of the GPU besides its own kernels."""
+
+    transfers: tuple[Transfer, ...] = ()
+    allocations: int = 0  # calls of hipMalloc and hipFree
+    synchronized: bool = False
+
+
+def call_us(values: Values, launches: Sequence[int], host: HostWork) -> float:
+    """`launches` has the cycles of each replay."""
+    running = [running_us(values, cycles) for cycles in launches]
+    running += [transfer_us(values, each) for each in host.transfers]
+    total = values["idle_us"] + host.allocations * values["allocate_us"]
+    total += sum(added_us(values, each, is_first=not at) for at, each in enumerate(running))
+    if host.synchronized:
+        total += values["synchronize_us"]
+    return round(total, 4)
+
+
+def running_us(values: Values, cycles: float) -> float:
+    """From a launch's packet to a moment of its replay."""
+    return (values["first_wave_ns"] + cycles / values["clock_ghz"]) / 1000
+
+
+def transfer_us(values: Values, transfer: Transfer) -> float:
+    """The running time of a kernel that has nothing to do but move these bytes."""
+    if transfer.crosses_pcie:
+        return values["transfer_us"] + transfer.read_bytes / values["pcie_gb_s"] / 1e3
+    moving = (transfer.read_bytes + transfer.written_bytes) / values["hbm_tb_s"] / 1e6
+    lines = transfer.strided_elements / GPU.compute_units
+    gathering = lines * CACHES.line_bytes / values["l2_bytes_per_cycle"] / values["clock_ghz"] / 1e3
+    return values["transfer_us"] + max(moving, gathering)
+
+
+def added_us(values: Values, running: float, *, is_first: bool) -> float:
+    """What a launch that runs for so long adds to its call.
+
+    The command processor's own work runs alongside the kernel and hides part of a short one: an
+    empty kernel takes 5.8 µs, and one with several trips to memory only 6.1. Both sides jitter,
+    so the mean of many samples is a rounded maximum of the two.
+    """
+    overlapped = math.cbrt(values["launch_us"] ** 3 + running**3)
+    return (
+        overlapped if is_first else overlapped + values["further_launch_us"] - values["launch_us"]
+    )
+
+
+def margin_us(values: Values, time_us: float) -> float:
+    """How far from an estimate nine real times in ten lie. The floor itself is well known."""
+    return round(values["error_share"] * (time_us - values["idle_us"]), 4)
