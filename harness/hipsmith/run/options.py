@@ -28,6 +28,7 @@ class Options:
     constants: dict[str, float] | None = None  # the timing model's, in place of the calibration
     profile: bool = False  # keep a profile of each timed call, in `Session.profiles`
     timeline: bool = False  # and in it, what each wave did when
+    recording: bool = False  # keep each timed call there instead, to replay under other constants
 
     # A GPU's.
     ranked: bool = False  # fresh inputs and a check on every timed call
