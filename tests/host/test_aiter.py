@@ -63,7 +63,9 @@ def evaluate(tmp_path_factory):
 @pytest.mark.parametrize("name", GEMMS)
 def test_each_gemm_is_right_and_is_named_as_the_stand_ins_work(evaluate, name):
     record = evaluate(GEMMS[name])
-    assert record.passed and not record.findings, (record.cannot_judge, record.findings)
+    assert record.passed, (record.cannot_judge, record.findings)
+    (warning,) = record.findings
+    assert "went unchecked" in warning.message and "HIPSMITH_AITER" in warning.advice
     for case in record.cases:
         assert case.outside[-1] == f"aiter.{name} (stand-in)"
         assert case.partial and not case.kernels

@@ -13,6 +13,7 @@ from hipsmith.host import flags as compiler_flags
 from hipsmith.host.diagnosis import diagnose, diagnose_link
 from hipsmith.host.headers import INCLUDE_DIR, header_flags, headers_key
 from hipsmith.host.places import Origin, SourceMap
+from hipsmith.host.redirects import for_compiler
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang, DeviceCode, ToolError, compile_device
 from hipsmith.toolchain.cache import content_key
@@ -93,10 +94,10 @@ def build(units: Sequence[Unit], origin: Origin, clang: Clang, target: Target) -
 
 def _prepare(unit: Unit) -> tuple[str, list[str], str]:
     """The text, the flags, and a key for the headers that they reach."""
-    text = unit.text
+    text = for_compiler(unit.text)
     for cuda, hip in _CUDA_NAMES.items():
         text = re.sub(cuda, hip, text)
-    own = compiler_flags.usable(unit.flags)
+    own = compiler_flags.usable([for_compiler(flag) for flag in unit.flags])
     folders = [Path(folder).absolute() for folder in compiler_flags.include_folders(own)]
     included = included_contents(text.encode(errors="replace"), [*folders, Path("/")])
     visible = "\n".join([text, *(each.decode("latin-1") for each in included)])

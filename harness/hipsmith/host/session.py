@@ -19,6 +19,7 @@ from hipsmith.host.activity import Abort, Activity
 from hipsmith.host.bridge import Bridge
 from hipsmith.host.device import Device, Schedule
 from hipsmith.host.extension import Extensions
+from hipsmith.host.real_library import RealLibrary
 from hipsmith.host.stand_ins import StandIns
 from hipsmith.host.tensors import TrackedTensors
 from hipsmith.host.triton import Triton
@@ -50,6 +51,7 @@ class Session:
         self._is_running = False
         self._extensions: Extensions | None = None
         self._stand_ins = StandIns(root / STAND_INS, self)
+        self._checkouts = {each: each.checkout() for each in self._stand_ins.libraries.values()}
         self._import = builtins.__import__
         self.device: Device
         self.tensors: TrackedTensors
@@ -67,6 +69,11 @@ class Session:
         self.tensors = TrackedTensors(self.device)
         self._extensions = Extensions(self.device, self._root, self._clang)
         Bridge.current = Bridge(self.device, self.tensors.storages)
+        for library, checkout in self._checkouts.items():
+            if checkout:
+                self._stand_ins.retire(library)
+                sys.meta_path.insert(0, real := RealLibrary(library, checkout, self.device))
+                self.triton.renames.append(real.copy.original)
 
     def run(self, activity: Activity, code: Callable[[], Any]) -> Any:
         """Run some of the submission's code. A failure that it caught is raised all the same."""
@@ -86,11 +93,17 @@ class Session:
         return result
 
     def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
-        is_watched = self._is_submission()
-        return self.tensors.stand_in(work, function, arguments) if is_watched else function()
+        if not self._is_submission():
+            return function()
+        findings = self.device.activity.findings
+        if (caveat := self._stand_ins.caveat(work)) and caveat not in findings:
+            findings.append(caveat)
+        return self.tensors.stand_in(work, function, arguments)
 
     def lacks_stand_in(self, name: str) -> NoReturn:
-        self._abort(f"the workspace's {STAND_INS}/ has no {name}")
+        caveat = self._stand_ins.caveat(name)
+        advice = f"; {caveat.advice}" if caveat else ""
+        self._abort(f"the workspace's {STAND_INS}/ has no {name}{advice}")
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:

@@ -5,10 +5,14 @@ import importlib.abc
 import importlib.machinery
 import inspect
 import os
+import sys
 import types
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
+
+from hipsmith.host.checkouts import PREFIX, Library, libraries
+from hipsmith.results.record import Finding
 
 
 class Watcher(Protocol):
@@ -26,14 +30,18 @@ class StandIns(importlib.abc.MetaPathFinder):
     def __init__(self, folder: Path, watcher: Watcher) -> None:
         self._folder, self._watcher = folder, watcher
         self.names: set[str] = set()  # of the top-level modules that came from here
+        self.libraries = {each.name: each for each in libraries(folder)}  # with a real version
+        self._retired: set[str] = set()
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
         finder = importlib.machinery.PathFinder
+        if fullname in self._retired or fullname.startswith(PREFIX):
+            return None
         if path is None:
             spec = finder.find_spec(fullname, [str(self._folder)])
-            if spec is None or getattr(finder.find_spec(fullname), "origin", None):
+            if spec is None or (fullname not in self.libraries and _is_installed(fullname)):
                 return None
             self.names.add(fullname)
         elif fullname.partition(".")[0] in self.names:
@@ -43,6 +51,21 @@ class StandIns(importlib.abc.MetaPathFinder):
         if spec is not None:  # a folder without an __init__.py is an empty module
             spec.loader = _Loader(fullname, spec.origin or os.devnull, self._adopt)
         return spec
+
+    def retire(self, library: Library) -> None:
+        """Leave the name to the real library. The task's reference keeps what it has imported."""
+        self._retired.add(library.name)
+        self.names.discard(library.name)
+        for name in [name for name in sys.modules if name.partition(".")[0] == library.name]:
+            del sys.modules[name]
+
+    def caveat(self, name: str) -> Finding | None:
+        """The warning for a submission that used `name` of a stand-in instead of the real thing."""
+        if (library := self.libraries.get(name.partition(".")[0])) is None:
+            return None
+        message = f"a stand-in did the work of {library.name}, so {library.unchecked}"
+        advice = f"for the real {library.name}, {library.how_to_get}"
+        return Finding("environment", "warning", message, advice=advice)
 
     def _adopt(self, module: types.ModuleType) -> None:
         for name, value in list(vars(module).items()):
@@ -70,6 +93,10 @@ class StandIns(importlib.abc.MetaPathFinder):
                 self._watcher.lacks_stand_in(f"{name} with {error}")
 
         return watched
+
+
+def _is_installed(name: str) -> bool:
+    return bool(getattr(importlib.machinery.PathFinder.find_spec(name), "origin", None))
 
 
 class _Loader(importlib.machinery.SourceFileLoader):

@@ -26,7 +26,7 @@ class Triton(importlib.abc.MetaPathFinder):
 
     def __init__(self, device: Callable[[], Device], target: Target) -> None:
         self.measure: Measure = _untimed
-        self.rename: Callable[[str], str] = str  # a source file, as findings should name it
+        self.renames: list[Callable[[str], str]] = []  # give a source file its lasting name
         self._device, self._target = device, target
         self._autotuning: Autotuning | None = None
         if sys.modules.get("triton"):
@@ -70,7 +70,9 @@ class Triton(importlib.abc.MetaPathFinder):
             return self._device().activity
 
         def rename(file: str) -> str:
-            return SUBMISSION if file == str(activity().submission) else self.rename(file)
+            for lasting in self.renames:
+                file = lasting(file)
+            return SUBMISSION if file == str(activity().submission) else file
 
         compiler = Compiler(activity, FileNames(rename), _caveat(triton.__version__, self._target))
         driver = Driver(self._device, self._target, compiler.assembly)

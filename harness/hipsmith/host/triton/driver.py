@@ -14,7 +14,7 @@ from hipsmith.host.places import Place
 from hipsmith.host.triton.arguments import pack
 from hipsmith.host.triton.sources import PythonSources
 from hipsmith.target import Target
-from hipsmith.toolchain.device import assemble
+from hipsmith.toolchain import load_code_object
 
 _NULL = bytes(8)
 
@@ -60,7 +60,9 @@ class Driver(HIPDriver):  # type: ignore[misc]
         sources = PythonSources(Place(str(activity.submission), activity.line()))
         try:
             with activity.untimed():
-                code = assemble(self._assembly.get(binary, ""), target=device.target)
+                code = load_code_object(
+                    binary, self._target, assembly=self._assembly.get(binary, "")
+                )
                 module = device.load_module(code, sources)
         except HipsmithError as error:
             activity.abort(error)

@@ -1,0 +1,15 @@
+"""How the real aiter runs on the emulator. docs/triton.md describes what this folder must define.
+
+Its Python, Triton kernels, tuning tables and prebuilt code objects run as they are. Only what it
+would compile with hipcc is replaced.
+"""
+
+VARIABLE = "HIPSMITH_AITER"
+SERVER_FOLDER = "/home/runner/aiter"
+IMPORTED = ("aiter", "csrc/cpp_itfs", "aiter_meta/csrc/cpp_itfs")  # the last is a wheel's
+REQUIRES = ("triton", "pandas", "einops", "pybind11")
+
+UNCHECKED = "kernel names and configurations went unchecked"
+HOW_TO_GET = (
+    f"git clone https://github.com/ROCm/aiter, check out f3be04a, and set {VARIABLE} to that folder"
+)
