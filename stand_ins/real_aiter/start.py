@@ -43,7 +43,7 @@ def start(folder: Path, gpu) -> None:
     guard = sys.modules["aiter.jit.utils.torch_guard"] = importlib.import_module("torch_guard")
     guard.torch_compile_guard = lambda *_, **__: lambda function: function
 
-    logging.getLogger("aiter").addFilter(lambda record: not str(record.msg).startswith("import ["))
+    _set_up_logging()
     for name in PRELOADED:
         importlib.import_module(name)
     core = sys.modules["aiter.jit.core"]
@@ -59,6 +59,16 @@ def get_padded_m(M: int, N: int, K: int, gl: int) -> int:
     if gl == 1:
         return 8192 if M > 8192 and N > 4096 else 1 << max(M - 1, 0).bit_length()
     return M
+
+
+def _set_up_logging() -> None:
+    """Left to itself, aiter would import all of torch's compiler for this, which takes seconds."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("[%(name)s] %(message)s"))
+    handler.addFilter(lambda record: not str(record.msg).startswith("import ["))  # of our modules
+    logger = logging.getLogger("aiter")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
 
 
 def _provide(name: str, **functions) -> None:
