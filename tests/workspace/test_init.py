@@ -13,7 +13,7 @@ PROBLEM = {
 name: Spring
 problems:
   - {directory: spring/other, name: other, gpus: [H100]}
-  - {directory: spring/double, name: amd-double, deadline: "2030-01-02 7:59", gpus: [H100, MI300]}
+  - {directory: spring/double, name: amd-double, deadline: "2030-01-02 7:59", gpus: [H100, MI355X]}
 """,
     "spring/utils.py": """
 def make_match_reference(reference, rtol, atol):
@@ -68,7 +68,11 @@ def task(tmp_path):
 def test_an_adopted_problem_is_described_and_runs(task, tmp_path):
     assert invoke(None, "init", tmp_path / "new", "--from", task).exit_code == 0
     workspace = Workspace.find(tmp_path / "new")
-    assert (workspace.name, workspace.gpu, workspace.deadline.year) == ("amd-double", "MI300", 2030)
+    assert (workspace.name, workspace.gpu, workspace.deadline.year) == (
+        "amd-double",
+        "MI355X",
+        2030,
+    )
     assert (workspace.input_names, workspace.outputs) == (("x", "y"), (1,))
     assert (workspace.tolerance, workspace.test_timeout) == (Tolerance(0.02, 1e-5), 99)
     report = json.loads(

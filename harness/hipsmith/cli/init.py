@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from hipsmith.cli.output import say
+from hipsmith.cli.output import plain, progress, say
+from hipsmith.cli.report import print_findings
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.starters import STARTERS, create_workspace, starter_files
 
@@ -30,22 +31,41 @@ def command(
     folder: Path, task: str | None, source: Path | None, name: str | None, gpu: str | None
 ) -> None:
     """Make a workspace in DIR. No file that exists is replaced."""
-    from hipsmith.workspace.adopt import adopt_task
-
     if source and task:
         raise click.UsageError("Give --task or --from, but not both.")
     if not source and (name or gpu):
         raise click.UsageError("--name and --gpu go with --from.")
-    files = adopt_task(source, name=name, gpu=gpu) if source else starter_files(task or STARTERS[0])
+    files, warnings = (
+        _adopt(source, name, gpu) if source else (starter_files(task or STARTERS[0]), [])
+    )
     create_workspace(folder, files)
 
     workspace = Workspace.find(folder)
     counts = f"{len(workspace.tests)} tests and {len(workspace.benchmarks)} benchmarks"
     say(f"{folder} is a workspace for {workspace.name} on {workspace.gpu}, with {counts}.")
     if source:
-        written = ", ".join(workspace.input_names[index] for index in workspace.outputs) or "none"
-        say(f"Inputs that a submission may write: {written}. Check that in leaderboard.yaml.")
+        _describe_adoption(workspace, warnings)
     starters = sorted(Path(file) for file in files if file.startswith("submissions/"))
-    hip = [path for path in starters if "hip" in path.stem.lower()] if source else []
-    first = next((path.stem for path in (*hip, *starters)), "YOUR_FILE.py")
+    first = next((path.stem for path in starters), "YOUR_FILE.py")
     say(f"\n    cd {shlex.quote(str(folder))}\n    hipsmith eval {shlex.quote(first)}")
+
+
+def _adopt(source: Path, name: str | None, gpu: str | None) -> tuple[dict[str, bytes], list[str]]:
+    from hipsmith.adopt import adopt_task
+
+    with progress() as step:
+        step("running the task's reference for the shapes of its inputs")
+        adoption = adopt_task(source, name=name, gpu=gpu)
+    return adoption.files, adoption.warnings
+
+
+def _describe_adoption(workspace: Workspace, warnings: list[str]) -> None:
+    from hipsmith.run import capacity
+
+    names = dict(enumerate(workspace.input_names))
+    written = ", ".join(names.get(index, str(index)) for index in workspace.outputs) or "none"
+    say(f"Inputs that a submission may write: {written}. Check that in leaderboard.yaml.")
+    for warning in warnings:
+        say(plain("warning: ", "yellow"), warning, stderr=True)
+    if cases := capacity.too_large(workspace, workspace.cases):
+        print_findings([capacity.left_out(workspace, cases)], stderr=True)

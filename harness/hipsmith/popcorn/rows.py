@@ -13,7 +13,7 @@ from decimal import Decimal
 
 from hipsmith.results.record import CaseArgs, CaseResult, Phase
 
-_PAIR = r"[A-Za-z_]\w*: *(?:[-+]?[0-9]{1,30}|[A-Za-z_]\w*)"
+_PAIR = r"[A-Za-z_]\w*: *(?:[-+]?[0-9]{1,30}|[A-Za-z_]\w*|\[(?:[-+]?[0-9]{1,30}(?:, *|(?=\])))*\])"
 _SPEC = re.compile(rf"(?:([✅❌?]) *)?({_PAIR}(?:; *{_PAIR})*)( failed testing:)?")
 _NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,25})?(?:e-[0-9]{1,2})?)"
 _UNIT = r" *(ns|[µu?]s|ms)"
@@ -33,7 +33,9 @@ def parse_spec(text: str) -> CaseArgs | None:
     return {key.strip(): _value(value.strip()) for key, value in pairs}
 
 
-def _value(text: str) -> int | str | bool:
+def _value(text: str) -> int | str | bool | tuple[int, ...]:
+    if text[0] == "[":
+        return tuple(map(int, re.findall(r"[-+]?[0-9]+", text)))
     if text[0] in "+-0123456789":
         return int(text)
     return {"true": True, "false": False}.get(text.lower(), text)

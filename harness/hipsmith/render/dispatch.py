@@ -6,7 +6,7 @@ from hipsmith.render.recipe import Entry, Recipe
 from hipsmith.render.sources import line_directive
 from hipsmith.target import ARCHITECTURES
 
-_TYPES = {"tensor": "Pointer", "int": "int", "float": "float"}
+_TYPES = {"tensor": "Pointer", "int": "int", "float": "float", "count": "long"}
 
 _POINTER = """\
 // A tensor's address. It converts to whichever pointer type the template declares.

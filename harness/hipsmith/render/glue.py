@@ -9,7 +9,13 @@ from hipsmith.workspace import Workspace
 
 GLUE_NAME = "kernels/glue.py"
 
-_KINDS = {"torch.Tensor": "tensor", "Tensor": "tensor", "int": "int", "float": "float"}
+_KINDS = {
+    "torch.Tensor": "tensor",
+    "Tensor": "tensor",
+    "int": "int",
+    "float": "float",
+    "ctypes.c_int64": "count",  # a number that no case names, so that no recipe can fix it
+}
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,7 @@ class Glue:
     imports: str  # what stands between the docstring and the stub
     signature: str  # the stub's `def`
     rest: str
-    arguments: dict[str, str]  # name to "tensor", "int" or "float"
+    arguments: dict[str, str]  # name to "tensor", "int", "float" or "count"
 
     @property
     def dimensions(self) -> tuple[str, ...]:
@@ -60,6 +66,6 @@ def load_glue(workspace: Workspace) -> Glue:
 def _kind(argument: ast.arg) -> str:
     annotation = ast.unparse(argument.annotation) if argument.annotation else ""
     if annotation not in _KINDS:
-        message = f"annotate {argument.arg} as torch.Tensor, int or float"
+        message = f"annotate {argument.arg} as torch.Tensor, int, float or ctypes.c_int64"
         raise UsageError(message, file=GLUE_NAME, line=argument.lineno)
     return _KINDS[annotation]

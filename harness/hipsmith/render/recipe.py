@@ -51,13 +51,14 @@ class Recipe:
         return replace(entry, when=self.shape_of(case))
 
     def shape_of(self, case: CaseArgs) -> dict[str, int]:
+        shape = {name: int(size) for name, size in case.items() if isinstance(size, int)}
         for name in self.glue.dimensions:
-            if not isinstance(case.get(name), int):
+            if name not in shape:
                 message = (
                     f"launch() takes {name}, but the case {format_case(case)} has no such number"
                 )
                 raise UsageError(message, file=GLUE_NAME)
-        return {name: int(case[name]) for name in self.glue.dimensions}
+        return {name: shape[name] for name in self.glue.dimensions}
 
     def with_entries(self, entries: Sequence[Entry]) -> "Recipe":
         """A copy in which these entries take over their shapes."""

@@ -12,7 +12,12 @@ from hipsmith.render.sources import Amalgam, name_source
 from hipsmith.target import AMD, ARCHITECTURES, Target
 from hipsmith.workspace import Workspace
 
-_CTYPES = {"tensor": "ctypes.c_void_p", "int": "ctypes.c_int", "float": "ctypes.c_float"}
+_CTYPES = {
+    "tensor": "ctypes.c_void_p",
+    "int": "ctypes.c_int",
+    "float": "ctypes.c_float",
+    "count": "ctypes.c_int64",
+}
 
 _FILE = string.Template("""\
 $header

@@ -7,7 +7,7 @@ from typing import Literal
 
 SCHEMA = 1
 
-CaseArgs = dict[str, int | str | bool]
+CaseArgs = dict[str, int | str | bool | tuple[int, ...]]
 Severity = Literal["error", "warning"]
 Phase = Literal["test", "benchmark", "ranked"]
 Timing = Literal["measured", "leaderboard", "estimated"]
@@ -17,7 +17,11 @@ SCORE_NAMES = {"geom": "geometric mean", "mean": "mean", "last": "last case"}  #
 
 def shape_of(args: CaseArgs) -> str:
     """A case as `--case` spells it. The seed is left out, since it does not change the work."""
-    return ",".join(f"{name}={value}" for name, value in args.items() if name != "seed")
+    return ",".join(f"{name}={_spell(value)}" for name, value in args.items() if name != "seed")
+
+
+def _spell(value: object) -> str:
+    return f"[{','.join(map(str, value))}]" if isinstance(value, tuple) else str(value)
 
 
 def shape_key(args: CaseArgs) -> str:
@@ -103,6 +107,18 @@ class CaseResult:
 
 
 @dataclass(frozen=True)
+class KernelUsage:
+    """What a compiler says that a kernel needs. All but the registers are in bytes."""
+
+    name: str
+    registers: int  # for each thread
+    spill_stores: int
+    spill_loads: int
+    stack: int  # for each thread
+    shared: int  # less what a CUDA launch adds
+
+
+@dataclass(frozen=True)
 class Source:
     """The submission that a record is about."""
 
@@ -116,7 +132,7 @@ class Record:
     """One run of one submission."""
 
     submission: Source
-    backend: str | None = None  # "emu", "gpu" or "popcorn"
+    backend: str | None = None  # "emu", "gpu", "compile" or "popcorn"
     timing: Timing | None = None
     device: str | None = None
     leaderboard: str | None = None
@@ -126,6 +142,7 @@ class Record:
     cannot_judge: str | None = None  # what is missing here, if anything
     ranking_by: str = "geom"  # a key of SCORE_NAMES, as in task.yml
     batch: str | None = None  # shared by records whose samples were taken in turns
+    compiled: list[KernelUsage] = field(default_factory=list)  # where nothing could be run
 
     # Given by the store.
     id: str | None = None

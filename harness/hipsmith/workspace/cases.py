@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from hipsmith.errors import UsageError
 from hipsmith.workspace.document import Node, parse_scalar, suggest
 
-CaseArgs = dict[str, int | str | bool]
+CaseArgs = dict[str, int | str | bool | tuple[int, ...]]
 
 SEED = "seed"
-_KINDS = {int: "a whole number", bool: "true or false", str: "a word"}
+_KINDS = {int: "a whole number", bool: "true or false", str: "a word", tuple: "a list like [1,2]"}
+_PAIR = re.compile(r"(?:\[[^\]]*\]|[^,;\s])+")
 
 
 def _without_seed(case: CaseArgs) -> CaseArgs:
@@ -18,7 +19,11 @@ def _without_seed(case: CaseArgs) -> CaseArgs:
 
 def format_case(case: CaseArgs) -> str:
     """The case as `--case` takes it."""
-    return ",".join(f"{key}={value}" for key, value in case.items())
+    return ",".join(f"{key}={_format_value(value)}" for key, value in case.items())
+
+
+def _format_value(value: object) -> str:
+    return f"[{','.join(map(str, value))}]" if isinstance(value, tuple) else str(value)
 
 
 def read_cases(node: Node) -> list[CaseArgs]:
@@ -27,15 +32,22 @@ def read_cases(node: Node) -> list[CaseArgs]:
     for item in node.items():
         case: CaseArgs = {}
         for key, field in item.mapping().items():
-            case[key] = value = field.scalar()
+            is_list = isinstance(field.value, list)
+            case[key] = value = _read_list(field) if is_list else field.scalar()
             if not key.isidentifier():
                 field.refuse(f"{key!r} cannot name an argument of generate_input")
             if isinstance(value, str) and not value.isidentifier():
-                field.refuse(f"{key} must be a whole number, true, false or a word, not {value!r}")
+                kinds = "a whole number, a list of them, true, false or a word"
+                field.refuse(f"{key} must be {kinds}, not {value!r}")
         if not case:
             item.refuse("a case needs at least one `key: value`")
         cases.append(case)
     return cases
+
+
+def _read_list(node: Node) -> tuple[int, ...]:
+    """As a tuple, which is what the evaluator passes on."""
+    return tuple(item.integer(-(2**63), 2**63 - 1) for item in node.items())
 
 
 def parse_case(text: str, known: Sequence[CaseArgs]) -> CaseArgs:
@@ -72,10 +84,10 @@ def _as_pairs(text: str, keys: Sequence[str]) -> str:
 def _parse_pairs(text: str, examples: CaseArgs) -> CaseArgs:
     spellings = {key.lower(): key for key in examples}
     given: CaseArgs = {}
-    for pair in re.findall(r"[^,;\s]+", re.sub(r"\s*[=:]\s*", "=", text)):
+    for pair in _PAIR.findall(re.sub(r"\s*[=:]\s*", "=", text)):
         name, equals, written = pair.partition("=")
         key = name if name in examples else spellings.get(name.lower())
-        value = parse_scalar(written)
+        value = _parse_value(written)
         if not equals:
             raise UsageError(f"{pair!r} is not KEY=VALUE")
         if key is None:
@@ -87,3 +99,9 @@ def _parse_pairs(text: str, examples: CaseArgs) -> CaseArgs:
             raise UsageError(f"{key} must be {_KINDS[kind]}, not {written!r}")
         given[key] = value
     return given
+
+
+def _parse_value(text: str) -> int | str | bool | tuple[int, ...]:
+    if re.fullmatch(r"\[\s*(?:[+-]?[0-9]{1,19}\s*(?:,\s*|(?=\])))*\]", text):
+        return tuple(map(int, re.findall(r"[+-]?[0-9]+", text)))
+    return parse_scalar(text)

@@ -11,6 +11,7 @@ from hipsmith.errors import UsageError
 from hipsmith.target import Target, find_target
 from hipsmith.workspace.cases import CaseArgs, parse_case, read_cases
 from hipsmith.workspace.document import Node, load_document
+from hipsmith.workspace.evaluator import Evaluator, read_evaluator
 from hipsmith.workspace.layout import CONFIG_NAME
 
 VERSION = 1
@@ -19,7 +20,7 @@ VERSION = 1
 TASK_KEYS = (
     *("files", "lang", "description", "config", "templates", "libraries", "gpus", "multi_gpu"),
     *("tests", "benchmarks", "test_timeout", "benchmark_timeout", "ranked_timeout"),
-    *("ranking_by", "seed"),
+    *("ranking_by", "seed", "validation"),
 )
 
 
@@ -64,6 +65,8 @@ class Workspace:
     outputs: tuple[int, ...] = ()  # indices of the inputs that a submission is meant to write
     tolerance: Tolerance | None = None
     rules: Rules = Rules()
+    evaluator: Evaluator = field(default_factory=Evaluator)
+    memory_gib: dict[str, float] = field(default_factory=dict)  # by shape, to judge it on a CPU
 
     @classmethod
     def find(cls, explicit: Path | None = None) -> "Workspace":
@@ -202,4 +205,6 @@ _READERS: dict[str, Any] = {
     "multi_gpu": Node.boolean,
     "tolerance": _tolerance,
     "rules": _rules,
+    "evaluator": read_evaluator,
+    "memory_gib": lambda node: {shape: item.number() for shape, item in node.mapping().items()},
 }

@@ -11,7 +11,14 @@ _STAND_INS = "stand_ins/**/*.py"
 
 def source_files(root: Path) -> list[Path]:
     """What a new workspace copies from this one. The rest is rendered or recorded."""
-    patterns = (CONFIG_NAME, *_TASK_MODULES, _STAND_INS, "kernels/**/*", "submissions/*.yaml")
+    patterns = (
+        CONFIG_NAME,
+        *_TASK_MODULES,
+        "dependencies.py",
+        _STAND_INS,
+        "kernels/**/*",
+        "submissions/*.yaml",
+    )
     files = (file for pattern in patterns for file in root.glob(pattern))
     return sorted(file for file in files if file.is_file() and "__pycache__" not in file.parts)
 

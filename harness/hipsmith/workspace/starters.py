@@ -1,5 +1,7 @@
 """New workspaces, from the tasks that come with hipsmith."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from hipsmith.errors import UsageError
@@ -11,10 +13,35 @@ STARTERS = ("amd-mxfp4-mm", "minimal")
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
-def starter_files(name: str) -> dict[str, bytes]:
+def starter_files(name: str = STARTERS[0]) -> dict[str, bytes]:
     root = _PACKAGE / "starters" / name
     if not root.is_dir():
         root = _PACKAGE.parent.parent  # an editable install: the checkout is the first starter
+    return _read(root)
+
+
+def problem_files(name: str) -> dict[str, bytes]:
+    """What hipsmith has for an official problem, by its leaderboard's name or its folder's."""
+    folders = {folder.name: folder for folder in (_PACKAGE / "starters" / "problems").iterdir()}
+    board = next((each for each in (STARTERS[0], *folders) if name in _names_of(each)), None)
+    if board is None:
+        return {}
+    return _read(folders[board]) if board in folders else starter_files(board)
+
+
+def stand_ins_for(sources: Iterable[bytes]) -> dict[str, bytes]:
+    """The first starter's stand-ins, if any of this Python imports one."""
+    files = {name: data for name, data in starter_files().items() if name.startswith("stand_ins/")}
+    packages = "|".join({Path(name).parts[1].removesuffix(".py") for name in files})
+    imports = re.compile(rf"^\s*(?:import|from)\s+(?:{packages})\b".encode(), re.MULTILINE)
+    return files if any(map(imports.search, sources)) else {}
+
+
+def _names_of(board: str) -> tuple[str, str]:
+    return board, board.partition("-")[2]  # a folder's name lacks the vendor
+
+
+def _read(root: Path) -> dict[str, bytes]:
     return {file.relative_to(root).as_posix(): file.read_bytes() for file in source_files(root)}
 
 
