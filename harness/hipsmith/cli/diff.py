@@ -1,8 +1,10 @@
 """`hipsmith diff`: records side by side."""
 
 import codecs
+import dataclasses
 import hashlib
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ from typing import Any
 import click
 
 from hipsmith.cli.comparison import print_comparison
+from hipsmith.cli.explanation import explain_sides, print_explanations
+from hipsmith.cli.merging import merge_sides, print_merged
 from hipsmith.cli.options import json_option, workspace_option
 from hipsmith.cli.output import print_json, say
 from hipsmith.cli.records import open_history, timing_option, warn
@@ -17,7 +21,7 @@ from hipsmith.errors import HipsmithError, UsageError
 from hipsmith.files import read_text, write_atomically
 from hipsmith.render import combine_recipes, find_recipe, load_recipe, render_recipe
 from hipsmith.render.seal import is_untouched
-from hipsmith.results import export
+from hipsmith.results import export, to_json
 from hipsmith.results.compare import Comparison, Side, compare
 from hipsmith.results.gate import check_regression
 from hipsmith.results.lookup import MAX_SOURCE_BYTES, Lookup, file_hash, is_record_file
@@ -55,7 +59,16 @@ def _percent(context: click.Context, parameter: click.Parameter, text: str | Non
     help="Exit 1 if a side is this much slower than the baseline, beyond noise.",
 )
 @click.option("--write-recipe", metavar="NAME", help="Write a recipe of the best for each shape.")
-@click.option("--force", is_flag=True, help="Let --write-recipe replace a recipe.")
+@click.option(
+    "-o",
+    "--merge",
+    "merged",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.py",
+    help="Write one submission that runs the best side for each shape.",
+)
+@click.option("--force", is_flag=True, help="Let --write-recipe and --merge replace a file.")
+@click.option("--explain", is_flag=True, help="Profile the sides, and show what differs.")
 @_export_option("csv", "CSV")
 @_export_option("markdown", "Markdown")
 @_export_option("html", "a self-contained report with plots")
@@ -68,7 +81,9 @@ def command(
     drift: float | None,
     fail_above: float | None,
     write_recipe: str | None,
+    merged: Path | None,
     force: bool,
+    explain: bool,
     as_json: bool,
     workspace_path: Path | None,
     **exports: Path | None,
@@ -93,15 +108,28 @@ def command(
     comparison = compare(sides, allow_mixed=mixed, drift=None if drift is None else drift / 100)
     if write_recipe is not None:
         _write_recipe(comparison, workspace or Workspace.find(), write_recipe, force=force)
+    if explain and to_stdout:
+        raise UsageError("--explain prints to stdout, so no export can go there")
+    explanations = explain_sides(comparison, workspace or Workspace.find()) if explain else None
+    check = merged and merge_sides(comparison, workspace or Workspace.find(), merged, force=force)
 
     if not as_json and not to_stdout:
         print_comparison(comparison)
+        print_explanations(comparison, explanations or [])
+        if merged and check:
+            print_merged(merged, check)
     for note in comparison.notes:
         warn(note)
     for form, path in exports.items():
         if path is not None:
             _export(comparison, form, path)
-    _finish(comparison, fail_above, as_json=as_json)
+    more = {
+        "explanations": explanations and [dataclasses.asdict(each) for each in explanations],
+        "merged": check and to_json(check),
+    }
+    _finish(comparison, fail_above, more if as_json else None)
+    if check:
+        sys.exit(check.exit_code)
 
 
 def _find_workspace(path: Path | None, *, needed: bool) -> Workspace | None:
@@ -187,17 +215,18 @@ def _export(comparison: Comparison, form: str, path: Path) -> None:
     say(f"wrote {path}", stderr=True)
 
 
-def _finish(comparison: Comparison, fail_above: float | None, *, as_json: bool) -> None:
+def _finish(comparison: Comparison, fail_above: float | None, more: dict[str, Any] | None) -> None:
+    """`more` has further keys for the JSON, if that was asked for."""
     failure = None
     try:
         for doubt in [] if fail_above is None else check_regression(comparison, fail_above):
             warn(doubt)
     except HipsmithError as error:
-        if not as_json:
+        if more is None:
             raise
         failure = error
-    if as_json:
+    if more is not None:
         verdict = {"passed": failure is None, "failure": failure and failure.message}
-        print_json(export.as_json(comparison) | verdict)
+        print_json(export.as_json(comparison) | more | verdict)
     if failure:
         raise SystemExit(failure.exit_code)

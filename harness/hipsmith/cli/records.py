@@ -6,7 +6,9 @@ import click
 from rich.text import Text
 
 from hipsmith.cli.output import plain, say
-from hipsmith.results.lookup import Lookup
+from hipsmith.errors import UsageError
+from hipsmith.results.compare import Side
+from hipsmith.results.lookup import Lookup, file_hash
 from hipsmith.results.store import Store
 from hipsmith.workspace import Workspace
 
@@ -28,6 +30,19 @@ def open_history(workspace: Workspace) -> tuple[Lookup, list[str]]:
     for message in history.skipped:
         warn(f"skipped {message}")
     return Lookup(store, history.entries, workspace.root), history.skipped
+
+
+def timed_source(side: Side, workspace: Workspace) -> bytes:
+    """The bytes that a side's record is about."""
+    sha256 = side.record.submission.sha256
+    if source := Store(workspace.results_dir).source(sha256):
+        return source
+    if side.source and sha256 and file_hash(side.source) == sha256:
+        return side.source.read_bytes()
+    raise UsageError(
+        f"the source of {side.label} is not in this workspace; `hipsmith bench` keeps it, "
+        "and so does `hipsmith import --submission`"
+    )
 
 
 def aligned(rows: Sequence[Sequence[Text]], right: Container[int] = (), gap: int = 2) -> list[Text]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from rich.table import Table
 
+from hipsmith.cli.merging import print_merged
 from hipsmith.cli.options import (
     case_option,
     complete_submission,
@@ -22,17 +23,21 @@ from hipsmith.cli.options import (
 from hipsmith.cli.output import console, plain, print_json, progress, say, short_path
 from hipsmith.cli.report import format_time
 from hipsmith.errors import UsageError
-from hipsmith.results.record import SCHEMA, shape_of
+from hipsmith.results import Record, shape_of, to_json
+from hipsmith.results.record import SCHEMA
 from hipsmith.run.options import Options
 from hipsmith.tune.study import STATUSES
 
 if TYPE_CHECKING:
+    from hipsmith.render import Recipe, Template
+    from hipsmith.tune.marks import MarkedFile
     from hipsmith.tune.search import Search
     from hipsmith.tune.tuner import Tuner
+    from hipsmith.workspace import Workspace
 
 
 @click.command("tune")
-@click.argument("name", metavar="RECIPE", shell_complete=complete_submission)
+@click.argument("name", metavar="RECIPE|FILE.py", shell_complete=complete_submission)
 @case_option
 @click.option(
     "--template",
@@ -55,13 +60,13 @@ if TYPE_CHECKING:
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The recipe to write.  [default: RECIPE_best.yaml]",
+    help="The recipe or file to write.  [default: RECIPE_best.yaml, FILE_best.py]",
 )
 @click.option(
     "--top",
     type=click.IntRange(1, 20),
     default=1,
-    help="Also write the next best distinct candidates, this many recipes in all.",
+    help="Also write the next best distinct candidates, this many files in all.",
 )
 @click.option("--force", is_flag=True, help="Replace the output even if it was edited by hand.")
 @click.option("--jobs", type=click.IntRange(1, 256), help="Local processes.  [default: one a core]")
@@ -88,55 +93,82 @@ def command(
 ) -> None:
     """Search for each shape's best parameters.
 
-    Every candidate is checked before it is timed, and the winners go to a recipe. Outcomes are
-    kept, so the same command carries on after an interruption, and a larger --trials goes further.
+    A recipe's parameters are its templates'. In FILE.py, a comment such as `// tune: 2, 4, 8` or
+    `# tune: 2, 4, 8` makes the constant before it one.
+
+    Every candidate is checked before it is timed. Outcomes are kept, so the same command carries
+    on after an interruption, and a larger --trials goes further.
     """
-    from hipsmith.render import load_recipe, require_recipe
-    from hipsmith.render.recipe import template_for
+    from hipsmith.tune.marks import MarkedFile
     from hipsmith.tune.pools import dask_pool, local_pool
     from hipsmith.tune.tuner import Budget, Tuner
-    from hipsmith.tune.winners import plan_outputs, write_winners
+    from hipsmith.tune.winners import plan_outputs, write_files, write_winners
     from hipsmith.workspace import Workspace
 
     if dask and jobs:
         raise click.UsageError("Give --jobs or --dask, but not both.")
     if not options.sanitize:
         raise click.UsageError("tune checks every candidate with the sanitizer.")
-    # A candidate with a warning never wins anyway, and must not be stored as wrong.
-    options = replace(options, strict=False)
     workspace = Workspace.find(workspace_path)
-    recipe = load_recipe(workspace, require_recipe(workspace, name))
+    subject, templates = _load(workspace, name, extra)
+    is_file = isinstance(subject, MarkedFile)
     cases = [workspace.parse_case(spec) for spec in case_specs] or workspace.benchmarks
     cases = list({shape_of(case): case for case in cases}.values())
     if not cases:
         raise UsageError("there is no benchmark case to tune; name one with --case")
-    templates = [template_for(workspace, recipe, path) for path in extra]
-    templates = templates or [entry.template for entry in recipe.entries]
-    paths = plan_outputs(recipe, output, top, force=force)
+    paths = plan_outputs(subject, output, top, force=force)
 
     started = time.monotonic()
-    pool = dask_pool(workspace, options, dask) if dask else local_pool(workspace, options, jobs)
+    lenient = replace(options, strict=False)  # a warning must not be stored as a wrong result
+    pool = dask_pool(workspace, lenient, dask) if dask else local_pool(workspace, lenient, jobs)
+    checks: list[Record] = []  # of the plain files that were written
     with progress() as step, pool as workers:
-        step(f"checking {recipe.name} as it stands")
-        tuner = Tuner(workspace, recipe, workers)
+        step(f"checking {subject.name} as it stands")
+        tuner = Tuner(workspace, subject, workers, allow_warnings=is_file and not options.strict)
         budget = Budget(trials, minutes * 60 if minutes else math.inf)
         tuner.run(
             cases, templates, budget, seed, lambda search: step(_progress(tuner, search, trials))
         )
+        if isinstance(subject, MarkedFile):
+            step("joining the winners, and checking the result")
+            checks = write_files(tuner, subject, paths, options)
+            written = paths[: len(checks)]
+        else:
+            written = write_winners(workspace, tuner, paths, force=force)
     seconds = time.monotonic() - started
-    written = write_winners(workspace, tuner, paths, force=force)
 
-    passed = all(search.ranking() for search in tuner.searches)
+    codes = [0 if search.ranking() else 1 for search in tuner.searches]
+    codes += [check.exit_code for check in checks]
     if as_json:
         summary = {"timing": tuner.timing, "judged": tuner.judged, "seconds": round(seconds, 1)}
         details = {
-            "recipes": list(map(str, written)),
-            "cases": list(map(_describe, tuner.searches)),
+            "recipes": [] if is_file else list(map(str, written)),
+            "files": [str(path.with_suffix(".py")) for path in written],
+            "cases": [_describe(tuner, search) for search in tuner.searches],
+            "checks": list(map(to_json, checks)),
         }
-        print_json({"schema": SCHEMA, "passed": passed} | summary | details)
+        print_json({"schema": SCHEMA, "passed": not any(codes)} | summary | details)
     else:
-        _print_report(tuner, seconds, written)
-    sys.exit(0 if passed else 1)
+        _print_report(tuner, seconds, written, checks)
+    sys.exit(1 if 1 in codes else max(codes))
+
+
+def _load(
+    workspace: Workspace, name: str, extra: tuple[str, ...]
+) -> tuple[Recipe | MarkedFile, list[Template]]:
+    """What to tune, and the templates to search."""
+    from hipsmith.render import find_recipe, load_recipe, resolve_submission
+    from hipsmith.render.recipe import template_for
+    from hipsmith.tune.marks import MarkedFile
+
+    if path := find_recipe(workspace, name):
+        recipe = load_recipe(workspace, path)
+        templates = [template_for(workspace, recipe, each) for each in extra]
+        return recipe, templates or [entry.template for entry in recipe.entries]
+    file = MarkedFile.load(resolve_submission(workspace, name))
+    if extra:
+        raise click.UsageError("--template goes with a recipe, not with a plain file.")
+    return file, []
 
 
 def _progress(tuner: Tuner, search: Search, trials: int) -> str:
@@ -146,9 +178,11 @@ def _progress(tuner: Tuner, search: Search, trials: int) -> str:
     return f"{done} of {trials * len(tuner.searches)} candidates; {shape_of(search.case)}: {best}"
 
 
-def _describe(search: Search) -> dict[str, Any]:
+def _describe(tuner: Tuner, search: Search) -> dict[str, Any]:
+    from hipsmith.tune.marks import MarkedFile
+
     before, best = search.outcome_of(search.incumbent), next(iter(search.ranking()), None)
-    return {
+    row: dict[str, Any] = {
         "args": search.case,
         "before_us": before.time_us if before else None,
         "mean_us": best.time_us if best else None,
@@ -156,22 +190,29 @@ def _describe(search: Search) -> dict[str, Any]:
         "parameters": best.parameters if best else None,
         "candidates": {status: search.tally[status] for status in STATUSES},
     }
+    if best and isinstance(file := tuner.recipe, MarkedFile):
+        row |= {
+            "parameters": file.values(best.parameters),
+            "changes": file.changes(best.parameters),
+        }
+    return row
 
 
-def _print_report(tuner: Tuner, seconds: float, written: list[Path]) -> None:
+def _print_report(tuner: Tuner, seconds: float, written: list[Path], checks: list[Record]) -> None:
     table = Table(box=None, pad_edge=False, header_style="bold")
     unit = f"µs\n{tuner.timing or ''}"
-    for title in ("case", f"before, {unit}", f"best, {unit}", "template", "candidates"):
+    winner = "changes" if checks else "template"
+    for title in ("case", f"before, {unit}", f"best, {unit}", winner, "candidates"):
         table.add_column(title, overflow="fold", justify="right" if title[0] == "b" else "left")
     failures: dict[str, str] = {}
     for search in tuner.searches:
-        row = _describe(search)
+        row = _describe(tuner, search)
         times = (f"{row[key]:.2f}" if row[key] else "-" for key in ("before_us", "mean_us"))
         tally = ", ".join(
             f"{count} {status}" for status, count in row["candidates"].items() if count
         )
-        cells = (shape_of(search.case), *times, Path(row["template"] or "-").stem, tally)
-        table.add_row(*map(plain, cells))
+        name = row.get("changes", Path(row["template"] or "-").stem) or "none"
+        table.add_row(*map(plain, (shape_of(search.case), *times, name, tally)))
         for outcome in search.outcomes.values():
             if outcome.status not in ("timed", "invalid"):
                 failures.setdefault(outcome.status, outcome.message.partition("\n")[0])
@@ -179,5 +220,7 @@ def _print_report(tuner: Tuner, seconds: float, written: list[Path]) -> None:
     for status, message in failures.items():
         say(plain(f"first {status}: ", "yellow"), message)
     say(f"\ncompiled {tuner.judged} candidates in {seconds:.0f} s")
-    for path in written:
+    for path, check in zip(written, checks, strict=False):
+        print_merged(path, check)
+    for path in [] if checks else written:
         say(f"wrote {short_path(path)} and {path.with_suffix('.py').name}")

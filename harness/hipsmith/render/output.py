@@ -12,26 +12,24 @@ from hipsmith.workspace import Workspace
 from hipsmith.workspace.document import suggest
 
 MAX_BYTES = 16_000_000
+_RENDER_ADVICE = (
+    "give its path to use it as it is, or let `hipsmith render RECIPE --force` replace it"
+)
 
 
 def is_current(path: Path, text: str) -> bool:
     return path.is_file() and read_bytes(path, limit=MAX_BYTES) == text.encode()
 
 
-def require_replaceable(path: Path, *, force: bool = False) -> None:
+def require_replaceable(path: Path, *, force: bool = False, advice: str = "") -> None:
     """Refuse to go on if writing `path` would lose something that hipsmith did not write."""
     if path.exists() and not path.is_file():
         raise UsageError("is not a regular file", file=str(path))
     old = read_text(path, limit=MAX_BYTES) if path.exists() and not force else ""
     if old.strip() and not is_untouched(old):
-        advice = (
-            "give its path to use it as it is, or let `hipsmith render RECIPE --force` replace it"
-        )
-        raise UsageError(
-            "was written or edited by hand, so it is left alone; "
-            + (advice if path.suffix == ".py" else "--force replaces it"),
-            file=str(path),
-        )
+        usual = "--force replaces it" if path.suffix != ".py" else _RENDER_ADVICE
+        message = f"was written or edited by hand, so it is left alone; {advice or usual}"
+        raise UsageError(message, file=str(path))
 
 
 def write_rendered(path: Path, text: str, *, force: bool = False) -> bool:

@@ -1,7 +1,7 @@
 """Checking and timing one candidate, wherever that happens: in this process or on a Dask worker."""
 
 import json
-import tempfile
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,11 +13,13 @@ from hipsmith.results import Record
 from hipsmith.results.record import Timing
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
+from hipsmith.toolchain.cache import scratch_folder
 from hipsmith.tune.study import Status
 from hipsmith.workspace import CaseArgs, Workspace
 
 CANDIDATE = "candidate.py"
 MESSAGE_LENGTH = 500
+_NO_FLAG = ("rule", "environment")  # warnings about the file or the machine, not the kernel
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,13 @@ class _Bench:
 
     def __init__(self, job: Job) -> None:
         self.resources = ExitStack()
-        folder = Path(self.resources.enter_context(tempfile.TemporaryDirectory(prefix="hipsmith-")))
+        folder = scratch_folder()
+        self.resources.callback(shutil.rmtree, folder, ignore_errors=True)
         for name, data in job.task_files.items():
             write_atomically(folder / name, data)
         workspace = Workspace.find(job.root or folder)
+        # No parameter changes what KernelGuard thinks of a file.
+        workspace = replace(workspace, rules=replace(workspace.rules, kernelguard=None))
         self.path = folder / CANDIDATE
         self.session = Session(workspace, job.options)
         self.emulator = Session(workspace, replace(job.options, backend="emu"))
@@ -65,9 +70,10 @@ def judge(job: Job) -> Verdict:
         bench.path.write_text(job.submission, encoding="utf-8")
         (record,) = bench.session.bench([bench.path], [job.case])
         verdict = _verdict(record)
-        unsanitized = verdict.status == "timed" and record.backend == "gpu" and job.emulate_too
+        unsanitized = verdict.time_us and record.backend == "gpu" and job.emulate_too
         if unsanitized and (fault := _fault(bench.emulator.evaluate(bench.path, [job.case]))):
-            return replace(verdict, status=fault[0], message=fault[1], time_us=None)
+            time = verdict.time_us if fault[0] == "flagged" else None
+            return replace(verdict, status=fault[0], message=fault[1], time_us=time)
         return verdict
 
 
@@ -92,18 +98,18 @@ def _bench_for(job: Job) -> Iterator[_Bench]:
 def _verdict(record: Record) -> Verdict:
     (case,) = record.cases
     conditions = json.dumps([record.backend, record.device, record.versions], sort_keys=True)
-    fault = _fault(record)
-    if not fault and (case.mean_us is None or case.partial):
-        fault = "unjudged", "the back end gave no time for the whole call"
-    if fault:
-        return Verdict(fault[0], message=fault[1], conditions=conditions if record.backend else "")
-    return Verdict("timed", case.mean_us, case.err_us, "", record.timing, conditions)
+    status, message = _fault(record) or ("timed", "")
+    if record.passed and case.mean_us and not case.partial:
+        return Verdict(status, case.mean_us, case.err_us, message, record.timing, conditions)
+    if record.passed:
+        left_out = f", since it leaves out {', '.join(case.outside)}" if case.outside else ""
+        status, message = "unjudged", f"the back end gave no time for the whole call{left_out}"
+    return Verdict(status, message=message, conditions=conditions if record.backend else "")
 
 
 def _fault(record: Record) -> tuple[Status, str] | None:
-    # Lint's warnings, such as the size, are about the file and not about the kernel.
     findings = [
-        each for each in record.findings if (each.kind, each.severity) != ("rule", "warning")
+        each for each in record.findings if each.severity == "error" or each.kind not in _NO_FLAG
     ]
     findings.sort(key=lambda finding: finding.severity)
     messages = [f"{each.kind}: {each.message}" for each in findings]

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from dataclasses import replace
 from hipsmith.render import Entry, Recipe, Template
 from hipsmith.render.seal import digest
 from hipsmith.tune.judging import Verdict
+from hipsmith.tune.marks import MarkedFile
 from hipsmith.tune.proposals import Parameters, Proposer
 from hipsmith.tune.study import Outcome, Status, Study
 from hipsmith.workspace import CaseArgs, Workspace, format_case
@@ -16,6 +18,9 @@ from hipsmith.workspace import CaseArgs, Workspace, format_case
 ATTEMPTS = 300  # proposals in a row with nothing new, after which the space counts as exhausted
 PATIENCE = 10  # such proposals before the search looks beyond its best candidates
 FIRST_LOOKS = 4  # candidates of each template before the faster templates get more
+
+# A busy machine or a kill from outside says nothing about the candidate.
+_MAY_NOT_RECUR = re.compile(r"timeout: |crash: .* SIG(?:KILL|TERM|HUP|INT)\b")
 
 Identity = tuple[str, tuple[tuple[str, int], ...]]
 
@@ -26,7 +31,7 @@ class Search:
     def __init__(
         self,
         workspace: Workspace,
-        recipe: Recipe,
+        recipe: Recipe | MarkedFile,
         templates: Sequence[Template],
         case: CaseArgs,
         conditions: str,
@@ -39,7 +44,9 @@ class Search:
         self._study = Study(workspace, case)
         self._running: set[Identity] = set()
         self._templates = {each.name: each for each in (self.incumbent.template, *templates)}
-        context = f"{conditions} {recipe.target} {recipe.flags} {recipe.glue.text}"
+        context = conditions
+        if isinstance(recipe, Recipe):
+            context += f" {recipe.target} {recipe.flags} {recipe.glue.text}"
         self._keys = {name: digest(each.digest + context) for name, each in self._templates.items()}
         earlier = [outcome for outcome in self._study.read() if self._applies(outcome)]
         # A resumed search must not replay the random numbers that led to what it already knows.
@@ -75,7 +82,7 @@ class Search:
         self.is_exhausted = True
         return None
 
-    def record(self, entry: Entry, verdict: Verdict) -> None:
+    def record(self, entry: Entry, verdict: Verdict) -> Outcome:
         name = entry.template.name
         outcome = Outcome(
             format_case(self.case),
@@ -90,6 +97,7 @@ class Search:
         self._running.discard(_identity(name, entry.parameters))
         self._study.add(outcome)
         self._learn(outcome)
+        return outcome
 
     def ranking(self) -> list[Outcome]:
         """The timed candidates, best first. Of equals, the one nearest its defaults comes first."""
@@ -113,8 +121,10 @@ class Search:
         return [*picks, *(outcome for outcome in ranking if outcome not in picks)][:count]
 
     def _applies(self, outcome: Outcome) -> bool:
-        if outcome.key != self._keys.get(outcome.template) or outcome.status == "unjudged":
-            return False  # what could not be judged may be judged by now
+        if outcome.key != self._keys.get(outcome.template):
+            return False
+        if outcome.status == "unjudged" or _MAY_NOT_RECUR.match(outcome.message):
+            return False  # it may be judged by now
         declared = self._templates[outcome.template].parameters
         return outcome.parameters.keys() == declared.keys() and all(
             value in declared[name].values for name, value in outcome.parameters.items()

@@ -11,8 +11,10 @@ from hipsmith.render import Entry, Recipe, Template, render_recipe
 from hipsmith.results.record import Timing
 from hipsmith.target import ARCHITECTURES
 from hipsmith.tune.judging import CANDIDATE, Verdict
+from hipsmith.tune.marks import MarkedFile
 from hipsmith.tune.pools import Pool, task_files
 from hipsmith.tune.search import Search
+from hipsmith.tune.study import Outcome
 from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace
 
 
@@ -23,12 +25,22 @@ class Budget:
 
 
 class Tuner:
-    def __init__(self, workspace: Workspace, recipe: Recipe, pool: Pool) -> None:
+    """With `allow_warnings`, a candidate that is right but has a warning can win too."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        recipe: Recipe | MarkedFile,
+        pool: Pool,
+        *,
+        allow_warnings: bool = False,
+    ) -> None:
         self.workspace, self.recipe, self.pool = workspace, recipe, pool
+        self._allow_warnings = allow_warnings
         self.searches: list[Search] = []
         self.timing: Timing | None = None
         self.judged = 0  # in this run
-        self._conditions = ""
+        self._conditions = self._context = ""
 
     def run(
         self,
@@ -60,6 +72,7 @@ class Tuner:
 
     def winners(self, count: int) -> list[Recipe]:
         """The best recipe, then up to `count` - 1 with each case's next distinct candidate."""
+        assert isinstance(self.recipe, Recipe)
         picks = [(search, found) for search in self.searches if (found := search.distinct(count))]
         return [
             self.recipe.with_entries(
@@ -67,6 +80,16 @@ class Tuner:
             )
             for rank in range(max((len(found) for _, found in picks), default=0))
         ]
+
+    def search_of(self, case: CaseArgs) -> Search:
+        """What is known of a case that was not tuned."""
+        return Search(self.workspace, self.recipe, [], case, self._context, seed=0)
+
+    def outcome_of(self, search: Search, entry: Entry) -> Outcome:
+        """Judge one more candidate, unless that has been done."""
+        return search.outcome_of(entry) or search.record(
+            entry, self._accept(self._submit(entry, search.case).result())
+        )
 
     def _begin(self, cases: Sequence[CaseArgs], templates: Sequence[Template], seed: int) -> None:
         """Judge the recipe as it stands on one case. That shows which stored times still hold."""
@@ -78,18 +101,29 @@ class Tuner:
         task = {
             name: data for name, data in task_files(self.workspace).items() if name != CONFIG_NAME
         }
-        context = f"{verdict.conditions} {task} {self.pool.blank.options.ranked}"
+        self._context = f"{verdict.conditions} {task} {self.pool.blank.options.ranked}"
+        if self._allow_warnings:
+            self._context += " with warnings"
         self.searches = [
-            Search(self.workspace, self.recipe, templates, case, context, seed) for case in cases
+            Search(self.workspace, self.recipe, templates, case, self._context, seed)
+            for case in cases
         ]
         self.searches[0].record(incumbent, self._accept(verdict))
 
     def _submit(self, entry: Entry, case: CaseArgs) -> Future[Verdict]:
+        if isinstance(self.recipe, MarkedFile):
+            target = self.workspace.target
+            text = self.recipe.filled(entry.parameters)
+            return self.pool.submit(text, case, emulate_too=bool(target and target.emulated))
         alone = replace(self.recipe, entries=(replace(entry, line=1),))
         text = render_recipe(self.workspace, alone)
-        return self.pool.submit(text, case, emulate_too=ARCHITECTURES[self.recipe.target].timed)
+        return self.pool.submit(text, case, emulate_too=ARCHITECTURES[self.recipe.target].emulated)
 
     def _accept(self, verdict: Verdict) -> Verdict:
+        if verdict.status == "flagged" and self._allow_warnings:
+            verdict = replace(verdict, status="timed")
+        elif verdict.status == "flagged":
+            verdict = replace(verdict, time_us=None, err_us=None)
         if verdict.status == "timed" and verdict.conditions != self._conditions:
             raise CannotJudgeError(
                 f"times from {self._conditions} and from {verdict.conditions} cannot be compared"

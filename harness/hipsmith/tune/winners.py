@@ -1,26 +1,37 @@
-"""The recipes that a search leaves behind, and their rendered files."""
+"""What a search leaves behind: recipes with their rendered files, or plain files."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from hipsmith.errors import UsageError
+from hipsmith.merge import require_output, write_merged
 from hipsmith.render import Recipe, dump_recipe, load_recipe, render_recipe, write_rendered
 from hipsmith.render.output import require_replaceable
 from hipsmith.render.recipe import SUFFIXES
 from hipsmith.render.seal import UNSEALED, seal
+from hipsmith.results import Record
+from hipsmith.run.options import Options
+from hipsmith.tune.file_winners import choose_variants
+from hipsmith.tune.marks import MarkedFile
 from hipsmith.tune.tuner import Tuner
 from hipsmith.workspace import Workspace
 
 
-def plan_outputs(recipe: Recipe, output: Path | None, count: int, *, force: bool) -> list[Path]:
-    """Where the recipes will go. Asked before the search, so that none ends in a refusal."""
+def plan_outputs(
+    recipe: Recipe | MarkedFile, output: Path | None, count: int, *, force: bool
+) -> list[Path]:
+    """Where the winners will go. Asked before the search, so that none ends in a refusal."""
     best = output or recipe.path.with_stem(f"{recipe.name.removesuffix('_best')}_best")
-    if best.suffix.lower() not in SUFFIXES:
-        raise UsageError("the output is a recipe, so its name must end in .yaml", file=str(best))
     paths = [best, *(best.with_stem(f"{best.stem}_{rank}") for rank in range(2, count + 1))]
     for path in paths:
-        require_replaceable(path, force=force)
-        require_replaceable(path.with_suffix(".py"), force=force)
+        if isinstance(recipe, MarkedFile):
+            require_output(path, force=force)
+        elif path.suffix.lower() in SUFFIXES:
+            require_replaceable(path, force=force)
+            require_replaceable(path.with_suffix(".py"), force=force)
+        else:
+            message = "the output is a recipe, so its name must end in .yaml"
+            raise UsageError(message, file=str(path))
     return [path.absolute() for path in paths]
 
 
@@ -36,3 +47,14 @@ def write_winners(
         rendered = render_recipe(workspace, load_recipe(workspace, path))
         write_rendered(path.with_suffix(".py"), rendered, force=force)
     return paths[: len(recipes)]
+
+
+def write_files(
+    tuner: Tuner, file: MarkedFile, paths: list[Path], options: Options
+) -> list[Record]:
+    """Write as many of `paths` as there are winners for, and return the check of each."""
+    count = max(len(search.distinct(len(paths))) for search in tuner.searches)
+    return [
+        write_merged(tuner.workspace, choose_variants(tuner, file, rank), path, options)
+        for rank, path in enumerate(paths[:count])
+    ]

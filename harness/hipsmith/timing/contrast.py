@@ -1,0 +1,94 @@
+"""The figures that explain why one submission is faster than another."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hipsmith.timing.figures import Profile
+from hipsmith.timing.ledger import STATES
+
+Figure = int | float | str | None
+
+_MEMBER = re.compile(r"static constexpr \w+ (\w+) = (\w+);")
+
+
+@dataclass(frozen=True)
+class Line:
+    group: str  # "parameters", "launch", "registers", "bytes", "instructions" or "stalls"
+    name: str
+    values: list[Figure]  # one for each side; None where it has no such figure
+
+    @property
+    def differs(self) -> bool:
+        return len(set(self.values)) > 1
+
+
+def contrast(sides: Sequence[tuple[dict[str, Figure], Profile | None]]) -> list[Line]:
+    """Line up each side's parameters and the profile of its call. Launches are summed."""
+    tables = [
+        {"parameters": parameters} | (_figures(profile) if profile else {})
+        for parameters, profile in sides
+    ]
+    keys = dict.fromkeys(
+        (group, name) for table in tables for group in table for name in table[group]
+    )
+    groups = list(dict.fromkeys(group for group, _ in keys))
+    return [
+        Line(group, name, [table.get(group, {}).get(name) for table in tables])
+        for group, name in sorted(keys, key=lambda key: groups.index(key[0]))
+    ]
+
+
+def rendered_parameters(source: str, kernels: Sequence[str]) -> dict[str, Figure]:
+    """The members of the struct that a rendered file's kernels were instantiated with."""
+    found: dict[str, Figure] = {}
+    for name in {word for kernel in kernels for word in re.findall(r"(?<=<)\w+", kernel)}:
+        if struct := re.search(rf"^struct {name} {{\n(.*?)^}};", source, re.MULTILINE | re.DOTALL):
+            members = _MEMBER.findall(struct[1])
+            found |= {key: int(value) if value.isdecimal() else value for key, value in members}
+    return found
+
+
+def _figures(profile: Profile) -> dict[str, dict[str, Figure]]:
+    kernels = profile.kernels
+    if not kernels:
+        return {"launch": {"kernels": "none"}}
+    running = sum(each.running_us for each in kernels)
+    instructions = sum((Counter(each.instructions) for each in kernels), Counter[str]())
+
+    def most(field: str) -> int:
+        return max(int(getattr(each.resources, field)) for each in kernels)
+
+    def moved(field: str) -> int:
+        return sum(getattr(each.bytes, field) for each in kernels)
+
+    def spent(state: str) -> float:
+        """The state's share of the waves' time, as that share of the running time."""
+        return round(sum(each.stalls[state] * each.running_us for each in kernels), 2)
+
+    return {
+        "launch": {
+            "kernels": ", ".join(each.name.partition("<")[0] for each in kernels),
+            "waves": sum(each.waves for each in kernels),
+            "compute units used": max(each.occupancy.units_used for each in kernels),
+            "waves a SIMD that fit": min(each.occupancy.waves_per_simd for each in kernels),
+            "round trips to memory": sum(each.round_trips for each in kernels),
+        },
+        "registers": {
+            "VGPRs": most("vgprs"),
+            "SGPRs": most("sgprs"),
+            "spilled VGPRs": most("spilled_vgprs"),
+            "LDS bytes a workgroup": most("lds_bytes"),
+        },
+        "bytes": {
+            "read by lanes": moved("read"),
+            "from L2": moved("from_l2"),
+            "into dies": moved("from_fabric"),
+            "from HBM": moved("from_hbm"),
+            "written": moved("written"),
+            "through LDS": moved("lds"),
+        },
+        "instructions": {unit.replace("_", " "): count for unit, count in instructions.items()},
+        "stalls": {"all": round(running, 2), **{STATES[each]: spent(each) for each in STATES}},
+    }
