@@ -23,6 +23,12 @@ from hipsmith.run.options import Options
 @click.argument("submission", shell_complete=complete_submission)
 @case_option
 @click.option("--watch", is_flag=True, help="Check again on every save, smallest case first.")
+@click.option(
+    "--dump",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    metavar="DIR",
+    help="Save the inputs, output and expected values of each wrong case, for torch.load.",
+)
 @run_options
 @workspace_option
 @json_option

@@ -8,10 +8,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from hipsmith.errors import SubmissionError
+from hipsmith.debugger.snapshot import Probe, Snapshot
+from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.results.record import Finding, Timing
+
+if TYPE_CHECKING:
+    from hipsmith.mismatch.tracer import Emulator
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,14 @@ class Backend(ABC):
 
         `data` is a private copy of the inputs. It comes again, refilled in place between calls.
         """
+
+    def emulator(self) -> "Emulator | None":
+        """What lets a wrong element be traced. A GPU has no such thing."""
+        return None
+
+    def debug(self, data: Any, probe: Probe) -> Snapshot | str:
+        """Call the submission, and show one line's instructions or say why none was met."""
+        raise CannotJudgeError("debug needs the emulator")
 
     def is_usable(self) -> bool:
         """After a failure: can this process go on, or must a new worker take over?"""

@@ -4,16 +4,19 @@ import contextlib
 import functools
 import importlib.metadata
 import math
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from hipsmith.emulator import Instruction, Kernel, Observer
+from hipsmith.debugger.debugger import Debugger
+from hipsmith.debugger.snapshot import Probe, Snapshot
+from hipsmith.emulator import Fault, Instruction, Kernel, Observer
 from hipsmith.host.activity import Activity
 from hipsmith.host.device import Schedule
-from hipsmith.host.places import Place
+from hipsmith.host.places import Place, is_library
 from hipsmith.host.session import Session
 from hipsmith.host.storages import byte_offsets
 from hipsmith.host.tensors import CudaOnCpu
@@ -88,6 +91,40 @@ class EmuBackend(Backend):
             self._time(clock, call)
         return call
 
+    def emulator(self) -> Self:
+        return self
+
+    def observe(self, data: Any, observers: Sequence[Observer]) -> Any:
+        assert self._kernel is not None
+        activity = Activity(self._path, self._options.timeout, observers)
+        with _silenced(), contextlib.suppress(Exception, SystemExit):
+            output = self._session.run(activity, functools.partial(self._kernel, data))
+            return None if activity.stopped else output
+        return None
+
+    def finding(self, fault: Fault) -> Finding:
+        device = self._session.device
+        device.activity = Activity(self._path, self._options.timeout)
+        device.report(fault, Place(str(self._path), definition_line()))
+        return device.activity.findings[0]
+
+    def debug(self, data: Any, probe: Probe) -> Snapshot | str:
+        if self._kernel is None:
+            return "a kernel was stopped during the import; `hipsmith eval` says why"
+        self._place_inputs(data)
+        debugger = Debugger(probe, self._path, self._lines_of)
+        activity = Activity(self._path, self._options.timeout, [debugger.observer])
+        self._session.run(activity, functools.partial(self._kernel, data))
+        return debugger.snapshot(activity.kernels)
+
+    def _lines_of(self, kernel: Kernel, instruction: Instruction) -> set[tuple[str, int]]:
+        module = next(m for m in self._session.device.modules if m.program is kernel.program)
+        frames = [each for each in instruction.frames if each[1] > 0 and not is_library(each[0])]
+        if module.sources is None or not frames:
+            return set()
+        places = [module.place(instruction), *(module.sources.place(*each) for each in frames)]
+        return {(str(self._workspace.root / p.file), p.line) for p in places if p and p.line}
+
     def _place_inputs(self, data: Any) -> None:
         storages, names = (
             self._session.tensors.storages,
@@ -148,6 +185,24 @@ class EmuBackend(Backend):
         modules = self._session.device.modules
         place = next(each for each in modules if each.program is kernel.program).place(instruction)
         return place and Place(str(self._workspace.root / place.file), place.line)
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[None]:
+    """What a submission prints has been shown once already."""
+    streams = sys.stdout, sys.stderr
+    kept = [os.dup(each.fileno()) for each in streams]
+    with Path(os.devnull).open("w") as nowhere:
+        for each in streams:
+            each.flush()
+            os.dup2(nowhere.fileno(), each.fileno())
+    try:
+        yield
+    finally:
+        for each, descriptor in zip(streams, kept, strict=True):
+            each.flush()
+            os.dup2(descriptor, each.fileno())
+            os.close(descriptor)
 
 
 def _announce(step: str, done: int, total: int) -> None:

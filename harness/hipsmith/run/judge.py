@@ -10,7 +10,8 @@ from hipsmith.errors import CannotJudgeError, SubmissionError, UsageError
 from hipsmith.results import CaseArgs, CaseResult, Finding
 from hipsmith.run.backend import Backend, Call, definition_line
 from hipsmith.run.blame import describe_exception, line_in
-from hipsmith.run.messages import Check, Load, Reply, Request, Sample, Start, Step
+from hipsmith.run.explainer import Explainer
+from hipsmith.run.messages import Check, Debug, Load, Reply, Request, Sample, Start, Step
 from hipsmith.run.problem import Fixture, Problem, next_case
 from hipsmith.tensors import refill
 
@@ -27,6 +28,7 @@ class Judge:
     def __init__(self, start: Start, backend: Backend, announce: Callable[[Step], None]) -> None:
         self._options, self._backend, self._announce = start.options, backend, announce
         self._problem = Problem(start.workspace, backend.task)
+        self._explainer = Explainer(start.workspace, start.options, backend)
         self._path = Path()
         self._args: CaseArgs = {}  # of the latest call
         self._data: Any = None  # the tensors that it was given
@@ -41,6 +43,10 @@ class Judge:
                     self._check(request, reply)
                 case Sample():
                     self._sample(request, reply)
+                case Debug():
+                    self._fill(request.args)
+                    self._announce(Step("running custom_kernel", is_submission=True))
+                    reply.snapshot = self._backend.debug(self._data, request.probe)
         except UsageError:
             if self._backend.is_usable():
                 raise
@@ -70,6 +76,11 @@ class Judge:
         )
         case.kernels, case.outside = first.kernels, first.outside
         case.passed, case.message = self._verdict(fixture, first)
+        if not case.passed and first.completed:
+            self._announce(Step("explaining the wrong output", is_submission=False))
+            reply.findings += self._explainer.explain(
+                self._path, first, self._data, fixture.inputs, fixture.expected
+            )
         last = first
         if case.passed and twice:
             # The second call is the one to time, since the server too skips one-off set-up.
@@ -91,6 +102,8 @@ class Judge:
         if case.passed:
             case.mean_us, case.partial = last.time_us, last.partial
             case.scenarios_us, reply.profile = last.scenarios_us, last.profile
+        elif request.timed and self._options.profile:  # a wrong kernel has a profile too
+            reply.profile = last.profile or self._call(reply, sanitize=False, timed=True).profile
 
     def _sample(self, request: Sample, reply: Reply) -> None:
         if not request.ranked:
@@ -128,7 +141,10 @@ class Judge:
             kinds = sorted({each.kind for each in call.findings if each.severity == "error"})
             return False, f"a kernel was stopped; see: {', '.join(kinds)}"
         self._announce(Step("checking the output", is_submission=False))
-        return self._problem.check(fixture, call.output)
+        passed, message = self._problem.check(fixture, call.output)
+        if not passed:
+            self._explainer.dump(fixture.args, fixture.inputs, call.output, fixture.expected)
+        return passed, message
 
     def _stale_result(self) -> Finding:
         return Finding(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.results import CaseArgs, CaseResult, Finding
 from hipsmith.run.options import Options
 from hipsmith.workspace import Workspace
@@ -47,7 +48,15 @@ class Sample:
     ranked: bool
 
 
-Request = Load | Check | Sample
+@dataclass(frozen=True)
+class Debug:
+    """Call the loaded submission once, and reply with a snapshot of one line."""
+
+    args: CaseArgs
+    probe: Probe
+
+
+Request = Load | Check | Sample | Debug
 
 
 @dataclass(frozen=True)
@@ -67,3 +76,4 @@ class Reply:
     cannot_judge: str | None = None
     profile: Any = None
     needs_restart: bool = False
+    snapshot: Snapshot | str | None = None  # or why the probe met nothing

@@ -34,6 +34,10 @@ class Options:
     ranked: bool = False  # fresh inputs and a check on every timed call
     flush_gib: float | None = None  # None: scaled to the card
 
+    # After a wrong output.
+    explain: bool = True  # look for its cause, and report that as a finding
+    dump: Path | None = None  # the folder that gets the case's tensors
+
     def __post_init__(self) -> None:
         if self.backend not in get_args(BackendName):
             raise UsageError(f"backend must be auto, emu or gpu, not {self.backend!r}")

@@ -13,15 +13,14 @@ from unittest import mock
 import torch
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
+from hipsmith.mismatch.comparison import USUAL_TOLERANCE, describe_mismatch
 from hipsmith.results import CaseArgs
 from hipsmith.run.blame import describe_exception, line_in
-from hipsmith.run.mismatch import describe_mismatch
 from hipsmith.tensors import clone, tensors_in
-from hipsmith.workspace import Tolerance, Workspace, format_case
+from hipsmith.workspace import Workspace, format_case
 
 SEED_STEP = 13  # as between the server's ranked calls
 KEPT_BYTES = 600 * 2**20
-USUAL_TOLERANCE = Tolerance(rtol=1e-2, atol=1e-2)
 
 
 @dataclass

@@ -45,7 +45,9 @@ def local_pool(workspace: Workspace, options: Options, jobs: int | None) -> Iter
             raise UsageError("a GPU times one candidate at a time, so --jobs must be 1")
         jobs = 1
     jobs = jobs or min(cores, MOST_DEFAULT_JOBS)
-    options = replace(options, scenarios=False, threads=options.threads or max(cores // jobs, 1))
+    options = replace(
+        options, explain=False, scenarios=False, threads=options.threads or max(cores // jobs, 1)
+    )
     blank = Job(uuid.uuid4().hex, workspace.root, {}, options, "", {}, False)
     try:
         with ThreadPoolExecutor(jobs) as executor:
@@ -66,7 +68,7 @@ def dask_pool(workspace: Workspace, options: Options, address: str) -> Iterator[
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"no Dask scheduler answers at {address}: {error}") from error
-    options = replace(options, scenarios=False, threads=options.threads or 1)
+    options = replace(options, explain=False, scenarios=False, threads=options.threads or 1)
     blank = Job(uuid.uuid4().hex, None, task_files(workspace), options, "", {}, False)
     with client:
         if not (size := sum(client.nthreads().values())):

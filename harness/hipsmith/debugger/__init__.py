@@ -1,0 +1,1 @@
+"""Show what one line's instructions read and wrote, in one wave."""

@@ -1,0 +1,152 @@
+// The walk from an element of the output back to the inputs, and what `trace.py` calls.
+#include <pthread.h>
+
+#include "dataflow.hpp"
+#include "export.hpp"
+#include "recorder.hpp"
+
+namespace hipsmith {
+namespace {
+
+constexpr size_t kStackBytes = 256 << 20;  // a sum of many terms is as deep as it is long
+
+// `trace.py` mirrors these three layouts.
+
+// An input byte, and the term of the element's sum that it belongs to.
+struct Term {
+  u64 address;
+  i64 number;
+};
+
+// The first and last term that reach some bits. The addresses are 0 if none does.
+struct Terms {
+  Term first = {0, INT64_MAX}, last = {0, -1};
+
+  void add(const Terms& more) {
+    if (more.first.number < first.number) first = more.first;
+    if (more.last.number > last.number) last = more.last;
+  }
+};
+
+struct Summary {
+  const u64* inputs;
+  const Terms* factors;  // four for each product
+  u64 input_count, product_count;
+  bool reached_unknown, gave_up;
+};
+
+struct Trace {
+  Recorder recorder;
+  Dataflow flow{recorder.history};
+  std::map<u64, i64> terms;
+  Memo<Terms> visited;
+
+  std::vector<u64> inputs;  // with repeats
+  std::vector<Terms> factors;
+  bool reached_unknown = false;
+
+  Terms walk(Bits bits) {
+    const Origin origin = bits.origin;
+    reached_unknown |= origin.kind == Origin::kUnknown;
+    if (origin.kind == Origin::kInput) {
+      inputs.push_back(origin.place);
+      const auto found = terms.find(origin.place);
+      if (found != terms.end())
+        return {{found->first, found->second}, {found->first, found->second}};
+    }
+    if (origin.kind != Origin::kRegister && origin.kind != Origin::kAtomic) return {};
+    if (const Terms* known = visited.find(bits)) return *known;
+    if (!flow.descend()) return {};
+
+    std::vector<Bits> sources;
+    std::vector<Product> products;
+    flow.parents(bits, sources, products);
+    Terms all = walk(sources);
+    for (const Product& product : products) {
+      Terms each[4];
+      for (int factor = 0; factor < 4; ++factor) all.add(each[factor] = walk(product[factor]));
+      factors.insert(factors.end(), each, each + 4);
+    }
+    flow.ascend();
+    return visited.keep(bits, all);
+  }
+
+  Terms walk(const std::vector<Bits>& sources) {
+    Terms all;
+    for (Bits source : sources) all.add(walk(source));
+    return all;
+  }
+};
+
+template <class Work>
+bool on_large_stack(Work work) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  pthread_t thread;
+  const auto run = [](void* work) -> void* { return (*static_cast<Work*>(work))(), nullptr; };
+  const bool started = !pthread_create(&thread, &attributes, run, &work);
+  if (started) pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+  return started;
+}
+
+u32 writer_of(History& history, u64 address) {
+  return history.shadow.writer(address, *reinterpret_cast<const u8*>(address));
+}
+
+}  // namespace
+
+HIPSMITH_EXPORT Trace* hipsmith_trace_new() { return new Trace; }
+HIPSMITH_EXPORT void hipsmith_trace_delete(Trace* trace) { delete trace; }
+
+HIPSMITH_EXPORT Observer* hipsmith_trace_begin(Trace* trace, u64 launch, const Region* regions,
+                                               u64 count) {
+  trace->recorder.launch = launch;
+  trace->recorder.regions.assign(regions, regions + count);
+  return &trace->recorder;
+}
+
+// For each address: the launch, workgroup, wave, lane and instruction that stored it, or -1s.
+HIPSMITH_EXPORT void hipsmith_trace_stores(Trace* trace, const u64* addresses, u64 count,
+                                           i32 (*out)[5]) {
+  History& history = trace->recorder.history;
+  for (u64 index = 0; index < count; ++index) {
+    const u32 writer = writer_of(history, addresses[index]);
+    const auto [workgroup, wave, instruction] = history.stores[writer / kLanes];
+    const u32 fields[] = {workgroup.first, workgroup.second, wave, writer % kLanes, instruction};
+    for (int field = 0; field < 5; ++field) out[index][field] = writer ? fields[field] : -1;
+  }
+}
+
+// Has `trace` record a workgroup, and all those whose stores reached it in the `earlier` call.
+HIPSMITH_EXPORT void hipsmith_trace_follow(Trace* trace, Trace* earlier, u64 launch,
+                                           u64 workgroup) {
+  std::vector<WorkgroupKey> due = {{launch, workgroup}};
+  while (!due.empty()) {
+    const WorkgroupKey key = due.back();
+    due.pop_back();
+    if (!trace->recorder.history.traced.insert(key).second) continue;
+    for (WorkgroupKey producer : earlier->recorder.history.producers[key]) due.push_back(producer);
+  }
+}
+
+HIPSMITH_EXPORT void hipsmith_trace_walk(Trace* trace, u64 address, u64 bytes, const Term* terms,
+                                         u64 count, Summary* summary) {
+  History& history = trace->recorder.history;
+  for (u64 index = 0; index < count; ++index) {
+    trace->terms[terms[index].address] = terms[index].number;
+  }
+  std::vector<Bits> element;
+  for (u64 byte = address; byte < address + bytes; ++byte) {
+    const std::vector<Origin>& origins = history.shadow.page(byte).origins;
+    if (!writer_of(history, byte) || origins.empty()) break;
+    element.push_back(Bits::of_byte(origins[byte % Shadow::kPageBytes], 0xFF));
+  }
+  const bool walked = element.size() == bytes && !history.is_full() &&
+                      on_large_stack([&] { trace->walk(element); });
+  *summary = {trace->inputs.data(),      trace->factors.data(),  trace->inputs.size(),
+              trace->factors.size() / 4, trace->reached_unknown, !walked || trace->flow.gave_up};
+}
+
+}  // namespace hipsmith
