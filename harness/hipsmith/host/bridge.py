@@ -58,7 +58,10 @@ class Bridge:
             steps = strides or torch.empty(sizes, device="meta").stride()
             span = 1 + sum((size - 1) * step for size, step in zip(sizes, steps, strict=True))
             data = (ctypes.c_char * (max(span, 1) * dtype.itemsize)).from_address(address)
-            return torch.frombuffer(data, dtype=dtype).as_strided(sizes, steps)
+            tensor = torch.frombuffer(data, dtype=dtype).as_strided(sizes, steps)
+            if options.get("device") == "cuda":
+                self._storages.on_host.discard(tensor.untyped_storage())
+            return tensor
 
     def bind(
         self, name: str, entry: int, address: int, count: int, parameters: list[list[Any]]

@@ -1,25 +1,83 @@
-"""Device memory with empty space on either side.
+"""Device memory: addresses of its own, empty space on either side, and reuse once it is freed.
 
 `malloc` puts blocks side by side, so an overrun would land in another tensor and go unseen.
 """
 
-import contextlib
+import collections
+import ctypes
+import heapq
 import mmap
+import os
+import threading
+import weakref
+from pathlib import Path
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from hipsmith.errors import CannotJudgeError
 
+DEVICE_ADDRESSES = range(0x6000_0000_0000, 0x7000_0000_0000)  # which Linux leaves unused
+
 _GAP = 2 * 2**20  # never touched, so it takes addresses but no memory
+_LARGE = 256 * 2**20  # from here on, ask first whether the machine has that much
+_READ_WRITE, _MAP_FIXED = mmap.PROT_READ | mmap.PROT_WRITE, 0x10
+
+_libc = ctypes.CDLL(None)
+_libc.mmap.restype = ctypes.c_ssize_t
+_libc.mmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long)
+_libc.munmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t)
+_libc.madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
 
 
-def spaced_bytes(size: int) -> NDArray[np.uint8]:
-    """An array that begins on a page, so it is aligned at least as a GPU's would be."""
-    try:
-        pages = mmap.mmap(-1, size + 2 * _GAP, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-    except (OSError, OverflowError) as error:
-        raise CannotJudgeError(f"this machine has no room for {size:,} bytes more") from error
-    with contextlib.suppress(OSError):  # a huge page would round a small tensor up to 2 MiB
-        pages.madvise(mmap.MADV_NOHUGEPAGE if size < _GAP else mmap.MADV_HUGEPAGE)
-    return np.frombuffer(pages, np.uint8, size, _GAP)
+class Allocator:
+    """Like torch's on a GPU, it gives a freed address to the next request of the same size."""
+
+    _unused = DEVICE_ADDRESSES.start  # no allocator has given out an address from here on
+    _lock = threading.Lock()
+
+    def __init__(self) -> None:
+        self._freed: dict[int, list[int]] = collections.defaultdict(list)  # heaps, by size
+
+    def allocate(self, size: int, contents: Path | None = None) -> NDArray[np.uint8]:
+        """An array that begins on a page, so it is aligned at least as a GPU's would be.
+
+        It holds zeros or a private copy of a file, of which only the pages that are used are read.
+        """
+        span = (-(-size // _GAP) + 2) * _GAP
+        start = -1
+        # As much again records which bytes have been written.
+        if size < _LARGE or contents or 2 * size < psutil.virtual_memory().available:
+            flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+            start = _libc.mmap(self._address(size, span), span, _READ_WRITE, flags, -1, 0)
+        if start == -1:
+            raise CannotJudgeError(f"this machine has no room for {size:,} bytes more")
+        block = (ctypes.c_uint8 * size).from_address(start + _GAP)
+        weakref.finalize(block, self._free, start, size, span).atexit = False
+        if contents:
+            _map_file(contents, start + _GAP, size)
+        else:  # a huge page would round a small tensor up to 2 MiB
+            _libc.madvise(start, span, mmap.MADV_NOHUGEPAGE if size < _GAP else mmap.MADV_HUGEPAGE)
+        return np.frombuffer(block, np.uint8)
+
+    def _address(self, size: int, span: int) -> int:
+        with self._lock:
+            if self._freed[size]:
+                return heapq.heappop(self._freed[size])
+            Allocator._unused += span
+            return Allocator._unused - span
+
+    def _free(self, start: int, size: int, span: int) -> None:
+        _libc.munmap(start, span)
+        heapq.heappush(self._freed[size], start)
+
+
+def _map_file(path: Path, address: int, size: int) -> None:
+    with path.open("rb") as file:
+        flags = mmap.MAP_PRIVATE | _MAP_FIXED
+        if _libc.mmap(address, size, _READ_WRITE, flags, file.fileno(), 0) == -1:
+            raise OSError(f"{os.fspath(path)} cannot be mapped")
+
+
+spaced_bytes = Allocator().allocate

@@ -19,6 +19,7 @@ from hipsmith.host.activity import Abort, Activity
 from hipsmith.host.bridge import Bridge
 from hipsmith.host.device import Device, Schedule
 from hipsmith.host.extension import Extensions
+from hipsmith.host.operators import Operators
 from hipsmith.host.real_library import RealLibrary
 from hipsmith.host.stand_ins import StandIns
 from hipsmith.host.tensors import TrackedTensors
@@ -52,12 +53,13 @@ class Session:
         self._extensions: Extensions | None = None
         self._stand_ins = StandIns(root / STAND_INS, self)
         self._checkouts = {each: each.checkout() for each in self._stand_ins.libraries.values()}
-        self._import = builtins.__import__
         self.device: Device
         self.tensors: TrackedTensors
         self.triton = Triton(lambda: self.device, target)
 
         torch_cuda.pretend(target, self._lack, self._synchronize)
+        torch_cuda.watch_constructors(self._put_on_host)
+        Operators.install()
         vars(torch).update(set_default_device=self._set_default_device)
         self._replace_cpp_extension()
         sys.meta_path[:0] = self._stand_ins, self.triton
@@ -65,6 +67,7 @@ class Session:
 
     def begin(self, activity: Activity) -> None:
         """Give a submission its device."""
+        self._import = builtins.__import__
         self.device = Device(activity, self._schedule, self._target)
         self.tensors = TrackedTensors(self.device)
         self._extensions = Extensions(self.device, self._root, self._clang)
@@ -117,7 +120,6 @@ class Session:
             ctypes.CDLL(None).fflush(None)
 
     def _is_submission(self) -> bool:
-        """Another thread computes references meanwhile."""
         return self._is_running and threading.get_ident() == self.device.activity.thread
 
     def _lack(self, what: str) -> NoReturn:
@@ -153,6 +155,9 @@ class Session:
     def _synchronize(self, device: Any = None) -> None:
         if self._is_submission():
             self.device.synchronize()
+
+    def _put_on_host(self, tensor: torch.Tensor) -> torch.Tensor:
+        return self.tensors.put_on_host(tensor) if self._is_submission() else tensor
 
     def _set_default_device(self, device: Any) -> None:
         if self._is_submission():

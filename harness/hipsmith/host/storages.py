@@ -9,9 +9,11 @@ import torch
 from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Memory
-from hipsmith.host.pages import spaced_bytes
+from hipsmith.host.pages import DEVICE_ADDRESSES, spaced_bytes
 
 Storage = torch.UntypedStorage
+
+_from_numpy = torch.from_numpy  # before it is made to put its result on the host
 
 
 class Storages:
@@ -23,23 +25,27 @@ class Storages:
 
     def __init__(self, memory: Memory) -> None:
         self.on_host: weakref.WeakSet[Storage] = weakref.WeakSet()
+        self.pinned: weakref.WeakSet[Storage] = weakref.WeakSet()  # on the host, in a GPU's reach
         self._memory = memory
-        self._spaced: weakref.WeakSet[Storage] = weakref.WeakSet()
         self._known: dict[Allocation, weakref.ref[Storage]] = {}
 
     def is_on_host(self, tensor: torch.Tensor) -> bool:
         return tensor.layout != torch.strided or tensor.untyped_storage() in self.on_host
+
+    def is_pinned(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout == torch.strided and tensor.untyped_storage() in self.pinned
 
     def space_out(self, tensors: Iterable[torch.Tensor], *, keep_values: bool = True) -> None:
         """Move new tensors to memory of their own. Nothing else may view their storage yet."""
         moved: dict[Storage, Storage] = {}
         for tensor in tensors:
             old = tensor.untyped_storage()
-            if old in self._spaced or old.nbytes() == 0 or tensor.requires_grad or tensor.is_meta:
+            if old.nbytes() == 0 or tensor.requires_grad or tensor.is_meta:
+                continue
+            if old.data_ptr() in DEVICE_ADDRESSES:
                 continue
             if old not in moved:
-                moved[old] = torch.from_numpy(spaced_bytes(old.nbytes())).untyped_storage()
-                self._spaced.add(moved[old])
+                moved[old] = storage_of(spaced_bytes(old.nbytes()))
                 if keep_values:
                     moved[old].copy_(old)
             move(tensor, moved[old])
@@ -66,6 +72,10 @@ class Storages:
             if place != (allocation.address, allocation.size):
                 self._memory.remove(allocation)
                 del self._known[allocation]
+
+
+def storage_of(array: NDArray[np.uint8]) -> Storage:
+    return _from_numpy(array).untyped_storage()
 
 
 def move(tensor: torch.Tensor, storage: Storage) -> None:

@@ -1,12 +1,16 @@
 """`cuda` tensors that live on the CPU, and a watch on what torch does with them."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
+from hipsmith.errors import CannotJudgeError
+from hipsmith.host import placement
 from hipsmith.host.device import Device
+from hipsmith.host.operators import Operators
 from hipsmith.host.storages import Storage, Storages, mark_written, move
 from hipsmith.host.torch_work import transfer_of
 from hipsmith.tensors import tensors_in
@@ -22,25 +26,29 @@ _NOT_WRITING = {
 }
 _OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _WRITING = {"__setitem__", "__ilshift__", "__irshift__", *(f"__i{name}__" for name in _OPERATORS)}
+_NO_MEMORY = re.compile(r"can't allocate memory: you tried to allocate (\d+) bytes")
 _ANSWERS = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
 
 
 class CudaOnCpu(TorchFunctionMode):
     """Whatever asks for the GPU gets the CPU."""
 
+    asked_for_gpu = False
+
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         name = getattr(func, "__name__", "")
+        self.asked_for_gpu |= name == "cuda"
         if name in ("cuda", "pin_memory"):
             return args[0]
         if name == "record_stream":
             return None
         named = {key: value for key, value in (kwargs or {}).items() if key != "pin_memory"}
-        if _is_gpu(named.get("device")):
-            named["device"] = "cpu"
-        if name == "to" and len(args) > 1 and _is_gpu(args[1]):
-            args = (args[0], "cpu", *args[2:])
+        if placement.is_gpu(named.get("device")):
+            named["device"], self.asked_for_gpu = "cpu", True
+        if name == "to" and len(args) > 1 and placement.is_gpu(args[1]):
+            args, self.asked_for_gpu = (args[0], "cpu", *args[2:]), True
         return func(*args, **named)
 
 
@@ -51,6 +59,7 @@ class TrackedTensors(CudaOnCpu):
         super().__init__()
         self.storages = Storages(device.memory)
         self.default_is_gpu = False
+        self.has_two_devices = False  # not so for a task that keeps its tensors on the CPU
         self._device = device
         self._stand_in: str | None = None  # the function that is running
         # A GPU's allocator leaves a freed temporary in place for the launches that were given it.
@@ -60,16 +69,26 @@ class TrackedTensors(CudaOnCpu):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         name, named = _name_of(func), kwargs or {}
+        if Operators.has(func):
+            with Operators.called_from(self, self.storages.is_on_host):
+                return func(*args, **named)
         if args and isinstance(args[0], torch.Tensor) and not self._stand_in:
             if name in _ANSWERS and not self.storages.is_on_host(args[0]):
                 return _ANSWERS[name]
+            if name == "is_pinned":
+                return self.storages.is_pinned(args[0])
             self._note_use(name, args[0])
             if name == "resize_":
                 _make_room(args[0], func, args)
+        if not self._stand_in:
+            self._check(name, args, named)
         try:
             result = super().__torch_function__(func, types, args, named)
         except NotImplementedError as error:
             self._device.activity.lack(f"torch.{name} on a CPU ({str(error).splitlines()[0]})")
+        except RuntimeError as error:
+            self._check_memory(error)
+            raise
         if targets := _written_by(name, args, named):
             self._note_writes(name, list(tensors_in(args)), targets)
         elif not self._stand_in and next(tensors_in(result), None) is not None:
@@ -80,23 +99,55 @@ class TrackedTensors(CudaOnCpu):
         """Call a function of a stand-in, and put all that torch does meanwhile down to it."""
         if self._stand_in:
             return function()
+        with torch._C.DisableTorchFunction():
+            sources = list(tensors_in(arguments))
+            on_host = self.has_two_devices and bool(
+                placement.source_is_host("", (sources,), {}, self.storages.is_on_host)
+            )
+            self._check("", (sources,), {})
         self._stand_in = work
         try:
             result = function()
         finally:
             self._stand_in = None
         with torch._C.DisableTorchFunction():
-            if made := _new_tensors(result, list(tensors_in(arguments))):
+            made = _new_tensors(result, sources)
+            if on_host:
+                self.storages.on_host.update(each.untyped_storage() for each in made)
+            elif made:
                 self.storages.space_out(made)
                 self._device.activity.did_outside(work)
         return result
+
+    def put_on_host(self, tensor: torch.Tensor) -> torch.Tensor:
+        if not self._stand_in:
+            with torch._C.DisableTorchFunction():
+                self.storages.on_host.add(tensor.untyped_storage())
+        return tensor
 
     def end_call(self) -> None:
         self._revealed.clear()
         self._device.cpu_tensors.clear()
 
+    def _check(self, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> None:
+        placement.require_device(placement.requested_device(name, args, named))
+        if self.has_two_devices:
+            placement.check_operands(name, args, named, self.storages.is_on_host)
+            if "generator" in named or "pin_memory" in named:
+                placement.check_options(named, to_host=self._route(name, args, named)[1])
+
+    def _check_memory(self, error: RuntimeError) -> None:
+        if wanted := _NO_MEMORY.search(str(error)):
+            size = f"{int(wanted[1]) / 2**30:,.1f} GiB"
+            if int(wanted[1]) > self._device.target.memory_bytes:
+                raise torch.OutOfMemoryError(f"Out of memory. Tried to allocate {size}") from None
+            self._device.activity.abort(CannotJudgeError(f"this machine has no room for {size}"))
+
     def _note_use(self, name: str, tensor: torch.Tensor) -> None:
-        if self.storages.is_on_host(tensor):
+        if self.storages.is_pinned(tensor):
+            if name in _REVEALING:
+                self.storages.allocation_of(tensor)
+        elif self.storages.is_on_host(tensor):
             if name == "data_ptr":
                 start = (storage := tensor.untyped_storage()).data_ptr()
                 self._device.cpu_tensors.append(range(start, start + storage.nbytes()))
@@ -137,15 +188,14 @@ class TrackedTensors(CudaOnCpu):
 
     def _note_result(self, name: str, args: tuple[Any, ...], named: Any, result: Any) -> Any:
         sources = list(tensors_in([args, named]))
-        from_host = (
-            all(map(self.storages.is_on_host, sources)) if sources else not self.default_is_gpu
-        )
-        to_host = self._destination_is_host(name, args, named, from_host)
+        from_host, to_host = self._route(name, args, named)
         made = _new_tensors(result, sources)
-        if to_host != from_host and not made and isinstance(result, torch.Tensor):
+        is_pinned = name == "pin_memory" or bool(named.get("pin_memory"))
+        if (to_host != from_host or is_pinned) and not made and isinstance(result, torch.Tensor):
             made = [result := result.clone()]  # it moves between the two memories
         if to_host:
             self.storages.on_host.update(each.untyped_storage() for each in made)
+            self.storages.pinned.update(each.untyped_storage() for each in made if is_pinned)
             if made and name in ("cpu", "to"):
                 self._note_work(f"torch.{name}", sources[:1], made)
         elif made and name in _UNINITIALISED:
@@ -157,31 +207,22 @@ class TrackedTensors(CudaOnCpu):
             self._note_work(f"torch.{name.strip('_')}", sources, made)
         return result
 
-    def _destination_is_host(
-        self, name: str, args: tuple[Any, ...], named: Any, from_host: bool
-    ) -> bool:
-        # A GPU can reach pinned memory.
-        if name in ("cuda", "pin_memory") or named.get("pin_memory"):
-            return False
-        target = named.get("device", args[1] if name == "to" and len(args) > 1 else None)
+    def _route(self, name: str, args: tuple[Any, ...], named: Any) -> tuple[bool, bool]:
+        """Whether an operation's operands are on the host, and whether its result is."""
+        from_host = placement.source_is_host(name, args, named, self.storages.is_on_host)
+        if from_host is None:
+            from_host = not self.default_is_gpu
+        target = placement.requested_device(name, args, named)
         if isinstance(target, torch.Tensor):
-            return self.storages.is_on_host(target)
-        if isinstance(target, str | int | torch.device):
-            return not _is_gpu(target)
-        return name == "cpu" or from_host
+            return from_host, self.storages.is_on_host(target)
+        return from_host, from_host if target is None else not placement.is_gpu(target)
 
 
 def _name_of(function: Callable[..., Any]) -> str:
     name: str = getattr(function, "__name__", "")
-    if name == "__get__":  # a property
+    if name in ("__get__", "__set__"):  # a property
         return str(getattr(getattr(function, "__self__", None), "__name__", name))
     return name.partition(".")[0]  # an operator's overload
-
-
-def _is_gpu(device: object) -> bool:
-    if isinstance(device, torch.device):
-        return device.type == "cuda"
-    return type(device) is int or (isinstance(device, str) and device.startswith("cuda"))
 
 
 def _new_tensors(result: Any, sources: list[torch.Tensor]) -> list[torch.Tensor]:

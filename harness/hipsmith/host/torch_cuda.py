@@ -1,6 +1,7 @@
 """`torch.cuda` and its neighbours, answering as if the target were there."""
 
 import contextlib
+import functools
 import time
 import types
 from collections.abc import Callable
@@ -8,8 +9,14 @@ from typing import Any
 
 import torch
 
+from hipsmith.host.placement import require_device
 from hipsmith.host.tensors import GPU
 from hipsmith.target import Target
+
+_TAKING_A_DEVICE = (
+    *("set_device", "device", "synchronize", "mem_get_info"),
+    *("get_device_name", "get_device_capability", "get_device_properties"),
+)
 
 
 class Generator(torch.Generator):
@@ -58,12 +65,22 @@ class Event(Queue):
         return (end._seconds - self._seconds) * 1000
 
 
+class _NoProfiler:
+    """Takes the markers of `torch.cuda.nvtx`."""
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        return lambda *_: 0
+
+
 def pretend(target: Target, lack: Callable[[str], Any], synchronize: Callable[..., None]) -> None:
     """Patch torch for the rest of the process. `lack` is told of what cannot be pretended."""
     answers = {
-        **dict.fromkeys(("empty_cache", "set_device", "init"), None),
+        **dict.fromkeys(("empty_cache", "set_device", "init", "ipc_collect"), None),
+        **dict.fromkeys(("set_per_process_memory_fraction", "set_sync_debug_mode"), None),
         **dict.fromkeys(("reset_peak_memory_stats", "manual_seed", "manual_seed_all"), None),
         **dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved"), 0),
+        "max_memory_reserved": 0,
+        "memory_summary": "",
         **dict.fromkeys(("is_available", "is_bf16_supported"), True),
         **dict.fromkeys(("current_stream", "default_stream", "stream"), Queue()),
         "is_current_stream_capturing": False,
@@ -86,8 +103,51 @@ def pretend(target: Target, lack: Callable[[str], Any], synchronize: Callable[..
         device=Queue,
         _lazy_init=lambda: lack("this use of torch.cuda"),
     )
+    for name in _TAKING_A_DEVICE:
+        setattr(torch.cuda, name, _checking_device(getattr(torch.cuda, name)))
+    for name in ("is_available", "device_count", "synchronize", "current_stream", "empty_cache"):
+        setattr(torch.accelerator, name, getattr(torch.cuda, name))
+    vars(torch.accelerator).update(current_accelerator=lambda **_: torch.device("cuda"))
+    vars(torch.cuda.nvtx).update(_nvtx=_NoProfiler())
+    vars(torch.cuda.profiler).update(start=lambda: None, stop=lambda: None)
+    _autocast_on_cpu()
     vars(torch.version).update(hip=target.software and target.software.rocm, cuda=None)
     vars(torch).update(Generator=Generator, compile=_leave_uncompiled)
+
+
+def watch_constructors(on_host: Callable[[torch.Tensor], torch.Tensor]) -> None:
+    """Tell `on_host` of the CPU tensors that are made out of a function mode's sight."""
+
+    def watched(make: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+        return functools.wraps(make)(lambda *args, **named: on_host(make(*args, **named)))
+
+    def initialise(tensor: torch.Tensor, *args: Any, **_: Any) -> None:
+        if type(tensor) is torch.Tensor and not (args and isinstance(args[0], torch.Tensor)):
+            on_host(tensor)
+
+    vars(torch).update(from_numpy=watched(torch.from_numpy), frombuffer=watched(torch.frombuffer))
+    torch.Tensor.__init__ = initialise  # type: ignore[method-assign, assignment]
+
+
+def _checking_device(function: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(device: Any = None) -> Any:
+        require_device(device)
+        return function(device)
+
+    return checked
+
+
+def _autocast_on_cpu() -> None:
+    real = torch.autocast.__init__
+
+    def initialise(
+        self: Any, device_type: str, dtype: Any = None, *more: Any, **named: Any
+    ) -> None:
+        if device_type == "cuda":
+            device_type, dtype = "cpu", dtype or torch.float16
+        real(self, device_type, dtype, *more, **named)
+
+    torch.autocast.__init__ = initialise  # type: ignore[method-assign]
 
 
 def _properties(target: Target) -> types.SimpleNamespace:

@@ -43,7 +43,7 @@ def transfer_of(
         sources = sources[1:]
     elif name in ("to", "type_as"):
         sources = sources[:1]
-    elif name not in _COPIES | _REDUCTIONS and not _is_pointwise(name):
+    elif name not in _COPIES | _REDUCTIONS and not is_pointwise(name):
         return None
     inner = _innermost(targets[0])
     strided = sum(each.numel() for each in sources if _is_strided(each, targets[0], inner))
@@ -51,7 +51,7 @@ def transfer_of(
 
 
 @functools.cache
-def _is_pointwise(name: str) -> bool:
+def is_pointwise(name: str) -> bool:
     if name in _OPERATORS or (name[:1] in "ir" and name[1:] in _OPERATORS):
         return True
     operator = getattr(torch.ops.aten, name, None)

@@ -224,6 +224,3 @@ class ForkServer:
             hint = ", as when memory runs out," if number == signal.SIGKILL else ""
             return f"was killed from outside by {name}{hint}", None
         return f"crashed with {name} ({signal.strsignal(number)})", "crash"
-
-
-WorkerProcess = ForkServer

@@ -1,4 +1,4 @@
-"""A session judges and times submissions, and keeps its workers warm between them."""
+"""A session judges and times submissions, and keeps torch imported between them."""
 
 import dataclasses
 import functools
@@ -14,7 +14,7 @@ from hipsmith.rules import lint
 from hipsmith.run import sampling, target
 from hipsmith.run.messages import Start
 from hipsmith.run.options import BackendName, Options
-from hipsmith.run.process import WorkerProcess
+from hipsmith.run.process import ForkServer
 from hipsmith.run.trial import Trial
 from hipsmith.workspace import Workspace
 
@@ -26,7 +26,7 @@ def _ignore(_: object) -> None:
 
 
 class Session:
-    """Use it in a `with` block. Entering starts a worker, which imports torch in the meantime.
+    """Use it in a `with` block. Entering starts a process that imports torch in the meantime.
 
     `progress` is told each step's name, and `log` each line that a submission prints.
     """
@@ -42,12 +42,12 @@ class Session:
         self.workspace, self.options = workspace, options or Options()
         self.progress, self.log = progress, log
         self.profiles: list[Any] = []  # of the last submission that `bench` timed, case by case
-        self._workers: dict[tuple[BackendName, int], WorkerProcess] = {}
+        self._servers: dict[tuple[BackendName, int], ForkServer] = {}
         self._no_gpu = None if target.may_have_gpu() else "this machine has no GPU driver"
 
     def __enter__(self) -> Self:
         backend = self.options.backend
-        self._worker(("emu" if self._no_gpu else "gpu") if backend == "auto" else backend)
+        self._server(("emu" if self._no_gpu else "gpu") if backend == "auto" else backend)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -55,8 +55,8 @@ class Session:
 
     def close(self) -> None:
         """End the workers. Using the session again starts new ones."""
-        while self._workers:
-            self._workers.popitem()[1].close()
+        while self._servers:
+            self._servers.popitem()[1].close()
 
     def evaluate(
         self,
@@ -138,9 +138,9 @@ class Session:
                 slot = next(slots, None) if backend == "gpu" else 0
                 if slot is None:
                     raise UsageError(f"at most {MOST_INTERLEAVED} submissions can share a GPU")
-                self._worker(backend, slot)
-                machine = self._worker(backend).machine()
-                trial.assign(machine, functools.partial(self._worker, backend, slot))
+                self._server(backend, slot)
+                machine = self._server(backend).machine()
+                trial.assign(machine, functools.partial(self._server, backend, slot))
             except CannotJudgeError as error:
                 trial.record.cannot_judge = str(error)
 
@@ -153,7 +153,7 @@ class Session:
         wanted, obstacle = self.options.backend, self._no_gpu
         if wanted == "gpu" or (wanted == "auto" and not obstacle):
             try:
-                gpu = self._worker("gpu").machine()
+                gpu = self._server("gpu").machine()
             except CannotJudgeError as error:
                 if wanted == "gpu":
                     raise
@@ -174,16 +174,14 @@ class Session:
             raise CannotJudgeError(f"{built_for}, but the emulator runs only {emulated} code{also}")
         return "emu"
 
-    def _worker(self, backend: BackendName, slot: int = 0) -> WorkerProcess:
-        worker = self._workers.get((backend, slot))
-        if worker is None or not worker.is_alive:
-            if worker is not None:
-                worker.close()
+    def _server(self, backend: BackendName, slot: int = 0) -> ForkServer:
+        server = self._servers.get((backend, slot))
+        if server is None or not server.is_alive:
+            if server is not None:
+                server.close()
             start = Start(self.workspace, dataclasses.replace(self.options, backend=backend))
-            worker = self._workers[backend, slot] = WorkerProcess(
-                start, lambda line: self.log(line)
-            )
-        return worker
+            server = self._servers[backend, slot] = ForkServer(start, lambda line: self.log(line))
+        return server
 
     def _load(self, trial: Trial) -> None:
         self.progress(f"building {trial.path.stem}")
