@@ -36,7 +36,7 @@ def print_findings(findings: Iterable[Finding], *, stderr: bool = False) -> None
         line = "" if finding.line is None else f":{finding.line}"
         place = printable(f"{short_path(finding.file)}{line}: " if finding.file else "")
         summary, _, rest = finding.message.partition("\n")
-        kind = finding.kind
+        kind = f"{finding.kind}: {finding.pattern}" if finding.pattern else finding.kind
         head = plain(_wrapped(f"{place}{finding.severity}: {summary} [{kind}]", "", "  "))
         head.stylize("bold", 0, len(place))
         head.stylize(_SEVERITY_STYLES[finding.severity], len(place), len(place + finding.severity))

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hipsmith.mismatch.inputs import Elements, Inputs
+from hipsmith.results.record import Pattern
 
 if TYPE_CHECKING:
     from hipsmith.mismatch.trace import Sources
-
-Pattern = str
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,8 @@ class Inputs:
 
     def describe(self, elements: Elements) -> str:
         """Such as `A[0, 384:512] and the scale of B[0, 384:512]`."""
-        return " and ".join(first_few(self._slices(*item), 3) for item in elements.items())
+        *others, last = [first_few(self._slices(*item), 3) for item in elements.items()] or [""]
+        return f"{', '.join(others)} and {last}" if others else last
 
     def _slices(self, name: str, flat: Indices) -> list[str]:
         unshuffle = getattr(self.hook, "unshuffle", lambda *_: None)

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipsmith.mismatch.comparison import Comparison
-from hipsmith.mismatch.dependence import Dependence, Pattern, judge_sources
+from hipsmith.mismatch.dependence import Dependence, judge_sources
 from hipsmith.mismatch.extent import DENSE, find_region, find_rounding
 from hipsmith.mismatch.inputs import Inputs
 from hipsmith.mismatch.permuted import find_permutation, find_transposition
 from hipsmith.mismatch.scaled import find_scaling
 from hipsmith.mismatch.wording import Mask
-from hipsmith.results.record import Finding
+from hipsmith.results.record import Finding, Pattern
 
 if TYPE_CHECKING:  # it needs the emulator, which a machine with a GPU may lack
     from hipsmith.mismatch.tracer import Tracer
@@ -56,7 +56,9 @@ class Mismatch:
         with np.errstate(all="ignore"):
             pattern, message = self._explain()
         if self._tracer is None or self._stores is None:
-            return Finding("mismatch", "error", message, file, line, ADVICE[pattern])
+            return Finding(
+                "mismatch", "error", message, file, line, ADVICE[pattern], pattern=pattern
+            )
         element = self._element
         if self._unstored.flat[element]:
             stored = np.flatnonzero(self._stores[:, LAUNCH] >= 0)
@@ -65,7 +67,7 @@ class Mismatch:
         elif self._name(element) not in message:
             message += f"; this line stored {self._name(element)}"
         found = self._tracer.finding(self._stores[element], message, ADVICE[pattern])
-        return dataclasses.replace(found)
+        return dataclasses.replace(found, pattern=pattern)
 
     def _explain(self) -> tuple[Pattern | None, str]:
         comparison, wrong = self._comparison, self._comparison.wrong

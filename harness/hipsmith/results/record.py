@@ -10,6 +10,7 @@ SCHEMA = 1
 CaseArgs = dict[str, int | str | bool | tuple[int, ...]]
 Severity = Literal["error", "warning"]
 Phase = Literal["test", "benchmark", "ranked"]
+Pattern = Literal["permuted", "scaled", "unread-input", "wrong-input", "region", "rounding"]
 Timing = Literal["measured", "leaderboard", "estimated"]
 
 SCORE_NAMES = {"geom": "geometric mean", "mean": "mean", "last": "last case"}  # by `ranking_by`
@@ -68,6 +69,7 @@ class Finding:
     wave: int | None = None
     lane: int | None = None
     count: int = 1  # repeats folded into this one; the place is that of the first
+    pattern: Pattern | None = None  # of a mismatch, where the evidence fits one
 
     def as_error(self) -> "Finding":
         return replace(self, severity="error")
