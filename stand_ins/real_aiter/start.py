@@ -39,9 +39,6 @@ def start(folder: Path, gpu) -> None:
     _provide("module_gemm_a4w4_asm", gemm_a4w4_asm=AssemblyGemm(gpu))
     sys.modules["cpp_extension"] = _builder(gpu)
     _import_without_tools("csrc.cpp_itfs.utils")
-    sys.path.insert(0, str(folder / "aiter/jit/utils"))
-    guard = sys.modules["aiter.jit.utils.torch_guard"] = importlib.import_module("torch_guard")
-    guard.torch_compile_guard = lambda *_, **__: lambda function: function
 
     _set_up_logging()
     for name in PRELOADED:

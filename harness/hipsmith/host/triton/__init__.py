@@ -80,7 +80,7 @@ class Triton(importlib.abc.MetaPathFinder):
         triton.runtime.driver._default = driver  # what `reset_active` goes back to
         self._autotuning = Autotuning(activity, compiler, lambda work: self.measure(work))
         printing.install(self._target)
-        cache.install(lambda: activity().submission)
+        cache.install(lambda: activity().submission, printing.sources())
 
 
 class _Loader(importlib.machinery.SourceFileLoader):

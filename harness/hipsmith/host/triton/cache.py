@@ -71,7 +71,7 @@ def lookup_only() -> Iterator[None]:
         _is_lookup.reset(token)
 
 
-def install(submission: Callable[[], Path]) -> None:
+def install(submission: Callable[[], Path], linked: list[bytes]) -> None:
     """Call it after all other changes to Triton: any later one is taken for the submission's."""
     for module in (triton.runtime.cache, triton.compiler.compiler, triton.runtime.autotuner):
         if hasattr(module, "triton_key"):
@@ -79,11 +79,12 @@ def install(submission: Callable[[], Path]) -> None:
     functions = list(_functions_of_triton())
 
     def context() -> list[str | bytes]:
-        parts: list[str | bytes] = [
+        settings = (
             f"{name}={value}"
             for name, value in sorted(os.environ.items())
             if name.startswith(_SETTINGS) and not name.endswith("_DIR")
-        ]
+        )
+        parts: list[str | bytes] = [*linked, *settings]
         # A file that patches the compiler shares no build with another.
         is_patched = any(vars(owner).get(name) is not value for owner, name, value in functions)
         if is_patched or getattr(triton.knobs.runtime, "add_stages_inspection_hook", None):

@@ -5,12 +5,17 @@ from typing import Any
 
 from triton._C.libtriton import amd, llvm
 
-from hipsmith.host.headers import header_flags, headers_key
+from hipsmith.host.headers import INCLUDE_DIR, header_flags, headers_key
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.cache import cached, content_key
 
 _SOURCE = Path(__file__).with_name("printf.hip")
+
+
+def sources() -> list[bytes]:
+    """What a kernel that prints is built from, besides its own code."""
+    return [file.read_bytes() for file in (_SOURCE, INCLUDE_DIR / "hipsmith" / "printf.h")]
 
 
 def install(target: Target) -> None:
@@ -28,6 +33,7 @@ def _library(target: Target) -> Path:
     flags = [
         *("-x", "hip", f"--offload-arch={target.architecture}", "-nogpuinc", "-nogpulib", "-O3"),
         *("-std=c++20", "--cuda-device-only", "-mcode-object-version=5", "-S", "-emit-llvm"),
+        "-fgpu-rdc",  # keeps the functions that no kernel of this file calls
         *header_flags(source, []),
         *clang.system_flags,
     ]
