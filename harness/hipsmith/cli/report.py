@@ -101,6 +101,7 @@ def _print_work(cases: list[CaseResult]) -> None:
     groups: dict[str, list[str]] = {}
     for case in cases:
         work = [f"ran {_tally(case.kernels)}" if case.kernels else "ran no kernel"]
+        work += [f"autotune picked {choice}" for choice in case.autotuned]
         if case.outside:
             work.append(f"left to torch or a stand-in: {_tally(case.outside)}")
         if case.kernels or case.outside:

@@ -99,6 +99,7 @@ class CaseResult:
     outside: list[str] = field(default_factory=list)  # work done by torch or a stand-in
     partial: bool = False  # the time leaves some of that work out
     margin_us: float | None = None  # to either side of an estimate, for 90% of real times
+    autotuned: list[str] = field(default_factory=list)  # the configurations that the model picked
 
     @property
     def range_us(self) -> tuple[float, float] | None:
