@@ -21,9 +21,9 @@ def _dimensions(size):
 class Device:
     """The kernels of one source. Declare them `extern "C"`, so that their names stay plain."""
 
-    def __init__(self, source, flags=()):
+    def __init__(self, source, flags=(), **options):
         self.memory = Memory()
-        self.program = Program(compile_kernels(source, flags), self.memory)
+        self.program = Program(compile_kernels(source, flags, **options), self.memory)
 
     def prepare(self, name, *arguments, grid=1, block=64, dynamic_lds=0):
         """Arrays go by pointer, Python ints as int32 and floats as float32."""

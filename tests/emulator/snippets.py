@@ -58,7 +58,8 @@ class State:
 class Snippets:
     """All of `texts` go into one kernel, so that the compiler runs once. `;` separates lines."""
 
-    def __init__(self, texts):
+    def __init__(self, texts, **options):
+        self._options = options
         self._texts = list(dict.fromkeys(texts))
 
     def launch(self, text, state, mask=ALL):
@@ -89,12 +90,15 @@ class Snippets:
                 "9:",
             ]
         code = "\\n".join([*lines, *_leave()]).replace('"', '\\"')
-        return Device(f"""
+        return Device(
+            f"""
             extern "C" __global__ void run(void* words, void* memory, long mask, int which) {{
               asm volatile("{code}" : : "{{s[24:25]}}"(words), "{{s[16:17]}}"(memory),
                   "{{s[26:27]}}"(mask), "{{s30}}"(which), "{{v100}}"(4 * threadIdx.x)
                   : "v127", "a63");
-            }}""")
+            }}""",
+            **self._options,
+        )
 
 
 def _rows(access):

@@ -21,6 +21,7 @@ from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.results.record import SCHEMA
 
 _LABEL_WIDTH = 12
+_NO_DISASSEMBLER = "cannot be run without rocm-llvm-python, which also holds the server's back end"
 _FAMILIES = {
     "matrix": r"v_s?mfma",
     "vector": r"v_",
@@ -63,6 +64,8 @@ def command(
         "popcorn": shutil.which("popcorn-cli") or shutil.which("popcorn"),
         "workspace": _workspace(workspace_path),
         "clang": None,
+        "back_end": None,
+        "disassembler": False,
         "instructions": [],
         "problems": [] if _installed("torch") else ["torch is not installed"],
     }
@@ -114,9 +117,13 @@ def _try_emulator(clang_path: Path | None, facts: dict[str, Any]) -> None:
     from hipsmith.emulator import Launch, Memory, Program, opcode_names
     from hipsmith.host import compile_kernels
     from hipsmith.toolchain import Clang
+    from hipsmith.toolchain.back_ends import find_back_end
+    from hipsmith.toolchain.rocm import RocmLlvm
 
     clang = Clang.find(clang_path)
     facts["clang"] = f"{clang.version} ({clang.command[0]})"
+    facts["back_end"] = find_back_end(clang).name
+    facts["disassembler"] = RocmLlvm.find() is not None
     warm_cache()
     facts["instructions"] = sorted(opcode_names())
     memory, sums = Memory(), np.zeros(64, np.float32)
@@ -141,6 +148,8 @@ def _print(facts: dict[str, Any], *, list_instructions: bool) -> None:
         "hipsmith": f"{facts['hipsmith']} on {facts['platform']}",
         "torch": facts["torch"] or "missing",
         "compiler": facts["clang"] or "missing",
+        "back end": facts["back_end"] or "missing",
+        ".co files": "can be run" if facts["disassembler"] else _NO_DISASSEMBLER,
         "GPU": facts["gpu"] or "none that torch can use, so submissions run on the emulator",
         "coverage": f"{len(facts['instructions'])} gfx950 instructions: {counts}",
         "cache": describe_cache(facts["cache"]),

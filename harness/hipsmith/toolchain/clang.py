@@ -64,9 +64,26 @@ def run_tool(command: Arguments, folder: Path | None = None) -> str:
     except subprocess.TimeoutExpired as error:
         raise CannotJudgeError(f"the compiler did not finish in {TIME_LIMIT} s") from error
     output = result.stdout.decode(errors="replace")
+    if result.returncode < 0:
+        output += f"\nit ended with status {result.returncode}, as after a crash"
     if result.returncode != 0:
         raise ToolError(output or f"it ended with status {result.returncode}")
     return output
+
+
+def split_llvm_options(flags: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The flags that are for clang itself, and the options that `-mllvm` hands on."""
+    own: list[str] = []
+    options = []
+    words = iter(flags)
+    for flag in words:
+        if flag == "-mllvm":
+            options.append(next(words, ""))
+        elif flag.startswith("-mllvm="):
+            options.append(flag.partition("=")[2])
+        else:
+            own.append(flag)
+    return own, options
 
 
 @functools.cache
@@ -85,6 +102,7 @@ class Clang:
     command: tuple[str, ...]
     version: str  # the first line of `--version`
     builtin_headers: Path
+    is_default: bool = False  # the user has not named it
 
     @staticmethod
     @functools.cache
@@ -102,7 +120,8 @@ class Clang:
         if banner is None:
             raise UsageError(f"--clang: {binary} is not clang; name ROCm's llvm/bin/clang++")
         if is_zig:
-            return Clang(command, banner[0], binary.resolve().parent / "lib" / "include")
+            headers = binary.resolve().parent / "lib" / "include"
+            return Clang(command, banner[0], headers, is_default=path is None)
         resources = Path(run_tool([*command, "-print-resource-dir"]).strip())
         return Clang(command, banner[0], resources / "include")
 

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from hipsmith.target import DEFAULT, Target
+from hipsmith.toolchain.back_ends import find_back_end
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, ToolError, link_shared
 from hipsmith.toolchain.code import DeviceCode
-from hipsmith.toolchain.listing import assembler_flags
 
 SOURCE_NAME = "source.hip"  # what messages and line tables call text before any `#line`
 
@@ -45,48 +44,53 @@ def compile_device(
 ) -> DeviceCode:
     """Compile HIP text. `headers_key` stands for the content of what it includes."""
     compiler = clang or Clang.find()
-    arguments = [*hip_flags(target), *flags, *compiler.system_flags, *_DEVICE_FLAGS]
+    back_end = find_back_end(compiler)
+    arguments = [*hip_flags(target), *flags, *compiler.system_flags, *_DEVICE_FLAGS, name]
+    if back_end.has_upstream_faults:
+        arguments.append("-DHIPSMITH_EXCHANGED_SELECTORS")  # for byte_select.h
     text = source.encode(errors="replace")
 
     def build(folder: Path) -> None:
         (folder / name).write_bytes(text)
         try:
-            output = compiler.run([*arguments, "-S", name, "-o", "device.s"], folder)
+            output = back_end.compile(arguments, folder, target)
         except ToolError as error:
-            raise ToolError(_split_output(error.output)[0]) from None
+            raise ToolError(_in_source_terms(_split_output(error.output)[0], folder)) from None
         (folder / "lowered.ll").write_bytes(_split_output(output)[1].encode())
-        try:
-            _assemble(compiler, folder, target)
-        except ToolError as error:
-            assembly = (folder / "device.s").read_bytes().decode(errors="replace")
-            raise ToolError(_in_source_terms(error.output, assembly)) from None
+        _link(folder)
 
-    key = content_key(compiler.version, headers_key, name, text, *arguments)
-    return replace(_load(cached("code", key, build), target), scales_are_bytes=True)
+    folder = cached("code", content_key(back_end.key, headers_key, text, *arguments), build)
+    return DeviceCode(
+        listing=(folder / "device.s").read_bytes().decode(errors="replace"),
+        code_object=(folder / "device.so").read_bytes(),
+        lowered_ir=(folder / "lowered.ll").read_bytes().decode(),
+        target=target,
+        scales_are_bytes=back_end.has_upstream_faults,
+    )
 
 
 def assemble(assembly: str, *, clang: Clang | None = None, target: Target = DEFAULT) -> DeviceCode:
     """Assemble hand-written text that holds its own kernel descriptors and metadata."""
-    compiler = clang or Clang.find()
+    back_end = find_back_end(clang or Clang.find())
 
     def build(folder: Path) -> None:
         (folder / "device.s").write_bytes(assembly.encode())
-        (folder / "lowered.ll").touch()
-        _assemble(compiler, folder, target)
+        back_end.assemble(folder, target)
+        _link(folder)
 
-    key = content_key(compiler.version, target.architecture, assembly)
-    return replace(_load(cached("code", key, build), target), compiled=False)
+    folder = cached("code", content_key(back_end.key, target.architecture, assembly), build)
+    return DeviceCode(assembly, (folder / "device.so").read_bytes(), target=target, compiled=False)
 
 
-def _assemble(clang: Clang, folder: Path, target: Target) -> None:
-    clang.run([*assembler_flags(target), "-filetype", "obj", "device.s", "-o", "device.o"], folder)
+def _link(folder: Path) -> None:
     link_shared(["--no-undefined", folder / "device.o"], folder / "device.so")
     (folder / "device.o").unlink()
 
 
-def _in_source_terms(output: str, assembly: str) -> str:
+def _in_source_terms(output: str, folder: Path) -> str:
     """Only the assembler reads inline assembly, and its messages name lines of its own input."""
-    lines = assembly.split("\n")
+    assembly = folder / "device.s"
+    lines = assembly.read_bytes().decode(errors="replace").split("\n") if assembly.exists() else []
 
     def at_source(message: re.Match[str]) -> str:
         before = lines[: int(message[1])]
@@ -95,7 +99,7 @@ def _in_source_terms(output: str, assembly: str) -> str:
         )
         return f"{place}: {message[2]}, in `{before[-1].strip()}`" if place else message[0]
 
-    return re.sub(r"(?m)^device\.s:(\d+):\d+: (.*)", at_source, output)
+    return re.sub(r"(?m)^(?:device\.s|<inline asm>):(\d+):\d+: (.*)", at_source, output)
 
 
 def _split_output(output: str) -> tuple[str, str]:
@@ -104,12 +108,3 @@ def _split_output(output: str) -> tuple[str, str]:
     dump = dumps[-1] if dumps else ""
     end = match.start() if (match := _IR_END.search(dump)) else len(dump)
     return before + dump[end:], dump[:end]
-
-
-def _load(folder: Path, target: Target) -> DeviceCode:
-    return DeviceCode(
-        listing=(folder / "device.s").read_bytes().decode(errors="replace"),
-        code_object=(folder / "device.so").read_bytes(),
-        lowered_ir=(folder / "lowered.ll").read_bytes().decode(),
-        target=target,
-    )

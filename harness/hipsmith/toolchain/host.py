@@ -9,7 +9,7 @@ from pathlib import Path
 from hipsmith.errors import CannotJudgeError
 from hipsmith.target import DEFAULT, Target
 from hipsmith.toolchain.cache import cached, content_key
-from hipsmith.toolchain.clang import Clang, link_shared, zig_folder
+from hipsmith.toolchain.clang import Clang, link_shared, split_llvm_options, zig_folder
 from hipsmith.toolchain.device import hip_flags
 from hipsmith.toolchain.library import compile_objects
 
@@ -69,7 +69,8 @@ def compile_host(
     # Without a unit id, every unit's embedded binary has the one name that the runtime defines.
     as_hip = [*hip_flags(target), "--cuda-host-only", "-fuse-cuid=none"]
     language = as_hip if is_hip else ["-x", "c++"]
-    arguments = [*language, *flags, *clang.system_flags, *_HOST_FLAGS]
+    own, _ = split_llvm_options(flags)  # they may be options that only ROCm's LLVM has
+    arguments = [*language, *own, *clang.system_flags, *_HOST_FLAGS]
     text = source.encode(errors="replace")
 
     def build(folder: Path) -> None:

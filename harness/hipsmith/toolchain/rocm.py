@@ -1,4 +1,4 @@
-"""ROCm's own LLVM, from the `rocm-llvm-python` wheel."""
+"""ROCm's own optimiser, back end, assembler and disassembler, from the `rocm-llvm-python` wheel."""
 
 import functools
 import importlib.util
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError
+from hipsmith.toolchain.cache import content_key
 from hipsmith.toolchain.clang import Arguments, ToolError, run_tool
 from hipsmith.toolchain.elf import Elf
 
@@ -27,13 +28,18 @@ class RocmLlvm:
     def find() -> "RocmLlvm | None":
         return None if os.environ.get(SWITCH) == "1" else _installed()
 
+    @functools.cached_property
+    def key(self) -> str:
+        """Stands for all that decides its output."""
+        return content_key(self.version, _PROGRAM.read_bytes())
+
     def disassemble(self, elf: Elf, folder: Path) -> Iterator[tuple[int, int, str]]:
         """The address, size and text of every instruction. `folder` is for scratch files."""
         image, output = folder / "image", folder / "instructions"
         image.write_bytes(elf.image)
         functions = (f"{each.address}:{each.size}" for each in elf.functions)
         try:
-            self._run(["disassemble", elf.architecture, image, output, *functions], folder)
+            self.run(["disassemble", elf.architecture, image, output, *functions], folder)
         except ToolError as error:
             raise CannotJudgeError(f"the disassembler failed: {error.output.strip()}") from None
         rows = [line.split(" ", 2) for line in output.read_text().splitlines()]
@@ -41,7 +47,7 @@ class RocmLlvm:
         output.unlink()
         return ((int(address), int(size), text) for address, size, text in rows)
 
-    def _run(self, arguments: Arguments, folder: Path) -> str:
+    def run(self, arguments: Arguments, folder: Path) -> str:
         return run_tool([sys.executable, "-I", "-S", _PROGRAM, self.library, *arguments], folder)
 
 

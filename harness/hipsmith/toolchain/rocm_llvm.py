@@ -3,6 +3,8 @@
 It is a process of its own because LLVM ends the process on a fatal error, and takes its options
 only once. It imports nothing of hipsmith, so that it starts at once.
 
+    rocm_llvm.py LIBRARY compile ARCHITECTURE LEVEL PASSES OPTION...  device.ll to device.s and .o
+    rocm_llvm.py LIBRARY assemble ARCHITECTURE                        device.s to device.o
     rocm_llvm.py LIBRARY disassemble ARCHITECTURE IMAGE OUTPUT ADDRESS:SIZE...
 """
 
@@ -13,6 +15,12 @@ from typing import Any
 
 _TRIPLE = b"amdgcn-amd-amdhsa"
 _PARTS = ("TargetInfos", "Targets", "TargetMCs", "AsmPrinters", "AsmParsers", "Disassemblers")
+_OPTIONAL_PASSES = ("LoopUnrolling", "LoopInterleaving", "LoopVectorization", "SLPVectorization")
+# llvm::cl::ParseCommandLineOptions. The C API's version of it passes over a wrong option.
+_PARSE_OPTIONS = "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamES2_b"
+_RESET_OPTIONS = "_ZN4llvm2cl25ResetAllOptionOccurrencesEv"
+_ASSEMBLY, _OBJECT = 0, 1  # LLVMCodeGenFileType
+_POSITION_INDEPENDENT, _DEFAULT_CODE_MODEL = 2, 0
 _BRANCHES = ("s_branch", "s_cbranch_", "s_call_")
 
 
@@ -28,6 +36,53 @@ class Llvm:
         function = self.library[f"LLVM{name}"]
         function.restype = ctypes.c_void_p
         return lambda *arguments: ctypes.c_void_p(function(*arguments))
+
+    def succeed(self, name: str, *arguments: Any) -> None:
+        """Call a function whose last parameter receives its error, and exit if there is one."""
+        message = ctypes.c_char_p()
+        if self.library[f"LLVM{name}"](*arguments, ctypes.byref(message)):
+            sys.exit(f"LLVM ERROR: {(message.value or b'').decode(errors='replace')}")
+
+    def machine(self, architecture: str, level: int) -> Any:
+        target = ctypes.c_void_p()
+        self.succeed("GetTargetFromTriple", _TRIPLE, ctypes.byref(target))
+        models = _POSITION_INDEPENDENT, _DEFAULT_CODE_MODEL
+        return self.CreateTargetMachine(target, _TRIPLE, architecture.encode(), b"", level, *models)
+
+
+def compile_ir(llvm: Llvm, architecture: str, level: str, passes: str, *options: str) -> None:
+    words = [each.encode() for each in ("-mllvm", *options)]
+    given = (ctypes.c_char_p * len(words))(*words)
+    llvm.library[_PARSE_OPTIONS](len(words), given, b"", ctypes.c_size_t(0), None, None, False)
+    machine = llvm.machine(architecture, int(level) if level.isdigit() else 2)
+    llvm.SetTargetMachineAsmVerbosity(machine, True)
+
+    text, module = ctypes.c_void_p(), ctypes.c_void_p()
+    llvm.succeed("CreateMemoryBufferWithContentsOfFile", b"device.ll", ctypes.byref(text))
+    llvm.succeed("ParseIRInContext", llvm.ContextCreate(), text, ctypes.byref(module))
+    llvm.SetModuleDataLayout(module, llvm.CreateTargetDataLayout(machine))
+
+    settings = llvm.CreatePassBuilderOptions()
+    for name in _OPTIONAL_PASSES:
+        getattr(llvm, f"PassBuilderOptionsSet{name}")(settings, name in passes.split(","))
+    # The verifier comes first, as this IR is from a newer LLVM.
+    if error := llvm.RunPasses(module, f"verify,default<O{level}>".encode(), machine, settings):
+        sys.exit(f"LLVM ERROR: {ctypes.string_at(llvm.GetErrorMessage(error)).decode()}")
+    llvm.succeed("TargetMachineEmitToFile", machine, module, b"device.s", _ASSEMBLY)
+    llvm.library[_RESET_OPTIONS]()
+    assemble(llvm, architecture)
+
+
+def assemble(llvm: Llvm, architecture: str) -> None:
+    """The C API reaches the assembler only by way of a module's own assembly text."""
+    with open("device.s", "rb") as file:  # noqa: PTH123
+        text = file.read()
+    machine = llvm.machine(architecture, 0)
+    module = llvm.ModuleCreateWithNameInContext(b"device.s", llvm.ContextCreate())
+    llvm.SetTarget(module, _TRIPLE)
+    llvm.SetModuleDataLayout(module, llvm.CreateTargetDataLayout(machine))
+    llvm.SetModuleInlineAsm2(module, text, ctypes.c_size_t(len(text)))
+    llvm.succeed("TargetMachineEmitToFile", machine, module, b"device.o", _OBJECT)
 
 
 def disassemble(llvm: Llvm, architecture: str, image: str, output: str, *functions: str) -> None:
@@ -65,4 +120,9 @@ def _instructions(llvm: Llvm, context: Any, code: bytes, address: int, end: int)
 
 if __name__ == "__main__":
     _, library, command, *rest = sys.argv
-    {"disassemble": disassemble}[command](Llvm(library), *rest)
+    commands: dict[str, Any] = {
+        "compile": compile_ir,
+        "assemble": assemble,
+        "disassemble": disassemble,
+    }
+    commands[command](Llvm(library), *rest)

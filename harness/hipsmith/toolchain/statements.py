@@ -16,7 +16,7 @@ from hipsmith.toolchain.elf import Elf
 from hipsmith.toolchain.listing import Listed, has_inline_assembly, read_listing
 from hipsmith.toolchain.rocm import DISTRIBUTION, RocmLlvm
 
-_READERS = ("statements", "listing", "dwarf", "elf", "rocm_llvm")
+_READERS = ("statements", "listing", "dwarf", "elf")
 _NOP = bytes.fromhex("000080bf")  # `s_nop 0`, with which the assembler pads
 
 
@@ -58,7 +58,7 @@ def read_statements(
         ]
         (folder / "statements").write_bytes(msgspec.msgpack.encode([list(numbers), rows]))
 
-    key = content_key(_readers_key(), llvm.version if llvm else "", data, assembly, str(compiled))
+    key = content_key(_readers_key(), llvm.key if llvm else "", data, assembly, str(compiled))
     packed = (cached("statements", key, build) / "statements").read_bytes()
     locations, rows = msgspec.msgpack.decode(packed, type=_Stored)
     return [Statement(*row[:4], locations[row[4]], *row[5:]) for row in rows]

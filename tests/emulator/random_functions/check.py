@@ -10,9 +10,7 @@ import numpy as np
 from emulator.random_functions.source import VARIABLES, WAVES, program
 from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.errors import CannotJudgeError
-from hipsmith.target import MI355X
-from hipsmith.toolchain import Clang, ToolError, assemble, build_library
-from hipsmith.toolchain.device import hip_flags
+from hipsmith.toolchain import Clang, ToolError, build_library, compile_device
 
 _FLAGS = ("-std=c++20", "-ffp-contract=off", "-w")
 _LANES = 64 * WAVES
@@ -56,19 +54,7 @@ def _compare_level(seeds, level, expected, clang):
 
 
 def compile_for_device(source, level, clang):
-    """Without the line tables that `compile_device` adds, which would take a third of the time."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "a.hip").write_text(source)
-        options = [
-            *hip_flags(MI355X),
-            *_FLAGS,
-            level,
-            "--cuda-device-only",
-            "-fno-crash-diagnostics",
-        ]
-        clang.run([*options, "-S", "a.hip", "-o", "a.s"], folder)
-        return assemble((folder / "a.s").read_text(), clang=clang)
+    return compile_device(source, [*_FLAGS, level, "-fno-crash-diagnostics"], clang=clang)
 
 
 def _inputs(seed):

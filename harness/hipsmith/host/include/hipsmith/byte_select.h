@@ -1,16 +1,13 @@
 // Before version 22, upstream clang exchanges byte selectors 1 and 2 of the conversions that widen
 // one byte (llvm-project pull request 151286). Exchanging them first gives the documented result.
-// AMD's own clang is left as it is, so `--clang` shows what that compiler really does.
+// ROCm's back end is right, so hipsmith defines the macro below only when it compiles without that.
 #pragma once
 
-#if __clang_major__ < 22
+#ifdef HIPSMITH_EXCHANGED_SELECTORS
 
 namespace hipsmith {
 
-constexpr int byte_select(int byte) {
-  const bool is_amds = __VERSION__[0] == 'A';
-  return is_amds ? byte : byte >> 1 | (byte & 1) << 1;
-}
+constexpr int byte_select(int byte) { return byte >> 1 | (byte & 1) << 1; }
 
 }  // namespace hipsmith
 

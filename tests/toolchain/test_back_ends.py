@@ -1,0 +1,93 @@
+"""ROCm's back end takes a file's flags as the server would, and the fallback says what it is."""
+
+import json
+
+import numpy as np
+import pytest
+from device import Device
+from hipsmith.host import compile_kernels
+from hipsmith.toolchain import ToolError
+from hipsmith.toolchain.rocm import SWITCH, RocmLlvm
+from workspaces import invoke
+
+pytestmark = pytest.mark.skipif(not RocmLlvm.find(), reason="ROCm's LLVM has no wheel here")
+
+SUM = "float sum = 0; for (int i = 0; i < 8; ++i) sum += p[i] / p[9]; p[threadIdx.x] = sum;"
+WIDEN = "\n".join(
+    f"p[{byte}] = __builtin_amdgcn_cvt_scalef32_pk_f32_fp4(0x05040302 + (int)p[7], 1, {byte})[0];"
+    for byte in range(4)
+)
+
+
+def kernel(body):
+    return f'extern "C" __global__ void k(float* p) {{\n{body}\n}}'
+
+
+def text(body, *flags):
+    return "\n".join(each.text for each in compile_kernels(kernel(body), flags).statements)
+
+
+@pytest.mark.parametrize(
+    ("flags", "sign"),
+    [
+        (["-O0"], "scratch_store"),
+        (["-O3", "-O1"], "s_cbranch"),
+        (["-fno-unroll-loops"], "s_cbranch"),
+        (["-mllvm", "-unroll-threshold=0", "-mllvm", "-unroll-max-count=1"], "s_cbranch"),
+        (["-mllvm", "-amdgpu-kernarg-preload-count=2"], "s_nop 0\ns_nop 0\ns_nop 0\ns_nop 0"),
+    ],
+)
+def test_a_files_flags_reach_the_optimiser(flags, sign):
+    assert sign in text(SUM, *flags) and sign not in text(SUM)
+
+
+def test_fast_math_reaches_it_too():
+    assert "v_div_fixup" in text(SUM) and "v_div_fixup" not in text(SUM, "-ffast-math")
+
+
+def test_an_option_that_only_amds_llvm_has_is_taken_and_odd_characters_survive():
+    flags = ["-mllvm", "-amdgpu-coerce-illegal-types=1", '-DTEXT="a$b `c`\\n"']
+    assert "v_mov_b32_e32 v1, 0x41100000" in text("*p = sizeof(TEXT);", *flags)
+
+
+@pytest.mark.parametrize(
+    ("body", "flags", "message"),
+    [
+        ("", ["-mllvm", "-amdgpu-early-inline"], "refuses an -mllvm flag: there is no option"),
+        ("", ["-mllvm", "-unroll-threshold=many"], "refuses an -mllvm flag: .*'many'"),
+        ('asm volatile("; %0" :: "{v300}"(*p));', [], r"source.hip:2:1: error: couldn't allocate"),
+        ("__shared__ float a[50000]; a[(int)*p] = 1; *p = a[3];", [], r"hip:1:\d: error: local m"),
+        (
+            'asm("v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[4:11], v[4:11], 0, s1, v5");',
+            [],
+            "source.hip:2:1: error: invalid operand",
+        ),
+    ],
+)
+def test_its_errors_come_in_clangs_form_at_the_sources_line(body, flags, message):
+    with pytest.raises(ToolError, match=message):
+        text(body, *flags)
+
+
+def test_a_fatal_error_in_it_ends_only_its_own_process():
+    with pytest.raises(ToolError, match=r"LLVM ERROR(?s:.*)ended with status -\d+"):
+        text(SUM, "-mllvm", "-start-after=no-such-pass")
+
+
+@pytest.mark.parametrize("without_rocm", ["0", "1"])
+def test_each_byte_selector_picks_its_byte_under_both(without_rocm, monkeypatch):
+    monkeypatch.setenv(SWITCH, without_rocm)
+    device, values = Device(kernel(WIDEN)), np.zeros(8, np.float32)
+    device.run("k", values, block=1)
+    assert values[:4].tolist() == [1, 1.5, 2, 3]
+    assert device.program.code.scales_are_bytes == (without_rocm == "1")
+
+
+@pytest.mark.parametrize("without_rocm", ["0", "1"])
+def test_the_record_names_the_back_end_and_warns_of_the_fallback(without_rocm, monkeypatch):
+    monkeypatch.setenv(SWITCH, without_rocm)
+    done = invoke(None, "eval", "baseline", "--case", "m=8,n=64,k=512", "--json")
+    record, is_fallback = json.loads(done.stdout), without_rocm == "1"
+    assert done.exit_code == 0
+    assert ("ROCm 7.1" in record["versions"]["back end"]) != is_fallback
+    assert done.stdout.count("not by the server's") == is_fallback
