@@ -67,6 +67,11 @@ class Activity:
                 return
         self.findings.append(finding)
 
+    def add_once(self, finding: Finding) -> None:
+        """For a warning about this machine, which has no repeats to count."""
+        if finding not in self.findings:
+            self.findings.append(finding)
+
     def did_outside(self, work: str, transfer: Transfer | None = None) -> None:
         if work not in self.outside:
             self.outside.append(work)

@@ -98,9 +98,8 @@ class Session:
     def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
         if not self._is_submission():
             return function()
-        findings = self.device.activity.findings
-        if (caveat := self._stand_ins.caveat(work)) and caveat not in findings:
-            findings.append(caveat)
+        if caveat := self._stand_ins.caveat(work):
+            self.device.activity.add_once(caveat)
         return self.tensors.stand_in(work, function, arguments)
 
     def lacks_stand_in(self, name: str) -> NoReturn:

@@ -55,7 +55,7 @@ class Triton(importlib.abc.MetaPathFinder):
         activity = self._device().activity
         activity.explain(error, CannotJudgeError(f"this file needs Triton: run {INSTALL}"))
         message = "Triton is not installed here, though the server has it"
-        activity.add(Finding("environment", "warning", message, advice=f"run {INSTALL}"))
+        activity.add_once(Finding("environment", "warning", message, advice=f"run {INSTALL}"))
 
     def _connect(self) -> None:
         import triton
@@ -74,7 +74,7 @@ class Triton(importlib.abc.MetaPathFinder):
                 file = lasting(file)
             return SUBMISSION if file == str(activity().submission) else file
 
-        compiler = Compiler(activity, FileNames(rename), _caveat(triton.__version__, self._target))
+        compiler = Compiler(activity, FileNames(rename), self._target)
         driver = Driver(self._device, self._target, compiler.assembly)
         triton.runtime.driver.set_active(driver)
         triton.runtime.driver._default = driver  # what `reset_active` goes back to
@@ -96,11 +96,3 @@ class _Loader(importlib.machinery.SourceFileLoader):
 def _untimed(work: Callable[[], object]) -> float:
     work()
     return 1.0
-
-
-def _caveat(version: str, target: Target) -> Finding | None:
-    if not target.software or version.split(".")[:2] == target.software.triton.split(".")[:2]:
-        return None
-    message = f"Triton is {version} here and {target.software.triton} on the server"
-    advice = f"code, errors and times may differ; run pip install triton=={target.software.triton}"
-    return Finding("environment", "warning", message, advice=advice)

@@ -24,6 +24,7 @@ from hipsmith.host.triton.errors import back_end_error, front_end_error
 from hipsmith.host.triton.progress import Progress
 from hipsmith.host.triton.sources import FileNames, PythonSources
 from hipsmith.results.record import Finding
+from hipsmith.target import Target
 
 Job = Callable[[], Any]
 
@@ -43,11 +44,8 @@ class _Deferred(BaseException):
 class Compiler:
     """Takes the place of `triton.compile`. A child builds into the cache, and the caller reads."""
 
-    def __init__(
-        self, activity: Callable[[], Activity], names: FileNames, caveat: Finding | None
-    ) -> None:
-        """`caveat` is a warning for every file that compiles a kernel."""
-        self._activity, self._names, self._caveat = activity, names, caveat
+    def __init__(self, activity: Callable[[], Activity], names: FileNames, target: Target) -> None:
+        self._activity, self._names, self._software = activity, names, target.software
         self.assembly: dict[bytes, str] = {}  # the text of each code object
         self._original = triton.compiler.compile
         self._failures: dict[str, _Failure] = {}  # from `compile_together`, not yet raised
@@ -56,8 +54,7 @@ class Compiler:
             module.compile = self.compile
 
     def compile(self, *arguments: Any, **named: Any) -> Any:
-        if self._caveat and self._caveat not in self._activity().findings:
-            self._activity().findings.append(self._caveat)
+        self._check_version()
         compiled = self._result(functools.partial(self._original, *arguments, **named))
         self.assembly[compiled.kernel] = compiled.asm.get("amdgcn", "")
         return compiled
@@ -90,6 +87,13 @@ class Compiler:
         finally:
             self._deferred = None
         self._run(jobs, Progress(f"compiling the configurations of {name}", len(jobs)))
+
+    def _check_version(self) -> None:
+        ours, theirs = triton.__version__, self._software and self._software.triton
+        if theirs and ours.split(".")[:2] != theirs.split(".")[:2]:
+            message = f"Triton is {ours} here and {theirs} on the server"
+            advice = f"code, errors and times may differ; run pip install triton=={theirs}"
+            self._activity().add_once(Finding("environment", "warning", message, advice=advice))
 
     def _run(self, jobs: dict[str, Job], progress: Progress | None) -> None:
         activity = self._activity()
