@@ -5,7 +5,6 @@ import dataclasses
 import hashlib
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,8 @@ import click
 from hipsmith.cli.comparison import print_comparison
 from hipsmith.cli.explanation import explain_sides, print_explanations
 from hipsmith.cli.merging import merge_sides, print_merged
-from hipsmith.cli.options import json_option, workspace_option
-from hipsmith.cli.output import print_json, say
+from hipsmith.cli.options import export_option, json_option, workspace_option
+from hipsmith.cli.output import print_json, say, write_export
 from hipsmith.cli.records import open_history, timing_option, warn
 from hipsmith.errors import HipsmithError, UsageError
 from hipsmith.files import read_text, write_atomically
@@ -27,11 +26,6 @@ from hipsmith.results.gate import check_regression
 from hipsmith.results.lookup import MAX_SOURCE_BYTES, Lookup, file_hash, is_record_file
 from hipsmith.results.store import Store
 from hipsmith.workspace import Workspace
-
-
-def _export_option(name: str, what: str) -> Callable[[Any], Any]:
-    kind = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
-    return click.option(f"--{name}", type=kind, help=f"Write {what}; - for stdout.")
 
 
 def _percent(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -69,9 +63,9 @@ def _percent(context: click.Context, parameter: click.Parameter, text: str | Non
 )
 @click.option("--force", is_flag=True, help="Let --write-recipe and --merge replace a file.")
 @click.option("--explain", is_flag=True, help="Profile the sides, and show what differs.")
-@_export_option("csv", "CSV")
-@_export_option("markdown", "Markdown")
-@_export_option("html", "a self-contained report with plots")
+@export_option("csv", "CSV")
+@export_option("markdown", "Markdown")
+@export_option("html", "a self-contained report with plots")
 @json_option
 @workspace_option
 def command(
@@ -198,21 +192,13 @@ def _benched_recipe(side: Side, workspace: Workspace) -> str:
 
 def _export(comparison: Comparison, form: str, path: Path) -> None:
     if form == "html":
-        from hipsmith.results.page import as_html  # Jinja is slow to import
+        from hipsmith.pages.comparison import comparison_page  # Jinja is slow to import
 
-        data = as_html(comparison).encode()
+        data = comparison_page(comparison).encode()
     else:
         data = {"csv": export.as_csv, "markdown": export.as_markdown}[form](comparison).encode()
-    if str(path) == "-":
-        click.echo(data, nl=False)
-        return
     # Excel takes a file without the mark for the local code page.
-    mark = codecs.BOM_UTF8 if form == "csv" and not data.isascii() else b""
-    if path.exists() and not path.is_file():  # such as /dev/stdout, which a rename would replace
-        path.write_bytes(data)
-    else:
-        write_atomically(path.resolve(), mark + data)
-    say(f"wrote {path}", stderr=True)
+    write_export(path, data, mark=codecs.BOM_UTF8 if form == "csv" and not data.isascii() else b"")
 
 
 def _finish(comparison: Comparison, fail_above: float | None, more: dict[str, Any] | None) -> None:

@@ -63,6 +63,20 @@ clang_option = click.option(
 
 strict_option = click.option("--strict", is_flag=True, help="Treat every warning as an error.")
 
+
+def export_option(name: str, what: str) -> Callable[[Command], Command]:
+    kind = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+    return click.option(
+        f"--{name}", type=kind, callback=_no_source, help=f"Write {what}; - for stdout."
+    )
+
+
+def _no_source(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() in (".py", ".yaml", ".yml", ".hip", ".cu", ".h"):
+        raise click.BadParameter(f"{path} is named like source code, which this would overwrite.")
+    return path
+
+
 _RUN_OPTIONS = (
     click.option(
         "--backend",

@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.text import Text
 
 from hipsmith.errors import HipsmithError, SubmissionError
+from hipsmith.files import write_atomically
 from hipsmith.results.record import SCHEMA
 from hipsmith.results.wording import printable
 
@@ -67,6 +68,18 @@ def say(*pieces: str | Text, stderr: bool = False) -> None:
 
 def print_json(value: dict[str, Any]) -> None:
     click.echo(json.dumps(value, allow_nan=False))
+
+
+def write_export(path: Path, data: bytes, mark: bytes = b"") -> None:
+    """To a file, or to stdout for `-`. Only a regular file gets the byte order `mark`."""
+    if str(path) == "-":
+        click.echo(data, nl=False)
+        return
+    if path.exists() and not path.is_file():  # such as /dev/stdout, which a rename would replace
+        path.write_bytes(data)
+    else:
+        write_atomically(path.resolve(), mark + data)
+    say(f"wrote {path}", stderr=True)
 
 
 def print_error(error: HipsmithError, *, as_json: bool) -> None:

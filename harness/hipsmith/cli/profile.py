@@ -11,11 +11,12 @@ import click
 from hipsmith.cli.options import (
     case_option,
     complete_submission,
+    export_option,
     json_option,
     run_options,
     workspace_option,
 )
-from hipsmith.cli.output import plain, print_json, progress, relay, say
+from hipsmith.cli.output import plain, print_json, progress, relay, say, write_export
 from hipsmith.cli.report import print_record
 from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.files import write_atomically
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Write a timeline of the waves, which ui.perfetto.dev opens.",
 )
+@export_option("html", "a self-contained page: source, assembly and timeline")
 @run_options
 @workspace_option
 @json_option
@@ -45,6 +47,7 @@ def command(
     case_specs: tuple[str, ...],
     asm: bool,
     trace_path: Path | None,
+    html: Path | None,
     options: Options,
     workspace_path: Path | None,
     as_json: bool,
@@ -66,7 +69,11 @@ def command(
         raise UsageError(
             f"--trace would overwrite source code; name a .json file, not {trace_path}"
         )
-    options = dataclasses.replace(options, backend="emu", profile=True, timeline=bool(trace_path))
+    if str(html) == "-" and as_json:
+        raise UsageError("only one format can go to stdout")
+    options = dataclasses.replace(
+        options, backend="emu", profile=True, timeline=bool(trace_path or html)
+    )
     workspace = Workspace.find(workspace_path)
     cases = [workspace.parse_case(spec) for spec in case_specs] or None
     with progress() as step, Session(workspace, options, progress=step, log=relay) as session:
@@ -81,6 +88,12 @@ def command(
     if trace_path and profiled:
         events = timeline({shape_of(case.args): profile for case, profile in profiled})
         write_atomically(trace_path, json.dumps(events, separators=(",", ":")))
+    if html and profiled:
+        from hipsmith.pages.profile import profile_page
+
+        write_export(html, profile_page(record, profiled, workspace.relative).encode())
+        if str(html) == "-":
+            sys.exit(record.exit_code)
     if as_json:
         print_json(_as_json(record, session.profiles, asm=asm))
         sys.exit(record.exit_code)

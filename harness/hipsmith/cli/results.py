@@ -7,8 +7,8 @@ from typing import Any
 import click
 from rich.text import Text
 
-from hipsmith.cli.options import json_option, workspace_option
-from hipsmith.cli.output import plain, print_json, say
+from hipsmith.cli.options import export_option, json_option, workspace_option
+from hipsmith.cli.output import plain, print_json, say, write_export
 from hipsmith.cli.records import aligned, open_history, timing_option
 from hipsmith.errors import UsageError
 from hipsmith.files import write_atomically
@@ -39,6 +39,7 @@ _VERDICTS = {0: ("passed", "green"), 1: ("failed", "red"), 3: ("not judged", "ye
     help="Where --restore writes.  [default: NAME-ID.py]",
 )
 @click.option("--force", is_flag=True, help="Let --restore replace a file.")
+@export_option("html", "a self-contained page that plots the history")
 @json_option
 @workspace_option
 def command(
@@ -48,6 +49,7 @@ def command(
     restore: str | None,
     output: Path | None,
     force: bool,
+    html: Path | None,
     as_json: bool,
     workspace_path: Path | None,
 ) -> None:
@@ -55,6 +57,8 @@ def command(
 
     Leaderboard times, measured times and estimates are ranked apart.
     """
+    if str(html) == "-" and as_json:
+        raise UsageError("only one format can go to stdout")
     workspace = Workspace.find(workspace_path)
     lookup, skipped = open_history(workspace)
     if restore is not None:
@@ -70,10 +74,16 @@ def command(
         if (not names or entry.file in wanted) and timing in (None, entry.timing)
     ]
     groups = group_history(entries, workspace.name, workspace.benchmarks)
+    if html:
+        from hipsmith.pages.history import history_page
+
+        write_export(html, history_page(workspace.name, groups).encode())
     if as_json:
         listed = [(each, group) for group in groups for each in group.entries[: limit or None]]
         records = [_entry_json(entry, group, workspace) for entry, group in listed]
         print_json({"schema": SCHEMA, "records": records, "skipped": skipped})
+    elif html:
+        return
     elif not groups:
         say("No record matches." if lookup.entries else "No records yet: run `hipsmith bench`.")
     else:

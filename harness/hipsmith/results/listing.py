@@ -14,6 +14,7 @@ _TRUST = ["leaderboard", "measured", "estimated", None]
 class Group:
     title: str
     entries: list[Entry]
+    is_ranked: bool = True  # False for the runs without a score
 
 
 def group_history(
@@ -39,7 +40,8 @@ def group_history(
         Group(key[-1], sorted(groups[key], key=lambda entry: entry.score_us or 0))
         for key in sorted(groups)
     ]
-    return ranked + ([Group("failed, or without a time", unscored[::-1])] if unscored else [])
+    rest = Group("failed, or without a time", unscored[::-1], is_ranked=False)
+    return [*ranked, rest] if unscored else ranked
 
 
 def _spell(shapes: list[str], benchmarks: list[CaseArgs]) -> str:

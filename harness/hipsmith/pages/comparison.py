@@ -1,45 +1,14 @@
-"""A comparison as one HTML file: no script, and nothing fetched.
+"""A comparison as a page: tables, and plots of ratios, times and samples."""
 
-The plots are inline SVG placed in percentages, so they fit any width; this module does their
-arithmetic, and page.html their markup.
-"""
-
-import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import resources
 
-import jinja2
-
-from hipsmith import __version__
+from hipsmith.pages.page import Axis, render
 from hipsmith.results import wording
 from hipsmith.results.compare import Comparison, Row
 
 _BINS = 48
 _SHOWN_SHARE = 0.97
-_STEPS = (1, 2, 5, 10)
-
-
-@dataclass(frozen=True)
-class Axis:
-    """A linear scale that starts and ends on round numbers."""
-
-    ticks: list[float]
-
-    @classmethod
-    def covering(cls, values: Sequence[float]) -> "Axis":
-        low, high = min(values), max(values)
-        rough = max(high - low, high / 50) / 5
-        unit = 10 ** math.floor(math.log10(rough))
-        step = next(unit * factor for factor in _STEPS if unit * factor * 1.001 >= rough)
-        first = math.floor(low / step)
-        last = max(math.ceil(high / step), first + 1)
-        return cls([index * step for index in range(first, last + 1)])
-
-    def at(self, value: float) -> float:
-        """The place of `value`, in percent of the width."""
-        return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
 
 
 @dataclass(frozen=True)
@@ -51,19 +20,14 @@ class Histogram:
     bars: list[list[tuple[float, float]]]
 
 
-def as_html(comparison: Comparison) -> str:
-    environment = jinja2.Environment(
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    template = resources.files("hipsmith.results").joinpath("page.html").read_text("utf-8")
+def comparison_page(comparison: Comparison) -> str:
     rows = [*comparison.rows, comparison.score]
     cells = [cell for row in rows for cell in row.cells]
     times = [max(cell.time.range_us or [cell.time.mean_us]) for cell in cells if cell.time]
     ratios = [end for c in cells if c.ratio for end in c.ratio.interval or [c.ratio.value]]
-    page = environment.from_string(template).render(
+    return render(
+        "comparison.html",
+        " vs ".join(side.label for side in comparison.sides),
         comparison=comparison,
         rows=rows,
         wording=wording,
@@ -71,9 +35,7 @@ def as_html(comparison: Comparison) -> str:
         ratio_axis=Axis.covering([0.98, 1.02, *ratios]),
         histograms=[_histogram(row) for row in rows if any(c.samples_us for c in row.cells)],
         bin_width=100 / _BINS,
-        version=__version__,
     )
-    return wording.printable(page) + "\n"
 
 
 def _histogram(row: Row) -> Histogram:
