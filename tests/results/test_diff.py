@@ -233,6 +233,17 @@ class Page(HTMLParser):
         self.text += data
 
 
+def test_the_history_s_page_plots_each_kind_of_time_apart(desk):
+    failed = record("broken")
+    failed.cases[0].passed = False
+    desk.keep(record(HOSTILE), record("b", scale=0.5), record("c", timing="measured"), failed)
+    page = Page(desk.run("results", "--html", "-").stdout)
+    assert (page.tags.count("svg"), page.tags.count("circle")) == (2, 3)
+    assert HOSTILE.replace("\x1b", r"\x1b") in page.text and "script" not in page.tags
+    assert f"{record('c').score_us:.2f} µs measured" in page.text
+    assert desk.run("results", "--html", "mine.py").exit_code == 2
+
+
 def test_exports_agree_and_keep_a_name_as_text(desk):
     rng = random.Random(1)
     files = desk.keep(measured("a", rng), measured(HOSTILE, rng, scale=2))

@@ -1,6 +1,7 @@
 """`profile` and `calibrate`, and the estimates that `bench` and `diff` show, on a small task."""
 
 import json
+import re
 from collections import defaultdict
 
 import pytest
@@ -81,16 +82,23 @@ def test_the_report_names_what_to_change_and_where(workspace):
 
 
 def test_json_and_the_timeline(workspace, tmp_path):
-    trace = tmp_path / "waves.json"
+    trace, html = tmp_path / "waves.json", tmp_path / "profile.html"
+    outputs = "--trace", trace, "--html", html
     cases = ("--case", "size=4096", "--case", "size=300", "--case", "size=1024")
     path = submission(workspace, "plain")  # wrong unless the size is a multiple of 256
-    document = answer(workspace, "profile", path, *cases, "--trace", trace, exit_code=1)
+    document = answer(workspace, "profile", path, *cases, *outputs, exit_code=1)
     assert document["timing"] == "estimated"
     assert [bool(case["profile"]) for case in document["cases"]] == [True, False, True]
     (kernel,) = document["cases"][0]["profile"]["kernels"]
     assert (kernel["name"], kernel["waves"], kernel["bytes"]["read"]) == ("add", 64, 32768)
     assert 4.36 + kernel["added_us"] == pytest.approx(document["cases"][0]["mean_us"], abs=1e-3)
     assert "assembly" not in kernel and "spans" not in kernel
+
+    page = html.read_text()
+    assert page.count('<svg class="waves"') == 2 and "global_load_dword" in page
+    assert "threadIdx.x" in page and "<script" not in page
+    links = set(re.findall(r'href="(.*?)"', page))
+    assert links and all(f'id="{link.removeprefix("#")}"' in page for link in links)
 
     slices = [each for each in json.loads(trace.read_text())["traceEvents"] if each["ph"] == "X"]
     assert sum(each["name"].startswith("workgroup") for each in slices) == 64 + 16

@@ -1,7 +1,6 @@
 """The figures that explain why one submission is faster than another."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -55,7 +54,6 @@ def _figures(profile: Profile) -> dict[str, dict[str, Figure]]:
     if not kernels:
         return {"launch": {"kernels": "none"}}
     running = sum(each.running_us for each in kernels)
-    instructions = sum((Counter(each.instructions) for each in kernels), Counter[str]())
 
     def most(field: str) -> int:
         return max(int(getattr(each.resources, field)) for each in kernels)
@@ -89,6 +87,9 @@ def _figures(profile: Profile) -> dict[str, dict[str, Figure]]:
             "written": moved("written"),
             "through LDS": moved("lds"),
         },
-        "instructions": {unit.replace("_", " "): count for unit, count in instructions.items()},
+        "instructions": {
+            unit.replace("_", " "): sum(each.instructions[unit] for each in kernels)
+            for unit in kernels[0].instructions
+        },
         "stalls": {"all": round(running, 2), **{STATES[each]: spent(each) for each in STATES}},
     }
