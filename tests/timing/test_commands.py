@@ -88,20 +88,20 @@ def test_json_and_the_timeline(workspace, tmp_path):
     path = submission(workspace, "plain")  # wrong unless the size is a multiple of 256
     document = answer(workspace, "profile", path, *cases, *outputs, exit_code=1)
     assert document["timing"] == "estimated"
-    assert [bool(case["profile"]) for case in document["cases"]] == [True, False, True]
+    assert [bool(case["profile"]) for case in document["cases"]] == [True, True, True]
     (kernel,) = document["cases"][0]["profile"]["kernels"]
     assert (kernel["name"], kernel["waves"], kernel["bytes"]["read"]) == ("add", 64, 32768)
     assert 4.36 + kernel["added_us"] == pytest.approx(document["cases"][0]["mean_us"], abs=1e-3)
     assert "assembly" not in kernel and "spans" not in kernel
 
     page = html.read_text()
-    assert page.count('<svg class="waves"') == 2 and "global_load_dword" in page
+    assert page.count('<svg class="waves"') == 3 and "global_load_dword" in page
     assert "threadIdx.x" in page and "<script" not in page
     links = set(re.findall(r'href="(.*?)"', page))
     assert links and all(f'id="{link.removeprefix("#")}"' in page for link in links)
 
     slices = [each for each in json.loads(trace.read_text())["traceEvents"] if each["ph"] == "X"]
-    assert sum(each["name"].startswith("workgroup") for each in slices) == 64 + 16
+    assert sum(each["name"].startswith("workgroup") for each in slices) == 64 + 4 + 16
     assert any(each["name"] == "waiting for loads" for each in slices)
     # Perfetto drops slices of one track that overlap without nesting.
     open_until = defaultdict(list)
