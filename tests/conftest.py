@@ -8,6 +8,8 @@ for name in ("COLUMNS", "LINES", "FORCE_COLOR", "NO_COLOR"):
     os.environ.pop(name, None)
     os.unsetenv(name)  # readline sets the first two behind os.environ's back
 
+os.environ.pop("HIPSMITH_AITER", None)  # tests that want a checkout bring their own
+
 # Idle threads of torch would spin, and take the cores from the other test processes.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
