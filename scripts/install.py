@@ -55,10 +55,16 @@ def main(folder: Path) -> None:
     if has_torch:
         print("Keeping your ROCm or CUDA build of torch.", flush=True)
     install = [str(python), "-m", "pip", "install"]
+    # A GPU build of torch pins a Triton of its own, so pip would refuse the two together.
+    before, triton, after = re.split(r"(?m)^(triton==.*)\n", pinned(with_torch=not has_torch))
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as requirements:
-        requirements.write(pinned(with_torch=not has_torch))
+        requirements.write(before + after)
         requirements.flush()
         subprocess.run([*install, "--requirement", requirements.name], check=True)
+    if has_torch and ask(python, "import triton; print(triton.__version__)"):
+        print("Keeping the Triton that came with it.", flush=True)
+    else:
+        subprocess.run([*install, "--no-deps", triton], check=True)
     subprocess.run([*install, "--no-deps", "--no-build-isolation", "--editable", ROOT], check=True)
     # Pip does this for every other package. Where Python may not cache bytecode, no run would.
     subprocess.run([python, "-m", "compileall", "-q", ROOT / "harness"], check=True)

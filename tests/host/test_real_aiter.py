@@ -19,7 +19,7 @@ struct Slots { unsigned words[93]; };
 #define TILE(name, rows) extern "C" __global__ void name(Slots slots) { \\
   unsigned* out = (unsigned*)(slots.words[0] | uint64_t(slots.words[1]) << 32); \\
   const unsigned seen[] = {rows, slots.words[56], slots.words[60], slots.words[64], gridDim.x}; \\
-  if (blockIdx.x + blockIdx.y + threadIdx.x == 0) for (int at = 0; at < 5; ++at) out[at] = seen[at]; }
+  if (blockIdx.x + blockIdx.y == 0 && threadIdx.x < 5) out[threadIdx.x] = seen[threadIdx.x]; }
 TILE(small, 32) TILE(large, 256)
 """
 
@@ -89,10 +89,12 @@ WRITES = """
 import glob, os, pathlib, subprocess
 os.environ["AITER_SETTING"] = "too late"
 configs = "/home/runner/aiter/aiter/configs"
-assert os.listdir(configs) == ["tuned.json"] and open(f"{configs}/tuned.json").read() == "as shipped"
+assert os.listdir(configs) == ["tuned.json"]
+assert open(f"{configs}/tuned.json").read() == "as shipped"
 pathlib.Path(configs, "tuned.json").write_text("mine")
 os.makedirs(f"{configs}/more/deeper")
-subprocess.run(f"cp {configs}/*.json {configs}/more; rm /home/runner/aiter/hsa/*/*/*.co", shell=True)
+subprocess.run(f"cp {configs}/*.json {configs}/more", shell=True)
+os.system("rm /home/runner/aiter/hsa/*/*/*.co")
 assert glob.glob("/home/runner/aiter/hsa/**/*.c*", recursive=True)[0].endswith("Fp4.csv")
 
 import aiter
@@ -153,7 +155,7 @@ def test_a_finding_in_aiters_kernel_is_at_its_line_in_the_checkout(judge, checko
 def test_a_folder_that_is_no_checkout_is_refused(workspace, tmp_path, monkeypatch):
     monkeypatch.setenv("HIPSMITH_AITER", str(tmp_path))
     with (
-        pytest.raises(UsageError, match="HIPSMITH_AITER .* has no aiter/__init__.py"),
+        pytest.raises(UsageError, match=r"HIPSMITH_AITER .* has no aiter/__init__\.py"),
         Session(workspace, Options(backend="emu")) as session,
     ):
         session.evaluate(write(tmp_path, RIGHT), [CASE])
