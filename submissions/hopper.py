@@ -3,7 +3,7 @@
 # For NVIDIA's H100 and H200. Its times say nothing about an MI355X.
 # Rendered from submissions/hopper.yaml. Edit that or its templates.
 # hipsmith target: sm_90
-# hipsmith checksum: b14f31072bbc0a62
+# hipsmith checksum: 9c36631d96466efe
 
 import ctypes
 import os
@@ -28,34 +28,6 @@ SOURCE = r"""
 // cluster take one run of steps each. With more columns A is quantised less often, and with more
 // rows B is unpacked less often; splitting K allows both and still fills the GPU.
 
-/* hipsmith
-parameters:
-  rows: {default: 16, values: [8, 16, 32, 64]}  # of C, for each thread block
-  columns: {default: 32, values: [16, 32, 48, 64, 96, 128, 144, 192, 256]}
-  split: {default: 1, values: [1, 2, 3, 4, 8]}  # thread blocks in a cluster
-  teams: {default: 4, values: [1, 2, 3, 4, 7, 8]}  # of `tiles` consumers
-  crews: {default: 4, values: [1, 2, 4, 7, 8]}  # of `groups` producers
-  a_ahead: {default: 2, values: [1, 2, 3, 4]}  # rounds of copies in flight
-  b_ahead: {default: 2, values: [1, 2, 3]}
-derived:
-  steps: ceil_div(k // 128, split)
-  warps: teams * tiles + crews * groups
-  operand_bytes: steps * rows * 256 + tiles * (steps * 1152 + 640)
-  team_bytes: sum_bytes * teams * (teams > 1)
-  inbox_bytes: (split - 1) * ceil_div(tiles, split) * rows * 64
-require:
-  k % 128 == 0: k must be a multiple of 128
-  (split - 1) * steps < k // 128: every thread block of a cluster needs a step
-  warps <= 32: a thread block has at most 32 warps
-  operand_bytes + team_bytes + inbox_bytes <= 224 * 1024: the operands must fit in shared memory
-search:
-  - rows < 2 * max(m, 8)
-  - 88 <= split * ceil_div(m, rows) * ceil_div(n, columns) <= 264
-  - max(teams, crews) <= steps
-  - a_ahead <= ceil_div(steps, crews) and b_ahead <= ceil_div(steps, teams)
-  - 8 <= warps and 4 * groups + 56 <= 512 // ceil_div(warps, 4)  # registers
-*/
-
 
 #line 1 "kernels/sm90/consumer.h"
 // A warp of resident.cu that unpacks a tile of B and multiplies it by all of A, one step a round.
@@ -68,13 +40,6 @@ search:
 // a thread block, and across a cluster. Nothing passes through global memory, and the order of the
 // additions is fixed, so equal inputs give equal bits.
 
-/* hipsmith
-target: sm_90
-derived:
-  groups: rows // 8
-  tiles: columns // 16
-  sum_bytes: rows * columns * 4
-*/
 
 #line 1 "kernels/sm90/operands.h"
 // Hopper has no FP4 instructions. A code times its scale is exact in bf16, so both operands
@@ -1034,19 +999,6 @@ void launch(Problem p) {
 // into registers, so the only barrier is the one before the sums are added. A is quantised again
 // for every `columns` of C: resident.cu is faster wherever k is known.
 
-/* hipsmith
-parameters:
-  rows: {default: 16, values: [8, 16, 32]}  # of C, for each thread block
-  columns: {default: 32, values: [16, 32, 64]}
-  warps: {default: 4, values: [1, 2, 4, 8, 16]}
-require:
-  tiles <= warps: a warp stores at most one tile
-  warps * sum_bytes <= 46 * 1024: the partial sums must fit in static shared memory
-search:
-  - rows < 2 * max(m, 8)
-  - 128 * warps <= max(k, 128)
-*/
-
 #line 20 "kernels/sm90/warp_split.cu"
 namespace warp_split {
 
@@ -1245,7 +1197,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["TORCH_CUDA_ARCH_LIST"] = "9.0a"
 library_path = load_inline(
-    name="hipsmith_0105649c654110f7",
+    name="hipsmith_85d02035959ce5b4",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

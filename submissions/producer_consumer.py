@@ -4,7 +4,7 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 81dcb9f7f18e7603
+# hipsmith checksum: 47696591dc192b13
 
 import ctypes
 import os
@@ -22,26 +22,6 @@ SOURCE = r"""
 // Producer waves load A, B and the scales straight to LDS; consumer waves quantise and multiply.
 // Loads in flight occupy no registers, and A is read in long runs although each consumer gets it in
 // the MFMA's order. The pairs split K, and each has a ring of stages that hold one step of it.
-
-/* hipsmith
-target: gfx950
-parameters:
-  pairs: {default: 4, values: [1, 2, 3, 4, 6, 7, 8]}  # of a producer and a consumer
-  stages: {default: 3, values: [2, 3, 4, 5]}
-  die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
-derived:
-  workgroups: ceil_div(m, rows) * ceil_div(n, tiles_n * mfma)
-  fetched: ceil_div(workgroups, 256) * (4 * rows + tiles_n * mfma)  # by a CU, in rows of B
-  stage_loads: ceil_div(rows, 4) + 2 * tiles_n * slices_per_step
-  stage_bytes: ceil_div(rows, 4) * 1024 + tiles_n * slices_per_step * 1280
-require:
-  pairs * (stages * stage_bytes + sum_bytes) <= 160 * 1024: the rings and the sums must fit in LDS
-  (stages - 2) * stage_loads <= 63: s_waitcnt counts at most 63 loads
-  sum_registers + 64 <= min(256, 512 // ceil_div(pairs, 2)): the sums must fit in registers
-search:
-  - pairs * 128 * (stages - 1) <= k
-  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
-*/
 
 
 #line 1 "kernels/gfx950/quantize.h"
@@ -107,6 +87,8 @@ namespace gfx950 {
 
 constexpr int kLanes = 64;
 constexpr int kDies = 8;
+constexpr int kMostWaves = 16;  // in a workgroup
+constexpr int kLdsBytes = 160 * 1024;
 
 template <class T, int N>
 using Vector = T __attribute__((ext_vector_type(N)));
@@ -256,13 +238,14 @@ INLINE void load_to_lds(T* slots, const void* source) {
   if constexpr (sizeof(T) == 4) __builtin_amdgcn_global_load_lds(from, to, 4, 0, 0);
   if constexpr (sizeof(T) == 16) __builtin_amdgcn_global_load_lds(from, to, 16, 0, 0);
 #endif
-#line 161 "kernels/gfx950/intrinsics.h"
+#line 163 "kernels/gfx950/intrinsics.h"
 }
 
 // Waits until at most Pending of this wave's loads and stores are unfinished. No compiler version
 // can be trusted to do that for a load to LDS.
 template <int Pending>
 INLINE void wait_for_memory() {
+  static_assert(Pending <= 63, "s_waitcnt counts at most 63 loads and stores");
   asm volatile("s_waitcnt vmcnt(%0)" : : "n"(Pending) : "memory");
 }
 
@@ -283,6 +266,8 @@ namespace gfx950 {
 // instructions for each value; more lanes read memory in longer runs.
 template <int Lanes>
 struct BlockPart {
+  static_assert(Lanes == 1 || Lanes == 2 || Lanes == 4, "a block's lanes must lie in one quad");
+
   static constexpr int kPieces = 4 / Lanes;
   u32x4 pieces[kPieces];  // eight bf16 values each
 
@@ -318,33 +303,9 @@ INLINE Fragment quantize(const BlockPart<1>& block) {
 
 #line 1 "kernels/gfx950/sums.h"
 // A wave's accumulators, from the first MFMA to the store.
-#line 4 "kernels/gfx950/sums.h"
-/* hipsmith
-parameters:
-  tiles_n: {default: 1, values: [1, 2, 3, 4, 6, 7, 8]}  # MFMA tiles along N, for each wave
-  wide_stores: {default: true}  # 8 bytes a lane instead of 2
-  nontemporal_c: {default: false}
-derived:
-  sum_registers: tiles_m * tiles_n * mfma * mfma // 64
-  sum_bytes: sum_registers * 256
-*/
-
 
 #line 1 "kernels/gfx950/tile.h"
 // A workgroup's tile of C: which one it gets, where its operands start, and where they end.
-#line 4 "kernels/gfx950/tile.h"
-/* hipsmith
-parameters:
-  mfma: {default: 16, values: [16, 32]}  # 16x16x128 or 32x32x64
-  rows: {default: 16, values: [4, 6, 8, 16, 32, 64]}  # of C, for each workgroup
-derived:
-  tiles_m: ceil_div(rows, mfma)
-  slices_per_step: mfma // 16
-search:
-  - rows < 2 * m
-  - mfma == 16 or rows >= 32
-*/
-
 
 #line 1 "kernels/common/problem.h"
 // What every template's launch function receives, on any target.
@@ -366,6 +327,8 @@ constexpr int kStepBlocks = 4;
 // Which operand and which results a lane has in an MFMA.
 template <class Config>
 struct Mfma {
+  static_assert(Config::mfma == 16 || Config::mfma == 32, "the MFMA is 16x16x128 or 32x32x64");
+
   static constexpr int kEdge = Config::mfma;
   static constexpr int kSliceBlocks = kLanes / kEdge;
   static constexpr int kStepSlices = kStepBlocks / kSliceBlocks;
@@ -382,6 +345,9 @@ struct Mfma {
 // rectangle's part of A and B. With 0, tiles are numbered row by row.
 template <class Config, int Columns, int Blocks, int DieRows>
 class Tile {
+  static_assert(Config::n % 64 == 0 && Config::k % 64 == 0, "n and k are multiples of 64");
+  static_assert(DieRows == 0 || kDies % DieRows == 0, "the dies must form a whole grid");
+
  public:
   static int workgroups(const Problem& p) {
     return kDieRows * rows_per_die(p.m) * kDieColumns * columns_per_die(p.n);
@@ -474,29 +440,26 @@ class Sums {
                                 f32x4 quad) {
     const uint32_t run = index % kTileQuads * 8 + M::group() * 4;
     const uint32_t mfma_tile = index / kTileQuads;
-    const uint32_t row =
-        mfma_tile / Config::tiles_n * M::kEdge + (Config::wide_stores ? M::index() : run);
-    const uint32_t column = first_column + mfma_tile % Config::tiles_n * M::kEdge +
-                            (Config::wide_stores ? run : M::index());
+    const uint32_t top = mfma_tile / Config::tiles_n * M::kEdge;
+    const uint32_t left = first_column + mfma_tile % Config::tiles_n * M::kEdge;
     const auto values = to_bf16(quad);
-    const auto put = [&](uint32_t at_row, auto value) {
-      if (!tile.has_row(at_row) || !tile.has_column(column)) return;
-      store<Config::nontemporal_c ? kNonTemporal : 0>(tile.c, (at_row * tile.n + column) * 2,
-                                                      value);
+    const auto put = [&](uint32_t row, uint32_t column, auto value) {
+      if (!tile.has_row(row) || !tile.has_column(column)) return;
+      const uint32_t offset = (row * tile.n + column) * 2;
+#line 59 "kernels/gfx950/sums.h"
+      store<0>(tile.c, offset, value);
     };
-    if constexpr (Config::wide_stores) {
-      put(row, values);
-    } else {
-#pragma unroll
-      for (int i = 0; i < 4; ++i) put(row + i, uint16_t{values[i]});
-    }
+#line 62 "kernels/gfx950/sums.h"
+    put(top + M::index(), left + run, values);
+#line 67 "kernels/gfx950/sums.h"
   }
 
  private:
   template <int BByte>
   static INLINE Sum multiply(Fragment a, Fragment b, Sum sum) {
-    if constexpr (Config::wide_stores) return mfma<BByte, 0>(b, a, sum);
-    return mfma<0, BByte>(a, b, sum);
+#line 73 "kernels/gfx950/sums.h"
+    return mfma<BByte, 0>(b, a, sum);
+#line 77 "kernels/gfx950/sums.h"
   }
 
   Sum sums_[M::kTilesM * Config::tiles_n] = {};
@@ -516,6 +479,7 @@ struct Totals {
       for (int i = 0; i < kQuads; ++i) quads[i] = sums.quad(i);
     } else {
       __shared__ f32x4 partials[Teams][kQuads][Parts][kLanes];
+      static_assert(sizeof partials <= kLdsBytes, "the partial sums must fit in LDS");
 #pragma unroll
       for (int i = 0; i < kQuads; ++i) partials[team][i][part][lane_id()] = sums.quad(i);
       lds_barrier();
@@ -550,7 +514,7 @@ struct Totals {
 };
 
 }  // namespace gfx950
-#line 28 "kernels/gfx950/producer_consumer.hip"
+#line 29 "kernels/gfx950/producer_consumer.hip"
 namespace producer_consumer {
 
 using namespace gfx950;
@@ -637,29 +601,40 @@ struct Stage {
   }
 };
 
-template <class Config>
-constexpr int kThreads = 2 * Config::pairs * kLanes;
+// A number in LDS that one wave raises and another waits for. LDS serves a wave in order, so the
+// flag vouches for that wave's earlier reads and writes there with no wait.
+struct Flag {
+  uint32_t value;
 
-// One barrier a pass says two things: this pass has landed, and the previous one has been read.
-template <class Config>
-__global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, const uint8_t* b,
-                                                           const uint8_t* b_scales, uint16_t* c,
-                                                           int m, int n, int k) {
-  __shared__ Stage<Config> rings[Config::pairs][Config::stages];
-  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
-  if (!tile.exists()) return;
-  const uint32_t wave = wave_id<2 * Config::pairs>(), pair = wave % Config::pairs;
-  const uint32_t passes = ceil_div(tile.blocks(), Config::pairs * kStepBlocks);
-  const auto first_block = [&](uint32_t pass) {
-    return (pass * Config::pairs + pair) * kStepBlocks;
-  };
+  INLINE void raise_to(uint32_t count) {
+    asm volatile("" : : : "memory");
+    __hip_atomic_store(&value, count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  }
 
-  if (wave < Config::pairs) {
+  INLINE void wait_for(uint32_t count) const {
+    while (__builtin_amdgcn_readfirstlane(
+               __hip_atomic_load(&value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP)) < count) {
+    }
+    asm volatile("" : : : "memory");
+  }
+};
+
+// A pair's stages, and how its waves hand them over. Pass p uses stage p % Config::stages.
+template <class Config>
+struct Ring {
+  static_assert(Config::stages >= 2, "one stage is filled while another is read");
+
+  Stage<Config> stages[Config::stages];
+  Flag landed, read;  // counts of passes
+
+  INLINE void produce(const TileOf<Config>& tile, uint32_t pair) {
     constexpr int kAhead = Config::stages - 1;
+    const uint32_t passes = passes_over(tile);
     const auto fill = [&](uint32_t pass) {
-      if (pass < passes) rings[pair][pass % Config::stages].fill(tile, first_block(pass));
+      stages[pass % Config::stages].fill(tile, first_block(pair, pass));
     };
-    for (uint32_t pass = 0; pass < kAhead; ++pass) fill(pass);
+    for (uint32_t pass = 0; pass < kAhead && pass < passes; ++pass) fill(pass);
+#line 150 "kernels/gfx950/producer_consumer.hip"
     for (uint32_t pass = 0; pass < passes; ++pass) {
       // Loads land in order, so only those of later passes may still be counted.
       if (pass + kAhead <= passes) {
@@ -667,17 +642,50 @@ __global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, co
       } else {
         wait_for_memory<0>();
       }
-      bare_barrier();
-      fill(pass + kAhead);
+#line 161 "kernels/gfx950/producer_consumer.hip"
+      bare_barrier();  // this pass has landed, and the one before it has been read
+#line 163 "kernels/gfx950/producer_consumer.hip"
+      if (pass + kAhead < passes) fill(pass + kAhead);
     }
-    return;  // a wave that has ended no longer counts at a barrier
   }
 
-  Sums<Config> sums;
-  for (uint32_t pass = 0; pass < passes; ++pass) {
-    lds_barrier();
-    rings[pair][pass % Config::stages].multiply(tile, first_block(pass), sums);
+  INLINE void consume(const TileOf<Config>& tile, uint32_t pair, Sums<Config>& sums) {
+#line 172 "kernels/gfx950/producer_consumer.hip"
+    for (uint32_t pass = 0; pass < passes_over(tile); ++pass) {
+#line 176 "kernels/gfx950/producer_consumer.hip"
+      lds_barrier();
+#line 178 "kernels/gfx950/producer_consumer.hip"
+      stages[pass % Config::stages].multiply(tile, first_block(pair, pass), sums);
+#line 180 "kernels/gfx950/producer_consumer.hip"
+    }
   }
+
+  static INLINE uint32_t passes_over(const TileOf<Config>& tile) {
+    return ceil_div(tile.blocks(), Config::pairs * kStepBlocks);
+  }
+  static INLINE uint32_t first_block(uint32_t pair, uint32_t pass) {
+    return (pass * Config::pairs + pair) * kStepBlocks;
+  }
+};
+
+template <class Config>
+constexpr int kThreads = 2 * Config::pairs * kLanes;
+
+template <class Config>
+__global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, const uint8_t* b,
+                                                           const uint8_t* b_scales, uint16_t* c,
+                                                           int m, int n, int k) {
+  __shared__ Ring<Config> rings[Config::pairs];
+  static_assert(2 * Config::pairs <= kMostWaves, "a workgroup has at most 16 waves");
+  static_assert(sizeof rings <= kLdsBytes, "the rings must fit in LDS");
+  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
+  if (!tile.exists()) return;
+
+  const uint32_t wave = wave_id<2 * Config::pairs>(), pair = wave % Config::pairs;
+  // A wave that has ended no longer counts at a barrier.
+  if (wave < Config::pairs) return rings[pair].produce(tile, pair);
+  Sums<Config> sums;
+  rings[pair].consume(tile, pair, sums);
   Totals<Config, Config::pairs>(sums, pair).store(tile);
 }
 
@@ -703,8 +711,6 @@ struct any_shape {
   static constexpr int stages = 3;
   static constexpr int die_rows = 0;
   static constexpr int tiles_n = 4;
-  static constexpr bool wide_stores = true;
-  static constexpr bool nontemporal_c = false;
   static constexpr int mfma = 16;
   static constexpr int rows = 16;
 };
@@ -721,7 +727,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_8e9f9bad86d65c7e",
+    name="hipsmith_912234c3f05aa7bd",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

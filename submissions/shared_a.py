@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: ffcbed755133cf24
+# hipsmith checksum: b13c7dc51591e484
 
 import ctypes
 import os
@@ -22,19 +22,6 @@ SOURCE = r"""
 // Several tiles of C for each workgroup, over an A that is quantised once and shared through LDS.
 // It moves the fewest bytes into each CU, so it is the family for shapes with many rows.
 
-/* hipsmith
-target: gfx950
-parameters:
-  die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
-derived:
-  workgroups: ceil_div(m, rows) * ceil_div(n, columns)
-  fetched: ceil_div(workgroups, 256) * (4 * rows + columns)  # by a CU, in rows of B
-search:
-  - k // 4 <= pass_k < k + 128 * steps
-  - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
-  - waves >= 4
-*/
-
 
 #line 1 "kernels/gfx950/shared_a.h"
 // The main loop of a workgroup that quantises A once, into LDS, for all of its waves.
@@ -45,51 +32,9 @@ search:
 //
 // A CU keeps only about 32 KiB in flight, and serves loads in order. So one wave's B can hold up
 // another's A, and a wave that is stuck issuing loads cannot quantise: see a_first and late_steps.
-#line 11 "kernels/gfx950/shared_a.h"
-/* hipsmith
-parameters:
-  waves_n: {default: 4, values: [1, 2, 3, 4, 5, 6, 7, 8, 12, 14]}  # waves side by side along N
-  waves_k: {default: 2, values: [1, 2, 3, 4, 6, 7, 8, 14, 16]}  # waves that split each pass's K
-  a_lanes: {default: 4, values: [1, 2, 4]}  # lanes that load one block of A
-  late_steps: {default: 0, values: [0, 1, 2, 3, 4, 6, 8, 12]}  # of B, loaded after A is quantised
-  a_first: {default: false}  # no wave asks for B until all have asked for A
-derived:
-  waves: waves_n * waves_k
-  columns: waves_n * tiles_n * mfma
-  pass_k: waves_k * steps * 128
-  a_registers: ceil_div(rows * pass_k * a_lanes, 32 * 64 * waves) * 16 // a_lanes
-  registers: sum_registers + b_registers + a_registers + 24
-  lds_bytes: rows * (pass_k * 17 // 32 + 64) + (waves * sum_bytes if waves_k > 1 else 0)
-require:
-  late_steps <= steps: the late steps are some of a wave's steps
-  waves <= 16: a workgroup has at most 16 waves
-  lds_bytes <= 160 * 1024: quantised A and the partial sums must fit in LDS
-  registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
-*/
-
 
 #line 1 "kernels/gfx950/operands.h"
 // A and B, from global memory into registers. Whatever lies past an edge reads as zero.
-#line 4 "kernels/gfx950/operands.h"
-/* hipsmith
-parameters:
-  steps: {default: 1, values: [1, 2, 3, 4, 6, 7, 8, 12, 14, 16]}  # of 128, a wave loads at once
-  loads_first: {default: true}  # issue every load before the first use
-  buffer_loads: {default: true}
-  b_policy: {default: 0, values: [0, 2, 3, 16, 18, 19]}  # sc0 = 1, nt = 2, sc1 = 16
-  dword_scales: {default: true}  # fetch up to four of B's scales with one load
-  byte_select: {default: false}  # let the MFMA pick one; unconfirmed under ROCm 7.1
-derived:
-  slices: steps * slices_per_step
-  b_registers: slices * tiles_n * 9 // 2
-require:
-  buffer_loads or b_policy <= 2: only a buffer load takes scope bits
-  dword_scales or not byte_select: there is no byte to select without dword_scales
-search:
-  - not byte_select
-  - b_policy <= 2
-*/
-
 
 #line 1 "kernels/gfx950/quantize.h"
 // bf16 to MXFP4, in registers.
@@ -154,6 +99,8 @@ namespace gfx950 {
 
 constexpr int kLanes = 64;
 constexpr int kDies = 8;
+constexpr int kMostWaves = 16;  // in a workgroup
+constexpr int kLdsBytes = 160 * 1024;
 
 template <class T, int N>
 using Vector = T __attribute__((ext_vector_type(N)));
@@ -303,13 +250,14 @@ INLINE void load_to_lds(T* slots, const void* source) {
   if constexpr (sizeof(T) == 4) __builtin_amdgcn_global_load_lds(from, to, 4, 0, 0);
   if constexpr (sizeof(T) == 16) __builtin_amdgcn_global_load_lds(from, to, 16, 0, 0);
 #endif
-#line 161 "kernels/gfx950/intrinsics.h"
+#line 163 "kernels/gfx950/intrinsics.h"
 }
 
 // Waits until at most Pending of this wave's loads and stores are unfinished. No compiler version
 // can be trusted to do that for a load to LDS.
 template <int Pending>
 INLINE void wait_for_memory() {
+  static_assert(Pending <= 63, "s_waitcnt counts at most 63 loads and stores");
   asm volatile("s_waitcnt vmcnt(%0)" : : "n"(Pending) : "memory");
 }
 
@@ -330,6 +278,8 @@ namespace gfx950 {
 // instructions for each value; more lanes read memory in longer runs.
 template <int Lanes>
 struct BlockPart {
+  static_assert(Lanes == 1 || Lanes == 2 || Lanes == 4, "a block's lanes must lie in one quad");
+
   static constexpr int kPieces = 4 / Lanes;
   u32x4 pieces[kPieces];  // eight bf16 values each
 
@@ -365,33 +315,9 @@ INLINE Fragment quantize(const BlockPart<1>& block) {
 
 #line 1 "kernels/gfx950/sums.h"
 // A wave's accumulators, from the first MFMA to the store.
-#line 4 "kernels/gfx950/sums.h"
-/* hipsmith
-parameters:
-  tiles_n: {default: 1, values: [1, 2, 3, 4, 6, 7, 8]}  # MFMA tiles along N, for each wave
-  wide_stores: {default: true}  # 8 bytes a lane instead of 2
-  nontemporal_c: {default: false}
-derived:
-  sum_registers: tiles_m * tiles_n * mfma * mfma // 64
-  sum_bytes: sum_registers * 256
-*/
-
 
 #line 1 "kernels/gfx950/tile.h"
 // A workgroup's tile of C: which one it gets, where its operands start, and where they end.
-#line 4 "kernels/gfx950/tile.h"
-/* hipsmith
-parameters:
-  mfma: {default: 16, values: [16, 32]}  # 16x16x128 or 32x32x64
-  rows: {default: 16, values: [4, 6, 8, 16, 32, 64]}  # of C, for each workgroup
-derived:
-  tiles_m: ceil_div(rows, mfma)
-  slices_per_step: mfma // 16
-search:
-  - rows < 2 * m
-  - mfma == 16 or rows >= 32
-*/
-
 
 #line 1 "kernels/common/problem.h"
 // What every template's launch function receives, on any target.
@@ -413,6 +339,8 @@ constexpr int kStepBlocks = 4;
 // Which operand and which results a lane has in an MFMA.
 template <class Config>
 struct Mfma {
+  static_assert(Config::mfma == 16 || Config::mfma == 32, "the MFMA is 16x16x128 or 32x32x64");
+
   static constexpr int kEdge = Config::mfma;
   static constexpr int kSliceBlocks = kLanes / kEdge;
   static constexpr int kStepSlices = kStepBlocks / kSliceBlocks;
@@ -429,6 +357,9 @@ struct Mfma {
 // rectangle's part of A and B. With 0, tiles are numbered row by row.
 template <class Config, int Columns, int Blocks, int DieRows>
 class Tile {
+  static_assert(Config::n % 64 == 0 && Config::k % 64 == 0, "n and k are multiples of 64");
+  static_assert(DieRows == 0 || kDies % DieRows == 0, "the dies must form a whole grid");
+
  public:
   static int workgroups(const Problem& p) {
     return kDieRows * rows_per_die(p.m) * kDieColumns * columns_per_die(p.n);
@@ -521,29 +452,26 @@ class Sums {
                                 f32x4 quad) {
     const uint32_t run = index % kTileQuads * 8 + M::group() * 4;
     const uint32_t mfma_tile = index / kTileQuads;
-    const uint32_t row =
-        mfma_tile / Config::tiles_n * M::kEdge + (Config::wide_stores ? M::index() : run);
-    const uint32_t column = first_column + mfma_tile % Config::tiles_n * M::kEdge +
-                            (Config::wide_stores ? run : M::index());
+    const uint32_t top = mfma_tile / Config::tiles_n * M::kEdge;
+    const uint32_t left = first_column + mfma_tile % Config::tiles_n * M::kEdge;
     const auto values = to_bf16(quad);
-    const auto put = [&](uint32_t at_row, auto value) {
-      if (!tile.has_row(at_row) || !tile.has_column(column)) return;
-      store<Config::nontemporal_c ? kNonTemporal : 0>(tile.c, (at_row * tile.n + column) * 2,
-                                                      value);
+    const auto put = [&](uint32_t row, uint32_t column, auto value) {
+      if (!tile.has_row(row) || !tile.has_column(column)) return;
+      const uint32_t offset = (row * tile.n + column) * 2;
+#line 59 "kernels/gfx950/sums.h"
+      store<0>(tile.c, offset, value);
     };
-    if constexpr (Config::wide_stores) {
-      put(row, values);
-    } else {
-#pragma unroll
-      for (int i = 0; i < 4; ++i) put(row + i, uint16_t{values[i]});
-    }
+#line 62 "kernels/gfx950/sums.h"
+    put(top + M::index(), left + run, values);
+#line 67 "kernels/gfx950/sums.h"
   }
 
  private:
   template <int BByte>
   static INLINE Sum multiply(Fragment a, Fragment b, Sum sum) {
-    if constexpr (Config::wide_stores) return mfma<BByte, 0>(b, a, sum);
-    return mfma<0, BByte>(a, b, sum);
+#line 73 "kernels/gfx950/sums.h"
+    return mfma<BByte, 0>(b, a, sum);
+#line 77 "kernels/gfx950/sums.h"
   }
 
   Sum sums_[M::kTilesM * Config::tiles_n] = {};
@@ -563,6 +491,7 @@ struct Totals {
       for (int i = 0; i < kQuads; ++i) quads[i] = sums.quad(i);
     } else {
       __shared__ f32x4 partials[Teams][kQuads][Parts][kLanes];
+      static_assert(sizeof partials <= kLdsBytes, "the partial sums must fit in LDS");
 #pragma unroll
       for (int i = 0; i < kQuads; ++i) partials[team][i][part][lane_id()] = sums.quad(i);
       lds_barrier();
@@ -597,7 +526,7 @@ struct Totals {
 };
 
 }  // namespace gfx950
-#line 26 "kernels/gfx950/operands.h"
+#line 25 "kernels/gfx950/operands.h"
 namespace gfx950 {
 
 // Part `part` of a block of A. A lane that is not `wanted` loads nothing.
@@ -634,7 +563,7 @@ class BFragments {
   INLINE void fetch() {
     const Tile& tile = tile_;
     const uint32_t start = mxfp4::b_offset(column_, block_, tile.k);
-    if constexpr (Config::loads_first) schedule_fence();
+    schedule_fence();
 #pragma unroll
     for (int slice = First * M::kStepSlices; slice < End * M::kStepSlices; ++slice) {
 #pragma unroll
@@ -650,7 +579,7 @@ class BFragments {
             load<u32x4, Config::buffer_loads, Config::b_policy>(tile.b, offset, valid);
       }
     }
-    if constexpr (Config::loads_first) schedule_fence();
+    schedule_fence();
   }
 
   // Adds one slice of one tile of A's rows, times the same slice of every tile of B.
@@ -661,10 +590,12 @@ class BFragments {
       const int loaded_slice = slice - byte / 2 * M::kStepSlices, loaded_n = n - byte % 2;
       uint32_t scale = words_[loaded_slice][loaded_n];
       scale >>= scale_offset(loaded_slice, loaded_n) % sizeof(Word) * 8;
-      if constexpr (!Config::byte_select) scale >>= byte * 8;
+      int selected = 0;
+#line 90 "kernels/gfx950/operands.h"
+      scale >>= (byte - selected) * 8;
       // A dword at the end of K holds padding too, and zero times NaN would be NaN.
       if (byte >= 2 && !tile_.has_block(block(slice))) scale = 0;
-      sums.add(tile_m, n, a, {codes_[slice][n], scale}, Config::byte_select ? byte : 0);
+      sums.add(tile_m, n, a, {codes_[slice][n], scale}, selected);
     }
   }
 
@@ -705,6 +636,9 @@ struct SharedA {
   static constexpr int kBlocks = Config::waves_k * Config::steps * kStepBlocks;  // in one pass
   static constexpr int kSlices = kBlocks / M::kSliceBlocks;
 
+  static_assert(kWaves <= kMostWaves, "a workgroup has at most 16 waves");
+  static_assert(Config::late_steps <= Config::steps, "the late steps are some of a wave's steps");
+
   using Result = Totals<Config, Config::waves_k, Config::waves_n>;
 
   // Takes every `stride`-th pass over K, from pass `first` on.
@@ -712,6 +646,7 @@ struct SharedA {
   static INLINE Result multiply(const Tile& tile, uint32_t first = 0, uint32_t stride = 1) {
     using B = BFragments<Config, Tile>;
     __shared__ Stage stage;
+    static_assert(sizeof stage <= kLdsBytes, "a pass of quantised A must fit in LDS");
     const uint32_t wave = wave_id<kWaves>();
     const uint32_t wave_n = wave / Config::waves_k, wave_k = wave % Config::waves_k;
 
@@ -724,7 +659,7 @@ struct SharedA {
         parts[round] = load_a<Config, Config::a_lanes>(tile, item.row, pass + item.block, item.part,
                                                        item.exists);
       }
-      if constexpr (Config::a_first) bare_barrier();
+#line 69 "kernels/gfx950/shared_a.h"
       B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
       b.template fetch<0, kEarlySteps>();
 
@@ -837,16 +772,11 @@ struct any_shape {
   static constexpr int waves_k = 2;
   static constexpr int a_lanes = 4;
   static constexpr int late_steps = 0;
-  static constexpr bool a_first = false;
   static constexpr int steps = 4;
-  static constexpr bool loads_first = true;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
-  static constexpr bool byte_select = false;
   static constexpr int tiles_n = 1;
-  static constexpr bool wide_stores = true;
-  static constexpr bool nontemporal_c = false;
   static constexpr int mfma = 16;
   static constexpr int rows = 32;
 };
@@ -863,7 +793,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_e3ac9e4d19e6788b",
+    name="hipsmith_4a1389f67620012a",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -30,6 +30,8 @@ using TileOf = Tile<Config, SharedA<Config>::kColumns, SharedA<Config>::kBlocks,
 
 template <class Config>
 struct Mailbox {
+  static_assert(Config::splits >= 2, "one workgroup has nobody to meet: use shared_a");
+
   using Totals = typename SharedA<Config>::Result;
   static constexpr int kPolicy = Config::write_through ? kSc1 : 0;
 

@@ -9,6 +9,8 @@ namespace gfx950 {
 
 constexpr int kLanes = 64;
 constexpr int kDies = 8;
+constexpr int kMostWaves = 16;  // in a workgroup
+constexpr int kLdsBytes = 160 * 1024;
 
 template <class T, int N>
 using Vector = T __attribute__((ext_vector_type(N)));
@@ -164,6 +166,7 @@ INLINE void load_to_lds(T* slots, const void* source) {
 // can be trusted to do that for a load to LDS.
 template <int Pending>
 INLINE void wait_for_memory() {
+  static_assert(Pending <= 63, "s_waitcnt counts at most 63 loads and stores");
   asm volatile("s_waitcnt vmcnt(%0)" : : "n"(Pending) : "memory");
 }
 

@@ -6,7 +6,7 @@ parameters:
   steps: {default: 1, values: [1, 2, 3, 4, 6, 7, 8, 12, 14, 16]}  # of 128, a wave loads at once
   loads_first: {default: true}  # issue every load before the first use
   buffer_loads: {default: true}
-  b_policy: {default: 0, values: [0, 2, 3, 16, 18, 19]}  # sc0 = 1, nt = 2, sc1 = 16
+  b_policy: {default: 0, values: [0, 2, 3, 16, 18, 19], modelled: false}  # sc0 1, nt 2, sc1 16
   dword_scales: {default: true}  # fetch up to four of B's scales with one load
   byte_select: {default: false}  # let the MFMA pick one; unconfirmed under ROCm 7.1
 derived:
@@ -17,7 +17,6 @@ require:
   dword_scales or not byte_select: there is no byte to select without dword_scales
 search:
   - not byte_select
-  - b_policy <= 2
 */
 
 #include "quantize.h"
@@ -86,10 +85,12 @@ class BFragments {
       const int loaded_slice = slice - byte / 2 * M::kStepSlices, loaded_n = n - byte % 2;
       uint32_t scale = words_[loaded_slice][loaded_n];
       scale >>= scale_offset(loaded_slice, loaded_n) % sizeof(Word) * 8;
-      if constexpr (!Config::byte_select) scale >>= byte * 8;
+      int selected = 0;
+      if constexpr (Config::byte_select) selected = byte;
+      scale >>= (byte - selected) * 8;
       // A dword at the end of K holds padding too, and zero times NaN would be NaN.
       if (byte >= 2 && !tile_.has_block(block(slice))) scale = 0;
-      sums.add(tile_m, n, a, {codes_[slice][n], scale}, Config::byte_select ? byte : 0);
+      sums.add(tile_m, n, a, {codes_[slice][n], scale}, selected);
     }
   }
 

@@ -7,6 +7,7 @@ target: gfx950
 parameters:
   pairs: {default: 4, values: [1, 2, 3, 4, 6, 7, 8]}  # of a producer and a consumer
   stages: {default: 3, values: [2, 3, 4, 5]}
+  lds_flags: {default: false}  # each pair hands over by itself, instead of all at a barrier
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
 derived:
   workgroups: ceil_div(m, rows) * ceil_div(n, tiles_n * mfma)
@@ -14,7 +15,7 @@ derived:
   stage_loads: ceil_div(rows, 4) + 2 * tiles_n * slices_per_step
   stage_bytes: ceil_div(rows, 4) * 1024 + tiles_n * slices_per_step * 1280
 require:
-  pairs * (stages * stage_bytes + sum_bytes) <= 160 * 1024: the rings and the sums must fit in LDS
+  pairs * (stages * stage_bytes + sum_bytes + 16) <= 160 * 1024: the rings and sums must fit in LDS
   (stages - 2) * stage_loads <= 63: s_waitcnt counts at most 63 loads
   sum_registers + 64 <= min(256, 512 // ceil_div(pairs, 2)): the sums must fit in registers
 search:
@@ -111,29 +112,41 @@ struct Stage {
   }
 };
 
-template <class Config>
-constexpr int kThreads = 2 * Config::pairs * kLanes;
+// A number in LDS that one wave raises and another waits for. LDS serves a wave in order, so the
+// flag vouches for that wave's earlier reads and writes there with no wait.
+struct Flag {
+  uint32_t value;
 
-// One barrier a pass says two things: this pass has landed, and the previous one has been read.
-template <class Config>
-__global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, const uint8_t* b,
-                                                           const uint8_t* b_scales, uint16_t* c,
-                                                           int m, int n, int k) {
-  __shared__ Stage<Config> rings[Config::pairs][Config::stages];
-  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
-  if (!tile.exists()) return;
-  const uint32_t wave = wave_id<2 * Config::pairs>(), pair = wave % Config::pairs;
-  const uint32_t passes = ceil_div(tile.blocks(), Config::pairs * kStepBlocks);
-  const auto first_block = [&](uint32_t pass) {
-    return (pass * Config::pairs + pair) * kStepBlocks;
-  };
+  INLINE void raise_to(uint32_t count) {
+    asm volatile("" : : : "memory");
+    __hip_atomic_store(&value, count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  }
 
-  if (wave < Config::pairs) {
+  INLINE void wait_for(uint32_t count) const {
+    while (__builtin_amdgcn_readfirstlane(
+               __hip_atomic_load(&value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP)) < count) {
+    }
+    asm volatile("" : : : "memory");
+  }
+};
+
+// A pair's stages, and how its waves hand them over. Pass p uses stage p % Config::stages.
+template <class Config>
+struct Ring {
+  static_assert(Config::stages >= 2, "one stage is filled while another is read");
+
+  Stage<Config> stages[Config::stages];
+  Flag landed, read;  // counts of passes
+
+  INLINE void produce(const TileOf<Config>& tile, uint32_t pair) {
     constexpr int kAhead = Config::stages - 1;
+    const uint32_t passes = passes_over(tile);
     const auto fill = [&](uint32_t pass) {
-      if (pass < passes) rings[pair][pass % Config::stages].fill(tile, first_block(pass));
+      stages[pass % Config::stages].fill(tile, first_block(pair, pass));
     };
-    for (uint32_t pass = 0; pass < kAhead; ++pass) fill(pass);
+    for (uint32_t pass = 0; pass < kAhead && pass < passes; ++pass) fill(pass);
+    if constexpr (Config::lds_flags) bare_barrier();  // the consumer has cleared them
+
     for (uint32_t pass = 0; pass < passes; ++pass) {
       // Loads land in order, so only those of later passes may still be counted.
       if (pass + kAhead <= passes) {
@@ -141,17 +154,58 @@ __global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, co
       } else {
         wait_for_memory<0>();
       }
-      bare_barrier();
-      fill(pass + kAhead);
+      if constexpr (Config::lds_flags) {
+        landed.raise_to(pass + 1);
+        if (pass + kAhead < passes) read.wait_for(pass);
+      } else {
+        bare_barrier();  // this pass has landed, and the one before it has been read
+      }
+      if (pass + kAhead < passes) fill(pass + kAhead);
     }
-    return;  // a wave that has ended no longer counts at a barrier
   }
 
-  Sums<Config> sums;
-  for (uint32_t pass = 0; pass < passes; ++pass) {
-    lds_barrier();
-    rings[pair][pass % Config::stages].multiply(tile, first_block(pass), sums);
+  INLINE void consume(const TileOf<Config>& tile, uint32_t pair, Sums<Config>& sums) {
+    if constexpr (Config::lds_flags) {
+      landed.value = read.value = 0;
+      lds_barrier();
+    }
+    for (uint32_t pass = 0; pass < passes_over(tile); ++pass) {
+      if constexpr (Config::lds_flags) {
+        landed.wait_for(pass + 1);
+      } else {
+        lds_barrier();
+      }
+      stages[pass % Config::stages].multiply(tile, first_block(pair, pass), sums);
+      if constexpr (Config::lds_flags) read.raise_to(pass + 1);
+    }
   }
+
+  static INLINE uint32_t passes_over(const TileOf<Config>& tile) {
+    return ceil_div(tile.blocks(), Config::pairs * kStepBlocks);
+  }
+  static INLINE uint32_t first_block(uint32_t pair, uint32_t pass) {
+    return (pass * Config::pairs + pair) * kStepBlocks;
+  }
+};
+
+template <class Config>
+constexpr int kThreads = 2 * Config::pairs * kLanes;
+
+template <class Config>
+__global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, const uint8_t* b,
+                                                           const uint8_t* b_scales, uint16_t* c,
+                                                           int m, int n, int k) {
+  __shared__ Ring<Config> rings[Config::pairs];
+  static_assert(2 * Config::pairs <= kMostWaves, "a workgroup has at most 16 waves");
+  static_assert(sizeof rings <= kLdsBytes, "the rings must fit in LDS");
+  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
+  if (!tile.exists()) return;
+
+  const uint32_t wave = wave_id<2 * Config::pairs>(), pair = wave % Config::pairs;
+  // A wave that has ended no longer counts at a barrier.
+  if (wave < Config::pairs) return rings[pair].produce(tile, pair);
+  Sums<Config> sums;
+  rings[pair].consume(tile, pair, sums);
   Totals<Config, Config::pairs>(sums, pair).store(tile);
 }
 

@@ -10,6 +10,8 @@ namespace gfx950 {
 // instructions for each value; more lanes read memory in longer runs.
 template <int Lanes>
 struct BlockPart {
+  static_assert(Lanes == 1 || Lanes == 2 || Lanes == 4, "a block's lanes must lie in one quad");
+
   static constexpr int kPieces = 4 / Lanes;
   u32x4 pieces[kPieces];  // eight bf16 values each
 

@@ -42,6 +42,9 @@ struct SharedA {
   static constexpr int kBlocks = Config::waves_k * Config::steps * kStepBlocks;  // in one pass
   static constexpr int kSlices = kBlocks / M::kSliceBlocks;
 
+  static_assert(kWaves <= kMostWaves, "a workgroup has at most 16 waves");
+  static_assert(Config::late_steps <= Config::steps, "the late steps are some of a wave's steps");
+
   using Result = Totals<Config, Config::waves_k, Config::waves_n>;
 
   // Takes every `stride`-th pass over K, from pass `first` on.
@@ -49,6 +52,7 @@ struct SharedA {
   static INLINE Result multiply(const Tile& tile, uint32_t first = 0, uint32_t stride = 1) {
     using B = BFragments<Config, Tile>;
     __shared__ Stage stage;
+    static_assert(sizeof stage <= kLdsBytes, "a pass of quantised A must fit in LDS");
     const uint32_t wave = wave_id<kWaves>();
     const uint32_t wave_n = wave / Config::waves_k, wave_k = wave % Config::waves_k;
 

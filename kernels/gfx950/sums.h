@@ -5,7 +5,7 @@
 parameters:
   tiles_n: {default: 1, values: [1, 2, 3, 4, 6, 7, 8]}  # MFMA tiles along N, for each wave
   wide_stores: {default: true}  # 8 bytes a lane instead of 2
-  nontemporal_c: {default: false}
+  nontemporal_c: {default: false, modelled: false}
 derived:
   sum_registers: tiles_m * tiles_n * mfma * mfma // 64
   sum_bytes: sum_registers * 256
@@ -49,29 +49,31 @@ class Sums {
                                 f32x4 quad) {
     const uint32_t run = index % kTileQuads * 8 + M::group() * 4;
     const uint32_t mfma_tile = index / kTileQuads;
-    const uint32_t row =
-        mfma_tile / Config::tiles_n * M::kEdge + (Config::wide_stores ? M::index() : run);
-    const uint32_t column = first_column + mfma_tile % Config::tiles_n * M::kEdge +
-                            (Config::wide_stores ? run : M::index());
+    const uint32_t top = mfma_tile / Config::tiles_n * M::kEdge;
+    const uint32_t left = first_column + mfma_tile % Config::tiles_n * M::kEdge;
     const auto values = to_bf16(quad);
-    const auto put = [&](uint32_t at_row, auto value) {
-      if (!tile.has_row(at_row) || !tile.has_column(column)) return;
-      store<Config::nontemporal_c ? kNonTemporal : 0>(tile.c, (at_row * tile.n + column) * 2,
-                                                      value);
+    const auto put = [&](uint32_t row, uint32_t column, auto value) {
+      if (!tile.has_row(row) || !tile.has_column(column)) return;
+      const uint32_t offset = (row * tile.n + column) * 2;
+      if constexpr (Config::nontemporal_c) return store<kNonTemporal>(tile.c, offset, value);
+      store<0>(tile.c, offset, value);
     };
     if constexpr (Config::wide_stores) {
-      put(row, values);
+      put(top + M::index(), left + run, values);
     } else {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) put(row + i, uint16_t{values[i]});
+      for (int i = 0; i < 4; ++i) put(top + run + i, left + M::index(), uint16_t{values[i]});
     }
   }
 
  private:
   template <int BByte>
   static INLINE Sum multiply(Fragment a, Fragment b, Sum sum) {
-    if constexpr (Config::wide_stores) return mfma<BByte, 0>(b, a, sum);
-    return mfma<0, BByte>(a, b, sum);
+    if constexpr (Config::wide_stores) {
+      return mfma<BByte, 0>(b, a, sum);
+    } else {
+      return mfma<0, BByte>(a, b, sum);
+    }
   }
 
   Sum sums_[M::kTilesM * Config::tiles_n] = {};
@@ -91,6 +93,7 @@ struct Totals {
       for (int i = 0; i < kQuads; ++i) quads[i] = sums.quad(i);
     } else {
       __shared__ f32x4 partials[Teams][kQuads][Parts][kLanes];
+      static_assert(sizeof partials <= kLdsBytes, "the partial sums must fit in LDS");
 #pragma unroll
       for (int i = 0; i < kQuads; ++i) partials[team][i][part][lane_id()] = sums.quad(i);
       lds_barrier();

@@ -25,6 +25,8 @@ constexpr int kStepBlocks = 4;
 // Which operand and which results a lane has in an MFMA.
 template <class Config>
 struct Mfma {
+  static_assert(Config::mfma == 16 || Config::mfma == 32, "the MFMA is 16x16x128 or 32x32x64");
+
   static constexpr int kEdge = Config::mfma;
   static constexpr int kSliceBlocks = kLanes / kEdge;
   static constexpr int kStepSlices = kStepBlocks / kSliceBlocks;
@@ -41,6 +43,9 @@ struct Mfma {
 // rectangle's part of A and B. With 0, tiles are numbered row by row.
 template <class Config, int Columns, int Blocks, int DieRows>
 class Tile {
+  static_assert(Config::n % 64 == 0 && Config::k % 64 == 0, "n and k are multiples of 64");
+  static_assert(DieRows == 0 || kDies % DieRows == 0, "the dies must form a whole grid");
+
  public:
   static int workgroups(const Problem& p) {
     return kDieRows * rows_per_die(p.m) * kDieColumns * columns_per_die(p.n);

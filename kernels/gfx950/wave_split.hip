@@ -37,6 +37,7 @@ template <class Config>
 __global__ __launch_bounds__(kThreads<Config>) void kernel(const uint16_t* a, const uint8_t* b,
                                                            const uint8_t* b_scales, uint16_t* c,
                                                            int m, int n, int k) {
+  static_assert(Config::waves <= kMostWaves, "a workgroup has at most 16 waves");
   using M = Mfma<Config>;
   using B = BFragments<Config, TileOf<Config>>;
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);

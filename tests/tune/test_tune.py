@@ -106,3 +106,15 @@ def test_two_dask_workers_share_the_search(workspace, tmp_path):
     assert report["cases"][0]["candidates"]["timed"] == 4
     assert len(counts) == 2
     assert min(counts.values()) > 0
+
+
+def test_it_says_which_parameters_the_model_cannot_see(tmp_path):
+    workspace = new_workspace(tmp_path / "workspace", "minimal")
+    template = workspace.root / "kernels/add.hip"
+    edit(template, "[64, 128, 256, 512, 1024]", "[256]")
+    edit(template, "[1, 2, 4, 8]", "[1, 8]")
+    more = "  idle: {default: false}\n  policy: {default: 0, values: [0, 2], modelled: false}\n"
+    edit(template, "parameters:\n", f"parameters:\n{more}")
+    result = invoke(workspace, "tune", "baseline", *CASE, "--jobs", "1")
+    assert "the timing model sees no effect of idle, policy:" in result.stdout
+    assert {json.loads(line)["parameters"]["policy"] for line in stored(workspace)} == {0}

@@ -189,6 +189,7 @@ def _describe(tuner: Tuner, search: Search) -> dict[str, Any]:
         "template": best.template if best else None,
         "parameters": best.parameters if best else None,
         "candidates": {status: search.tally[status] for status in STATUSES},
+        "unseen": search.unseen(),
     }
     if best and isinstance(file := tuner.recipe, MarkedFile):
         row |= {
@@ -219,6 +220,9 @@ def _print_report(tuner: Tuner, seconds: float, written: list[Path], checks: lis
     console().print(table)
     for status, message in failures.items():
         say(plain(f"first {status}: ", "yellow"), message)
+    if unseen := sorted({name for search in tuner.searches for name in search.unseen()}):
+        advice = "only a real run can choose its value"
+        say(plain(f"the timing model sees no effect of {', '.join(unseen)}: {advice}", "yellow"))
     say(f"\ncompiled {tuner.judged} candidates in {seconds:.0f} s")
     for path, check in zip(written, checks, strict=False):
         print_merged(path, check)

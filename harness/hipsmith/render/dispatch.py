@@ -1,6 +1,7 @@
 """The only C++ that is generated: a Config struct for each entry, and the choice between them."""
 
 import json
+from collections.abc import Collection
 
 from hipsmith.render.recipe import Entry, Recipe
 from hipsmith.render.sources import line_directive
@@ -18,13 +19,16 @@ struct Pointer {
 """
 
 
-def generate_dispatch(recipe: Recipe, recipe_name: str) -> list[str]:
-    """Lines of C++. A compiler's complaint about a launch points at the recipe's entry."""
+def generate_dispatch(recipe: Recipe, recipe_name: str, used: Collection[str]) -> list[str]:
+    """Lines of C++. A compiler's complaint about a launch points at the recipe's entry.
+
+    A Config has only the parameters whose names are `used`.
+    """
     api = ARCHITECTURES[recipe.target].platform.api
     arguments = recipe.glue.arguments
     lines = ["", line_directive(1, recipe_name), _POINTER]
     for entry in recipe.entries:
-        lines += [*_config(entry, recipe.glue.dimensions), ""]
+        lines += [*_config(entry, recipe.glue.dimensions, used), ""]
     declarations = ", ".join(f"{_TYPES[kind]} {name}" for name, kind in arguments.items())
     lines += [
         "// Returns null, or why the launch failed.",
@@ -48,10 +52,11 @@ def _name(entry: Entry) -> str:
     return "_".join(f"{name}{size}" for name, size in entry.when.items()) or "any_shape"
 
 
-def _config(entry: Entry, dimensions: tuple[str, ...]) -> list[str]:
+def _config(entry: Entry, dimensions: tuple[str, ...], used: Collection[str]) -> list[str]:
     sizes = ", ".join(f"{name} = {entry.when.get(name, 0)}" for name in dimensions)
     members = [f"int {sizes}"] * bool(sizes) + [
         f"{type(value).__name__} {name} = {json.dumps(value)}"
         for name, value in entry.parameters.items()
+        if name in used
     ]
     return [f"struct {_name(entry)} {{", *(f"  static constexpr {m};" for m in members), "};"]

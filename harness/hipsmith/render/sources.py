@@ -4,10 +4,12 @@ import json
 import os
 import re
 import zlib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from hipsmith.errors import UsageError
 from hipsmith.files import read_text
+from hipsmith.render.switches import fold
 from hipsmith.workspace import Workspace
 
 MAX_BYTES = 2_000_000  # of one file, and of all together
@@ -16,6 +18,7 @@ MAX_INCLUDE_DEPTH = 50
 _COMMENT_OR_STRING = re.compile(
     r'//[^\n]*|/\*.*?(?:\*/|\Z)|R"(\w*)\(.*?(?:\)\1"|\Z)|"(?:\\.|[^"\\\n])*"|\'\\?.\'', re.DOTALL
 )
+DECLARATION = re.compile(r"^/\* hipsmith[ \t]*\n(.*?)\*/", re.MULTILINE | re.DOTALL)
 _DIRECTIVE = re.compile(r'\s*#\s*(?:include\s*"(?P<file>[^"]+)"|(?P<word>pragma\s+once|\w+))')
 
 
@@ -39,16 +42,23 @@ def name_source(workspace: Workspace, path: Path) -> str:
 
 
 class Amalgam:
-    """Inlines quoted includes where they stand, and says with `#line` where each line came from."""
+    """Inlines quoted includes where they stand, and says with `#line` where each line came from.
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    Given `switches`, it leaves out the tuner's declarations, and the code that those turn off.
+    """
+
+    def __init__(self, workspace: Workspace, switches: Mapping[str, bool] | None = None) -> None:
+        self.workspace, self._switches = workspace, switches
         self.lines: list[str] = []
         self.files: dict[str, str] = {}  # name to text, each after the files that it includes
         self._finished: set[Path] = set()  # files with `#pragma once` that are surely in
         self._open: list[Path] = []
         self._conditions = 0  # how many `#if`s enclose the current line
         self._size = 0
+
+    @property
+    def code(self) -> str:
+        return _without_comments("\n".join(self.lines))
 
     def add(self, path: Path) -> None:
         identity = path.resolve()
@@ -70,8 +80,10 @@ class Amalgam:
         needs_guard = self._conditions > 0 or f"#define {guard}" in self.lines
         guarded = False
         in_step = False  # whether the compiler's line count is still this file's
-        rows = zip(text.rstrip("\n").split("\n"), _without_comments(text).split("\n"), strict=False)
-        for number, (line, code) in enumerate(rows, start=1):
+        for number, (line, code) in enumerate(self._rows(text), start=1):
+            if line is None:
+                in_step = False
+                continue
             match = _DIRECTIVE.match(code)
             word = match["word"] or "" if match else ""
             if match and match["file"]:
@@ -94,6 +106,19 @@ class Amalgam:
                 in_step = word not in ("else", "elif", "endif")  # a skipped `#line` has no effect
         if guarded:
             self.lines.append("#endif")
+
+    def _rows(self, text: str) -> Iterable[tuple[str | None, str]]:
+        """Each line, or None if it is left out, and its code without comments."""
+        lines = text.rstrip("\n").split("\n")
+        code = _without_comments(text).split("\n")[: len(lines)]
+        if self._switches is None:
+            return zip(lines, code, strict=False)
+        kept = fold(lines, code, self._switches)
+        if match := DECLARATION.search(text):
+            first, last = (text.count("\n", 0, at) for at in match.span())
+            if not code[first].strip() and lines[last].strip() == "*/":
+                kept[first : last + 1] = [None] * (last + 1 - first)
+        return zip(kept, code, strict=False)
 
     def _leave_comments(self, line: str, code: str, name: str, number: int) -> None:
         """Refuse to drop a directive's line if a comment runs into or out of it."""

@@ -2,6 +2,7 @@
 
 import json
 import string
+from collections import Counter
 
 from hipsmith.errors import SubmissionError
 from hipsmith.render.dispatch import generate_dispatch
@@ -9,6 +10,7 @@ from hipsmith.render.glue import GLUE_NAME
 from hipsmith.render.recipe import Recipe
 from hipsmith.render.seal import UNSEALED, digest, seal
 from hipsmith.render.sources import Amalgam, name_source
+from hipsmith.render.switches import can_fold, names_in
 from hipsmith.target import AMD, ARCHITECTURES, Target
 from hipsmith.workspace import Workspace
 
@@ -73,10 +75,8 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
     target, glue = ARCHITECTURES[recipe.target], recipe.glue
     architecture, target_flags = _build_settings(target)
     recipe_name = name_source(workspace, recipe.path)
-    amalgam = Amalgam(workspace)
-    for path in dict.fromkeys(entry.template.path for entry in recipe.entries):
-        amalgam.add(path)
-    lines = [*amalgam.lines, *generate_dispatch(recipe, recipe_name)]
+    amalgam = _join(workspace, recipe, _settled_switches(workspace, recipe))
+    lines = [*amalgam.lines, *generate_dispatch(recipe, recipe_name, names_in(amalgam.code))]
     source = "\n".join(["", f"#include <{target.platform.header}>", *lines, ""])
     flags = "\n".join(f"        {json.dumps(flag)}," for flag in (*target_flags, *recipe.flags))
     text = _FILE.substitute(
@@ -100,6 +100,24 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
     )
     _refuse_banned_words(workspace, text, amalgam.files | {GLUE_NAME: glue.text}, recipe_name)
     return seal(text)
+
+
+def _join(workspace: Workspace, recipe: Recipe, switches: dict[str, bool]) -> Amalgam:
+    amalgam = Amalgam(workspace, switches)
+    for path in dict.fromkeys(entry.template.path for entry in recipe.entries):
+        amalgam.add(path)
+    return amalgam
+
+
+def _settled_switches(workspace: Workspace, recipe: Recipe) -> dict[str, bool]:
+    """Those that every entry which has them sets alike."""
+    settings = {pair for entry in recipe.entries for pair in entry.parameters.items()}
+    counts, code = Counter(name for name, _ in settings), _join(workspace, recipe, {}).code
+    return {
+        name: value
+        for name, value in settings
+        if isinstance(value, bool) and counts[name] == 1 and can_fold(name, code)
+    }
 
 
 def _build_settings(target: Target) -> tuple[str, list[str]]:

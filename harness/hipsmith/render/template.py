@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hipsmith.render.expression import Expression, NotFixedError, Values, parse_expression
-from hipsmith.render.sources import Amalgam, name_source
+from hipsmith.render.sources import DECLARATION, Amalgam, name_source
 from hipsmith.target import ARCHITECTURES
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.document import Node, parse_document
 
-_DECLARATION = re.compile(r"^/\* hipsmith[ \t]*\n(.*?)\*/", re.MULTILINE | re.DOTALL)
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _KEYS = ("version", "target", "namespace", "parameters", "derived", "require", "search")
 VERSION = 1
@@ -22,6 +21,7 @@ VERSION = 1
 class Parameter:
     default: int  # a bool for a switch
     values: tuple[int, ...]
+    modelled: bool = True  # False: the timing model cannot see what it does
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def load_template(workspace: Workspace, path: Path, dimensions: tuple[str, ...])
 
 def _declaration(text: str, name: str) -> dict[str, Node]:
     declaration = absent = Node(None, name, 1, "the declaration")
-    if (match := _DECLARATION.search(text)) and match[1].strip():
+    if (match := DECLARATION.search(text)) and match[1].strip():
         declaration = parse_document(match[1], name, text.count("\n", 0, match.start(1)) + 1)
     declaration.require_version(VERSION)
     return dict.fromkeys(_KEYS, absent) | declaration.fields((), _KEYS)
@@ -154,14 +154,16 @@ def read_value(node: Node, like: object) -> int:
 
 
 def _parameter(node: Node) -> Parameter:
-    fields = node.fields(("default",), ("values",))
+    fields = node.fields(("default",), ("values", "modelled"))
     default = read_value(fields["default"], like=fields["default"].scalar())
+    modelled = "modelled" not in fields or fields["modelled"].boolean()
     if "values" not in fields:
-        return Parameter(default, (False, True) if isinstance(default, bool) else (default,))
+        values: tuple[int, ...] = (False, True) if isinstance(default, bool) else (default,)
+        return Parameter(default, values, modelled)
     values = tuple(dict.fromkeys(read_value(item, default) for item in fields["values"].items()))
     if default not in values:
         node.refuse(f"the default of {node.label} is not among its values")
-    return Parameter(default, values)
+    return Parameter(default, values, modelled)
 
 
 def _new_name(name: str, node: Node, taken: Collection[str]) -> str:

@@ -1,5 +1,6 @@
 """The search on one case: what has been tried, what to try next, and the ranking."""
 
+import itertools
 import math
 import random
 import re
@@ -36,8 +37,10 @@ class Search:
         case: CaseArgs,
         conditions: str,
         seed: int,
+        *,
+        estimated: bool = False,
     ) -> None:
-        self.case = case
+        self.case, self._estimated = case, estimated
         self.incumbent = recipe.entry_for(case)
         self.outcomes: dict[Identity, Outcome] = {}
         self.is_exhausted = False
@@ -120,6 +123,27 @@ class Search:
                 picks.append(outcome)
         return [*picks, *(outcome for outcome in ranking if outcome not in picks)][:count]
 
+    def unseen(self) -> list[str]:
+        """The parameters that estimates cannot rank: those declared so, and any that moved none."""
+        if not self._estimated:
+            return []
+        declared = [name for each in self._templates.values() for name in self._held(each)]
+        moved: dict[str, bool] = {}
+        for one, other in itertools.combinations(self.ranking(), 2):
+            if one.template == other.template and _distance(one.parameters, other.parameters) == 1:
+                (name,) = (k for k, value in one.parameters.items() if value != other.parameters[k])
+                moved[name] = moved.get(name, False) or one.time_us != other.time_us
+        return sorted({*declared, *(name for name in moved if not moved[name])})
+
+    def _held(self, template: Template) -> Parameters:
+        """What the model cannot see keeps its value, since only chance would favour another."""
+        present = self.incumbent.parameters if template == self.incumbent.template else {}
+        return {
+            name: present.get(name, each.default)
+            for name, each in template.parameters.items()
+            if self._estimated and not each.modelled
+        }
+
     def _applies(self, outcome: Outcome) -> bool:
         if outcome.key != self._keys.get(outcome.template):
             return False
@@ -145,6 +169,7 @@ class Search:
             proposer = self._proposers[name]
             best = [outcome.parameters for outcome in ranking if outcome.template == name]
             parameters = self._propose(proposer, best if is_stuck else best[:2])
+            parameters |= self._held(proposer.template)
             entry = Entry(self.incumbent.when, proposer.template, parameters)
             violation = entry.template.violation(parameters, entry.when)
             if violation and attempt == 0 and not self.outcome_of(entry):

@@ -104,8 +104,17 @@ class Tuner:
         self._context = f"{verdict.conditions} {task} {self.pool.blank.options.ranked}"
         if self._allow_warnings:
             self._context += " with warnings"
+        estimated = self.pool.blank.options.backend == "emu" or verdict.timing == "estimated"
         self.searches = [
-            Search(self.workspace, self.recipe, templates, case, self._context, seed)
+            Search(
+                self.workspace,
+                self.recipe,
+                templates,
+                case,
+                self._context,
+                seed,
+                estimated=estimated,
+            )
             for case in cases
         ]
         self.searches[0].record(incumbent, self._accept(verdict))
