@@ -1,4 +1,4 @@
-"""Puts this workspace into the wheel, as the starter that `hipsmith init` copies."""
+"""Puts into the wheel this workspace, which `init` copies, and the docs, which `mcp` serves."""
 
 import runpy
 from pathlib import Path
@@ -15,6 +15,8 @@ class StarterHook(BuildHookInterface[Any]):
         if version == "editable":  # `init` then reads the checkout itself
             return
         root = Path(self.root)
+        for page in root.glob("docs/*.md"):
+            build_data["force_include"][str(page)] = f"hipsmith/docs/{page.name}"
         # Importing the package would need its dependencies, which a build does not have.
         for file in runpy.run_path(str(root / LAYOUT))["source_files"](root):
             build_data["force_include"][str(file)] = f"{STARTER}/{file.relative_to(root)}"

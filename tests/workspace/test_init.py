@@ -103,3 +103,16 @@ def test_init_replaces_nothing(tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [
         ("reference.py", "mine")
     ]
+
+
+def test_init_answers_in_json_and_leaves_notes_for_an_agent_unless_there_are_some(tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "kept" / "AGENTS.md").write_text("mine")
+    new, kept = (
+        json.loads(invoke(None, "init", tmp_path / name, "--task", "minimal", "--json").stdout)
+        for name in ("new", "kept")
+    )
+    assert (new["leaderboard"], new["submissions"]) == ("vector-add", ["baseline"])
+    assert set(new["files"]) - set(kept["files"]) == {"AGENTS.md"}
+    assert "`vector-add`" in (tmp_path / "new" / "AGENTS.md").read_text()
+    assert (tmp_path / "kept" / "AGENTS.md").read_text() == "mine"

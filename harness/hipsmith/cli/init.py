@@ -5,10 +5,18 @@ from pathlib import Path
 
 import click
 
-from hipsmith.cli.output import plain, progress, say
+from hipsmith.cli.options import json_option
+from hipsmith.cli.output import plain, print_json, progress, say
 from hipsmith.cli.report import print_findings
+from hipsmith.results.record import SCHEMA
 from hipsmith.workspace import Workspace
-from hipsmith.workspace.starters import STARTERS, create_workspace, starter_files
+from hipsmith.workspace.starters import (
+    AGENT_NOTES,
+    STARTERS,
+    create_workspace,
+    starter_files,
+    write_agent_notes,
+)
 
 
 @click.command("init")
@@ -27,8 +35,14 @@ from hipsmith.workspace.starters import STARTERS, create_workspace, starter_file
 )
 @click.option("--name", help="With --from: the leaderboard.  [default: as its competition says]")
 @click.option("--gpu", help="With --from: its GPU.  [default: as its competition says]")
+@json_option
 def command(
-    folder: Path, task: str | None, source: Path | None, name: str | None, gpu: str | None
+    folder: Path,
+    task: str | None,
+    source: Path | None,
+    name: str | None,
+    gpu: str | None,
+    as_json: bool,
 ) -> None:
     """Make a workspace in DIR. No file that exists is replaced."""
     if source and task:
@@ -41,12 +55,25 @@ def command(
     create_workspace(folder, files)
 
     workspace = Workspace.find(folder)
+    written = sorted([*files, AGENT_NOTES] if write_agent_notes(workspace) else files)
+    if source:
+        _warn_of_adoption(workspace, warnings)
+    starters = [Path(file).stem for file in sorted(files) if file.startswith("submissions/")]
+    outputs = [dict(enumerate(workspace.input_names)).get(at, str(at)) for at in workspace.outputs]
+    if as_json:
+        board = {"leaderboard": workspace.name, "gpu": workspace.gpu, "outputs": outputs}
+        cases = {"tests": workspace.tests, "benchmarks": workspace.benchmarks}
+        made = {"workspace": str(workspace.root), "files": written, "submissions": starters}
+        print_json(
+            {"schema": SCHEMA, "passed": True, **made, **board, **cases, "warnings": warnings}
+        )
+        return
     counts = f"{len(workspace.tests)} tests and {len(workspace.benchmarks)} benchmarks"
     say(f"{folder} is a workspace for {workspace.name} on {workspace.gpu}, with {counts}.")
     if source:
-        _describe_adoption(workspace, warnings)
-    starters = sorted(Path(file) for file in files if file.startswith("submissions/"))
-    first = next((path.stem for path in starters), "YOUR_FILE.py")
+        names = ", ".join(outputs) or "none"
+        say(f"Inputs that a submission may write: {names}. Check that in leaderboard.yaml.")
+    first = next(iter(starters), "YOUR_FILE.py")
     say(f"\n    cd {shlex.quote(str(folder))}\n    hipsmith eval {shlex.quote(first)}")
 
 
@@ -59,12 +86,9 @@ def _adopt(source: Path, name: str | None, gpu: str | None) -> tuple[dict[str, b
     return adoption.files, adoption.warnings
 
 
-def _describe_adoption(workspace: Workspace, warnings: list[str]) -> None:
+def _warn_of_adoption(workspace: Workspace, warnings: list[str]) -> None:
     from hipsmith.run import capacity
 
-    names = dict(enumerate(workspace.input_names))
-    written = ", ".join(names.get(index, str(index)) for index in workspace.outputs) or "none"
-    say(f"Inputs that a submission may write: {written}. Check that in leaderboard.yaml.")
     for warning in warnings:
         say(plain("warning: ", "yellow"), warning, stderr=True)
     if cases := capacity.too_large(workspace, workspace.cases):

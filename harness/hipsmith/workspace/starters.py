@@ -1,14 +1,18 @@
 """New workspaces, from the tasks that come with hipsmith."""
 
+import os
 import re
+import string
 from collections.abc import Iterable
 from pathlib import Path
 
 from hipsmith.errors import UsageError
 from hipsmith.files import write_atomically
+from hipsmith.workspace.config import Workspace
 from hipsmith.workspace.layout import CONFIG_NAME, source_files
 
 STARTERS = ("amd-mxfp4-mm", "minimal")
+AGENT_NOTES = "AGENTS.md"
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -35,6 +39,16 @@ def stand_ins_for(sources: Iterable[bytes]) -> dict[str, bytes]:
     packages = "|".join({Path(name).parts[1].removesuffix(".py") for name in files})
     imports = re.compile(rf"^\s*(?:import|from)\s+(?:{packages})\b".encode(), re.MULTILINE)
     return files if any(map(imports.search, sources)) else {}
+
+
+def write_agent_notes(workspace: Workspace) -> bool:
+    """Tell a coding agent how to work here, unless the folder has such notes already."""
+    path = workspace.root / AGENT_NOTES
+    if os.path.lexists(path):
+        return False
+    template = string.Template((_PACKAGE / "starters" / AGENT_NOTES).read_text("utf-8"))
+    write_atomically(path, template.substitute(name=workspace.name, gpu=workspace.gpu))
+    return True
 
 
 def _names_of(board: str) -> tuple[str, str]:
