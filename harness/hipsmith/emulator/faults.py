@@ -116,6 +116,17 @@ def _outside(space: str, limit: int, advice: str, report: Report) -> Fault:
     return report.fault("out-of-bounds", message, advice)
 
 
+def _outside_lds(report: Report) -> Fault:
+    advice = "check the index against the __shared__ array, or the launch's dynamic size"
+    return _outside("the workgroup's LDS", report.launch.lds_bytes, advice, report)
+
+
+def _tolerated(fault: Fault) -> Fault:
+    """The sanitizer adds an error if the value is used."""
+    advice = f"this is harmless only while the value is never used; {fault.advice}"
+    return replace(fault, severity="warning", advice=advice)
+
+
 def _waves(report: Report) -> str:
     numbers = [str(wave) for wave in range(16) if report.details[0] >> wave & 1]
     return f"wave {numbers[0]}" if len(numbers) == 1 else f"waves {', '.join(numbers)}"
@@ -143,12 +154,9 @@ def _time_limit(report: Report) -> Fault:
 
 EXPLANATIONS: dict[str, Callable[[Report], Fault]] = {
     "outside-global": _outside_global,
-    "outside-lds": lambda report: _outside(
-        "the workgroup's LDS",
-        report.launch.lds_bytes,
-        "check the index against the __shared__ array, or the launch's dynamic size",
-        report,
-    ),
+    "outside-lds": _outside_lds,
+    "over-read": lambda report: _tolerated(_outside_global(report)),
+    "lds-over-read": lambda report: _tolerated(_outside_lds(report)),
     "outside-scratch": lambda report: _outside(
         "the lane's scratch memory",
         report.launch.kernel.scratch_bytes,

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 GARBAGE = 0xFF  # NaN in every float format that has one
+# The states of a byte in `Allocation.undefined`. The last has a bit for each half of the byte.
+DEFINED, NEVER_WRITTEN, FROM_GARBAGE = 0, 1, 0b110
 
 
 @dataclass(eq=False)

@@ -60,6 +60,12 @@ class Operand:
     def registers(self) -> frozenset[Register]:
         return frozenset((self.file, self.index + step) for step in range(self.count))
 
+    def name(self, word: int) -> str:
+        """One of its registers, as the assembly spells it."""
+        number = self.index + word
+        special = (name for name, place in _SPECIAL.items() if place == (number, 1))
+        return (next(special, "") if self.file == "s" else "") or f"{self.file}{number}"
+
 
 @dataclass(frozen=True)
 class Syntax:

@@ -1,8 +1,9 @@
-"""Decides which uses of unwritten memory matter, over all the launches of one call.
+"""Decides which uses of garbage matter, over all the launches of one call.
 
-Garbage that steers a branch or is the target of an atomic is a fault at once. Garbage that is
-stored is one only if it ends up in the output, or in memory where it cannot be followed further.
-Either way the finding is placed at the load that fetched it.
+Garbage is what nothing wrote: a register, memory, or the bytes beyond an allocation. If it steers a
+branch, makes an address or is the target of an atomic, it is a fault at once. If it is stored, it
+is one only if it ends up in the output, or in memory where it cannot be followed further. Either
+way the finding is placed at the instruction that brought it in.
 """
 
 from collections.abc import Sequence
@@ -12,12 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Fault, Instruction, Report
-from hipsmith.emulator.faults import fold
+from hipsmith.emulator.faults import EXPLANATIONS, fold
+from hipsmith.emulator.memory import FROM_GARBAGE, NEVER_WRITTEN
 
-_NEVER_WRITTEN, _COMPUTED_FROM_GARBAGE = 1, 2
 _GLOBAL = 0
 _KIND = "uninitialized"
-_ADVICE = "write that memory first, or mask the value away before it is used"
+# The reports of garbage coming in. Where one instruction has several, the last is the one to blame.
+_SOURCES = ("unset-register", "garbage-read", "lds-over-read", "over-read")
+_FATES = {
+    "garbage-branch": "decides a branch",
+    "garbage-address": "makes an address",
+    "garbage-stored": "ends up in {}",
+}
 
 
 class GarbageLedger:
@@ -29,15 +36,13 @@ class GarbageLedger:
     def note(self, reports: Sequence[Report], faults: Sequence[Fault]) -> list[Fault]:
         """Take in one launch. A load that `faults` already blame is not blamed again."""
         blamed = {end.frames or end for f in faults if f.severity == "error" for end in _ends(f)}
-        loads = [report for report in reports if report.code == "garbage-read"]
+        sources = [report for code in _SOURCES for report in reports if report.code == code]
         unblamed: dict[Instruction | None, Report] = {
-            load.instruction: load
-            for load in loads
-            if (load.instruction.frames or load.instruction) not in blamed
+            source.instruction: source
+            for source in sources
+            if (source.instruction.frames or source.instruction) not in blamed
         }
-        for load in loads:
-            if load.details[1:] == (_GLOBAL, _COMPUTED_FROM_GARBAGE):
-                self._followed.add(load.nearest(load.details[0]))
+        self._followed |= {each.nearest(each.details[0]) for each in sources if _is_reload(each)}
 
         found = []
         for report in reports:
@@ -46,7 +51,7 @@ class GarbageLedger:
             elif report.code == "garbage-atomic":
                 message = f"an atomic updates {_place(report)}, which nothing has written"
                 found.append(report.fault(_KIND, message, "zero that memory before the atomics"))
-            elif report.code in ("garbage-branch", "garbage-stored") and report.other in unblamed:
+            elif report.code in _FATES and report.other in unblamed:
                 found += self._use(unblamed[report.other], report)
         return found
 
@@ -58,30 +63,24 @@ class GarbageLedger:
             harmless |= {each for each in self._stored if each.undefined is not None}
         if output is not None and output.undefined is not None and offsets is not None:
             states = output.undefined[offsets]
-            if (states == _COMPUTED_FROM_GARBAGE).any():
+            if (states & FROM_GARBAGE).any():
                 harmless.discard(output)
             else:
                 harmless.add(output)
-            if (unwritten := np.flatnonzero(states == _NEVER_WRITTEN)).size:
+            if (unwritten := np.flatnonzero(states == NEVER_WRITTEN)).size:
                 faults.append(self._unwritten(output, unwritten, states.size))
         for allocation, stored in self._stored.items():
             faults += [] if allocation in harmless else stored
         return fold(faults)
 
-    def _use(self, load: Report, use: Report) -> list[Fault]:
-        inherited = self._stored.get(load.nearest(load.details[0]))
-        if load.details[1:] == (_GLOBAL, _COMPUTED_FROM_GARBAGE) and inherited:
-            fault = inherited[0]
+    def _use(self, source: Report, use: Report) -> list[Fault]:
+        if _is_reload(source) and (earlier := self._stored.get(source.nearest(source.details[0]))):
+            fault = earlier[0]
         else:
-            fate = "decides a branch"
-            if use.code == "garbage-stored":
-                fate = f"ends up in {use.nearest(use.details[0]).name}"
-            message = (
-                f"this load reads {_place(load)}, which nothing has written, and the value {fate} "
-                f"through `{use.instruction.text}`"
-            )
-            fault = replace(load.fault(_KIND, message, _ADVICE), other=use.instruction)
-        if use.code == "garbage-branch":
+            fate = _FATES[use.code].format(use.nearest(use.details[0]).name)
+            fault = _explain(source, f"the value {fate} through `{use.instruction.text}`")
+            fault = replace(fault, other=use.instruction)
+        if use.code != "garbage-stored":
             return [fault]
         self._stored.setdefault(use.nearest(use.details[0]), []).append(fault)
         return []
@@ -95,6 +94,27 @@ class GarbageLedger:
         if store := self._first_stores.get(output):
             return replace(store.fault(_KIND, message, advice), count=1)
         return Fault(_KIND, "error", message, advice)
+
+
+def _is_reload(source: Report) -> bool:
+    """Whether it loads garbage that a kernel stored in global memory."""
+    _, space, state = source.details
+    return source.code == "garbage-read" and space == _GLOBAL and state != NEVER_WRITTEN
+
+
+def _explain(source: Report, fate: str) -> Fault:
+    if source.code == "unset-register":
+        slot, word, _ = source.details
+        register = source.instruction.syntax.operands[slot].name(word)
+        message = f"this instruction reads {register}, which nothing has written, and {fate}"
+        return source.fault(_KIND, message, "initialise the variable, on every path that uses it")
+    if source.code == "garbage-read":
+        message = f"this load reads {_place(source)}, which nothing has written, and {fate}"
+        advice = "write that memory first, or mask the value away before it is used"
+        return source.fault(_KIND, message, advice)
+    warning = EXPLANATIONS[source.code](source)
+    advice = "guard or clamp the index, or mask the value away before it is used"
+    return source.fault(warning.kind, f"{warning.message}, and {fate}", advice)
 
 
 def _ends(fault: Fault) -> list[Instruction]:

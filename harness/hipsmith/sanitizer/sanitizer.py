@@ -10,7 +10,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hipsmith.emulator import Allocation, Fault, Kernel, Launch, Report, build_observer
+from hipsmith.emulator import (
+    Allocation,
+    Fault,
+    Instruction,
+    Kernel,
+    Launch,
+    Report,
+    Unit,
+    build_observer,
+)
 from hipsmith.emulator.polls import in_loops
 from hipsmith.sanitizer.garbage import GarbageLedger
 from hipsmith.sanitizer.hazards import find_hazards
@@ -26,6 +35,8 @@ class _Note(ctypes.Structure):
         ("array_certain", ctypes.c_bool),
         ("suspect", ctypes.c_bool),
         ("in_loop", ctypes.c_bool),
+        ("ignores_exec", ctypes.c_bool),
+        ("footprint", ctypes.c_uint64 * 5),
     )
 
 
@@ -44,6 +55,17 @@ class _Analysis:
         places = {each.statement.location for each in kernel.instructions if each.index in looped}
         for each in kernel.instructions:
             self.notes[each.index].in_loop = each.statement.location in places
+            self.notes[each.index].ignores_exec = _ignores_exec(each)
+        first, last = kernel.instructions[0].index, kernel.instructions[-1].index
+        _library().hipsmith_sanitizer_prepare(kernel.program.records, self.notes, first, last)
+
+
+def _ignores_exec(instruction: Instruction) -> bool:
+    return (
+        instruction.unit == Unit.MATRIX
+        or instruction.name in ("v_readlane_b32", "v_writelane_b32")
+        or "fi" in instruction.syntax.modifiers
+    )
 
 
 _analyses: weakref.WeakKeyDictionary[Kernel, _Analysis] = weakref.WeakKeyDictionary()

@@ -10,6 +10,9 @@ namespace {
 // An access this far from every allocation would be a page fault on hardware, so the launch stops.
 // A nearer one is reported and the kernel goes on, so that its other faults show too.
 constexpr u64 kWildDistance = 2 << 20;
+// A read within these distances is an over-read: a fault only if its value is used. torch carves
+// tensors out of blocks of 2 MiB and more, so on a GPU it seldom leaves mapped memory.
+constexpr u64 kNearBefore = 1 << 12, kNearAfter = 1 << 20;
 
 u64 lanes_within(const Transfer& transfer, u64 lanes, u64 begin, u64 size) {
   if (size < transfer.bytes) return 0;
@@ -98,7 +101,7 @@ Access describe(Space space, Transfer& transfer, u64 lanes) {
 Fault out_of_bounds(const char* code, const Instruction& in, Transfer& transfer, u64 lanes) {
   if (transfer.direction == Direction::kRead) {
     const Access access = describe(Space::kGlobal, transfer, lanes);
-    for (int lane : LanesOf{lanes}) std::memset(access.value(lane), 0, transfer.bytes);
+    for (int lane : LanesOf{lanes}) std::memset(access.value(lane), kGarbage, transfer.bytes);
   }
   const int lane = first_lane(lanes);
   return {.code = code,
@@ -153,12 +156,54 @@ bool admit(Wave& wave, const Instruction& in, const Access& access) {
   return true;
 }
 
+// `origin` is the host address of the allocation's first byte.
+void over_read(const char* code, Wave& wave, const Instruction& in, Transfer& transfer,
+               const Access& access, const u8* origin) {
+  wave.report(out_of_bounds(code, in, transfer, access.lanes));
+  const Allocation& allocation = *access.allocation;
+  for (int lane : LanesOf{access.lanes}) {
+    const u64 first = access.address[lane] - allocation.address;
+    if (first >= allocation.size && -first >= access.bytes) continue;
+    for (u32 i = 0; i < access.bytes; ++i) {
+      if (first + i < allocation.size) access.value(lane)[i] = origin[first + i];
+    }
+  }
+  if (wave.watcher) wave.watcher->over_read(wave, in, access);
+}
+
+// Serves the lanes of a read that fall just outside an allocation, and returns the others.
+u64 read_nearby(Wave& wave, const Instruction& in, Transfer& transfer, u64 outside) {
+  const Launch& launch = wave.workgroup->launch;
+  while (outside) {
+    const int lane = first_lane(outside);
+    const u64 address = transfer.address[lane];
+    const Allocation* near = preceding(launch, address);
+    const bool is_after = address + transfer.bytes - near->address <= near->size + kNearAfter;
+    if (!is_after) near = preceding(launch, address + kNearBefore);
+    Access access = describe(Space::kGlobal, transfer, outside);
+    access.allocation = near;
+    access.lanes = lanes_within(transfer, outside, near->address - kNearBefore,
+                                kNearBefore + near->size + kNearAfter);
+    if (!has_lane(access.lanes, lane)) break;
+    outside &= ~access.lanes;
+    if (!admit(wave, in, access)) return 0;
+    over_read("over-read", wave, in, transfer, access, reinterpret_cast<u8*>(near->address));
+  }
+  return outside;
+}
+
 void transfer_within(Space space, u8* base, u32 size, Wave& wave, const Instruction& in,
                      Transfer& transfer) {
   Access access = describe(space, transfer, lanes_within(transfer, transfer.lanes, 0, size));
   access.base = base;
   access.lane_stride = space == Space::kScratch ? size : 0;
-  if (const u64 outside = transfer.lanes & ~access.lanes) {
+  const u64 outside = transfer.lanes & ~access.lanes;
+  if (outside && space == Space::kLds && transfer.direction == Direction::kRead) {
+    const Allocation all = {0, size};
+    Access stray = describe(space, transfer, outside);
+    stray.allocation = &all;
+    over_read("lds-over-read", wave, in, transfer, stray, base);
+  } else if (outside) {
     const char* code = space == Space::kLds ? "outside-lds" : "outside-scratch";
     wave.report(out_of_bounds(code, in, transfer, outside));
   }
@@ -185,6 +230,8 @@ void transfer_global(Wave& wave, const Instruction& in, Transfer& transfer) {
     if (!admit(wave, in, access)) return;
     perform(wave, in, access, transfer.update);
   }
+  if (outside && transfer.direction == Direction::kRead)
+    outside = read_nearby(wave, in, transfer, outside);
   if (!outside) return;
   const Fault fault = out_of_bounds("outside-global", in, transfer, outside);
   if (is_wild(launch, fault.details[0])) {

@@ -24,7 +24,7 @@ struct Transfer {
   alignas(64) u32 data[kLanes * kMaxLaneBytes / 4];
 };
 
-// Lanes that are out of bounds are reported; they read zeros and write nothing.
+// Lanes that are out of bounds are reported; they read garbage and write nothing.
 void transfer_global(Wave& wave, const Instruction& in, Transfer& transfer);
 void transfer_lds(Wave& wave, const Instruction& in, Transfer& transfer);
 void transfer_scratch(Wave& wave, const Instruction& in, Transfer& transfer);

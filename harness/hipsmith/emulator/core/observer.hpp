@@ -35,9 +35,13 @@ struct Access {
 struct Watcher {
   virtual ~Watcher() = default;
   virtual void start() {}
+  // One turn of a wave. A final class can have its hooks inlined by calling `step` on itself.
+  virtual u32 run(Wave& wave, u32 budget);
   virtual void before(Wave&, const Instruction&) {}
   // After a read has filled `data`; before a write or an atomic changes memory.
   virtual void access(Wave&, const Instruction&, const Access&) {}
+  // Lanes that read outside `allocation`, wholly or in part. The bytes from outside are garbage.
+  virtual void over_read(Wave&, const Instruction&, const Access&) {}
   virtual void after(Wave&, const Instruction&) {}
   virtual void barrier() {}  // every live wave has arrived
   virtual void finish() {}

@@ -13,17 +13,10 @@ constexpr u64 kSlice = 200'000;    // instructions before a listening workgroup 
 constexpr u64 kIdleRounds = 8;     // with no change, before looking for a cycle
 constexpr u64 kHopelessRounds = 1 << 16;  // of polling by waves that count their tries
 
-template <bool kObserved>
-u32 step(Wave& wave, u32 budget) {
-  u32 done = 0;
-  for (; done < budget && wave.state == State::kRunning; ++done) {
-    const Instruction& in = wave.fetch();
-    if constexpr (kObserved) wave.watcher->before(wave, in);
-    in.execute(wave, in);
-    if constexpr (kObserved) wave.watcher->after(wave, in);
-  }
-  return done;
-}
+struct NoHooks {
+  void before(Wave&, const Instruction&) {}
+  void after(Wave&, const Instruction&) {}
+};
 
 u64 hash_words(u64 hash, const void* data, size_t bytes) {
   for (size_t offset = 0; offset + 8 <= bytes; offset += 8) {
@@ -100,7 +93,9 @@ bool Scheduler::run_round() {
 
 void Scheduler::run_turn(Wave& wave) {
   const u32 budget = workgroup.launch.shuffled ? 1 + random_.below(kShuffledTurn) : kTurn;
-  workgroup.instructions += wave.watcher ? step<true>(wave, budget) : step<false>(wave, budget);
+  NoHooks none;
+  workgroup.instructions +=
+      wave.watcher ? wave.watcher->run(wave, budget) : step(wave, budget, none);
 }
 
 void Scheduler::release_barrier() {

@@ -5,18 +5,23 @@
 #include <vector>
 
 #include "faults.hpp"
-#include "instruction.hpp"
+#include "indexing.hpp"
 #include "observer.hpp"
 
 namespace hipsmith {
 
 constexpr int kMaxWaves = 16;
 
+// Hardware leaves registers and memory as it finds them. These bytes are NaN in every float format
+// that has one, so a kernel that relies on them fails here too.
+constexpr u8 kGarbage = 0xFF;
+
 struct Wave {
   enum class State : u8 { kRunning, kPolling, kAtBarrier, kEnded, kAborted };
 
   u32 scalars[kScalarRegisters];
   Lanes* vectors;
+  u32 vector_count;
   u8* scratch;  // lane after lane
   const Instruction* next;
   Workgroup* workgroup;
@@ -63,14 +68,20 @@ struct Wave {
   const Instruction& fetch();
 };
 
-const Instruction& indexed(Wave& wave, const Instruction& in);
-
-inline const Instruction& Wave::fetch() {
-  const Instruction& in = *next++;
-  if ((in.flags | mode()) & Mode::kIndexing) [[unlikely]]
-    return indexed(*this, in);
-  return in;
+// Executes at most `budget` instructions of a wave, and returns how many.
+template <class Hooks>
+u32 step(Wave& wave, u32 budget, Hooks& hooks) {
+  u32 done = 0;
+  for (; done < budget && wave.state == Wave::State::kRunning; ++done) {
+    const Instruction& in = wave.fetch();
+    hooks.before(wave, in);
+    in.execute(wave, in);
+    hooks.after(wave, in);
+  }
+  return done;
 }
+
+inline u32 Watcher::run(Wave& wave, u32 budget) { return step(wave, budget, *this); }
 
 // A slot in which one workgroup after another runs.
 struct Workgroup {
@@ -95,6 +106,13 @@ struct Workgroup {
   std::vector<Lanes> vectors_;
   std::vector<u8> scratch_;
 };
+
+inline const Instruction& Wave::fetch() {
+  const Instruction& in = *next++;
+  if ((in.flags | mode()) & Mode::kIndexing) [[unlikely]]
+    return indexed(in, scalars[kM0], vector_count, workgroup->displaced);
+  return in;
+}
 
 inline void Wave::report(Fault fault) const {
   if (rehearses) return;

@@ -4,10 +4,6 @@
 namespace hipsmith {
 namespace {
 
-// Hardware leaves LDS and scratch as it finds them. These bytes are NaN in every float format that
-// has one, so a kernel that relies on them fails here too.
-constexpr u8 kGarbage = 0xFF;
-
 class Watchers : public Watcher {
  public:
   explicit Watchers(Workgroup& workgroup) {
@@ -25,6 +21,9 @@ class Watchers : public Watcher {
   }
   void access(Wave& wave, const Instruction& in, const Access& access) override {
     for (auto& each : all_) each->access(wave, in, access);
+  }
+  void over_read(Wave& wave, const Instruction& in, const Access& access) override {
+    for (auto& each : all_) each->over_read(wave, in, access);
   }
   void after(Wave& wave, const Instruction& in) override {
     for (auto& each : all_) each->after(wave, in);
@@ -57,7 +56,7 @@ void Workgroup::start(u32 flat_id) {
   listened = false;
   std::memset(lds.data(), kGarbage, lds.size());
   std::memset(scratch_.data(), kGarbage, scratch_.size());
-  std::memset(vectors_.data(), 0, vectors_.size() * sizeof(Lanes));
+  std::memset(vectors_.data(), kGarbage, vectors_.size() * sizeof(Lanes));
   for (Wave& wave : waves) start_wave(wave);
   if (watcher) watcher->start();
 }
@@ -65,12 +64,14 @@ void Workgroup::start(u32 flat_id) {
 void Workgroup::start_wave(Wave& wave) {
   const int index = &wave - waves.data();
   wave = {.vectors = vectors_.data() + index * launch.vector_registers,
+          .vector_count = launch.vector_registers,
           .scratch = scratch_.data() + size_t{launch.scratch_bytes} * kLanes * index,
           .next = launch.program + launch.entry,
           .workgroup = this,
           .watcher = watcher.get(),
           .id = index};
 
+  std::memset(wave.scalars, kGarbage, kExec * sizeof(u32));
   wave.scalars[kMode] = launch.mode;
   u32 filled = launch.user_scalar_count;
   std::memcpy(wave.scalars, launch.user_scalars, filled * sizeof(u32));
@@ -85,6 +86,7 @@ void Workgroup::start_wave(Wave& wave) {
   const u32 width = launch.block[0], height = launch.block[1];
   const u32 enabled = (u32{1} << 10 * launch.work_item_dimensions) - 1;
   u32 x = first % width, y = first / width % height, z = first / width / height;
+  wave.vectors[0] = {};
   for (u32 lane = 0; lane < live; ++lane) {
     wave.vectors[0][lane] = (x | y << 10 | z << 20) & enabled;
     if (++x < width) continue;

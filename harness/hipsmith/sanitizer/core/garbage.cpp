@@ -3,14 +3,10 @@
 namespace hipsmith {
 namespace {
 
-// Unwritten memory holds 0xFF: NaN, or -1. The twins see 0x00 and 0x7E, a huge positive number,
-// so garbage shows whether it is added, tested or put through a maximum.
-constexpr u8 kFlips[] = {0xFF, 0x81};
-
-constexpr int kRegisters = kScalarRegisters + kVectorRegisters;
-
-int number(const Operand& operand, int word) {
-  return (operand.file == File::kVector) * kScalarRegisters + operand.index + word;
+// Where a lane's first byte is among the states of its memory.
+u64 position(const Wave& wave, const Access& access, int lane) {
+  if (access.space == Space::kGlobal) return access.address[lane] - access.allocation->address;
+  return access.address[lane] + u64{access.lane_stride} * (wave.id * kLanes + lane);
 }
 
 const u8* stored(const Access& access, const u8* data, int lane) {
@@ -46,71 +42,60 @@ void with_width(u32 bytes, Function function) {
 
 }  // namespace
 
-struct Garbage::Twin : Watcher {
-  struct Store {
-    Space space;
-    u64 lanes;
-    u64 address[kLanes];
-    u8 data[kLanes * kMaxLaneBytes];
-  };
-
-  Garbage* garbage;
-  u8 flip;
-  Wave wave = {};
-  std::vector<Lanes> vectors;
-  std::vector<Store> stores;  // of the current instruction
-
-  void access(Wave& twin, const Instruction&, const Access& access) override {
-    if (access.direction != Direction::kRead) {
-      Store& store = stores.emplace_back(Store{access.space, access.lanes});
-      std::memcpy(store.address, access.address, sizeof store.address);
-      std::memcpy(store.data, access.data, sizeof store.data);
-    } else if (const u8* states = garbage->states(access)) {
-      for (int lane : LanesOf{access.lanes}) {
-        const u8* state = states + garbage->position(twin, access, lane);
-        for (u32 i = 0; i < access.bytes; ++i) access.value(lane)[i] ^= state[i] ? flip : 0;
-      }
-    }
-  }
-
-  // What this twin stored where the real lane stores; null if it stored elsewhere or not at all.
-  const u8* counterpart(const Access& real, int lane) const {
-    for (const Store& store : stores) {
-      if (store.space == real.space && has_lane(store.lanes, lane) &&
-          store.address[lane] == real.address[lane]) {
-        return stored(real, store.data, lane);
-      }
-    }
-    return nullptr;
-  }
-};
-
-struct Garbage::Twins {
-  Twin each[2];
-  std::bitset<kRegisters> differs;  // the twins' other registers are out of date, and never read
-  u32 origins[kRegisters];
-
-  bool exec_differs() const { return differs[kExec] || differs[kExec + 1]; }
-};
-
-Garbage::Garbage(const Workgroup& workgroup) {
-  lds_.states.resize(workgroup.lds.size());
-  scratch_.states.resize(workgroup.waves.size() * kLanes * workgroup.launch.scratch_bytes);
+u8 Garbage::TwinMemory::flip_for(u8 state) const {
+  if (state == kNeverWritten) return flip;
+  return flip & ((state & kLowNibble ? 0x0F : 0) | (state & kHighNibble ? 0xF0 : 0));
 }
 
-Garbage::~Garbage() = default;
+void Garbage::TwinMemory::access(Wave& twin, const Instruction&, const Access& access) {
+  if (access.direction != Direction::kRead) {
+    Store& store = stores.emplace_back(Store{access.space, access.lanes});
+    std::memcpy(store.address, access.address, sizeof store.address);
+    std::memcpy(store.data, access.data, sizeof store.data);
+  } else if (const u8* states = garbage->states(access)) {
+    for (int lane : LanesOf{access.lanes}) {
+      const u8* state = states + position(twin, access, lane);
+      for (u32 i = 0; i < access.bytes; ++i) access.value(lane)[i] ^= flip_for(state[i]);
+    }
+  }
+}
+
+void Garbage::TwinMemory::over_read(Wave&, const Instruction&, const Access& access) {
+  const u8* states = garbage->states(access);
+  for (int lane : LanesOf{access.lanes}) {
+    for (u32 i = 0; i < access.bytes; ++i) {
+      const u64 offset = access.address[lane] + i - access.allocation->address;
+      const bool inside = offset < access.allocation->size;
+      access.value(lane)[i] ^= !inside ? flip : states ? flip_for(states[offset]) : 0;
+    }
+  }
+}
+
+const u8* Garbage::TwinMemory::counterpart(const Access& real, int lane) const {
+  for (const Store& store : stores) {
+    if (store.space == real.space && has_lane(store.lanes, lane) &&
+        store.address[lane] == real.address[lane]) {
+      return stored(real, store.data, lane);
+    }
+  }
+  return nullptr;
+}
+
+Garbage::Garbage(const Workgroup& workgroup)
+    : workgroup_(workgroup), twins_(workgroup.waves.size()) {
+  lds_.states.resize(workgroup.lds.size());
+  scratch_.states.resize(workgroup.waves.size() * kLanes * workgroup.launch.scratch_bytes);
+  for (int which : {0, 1}) {
+    twin_memories_[which].garbage = this;
+    twin_memories_[which].flip = kFlips[which];
+  }
+}
 
 void Garbage::start() {
   std::memset(lds_.states.data(), kNeverWritten, lds_.states.size());
   // The compiler itself copies unset parts of structures through scratch, so it starts as defined.
   std::memset(scratch_.states.data(), kDefined, scratch_.states.size());
-  for (int wave : LanesOf{tainted_waves_}) twins_[wave]->differs.reset();
-  tainted_waves_ = 0;
-}
-
-u64 Garbage::position(const Wave& wave, const Access& access, int lane) const {
-  if (access.space == Space::kGlobal) return access.address[lane] - access.allocation->address;
-  return access.address[lane] + u64{access.lane_stride} * (wave.id * kLanes + lane);
+  for (const Wave& wave : workgroup_.waves) twins_[wave.id].start(wave);
 }
 
 u8* Garbage::states(const Access& access) {
@@ -119,77 +104,25 @@ u8* Garbage::states(const Access& access) {
   return access.space == Space::kScratch && own.origins.empty() ? nullptr : own.states.data();
 }
 
-void Garbage::rehearse_if_tainted(const Wave& wave, const Instruction& in) {
-  const Twins& twins = *twins_[wave.id];
-  u32 origin = kNoInstruction;
-  if (in.opcode->unit >= Unit::kVector && twins.exec_differs()) {
-    origin = twins.origins[twins.differs[kExec] ? kExec : kExec + 1];
-  }
-  for (const Operand& operand : in) {
-    for (int word = 0; operand.is_register() && word < operand.count; ++word) {
-      if (twins.differs[number(operand, word)]) origin = twins.origins[number(operand, word)];
-    }
-  }
-  if (origin != kNoInstruction) rehearse(wave, in, origin);
+void Garbage::examine(const Wave& wave, const Instruction& in, bool ignores_exec) {
+  const u64 lanes = ignores_exec ? kAllLanes : wave.exec();
+  const u32 origin = twins_[wave.id].origin_of_operands(wave, in, lanes);
+  if (origin != kNoInstruction) run_twins(wave, in, lanes, origin);
 }
 
-void Garbage::rehearse(const Wave& wave, const Instruction& in, u32 origin) {
-  if (!twins_[wave.id]) twins_[wave.id].reset(new Twins);
-  Twins& twins = *twins_[wave.id];
-  for (Twin& twin : twins.each) {
-    twin.garbage = this;
-    twin.flip = kFlips[&twin - twins.each];
-    twin.vectors.resize(wave.workgroup->launch.vector_registers);
-    twin.stores.clear();
-
-    Wave copy = wave;
-    copy.vectors = twin.vectors.data();
-    copy.watcher = &twin;
-    copy.rehearses = true;
-    for (int index = 0; index < kScalarRegisters; ++index) {
-      if (twins.differs[index]) copy.scalars[index] = twin.wave.scalars[index];
-    }
-    for (const Operand& operand : in) {
-      for (int word = 0; operand.file == File::kVector && word < operand.count; ++word) {
-        if (twins.differs[number(operand, word)]) continue;
-        copy.registers(operand)[word] = wave.registers(operand)[word];
-      }
-    }
-    twin.wave = copy;
-    in.execute(twin.wave, in);
-  }
-  rehearsed_ = true;
+void Garbage::run_twins(const Wave& wave, const Instruction& in, u64 lanes, u32 origin) {
   origin_ = origin;
+  if (twins_ran_) return;
+  for (TwinMemory& memory : twin_memories_) memory.stores.clear();
+  Watcher* const watchers[] = {&twin_memories_[0], &twin_memories_[1]};
+  twins_[wave.id].execute(wave, in, watchers);
+  twins_ran_ = true;
+  lanes_ = lanes;
 }
 
-void Garbage::compare(const Wave& wave, const Instruction& in) {
-  rehearsed_ = false;
-  Twins& twins = *twins_[wave.id];
-  // The twins always go the real wave's way. Under EXEC that is no use of the garbage yet: it only
-  // picks the lanes, and what they compute is followed as usual.
-  const bool diverged =
-      twins.each[0].wave.next != wave.next || twins.each[1].wave.next != wave.next;
-  if (diverged && !twins.exec_differs()) wave.report({"garbage-branch", in.index, origin_});
-
-  const bool atomic =
-      in.opcode->effect == Effect::kAtomic || in.opcode->effect == Effect::kCompareSwap;
-  for (const Operand& operand : in) {
-    if (!operand.is_register() || !(operand.access & Operand::kWritten)) continue;
-    for (int word = 0; word < operand.count; ++word) {
-      bool differs = false;
-      for (const Twin& twin : twins.each) {
-        differs |=
-            operand.file == File::kVector
-                ? std::memcmp(twin.wave.registers(operand) + word, wave.registers(operand) + word,
-                              sizeof(Lanes))
-                : twin.wave.scalars[operand.index + word] != wave.scalars[operand.index + word];
-      }
-      // The twins make no atomic, so they have no result to compare.
-      twins.differs[number(operand, word)] = differs && !atomic;
-      twins.origins[number(operand, word)] = origin_;
-    }
-  }
-  tainted_waves_ = (tainted_waves_ & ~(1u << wave.id)) | twins.differs.any() << wave.id;
+// A load has not written its registers yet, so the twins can still start from them.
+void Garbage::over_read(const Wave& wave, const Instruction& in) {
+  run_twins(wave, in, wave.exec(), in.index);
 }
 
 void Garbage::access(const Wave& wave, const Instruction& in, const Access& access) {
@@ -207,7 +140,7 @@ void Garbage::access(const Wave& wave, const Instruction& in, const Access& acce
         std::memset(all + position(wave, access, lane), kDefined, kBytes);
     });
   }
-  if (rehearsed_) mark_written(wave, in, access);
+  if (twins_ran_) mark_written(wave, in, access);
 }
 
 void Garbage::check_read(const Wave& wave, const Instruction& in, const Access& access) {
@@ -224,7 +157,7 @@ void Garbage::check_read(const Wave& wave, const Instruction& in, const Access& 
     const u64 first = position(wave, access, lane);
     for (u64 byte = first; byte < first + access.bytes; ++byte) {
       if (!all[byte]) continue;
-      const bool inherited = all[byte] == kComputedFromGarbage && access.space != Space::kGlobal;
+      const bool inherited = all[byte] != kNeverWritten && access.space != Space::kGlobal;
       if (!inherited) {
         wave.report(
             {"garbage-read", in.index, .lane = lane,
@@ -234,10 +167,8 @@ void Garbage::check_read(const Wave& wave, const Instruction& in, const Access& 
       if (in.has(Instruction::kPolls) && all[first] == kNeverWritten) {
         wave.report({"garbage-branch", in.index, in.index});
       }
-      origin_ = inherited ? marks(access.space).origins[byte / 4] : in.index;
-      // The load has not written its registers yet, so the twins can still start from them.
-      if (!rehearsed_) rehearse(wave, in, origin_);
-      return;
+      const u32 origin = inherited ? marks(access.space).origins[byte / 4] : in.index;
+      return run_twins(wave, in, wave.exec(), origin);
     }
   }
 }
@@ -261,13 +192,12 @@ void Garbage::mark_written(const Wave& wave, const Instruction& in, const Access
   const bool global = access.space == Space::kGlobal;
   for (int lane : LanesOf{access.lanes}) {
     const u8* real = stored(access, access.data, lane);
-    u32 differing_bytes = 0;
-    for (const Twin& twin : twins_[wave.id]->each) {
+    u8 differences[kMaxLaneBytes] = {};
+    for (const TwinMemory& twin : twin_memories_) {
       const u8* other = twin.counterpart(access, lane);
-      for (u32 i = 0; i < access.bytes; ++i)
-        differing_bytes |= (!other || other[i] != real[i]) << i;
+      for (u32 i = 0; i < access.bytes; ++i) differences[i] |= other ? other[i] ^ real[i] : 0xFF;
     }
-    if (!differing_bytes) continue;
+    if (!any_set<kMaxLaneBytes>(differences)) continue;
 
     if (global) {
       wave.report(
@@ -276,9 +206,11 @@ void Garbage::mark_written(const Wave& wave, const Instruction& in, const Access
       marks(access.space).origins.resize(marks(access.space).states.size() / 4 + 1);
     }
     u8* all = states(access);
-    for (int i : LanesOf{all ? differing_bytes : 0}) {
+    for (u32 i = 0; all && i < access.bytes; ++i) {
+      if (!differences[i]) continue;
       const u64 byte = position(wave, access, lane) + i;
-      all[byte] = kComputedFromGarbage;
+      all[byte] =
+          (differences[i] & 0x0F ? kLowNibble : 0) | (differences[i] >> 4 ? kHighNibble : 0);
       if (!global) marks(access.space).origins[byte / 4] = origin_;
     }
   }

@@ -1,62 +1,77 @@
-// Follows values that came from memory which nothing wrote.
-//
-// Loading garbage is harmless if it is masked away, and no table of rules could say which of a
-// thousand instructions mask. So a wave that has loaded some gets two twins that loaded different
-// garbage. Each instruction that touches a register in which they differ is executed on the twins
-// too. What still differs afterwards truly depends on the garbage; what agrees is clean again.
+// Follows values that nothing wrote: registers as a wave finds them, fresh memory, and whatever
+// lies beyond an allocation. `twins.hpp` has them while they are in registers.
 #pragma once
 
-#include <bitset>
-
-#include "memory.hpp"
+#include "twins.hpp"
 
 namespace hipsmith {
 
 class Garbage {
  public:
   explicit Garbage(const Workgroup& workgroup);
-  ~Garbage();
 
   void start();
-  void before(const Wave& wave, const Instruction& in) {
-    if (tainted_waves_ >> wave.id & 1) [[unlikely]]
-      rehearse_if_tainted(wave, in);
+  void before(const Wave& wave, const Instruction& in, const Footprint& footprint,
+              bool ignores_exec) {
+    if (twins_[wave.id].may_matter(footprint)) examine(wave, in, ignores_exec);
   }
   void access(const Wave& wave, const Instruction& in, const Access& access);
+  void over_read(const Wave& wave, const Instruction& in);
   void after(const Wave& wave, const Instruction& in) {
-    if (rehearsed_) [[unlikely]]
-      compare(wave, in);
+    if (!twins_ran_) [[likely]]
+      return;
+    twins_ran_ = false;
+    twins_[wave.id].compare(wave, in, lanes_, origin_);
   }
 
  private:
-  // The state of a byte of memory. `garbage.py` reads these too.
-  enum : u8 { kDefined = 0, kNeverWritten = 1, kComputedFromGarbage = 2 };
+  // The state of a byte of memory. The last two mark what was computed from garbage, and may both
+  // be set. `memory.py` names these too.
+  enum : u8 { kDefined = 0, kNeverWritten = 1, kLowNibble = 2, kHighNibble = 4 };
 
   // LDS or scratch. Global memory has its states in its allocations.
   struct Marks {
     std::vector<u8> states;
-    std::vector<u32> origins;  // for each dword of computed garbage, the load that it came from
+    std::vector<u32> origins;  // for each dword of computed garbage, where it came in
   };
 
-  struct Twin;
-  struct Twins;
+  // Memory as one twin sees it: with its own garbage, and with its stores kept aside.
+  struct TwinMemory : Watcher {
+    struct Store {
+      Space space;
+      u64 lanes;
+      u64 address[kLanes];
+      u8 data[kLanes * kMaxLaneBytes];
+    };
+
+    void access(Wave& twin, const Instruction&, const Access& access) override;
+    void over_read(Wave& twin, const Instruction&, const Access& access) override;
+    // What the twin stored where the real lane stores; null if it stored elsewhere or not at all.
+    const u8* counterpart(const Access& real, int lane) const;
+    u8 flip_for(u8 state) const;
+
+    Garbage* garbage;
+    u8 flip;
+    std::vector<Store> stores;  // of the current instruction
+  };
 
   Marks& marks(Space space) { return space == Space::kLds ? lds_ : scratch_; }
-  u64 position(const Wave& wave, const Access& access, int lane) const;
   u8* states(const Access& access);
 
-  void rehearse_if_tainted(const Wave& wave, const Instruction& in);
-  void rehearse(const Wave& wave, const Instruction& in, u32 origin);
-  void compare(const Wave& wave, const Instruction& in);
+  void examine(const Wave& wave, const Instruction& in, bool ignores_exec);
+  void run_twins(const Wave& wave, const Instruction& in, u64 lanes, u32 origin);
   void check_read(const Wave& wave, const Instruction& in, const Access& access);
   void check_atomic(const Wave& wave, const Instruction& in, const Access& access);
   void mark_written(const Wave& wave, const Instruction& in, const Access& access);
 
+  const Workgroup& workgroup_;
   Marks lds_, scratch_;
-  std::unique_ptr<Twins> twins_[kMaxWaves];
-  u32 tainted_waves_ = 0;
-  bool rehearsed_ = false;  // the current instruction
-  u32 origin_ = 0;          // the load from which its garbage came
+  std::vector<Twins> twins_;
+  TwinMemory twin_memories_[2];
+  // Of the current instruction:
+  bool twins_ran_ = false;
+  u64 lanes_ = 0;
+  u32 origin_ = 0;  // the instruction that brought its garbage in
 };
 
 }  // namespace hipsmith

@@ -3,6 +3,7 @@
 
 #include "counters.hpp"
 #include "launch.hpp"
+#include "notes.hpp"
 
 namespace hipsmith {
 
@@ -14,20 +15,11 @@ class PendingLoads {
         loads_(workgroup.waves.size() * per_wave_) {}
 
   void start() {
-    std::memset(loads_.data(), 0, loads_.size() * sizeof(Load));
-    std::memset(latest_, 0, sizeof latest_);
+    for (RegisterSet& set : loading_) set = {};
   }
 
-  void check(const Wave& wave, const Instruction& in) const {
-    const WaveCounters& done = counters_.waves[wave.id];
-    if (!in_flight(latest_[wave.id], done)) return;
-    for (const Operand& operand : in) {
-      if (!operand.is_register()) continue;
-      const Load* loads = &loads_[slot(wave, operand)];
-      for (int word = 0; word < operand.count; ++word) {
-        if (in_flight(loads[word], done) && report(wave, in, operand, loads[word], word)) return;
-      }
-    }
+  void check(const Wave& wave, const Instruction& in, const Footprint& footprint) {
+    if (loading_[wave.id].meets(footprint)) check_operands(wave, in);
   }
 
   // Call after the instruction has been given its time.
@@ -39,10 +31,10 @@ class PendingLoads {
     const Load load = {counts_as_vector(unit) ? now : 0, counts_as_lds(unit) ? now : 0,
                        scalar ? now : 0, in.index};
     Load* loads = &loads_[slot(wave, in.operands[0])];
-    for (int word = 0; word < in.operands[0].count; ++word) loads[word] = load;
-    Load& latest = latest_[wave.id];
-    latest = {max(latest.vector, load.vector), max(latest.lds, load.lds),
-              max(latest.scalar, load.scalar)};
+    for (int word = 0; word < in.operands[0].count; ++word) {
+      loads[word] = load;
+      loading_[wave.id].add(register_number(in.operands[0]) + word);
+    }
   }
 
  private:
@@ -57,7 +49,24 @@ class PendingLoads {
   }
 
   size_t slot(const Wave& wave, const Operand& operand) const {
-    return wave.id * per_wave_ + (operand.file == File::kVector) * kScalarRegisters + operand.index;
+    return wave.id * per_wave_ + register_number(operand);
+  }
+
+  [[gnu::noinline]] void check_operands(const Wave& wave, const Instruction& in) {
+    const WaveCounters& done = counters_.waves[wave.id];
+    RegisterSet& loading = loading_[wave.id];
+    for (const Operand& operand : in) {
+      if (!operand.is_register()) continue;
+      const Load* loads = &loads_[slot(wave, operand)];
+      for (int word = 0, first = register_number(operand); word < operand.count; ++word) {
+        if (!loading.has(first + word)) continue;
+        if (!in_flight(loads[word], done)) {
+          loading.remove(first + word);
+        } else if (report(wave, in, operand, loads[word], word)) {
+          return;
+        }
+      }
+    }
   }
 
   // Returns whether it was a fault.
@@ -79,7 +88,7 @@ class PendingLoads {
   const Counters& counters_;
   size_t per_wave_;
   std::vector<Load> loads_;
-  Load latest_[kMaxWaves];
+  RegisterSet loading_[kMaxWaves];  // those whose last load has not been seen complete
 };
 
 }  // namespace hipsmith

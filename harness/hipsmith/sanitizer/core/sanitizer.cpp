@@ -10,14 +10,6 @@
 namespace hipsmith {
 namespace {
 
-// What the static checks found out about one instruction. `sanitizer.py` mirrors this layout.
-struct Note {
-  u32 array_begin, array_end;  // the __shared__ array that its source names, if end is not 0
-  bool array_certain;          // else it must be seen inside that array before it is blamed
-  bool suspect;                // a static finding, to be reported if a wave gets here
-  bool in_loop;                // or a copy of one that is, such as a peeled first try
-};
-
 class ArrayBounds {
  public:
   explicit ArrayBounds(const Note* notes) : notes_(notes) {}
@@ -65,6 +57,8 @@ class Checks final : public Watcher {
         garbage_(workgroup),
         arrays_(notes) {}
 
+  u32 run(Wave& wave, u32 budget) override { return step(wave, budget, *this); }
+
   void start() override {
     counters_ = {};
     pending_.start();
@@ -76,9 +70,11 @@ class Checks final : public Watcher {
 
   void before(Wave& wave, const Instruction& in) override {
     const Unit unit = in.opcode->unit;
-    pending_.check(wave, in);
-    if (notes_[in.index].suspect)
-      wave.report({"reached", in.index, .lane = first_lane(wave.exec())});
+    const Note& note = notes_[in.index];
+    static constexpr Footprint kEverything = RegisterSet::everything();
+    const Footprint& footprint = &in == &wave.workgroup->displaced ? kEverything : note.footprint;
+    pending_.check(wave, in, footprint);
+    if (note.suspect) wave.report({"reached", in.index, .lane = first_lane(wave.exec())});
     if (is_counted(unit)) {
       if (ordered_ && in.opcode->effect >= Effect::kWriteBack) global_.control_cache(wave, in);
       counters_.issue(wave, unit);
@@ -90,7 +86,7 @@ class Checks final : public Watcher {
       wave.report({"matrix-under-mask", in.index, .lane = first_lane(~wave.exec()),
                    .details = {wave.exec()}});
     }
-    garbage_.before(wave, in);
+    garbage_.before(wave, in, footprint, note.ignores_exec);
   }
 
   void access(Wave& wave, const Instruction& in, const Access& access) override {
@@ -102,6 +98,10 @@ class Checks final : public Watcher {
       global_.access(wave, in, access);
     }
     garbage_.access(wave, in, access);
+  }
+
+  void over_read(Wave& wave, const Instruction& in, const Access&) override {
+    garbage_.over_read(wave, in);
   }
 
   void after(Wave& wave, const Instruction& in) override {
@@ -136,6 +136,11 @@ struct Sanitizer final : Observer {
 };
 
 }  // namespace
+
+HIPSMITH_EXPORT void hipsmith_sanitizer_prepare(const Instruction* program, Note* notes, u32 first,
+                                                u32 last) {
+  for (u32 i = first; i <= last; ++i) notes[i].footprint = RegisterSet::footprint_of(program[i]);
+}
 
 HIPSMITH_EXPORT Observer* hipsmith_sanitizer_new(const Note* notes) { return new Sanitizer(notes); }
 HIPSMITH_EXPORT void hipsmith_sanitizer_delete(Observer* sanitizer) { delete sanitizer; }

@@ -1,4 +1,4 @@
-// A wave's hardware registers and clocks, and registers that M0 indexes.
+// A wave's hardware registers and clocks, and the instructions that index registers by M0.
 #include "../launch.hpp"
 #include "bits.hpp"
 #include "table.hpp"
@@ -57,37 +57,7 @@ void move(Wave& wave, const Instruction& in) {
   wave.set_uniform(in.operands[0], wave.uniform(in.operands[1]));
 }
 
-// Beyond the wave's registers, a source is register 0 and a result is dropped.
-void displace(Instruction& in, Operand& operand, u32 by, u32 limit) {
-  if (u64{operand.index} + by + operand.count <= limit) {
-    operand.index += by;
-  } else if (operand.access & Operand::kWritten) {
-    in.execute = [](Wave&, const Instruction&) {};
-  } else {
-    operand.index = 0;
-  }
-}
-
 }  // namespace
-
-const Instruction& indexed(Wave& wave, const Instruction& original) {
-  constexpr u32 kGeneralScalars = 102;
-  Instruction& in = wave.workgroup->displaced = original;
-  const u32 m0 = wave.scalars[kM0];
-  if (in.has(Instruction::kRelative)) {
-    const bool from_source = std::strstr(in.opcode->name, "movrels");
-    displace(in, in.operands[from_source], m0, kGeneralScalars);
-  } else if (in.opcode->unit == Unit::kVector || in.opcode->unit == Unit::kTranscendental) {
-    int source = 0;
-    for (int slot = 0; slot < in.operand_count; ++slot) {
-      Operand& operand = in.operands[slot];
-      const int bit = operand.access & Operand::kWritten ? 15 : 12 + source++;
-      if (operand.file != File::kVector || !(m0 >> bit & 1)) continue;
-      displace(in, operand, m0 & 0xFF, wave.workgroup->launch.vector_registers);
-    }
-  }
-  return in;
-}
 
 void add_state(Table& table) {
   table.add("s_getreg_b32", "=b32 immediate", Unit::kScalar, get_register);
