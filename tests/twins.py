@@ -13,6 +13,7 @@ from hipsmith.sanitizer import Sanitizer
 
 _SOURCE = """\
 #define WAIT(counters) asm volatile("s_waitcnt " counters ::: "memory")
+#define FENCE() ({ __threadfence(); WAIT("vmcnt(0)"); })
 #define LOAD(p) __hip_atomic_load(p, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)
 #define STORE(p, v) __hip_atomic_store(p, v, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)
 #define TO_LDS(from, to) asm volatile( \\
@@ -54,7 +55,10 @@ class Twins:
         if not execution.completed:
             return execution.faults
         output = device.memory.find(out.ctypes.data)
-        return execution.faults + sanitizer.finish(output, np.arange(out.nbytes))
+        faults = execution.faults + sanitizer.finish(output, np.arange(out.nbytes))
+        # As in a record, an error replaces the warning at its place.
+        errors = {(each.kind, _line(each)) for each in faults if each.severity == "error"}
+        return [f for f in faults if f.severity == "error" or (f.kind, _line(f)) not in errors]
 
     def check(self, kind, severity="error"):
         assert self.faults("mended") == []
@@ -72,4 +76,5 @@ class Twins:
 
 
 def _line(fault):
-    return next(frame.line for frame in fault.instruction.frames if frame.file == "source.hip")
+    frames = fault.instruction.frames
+    return next((frame.line for frame in frames if frame.file == "source.hip"), None)

@@ -16,6 +16,17 @@ FAULTS = {
         result = v.x + v.y + v.z + v.w;""",
         "16-byte read reaches 4 bytes past",
     ),
+    "a dropped value that made an address": Twins(
+        """
+        const int index = zeros[t + 769 * !mended];  // here
+        asm volatile("" :: "v"(in[index + 1]));""",
+        "makes an address",
+    ),
+    "a dropped value from far away": Twins(
+        """
+        const float* far = mended ? in : (float*)(size_t(in) | 1ull << 55);
+        asm volatile("" :: "v"(far[t]));  // here"""
+    ),
     "null pointer": Twins(
         "result = mended ? in[t] : ((float*)(size_t)zeros[0])[t];  // here", "far from every"
     ),
@@ -57,6 +68,38 @@ FAULTS = {
     ),
 }
 
+HARMLESS = {
+    "lanes that a shuffle drops": Twins(
+        """
+        const int value = zeros[1020 + (mended ? t % 4 : t % 64)];  // here
+        result = __shfl(value, t % 4);""",
+        "past the end of argument 2",
+    ),
+    "the last word of a wide load": Twins(
+        """
+        f32x4 v;
+        __builtin_memcpy(&v, in + min(t, mended ? 252 : 253), 16);
+        asm volatile("" : "+v"(v));
+        result = v.x + v.y + v.z;
+        if (!mended && t == 255 && result != 254 + 255 + 256) __builtin_trap();"""
+    ),
+    "a prefetch through LDS": Twins(
+        """
+        __shared__ float tile[256];
+        tile[t] = zeros[t + (mended ? 0 : 896)];  // here
+        __syncthreads();
+        result = tile[t / 2];"""
+    ),
+    "past all of LDS": Twins(
+        """
+        __shared__ float tile[256];
+        tile[t] = in[t];
+        __syncthreads();
+        asm volatile("" :: "v"(tile[t + !mended]));  // here""",
+        "past the end of the workgroup's LDS",
+    ),
+}
+
 LEGITIMATE = {
     "a pointer that alternates between shared arrays": """
         __shared__ float even[256], odd[256];
@@ -81,6 +124,11 @@ LEGITIMATE = {
 @pytest.mark.parametrize("name", FAULTS)
 def test_out_of_bounds(name):
     FAULTS[name].check("out-of-bounds")
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_a_near_read_whose_value_is_dropped_is_a_warning(name):
+    HARMLESS[name].check("out-of-bounds", "warning")
 
 
 @pytest.mark.parametrize("name", LEGITIMATE)

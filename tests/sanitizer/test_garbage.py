@@ -51,6 +51,42 @@ FAULTS = {
     "accumulator never zeroed": Twins(
         "atomicAdd(mended ? (float*)zeros + t : fresh + t, 1.0f);  // here", "an atomic updates"
     ),
+    "a vector register": Twins(
+        """
+        if (mended) asm volatile("v_mov_b32 v77, 0" ::: "v77");
+        asm volatile("v_max_f32 %0, v77, %1" : "=v"(result) : "v"(in[t]) : "v77");  // here""",
+        "reads v77, which nothing has written",
+    ),
+    "a scalar register": Twins(
+        """
+        if (mended) asm volatile("s_mov_b32 s77, 0" ::: "s77");
+        asm volatile("v_mov_b32 %0, s77" : "=v"(result) :: "s77");  // here""",
+        "reads s77",
+    ),
+    "lanes that a branch left out": Twins(
+        """
+        if (mended || t % 2) asm volatile("v_mov_b32 v77, 0" ::: "v77");
+        asm volatile("v_mov_b32 %0, v77" : "=v"(result) :: "v77");  // here"""
+    ),
+    "lanes that DPP left out": Twins(
+        """
+        if (mended) asm volatile("v_mov_b32 v77, 0" ::: "v77");
+        asm volatile("s_nop 1\\nv_mov_b32_dpp v77, %0 row_shr:1" :: "v"(t) : "v77");  // here
+        asm volatile("v_mov_b32 %0, v77" : "=v"(result) :: "v77");"""
+    ),
+    "an MFMA's accumulator": Twins(
+        """
+        if (mended) asm volatile("v_accvgpr_write_b32 a1, 0\\ns_nop 1" ::: "a1");
+        asm volatile("v_mfma_f32_16x16x4_f32 a[0:3], %0, %0, a[0:3]" :: "v"(in[t]) : "a3");  // here
+        asm volatile("s_nop 15\\nv_accvgpr_read_b32 %0, a1" : "=v"(result));""",
+    ),
+    "half a byte": Twins(
+        """
+        volatile char* byte = (char*)fresh + t;
+        if (mended) *byte = 0;
+        *byte = *byte & 0xF0 | t & 15;  // here
+        result = *byte;"""
+    ),
     "output not covered": Twins(
         """
         if (t < 255 + mended) out[t] = t;  // here
@@ -69,6 +105,15 @@ LEGITIMATE = {
         if (t < 200) tile[t] = in[t];
         __syncthreads();
         fresh[t] = tile[255 - t];""",
+    "a byte filled one half at a time": """
+        volatile char* byte = (char*)fresh + t;
+        *byte = *byte & 0xF0 | t & 15;
+        *byte = *byte & 0x0F | t << 4;
+        result = *byte;""",
+    "a register read only in the lanes that wrote it": """
+        if (t % 2) asm volatile("v_mov_b32 v77, 0" ::: "v77");
+        asm volatile("v_mov_b32 %0, v77" : "=v"(result) :: "v77");
+        result = t % 2 ? result : 1;""",
     "masked by bits": """
         ((short*)fresh)[2 * t] = t;
         int word = ((volatile int*)fresh)[t];

@@ -63,15 +63,17 @@ FAULTS = {
         """,
         "16 of 64 lanes active",
     ),
-    "a constant scale": Twins(
+    "two kinds of MFMA that the compiler chains": Twins(
         """
-        i32x8 a = zeros[t];
-        int scale = 127;
-        if (mended) asm volatile("" : "+v"(scale));
-        result = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(  // here
-            a, a, f32x4(0), 4, 4, 0, scale, 0, scale)[0];
-        asm volatile("" : "+v"(result));""",
-        "not in a VGPR",
+        using f16x8 = _Float16 __attribute__((ext_vector_type(8)));
+        f16x8 a = in[t];
+        f32x4 c = in[t];
+        asm volatile("" : "+v"(a), "+v"(c));
+        c = __builtin_amdgcn_mfma_f32_16x16x32_f16(a, a, c, 0, 0, 0);
+        if (mended) c = __builtin_amdgcn_mfma_f32_16x16x32_f16(a, a, c, 0, 0, 0);
+        else c = __builtin_amdgcn_mfma_f32_16x16x16f16(a.lo, a.lo, c, 0, 0, 0);  // here
+        result = c.x;""",
+        "needs 5 wait states",
     ),
 }
 
@@ -79,6 +81,89 @@ FAULTS = {
 @pytest.mark.parametrize("name", FAULTS)
 def test_hazard(name):
     FAULTS[name].check("hazard", "warning")
+
+
+XDL = "v_mfma_f32_16x16x32_f16 v[0:3], v[8:11], v[8:11], v[4:7]"
+WIDE = "v_mfma_f32_32x32x16_f16 v[0:15], v[40:43], v[40:43], v[16:31]"
+SHORT = "v_mfma_f32_4x4x4_16b_f16 v[0:3], v[8:9], v[8:9], v[0:3]"
+SINGLE = "v_mfma_f32_16x16x4_f32 v[0:3], v8, v8, v[4:7]"
+DOUBLE = "v_mfma_f64_16x16x4_f64 v[0:7], v[8:9], v[8:9], v[0:7]"
+SMALL_DOUBLE = "v_mfma_f64_4x4x4_4b_f64 v[0:1], v[8:9], v[8:9], v[0:1]"
+DOT, SET_MODE = "v_dot4_i32_i8 v0, v1, v2, v0", "s_setreg_b32 hwreg(HW_REG_MODE, 4, 2), s0"
+STORE = "global_store_dword v[20:21], v0, off"
+ROWS = [
+    (SET_MODE, "s_getreg_b32 s1, hwreg(HW_REG_MODE)", 2),
+    (SET_MODE, SET_MODE, 2),
+    (SET_MODE, "s_getreg_b32 s1, hwreg(HW_REG_XCC_ID)", 0),
+    ("v_readfirstlane_b32 s0, v0", "v_readlane_b32 s1, v1, s0", 4),
+    ("v_readfirstlane_b32 s0, v0", "v_add_u32 v1, s0, v1", 2),
+    ("v_add_co_u32 v0, vcc, v0, v0", "v_addc_co_u32 v1, vcc, v1, v1, vcc", 0),
+    ("v_cmp_eq_u32 vcc, v0, v1", "v_div_fmas_f32 v2, v2, v2, v2", 4),
+    ("global_store_dwordx4 v[8:9], v[0:3], off", "v_mov_b32 v1, 0", 2),
+    ("global_store_dwordx3 v[8:9], v[0:2], off", "ds_read_b32 v1, v8", 1),
+    ("global_store_dwordx2 v[8:9], v[0:1], off", "v_mov_b32 v1, 0", 0),
+    ("global_atomic_cmpswap_x2 v[4:5], v[8:9], v[0:3], off sc0", "v_mov_b32 v1, 0", 2),
+    ("buffer_store_dwordx4 v[0:3], v8, s[0:3], 0 offen", XDL, 2),
+    ("buffer_store_dwordx4 v[0:3], v8, s[0:3], s4 offen", "v_mov_b32 v1, 0", 1),
+    ("s_mov_b32 m0, 0", "ds_write_addtid_b32 v0", 1),
+    ("s_add_u32 m0, s0, 4", "ds_read_addtid_b32 v0", 1),
+    ("s_mov_b32 m0, 0", "s_movrels_b32 s0, s1", 1),
+    ("v_cmpx_eq_u32 vcc, v0, v1", "v_mov_b32_dpp v2, v3 row_shr:1", 5),
+    ("v_cmpx_eq_u32 vcc, v0, v1", "v_readfirstlane_b32 s0, v3", 4),
+    ("v_cmpx_eq_u32 vcc, v0, v1", "v_permlane32_swap_b32 v2, v3", 4),
+    ("v_cmpx_eq_u32 vcc, v0, v1", XDL, 4),
+    ("v_cmpx_eq_u32 vcc, v0, v1", "v_mov_b32 v2, exec_lo", 2),
+    ("v_cmpx_eq_u32 vcc, v0, v1", "v_cmpx_eq_u32 vcc, v2, v3", 0),
+    ("v_mov_b32 v0, 0", "v_readlane_b32 s0, v0, 1", 1),
+    ("v_mov_b32 v0, 0", "v_permlane16_swap_b32 v0, v1", 2),
+    ("v_mov_b32_sdwa v0, v1 dst_sel:BYTE_1", "v_mov_b32 v2, v0", 1),
+    ("v_cvt_pk_fp8_f32 v0, v1, v2 op_sel:[0,0,1]", "v_cvt_pk_fp8_f32 v0, v3, v4", 1),
+    ("v_exp_f32 v0, v1", "v_add_f32 v2, v0, v0", 1),
+    ("v_exp_f32 v0, v1", "v_log_f32 v2, v0", 0),
+    ("v_mov_b32 v8, 0", XDL, 2),
+    (DOT, DOT, 0),
+    (DOT, "v_dot4_i32_i8 v3, v0, v2, v3", 3),
+    (DOT, "v_mov_b32 v0, 0", 3),
+    (DOT, STORE, 3),
+    (XDL, "v_mov_b32 v0, 0", 8),
+    (XDL, STORE, 8),
+    (XDL, "v_mfma_f32_16x16x32_f16 v[4:7], v[0:3], v[8:11], 0", 8),
+    (XDL, "v_mfma_f32_16x16x32_f16 v[0:3], v[8:11], v[8:11], v[0:3]", 0),
+    (XDL, "v_mfma_f32_16x16x32_bf16 v[0:3], v[8:11], v[8:11], v[0:3]", 5),
+    (XDL, "v_mfma_f32_16x16x32_f16 v[12:15], v[8:11], v[8:11], v[2:5]", 6),
+    (XDL, "v_mov_b32 v4, 0", 3),
+    (WIDE, "v_mov_b32 v16, 0", 7),
+    (WIDE, "v_mov_b32 v50, v15", 12),
+    (SHORT, SHORT, 2),
+    (SHORT, STORE, 5),
+    (SINGLE, STORE, 10),
+    (SINGLE, "v_mfma_f32_16x16x4_f32 v[12:15], v8, v8, v[2:5]", 8),
+    (SINGLE, "v_mfma_f32_16x16x32_f16 v[12:15], v[8:11], v[8:11], v[2:5]", 0),
+    (DOUBLE, DOUBLE, 0),
+    (DOUBLE, SINGLE, 17),
+    (DOUBLE, "v_mov_b32 v20, v0", 19),
+    (DOUBLE, STORE, 18),
+    (SMALL_DOUBLE, SMALL_DOUBLE, 4),
+    (SMALL_DOUBLE, "v_mov_b32 v20, v0", 6),
+    (SMALL_DOUBLE, STORE, 9),
+]
+
+
+def test_each_row_needs_exactly_its_wait_states():
+    """Each pair has a kernel with one wait state too few, and one with just enough."""
+    gaps = [(*row[:2], gap) for row in ROWS for gap in (row[2] - 1, row[2]) if gap >= 0]
+    program = Device(
+        "\n".join(
+            f'extern "C" __global__ void k{number}() {{ asm volatile(R"({first}\n'
+            + "s_nop 0\n" * gap
+            + f'{second})"); }}'
+            for number, (first, second, gap) in enumerate(gaps)
+        )
+    ).program
+    found = [
+        pair for at, pair in enumerate(gaps) if find_hazards(program.kernels[f"k{at}"].instructions)
+    ]
+    assert found == [(first, second, needed - 1) for first, second, needed in ROWS if needed]
 
 
 def test_the_rules_ask_for_no_more_than_the_compiler_gives():
@@ -95,4 +180,5 @@ def test_the_rules_ask_for_no_more_than_the_compiler_gives():
         ).source
     ).program
     assert sum(each.name == "s_nop" for each in program.instructions) > 8
-    assert find_hazards(program.instructions, trust_compiler=False) == {}
+    hazards = find_hazards(program.instructions, trust_compiler=False).values()
+    assert [each for each in hazards if "does not pad" in each.advice] == []

@@ -54,6 +54,15 @@ IN_LDS = {
         __syncthreads();
         result = total[t % 64];"""
     ),
+    "a maximum that is read too soon": Twins(
+        """
+        __shared__ int most;
+        if (t == 0) most = 0;
+        __syncthreads();
+        atomicMax(&most, t);
+        if (mended) __syncthreads(); else asm volatile("" ::: "memory");
+        if (most == t) zeros[0] = t;  // here"""
+    ),
     "a volatile broadcast": Twins(
         """
         __shared__ volatile float scale;
@@ -96,7 +105,7 @@ HANDOFF = """
     }}"""
 
 
-def handoff(says, store="partial[t] = in[t]", release="__threadfence()", acquire="", load=""):
+def handoff(says, store="partial[t] = in[t]", release="FENCE()", acquire="", load=""):
     body = HANDOFF.format(store=store, release=release, acquire=acquire, load=load or "*")
     return Twins(body, says, grid=4)
 
@@ -121,22 +130,28 @@ BETWEEN_WORKGROUPS = {
         grid=2,
     ),
     "no release": handoff(
-        "another die's L2", release="if (mended) __threadfence()", acquire="__threadfence()"
+        "another die's L2", release="if (mended) FENCE()", acquire="__threadfence()"
     ),
     "no acquire": handoff("stale cache line", acquire="if (mended) __threadfence()"),
     "workgroup scope is not enough": handoff(
         "another die's L2",
-        release="if (mended) __threadfence(); else __threadfence_block()",
+        release="if (mended) FENCE(); else __threadfence_block()",
         load="LOAD",
     ),
     "write-through stores not waited for": handoff(
         "may overtake", "STORE(partial + t, in[t])", 'if (mended) WAIT("vmcnt(0)")', load="LOAD"
     ),
+    "a write-back not waited for": handoff(
+        "another die's L2",
+        release=r"""asm volatile("s_waitcnt vmcnt(0)\nbuffer_wbl2 sc1" ::: "memory");
+            if (mended) WAIT("vmcnt(0)")""",
+        load="LOAD",
+    ),
     "flag with no fence": Twins(
         """
         if (blockIdx.x == 1) {
           fresh[t] = in[t];
-          if (mended) __threadfence();
+          if (mended) FENCE();
           STORE(zeros, 1);
         } else {
           while (!LOAD(zeros)) {}
@@ -148,7 +163,47 @@ BETWEEN_WORKGROUPS = {
     ),
 }
 
+DOUBTFUL = {
+    "a fence whose wait the compiler drops": Twins(
+        """
+        if (t) return;
+        fresh[blockIdx.x] = in[blockIdx.x];
+        __builtin_amdgcn_s_waitcnt(0);
+        __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+        if (mended) WAIT("vmcnt(0)");
+        if (atomicAdd(zeros, 1) == 0) return;
+        const float other = LOAD(fresh);  // here
+        for (int i = 0; i < 256; ++i) out[i] = other;
+        return;""",
+        "whose wait the compiler has left out",
+        grid=2,
+    ),
+    "a direct load over a read in flight": Twins(
+        """
+        __shared__ float tile[64];
+        if (t < 64) tile[t] = -1;
+        __syncthreads();
+        asm volatile("ds_read_b32 %0, %1" : "=v"(result) : "v"(int(size_t(tile + t % 64))));
+        if (mended) WAIT("lgkmcnt(0)");
+        asm volatile("s_barrier" ::: "memory");
+        if (t >= 64) TO_LDS(in + t, tile);  // here
+        asm volatile("s_waitcnt vmcnt(0) lgkmcnt(0)" : "+v"(result));""",
+        "may still be reading it",
+        block=128,
+    ),
+}
+
 LEGITIMATE = {
+    "a read that only spares an atomic": Twins(
+        """
+        __shared__ int most;
+        if (t == 0) most = 0;
+        __syncthreads();
+        const int value = in[t] + blockIdx.x;
+        if (value > most) atomicMax(&most, value);
+        if (value > zeros[t % 2]) atomicMax(zeros + t % 2, value);""",
+        grid=3,
+    ),
     "a ring of LDS stages with flags": Twins(
         """
         __shared__ volatile int produced, consumed;
@@ -212,7 +267,7 @@ LEGITIMATE = {
         fresh[256 * blockIdx.x + t] = in[t];
         __syncthreads();
         if (t == 0) {
-          __threadfence();
+          FENCE();
           atomicAdd(zeros, 1);
           while (LOAD(zeros) < gridDim.x) {}
           __threadfence();
@@ -227,7 +282,7 @@ LEGITIMATE = {
         __syncthreads();
         __threadfence();
         zeros[1 + t] += t;
-        __threadfence();
+        FENCE();
         __syncthreads();
         if (t == 0) atomicExch(zeros, 0);""",
         grid=5,
@@ -243,6 +298,11 @@ def test_race_in_lds(name):
 @pytest.mark.parametrize("name", BETWEEN_WORKGROUPS)
 def test_race_between_workgroups(name):
     BETWEEN_WORKGROUPS[name].check("race")
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_a_race_that_hardware_may_tolerate_is_a_warning(name):
+    DOUBTFUL[name].check("race", "warning")
 
 
 @pytest.mark.parametrize("name", LEGITIMATE)

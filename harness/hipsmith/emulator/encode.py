@@ -1,7 +1,7 @@
 """Fills in the record that the core executes. A modifier is honoured or refused, never skipped."""
 
 from hipsmith.emulator import abi, lane_maps
-from hipsmith.emulator.syntax import Operand, Syntax, UnsupportedError
+from hipsmith.emulator.syntax import Operand, Select, Syntax, UnsupportedError, Unused
 
 POLLS = 1 << 8
 _RELATIVE = 1 << 27
@@ -9,12 +9,11 @@ _FLAGS = {
     name: 1 << bit
     for bit, name in enumerate(("clamp", "bound_ctrl", "sc0", "sc1", "nt", "offen", "idxen", "glc"))
 } | {"fi": 1 << 9}
-_OUTPUT_SCALES = {("mul", "2"): 1 << 10, ("mul", "4"): 1 << 11, ("div", "2"): 1 << 12}
+_OUTPUT_SCALES = {("mul", 2): 1 << 10, ("mul", 4): 1 << 11, ("div", 2): 1 << 12}
 _FILES = {"": 0, "constant": 1, "s": 2, "v": 3, "a": 3}
 _WRAPPERS = {"neg": 1, "abs": 2, "sext": 4}
 _PRESERVE, _SELECT, _DPP = 8, 16, 32
-_SELECTS = ("DWORD", "BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1")
-_UNUSED = {"UNUSED_PAD": 0, "UNUSED_SEXT": _WRAPPERS["sext"], "UNUSED_PRESERVE": _PRESERVE}
+_UNUSED = {Unused.PAD: 0, Unused.SEXT: _WRAPPERS["sext"], Unused.PRESERVE: _PRESERVE}
 _NUMBERS = {"offset", "offset0", "offset1", "cbsz", "abid", "blgp", "bitop3", "vmcnt", "lgkmcnt"}
 _BIT_LISTS = {name: name for name in ("op_sel", "op_sel_hi", "neg_lo", "neg_hi")} | {
     "neg": "neg_lo"
@@ -44,8 +43,8 @@ def encode(syntax: Syntax, first_accumulator: int) -> abi.Instruction:
     for slot, operand in enumerate(syntax.operands):
         record.operands[slot] = _encode_operand(operand, first_accumulator)
     try:
-        for name, value in syntax.modifiers.items():
-            _apply(record, name, value)
+        for name, numbers in syntax.modifiers.items():
+            _apply(record, name, numbers)
         _apply_selects(record, syntax)
         _apply_halves(record, syntax)
         _apply_dpp(record, syntax)
@@ -83,19 +82,15 @@ def _encode_operand(operand: Operand, first_accumulator: int) -> abi.Operand:
     )
 
 
-def _numbers(value: str) -> list[int]:
-    return [int(number, 0) for number in value.strip("[]").split(",") if number]
-
-
-def _apply(record: abi.Instruction, name: str, value: str) -> None:
+def _apply(record: abi.Instruction, name: str, numbers: tuple[int, ...]) -> None:
     if name in _FLAGS:
         record.flags |= _FLAGS[name]
     elif name in ("mul", "div"):
-        record.flags |= _OUTPUT_SCALES[name, value]
+        record.flags |= _OUTPUT_SCALES[name, numbers[0]]
     elif name in _NUMBERS:
-        setattr(record, name.removesuffix("0"), int(value, 0))
+        setattr(record, name.removesuffix("0"), numbers[0])
     elif name in _BIT_LISTS:
-        bits = sum(bit << place for place, bit in enumerate(_numbers(value)))
+        bits = sum(bit << place for place, bit in enumerate(numbers))
         setattr(record, _BIT_LISTS[name], bits)
 
 
@@ -104,21 +99,20 @@ def _source_slots(syntax: Syntax) -> list[int]:
     return [slot for slot, operand in enumerate(shown) if not operand.written]
 
 
-def _select(operand: abi.Operand, part: str, unused: str = "UNUSED_PAD") -> None:
-    if part == "DWORD":
+def _select(operand: abi.Operand, part: Select, unused: Unused = Unused.PAD) -> None:
+    if part == Select.DWORD:
         return
-    operand.select = _SELECTS.index(part)
+    operand.select = part
     operand.modifiers |= _SELECT | _UNUSED[unused]
-    if unused == "UNUSED_PRESERVE":
+    if unused == Unused.PRESERVE:
         operand.access |= 1
 
 
 def _apply_selects(record: abi.Instruction, syntax: Syntax) -> None:
-    modifiers, sources = syntax.modifiers, _source_slots(syntax)
-    for slot, name in zip(sources, ("src0_sel", "src1_sel"), strict=False):
-        _select(record.operands[slot], modifiers.get(name, "DWORD"))
-    if "dst_sel" in modifiers:
-        _select(record.operands[0], modifiers["dst_sel"], modifiers["dst_unused"])
+    for slot, name in zip(_source_slots(syntax), ("src0_sel", "src1_sel"), strict=False):
+        _select(record.operands[slot], Select(syntax.number(name)))
+    part, unused = syntax.number("dst_sel"), syntax.number("dst_unused")
+    _select(record.operands[0], Select(part), Unused(unused))
 
 
 def _apply_halves(record: abi.Instruction, syntax: Syntax) -> None:
@@ -136,15 +130,15 @@ def _apply_halves(record: abi.Instruction, syntax: Syntax) -> None:
             if high:
                 raise ValueError("op_sel picks a half of an operand that is wider")
         elif slot == 0:
-            _select(record.operands[0], f"WORD_{high}", "UNUSED_PRESERVE")
+            _select(record.operands[0], Select(Select.WORD_0 + high), Unused.PRESERVE)
         elif high:
-            _select(record.operands[slot], "WORD_1")
+            _select(record.operands[slot], Select.WORD_1)
 
 
 def _apply_dpp(record: abi.Instruction, syntax: Syntax) -> None:
     modifiers = syntax.modifiers
     for control in modifiers.keys() & lane_maps.CONTROLS.keys():
-        record.lane_map = lane_maps.dpp_map(control, _numbers(modifiers[control]))
-        masks = (int(modifiers.get(name, "15"), 0) for name in ("row_mask", "bank_mask"))
+        record.lane_map = lane_maps.dpp_map(control, modifiers[control])
+        masks = (syntax.number(name, 15) for name in ("row_mask", "bank_mask"))
         record.dpp_lanes = lane_maps.dpp_lanes(*masks)
         record.operands[_source_slots(syntax)[0]].modifiers |= _DPP

@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from hipsmith.emulator.abi import NO_LANE
 
@@ -13,14 +13,14 @@ def _in_row(lane: int, position: int) -> int | None:
     return lane - lane % ROW + position if 0 <= position < ROW else None
 
 
-def _broadcast(lane: int, source: list[int]) -> int | None:
+def _broadcast(lane: int, source: Sequence[int]) -> int | None:
     if source[0] == 15:
         return lane - lane % ROW - 1 if lane >= ROW else None
     return 31 if lane >= 32 else None
 
 
 # From a lane and the control's numbers to the lane that it reads, if any.
-CONTROLS: dict[str, Callable[[int, list[int]], int | None]] = {
+CONTROLS: dict[str, Callable[[int, Sequence[int]], int | None]] = {
     "quad_perm": lambda lane, picks: lane - lane % 4 + picks[lane % 4],
     "row_shl": lambda lane, by: _in_row(lane, lane % ROW + by[0]),
     "row_shr": lambda lane, by: _in_row(lane, lane % ROW - by[0]),
@@ -36,7 +36,7 @@ CONTROLS: dict[str, Callable[[int, list[int]], int | None]] = {
 }
 
 
-def dpp_map(control: str, numbers: list[int]) -> int:
+def dpp_map(control: str, numbers: Sequence[int]) -> int:
     """The address of the control's table of 64 source lanes."""
     sources = (CONTROLS[control](lane, numbers) for lane in range(LANES))
     table = bytes(NO_LANE if source is None else source % LANES for source in sources)

@@ -1,5 +1,6 @@
 """The text of one instruction, taken apart: its name, operands and modifiers."""
 
+import enum
 import functools
 import re
 import struct
@@ -9,6 +10,7 @@ from hipsmith.emulator import abi
 from hipsmith.emulator.native import Opcode, opcodes
 
 Register = tuple[str, int]  # "s", "v" or "a", and a number; special scalars have theirs from below
+Modifiers = dict[str, tuple[int, ...]]  # a flag has no number, and a list such as op_sel several
 
 VCC, M0, EXEC, SCC = 106, 124, 126, 128
 _SPECIAL = {
@@ -42,6 +44,29 @@ _WRAPPERS = (
 )
 
 
+class Select(enum.IntEnum):
+    """The part of a register that SDWA reads or writes."""
+
+    DWORD = 0
+    BYTE_0 = enum.auto()
+    BYTE_1 = enum.auto()
+    BYTE_2 = enum.auto()
+    BYTE_3 = enum.auto()
+    WORD_0 = enum.auto()
+    WORD_1 = enum.auto()
+
+
+class Unused(enum.IntEnum):
+    """What SDWA puts in the rest of its destination."""
+
+    PAD = 0
+    SEXT = enum.auto()
+    PRESERVE = enum.auto()
+
+
+_NAMED_VALUES = {**Select.__members__, **{f"UNUSED_{each.name}": each for each in Unused}}
+
+
 class UnsupportedError(Exception):
     """The emulator has no meaning for some part of an instruction. The message names the part."""
 
@@ -72,7 +97,10 @@ class Syntax:
     name: str
     opcode: Opcode
     operands: tuple[Operand, ...] = ()  # those shown, then those that the table's row adds
-    modifiers: dict[str, str] = field(default_factory=dict)
+    modifiers: Modifiers = field(default_factory=dict)
+
+    def number(self, modifier: str, default: int = 0) -> int:
+        return (self.modifiers.get(modifier) or (default,))[0]
 
 
 def parse(text: str, immediate: int = 0, literal: int | None = None) -> Syntax:
@@ -90,10 +118,8 @@ def parse(text: str, immediate: int = 0, literal: int | None = None) -> Syntax:
         " ", ""
     ):
         raise UnsupportedError(f"a reading of the operands of {name}")
-    modifiers = dict(_parse_modifier(token) for token, _ in tokens[count:])
+    modifiers = dict(_parse_modifier(token, immediate) for token, _ in tokens[count:])
     opcode = _find_opcode(name, count, modifiers)
-    if modifiers.get("offset", "").startswith("swizzle("):
-        modifiers["offset"] = str(immediate)
     operands = [
         _parse_operand(str(immediate) if word == "immediate" else token, word, literal)
         for (token, _), word in zip(tokens, _operand_types(opcode, modifiers), strict=False)
@@ -102,7 +128,7 @@ def parse(text: str, immediate: int = 0, literal: int | None = None) -> Syntax:
     return Syntax(name, opcode, tuple(operands), modifiers)
 
 
-def _find_opcode(name: str, count: int, modifiers: dict[str, str]) -> Opcode:
+def _find_opcode(name: str, count: int, modifiers: Modifiers) -> Opcode:
     """A row that is named after one of the modifiers takes that modifier's meaning on itself."""
     for key in (*(f"{name} {modifier}" for modifier in modifiers), name):
         if opcode := opcodes().get((key, count)):
@@ -110,19 +136,27 @@ def _find_opcode(name: str, count: int, modifiers: dict[str, str]) -> Opcode:
     raise UnsupportedError(f"the instruction {name}")
 
 
-def _operand_types(opcode: Opcode, modifiers: dict[str, str]) -> list[str]:
+def _operand_types(opcode: Opcode, modifiers: Modifiers) -> list[str]:
     """A mixed-precision source is f16 if its bit of op_sel_hi is set, else f32."""
-    narrow = ["0", *re.findall(r"\d", modifiers.get("op_sel_hi", ""))]
+    narrow = (0, *modifiers.get("op_sel_hi", ()))
     return [
-        word if word != "mixed" else "f16" if narrow[slot : slot + 1] == ["1"] else "f32"
+        word if word != "mixed" else "f16" if narrow[slot : slot + 1] == (1,) else "f32"
         for slot, word in enumerate(opcode.explicit)
     ]
 
 
-def _parse_modifier(token: str) -> tuple[str, str]:
+def _parse_modifier(token: str, immediate: int) -> tuple[str, tuple[int, ...]]:
     if not (match := _MODIFIER.fullmatch(token)):
         raise UnsupportedError(f"the modifier {token}")
-    return match[1], match[2] or match[3] or ""
+    name, value = match[1], match[2] or match[3] or ""
+    if value.startswith("swizzle("):
+        return name, (immediate,)
+    if value in _NAMED_VALUES:
+        return name, (_NAMED_VALUES[value],)
+    try:
+        return name, tuple(int(number, 0) for number in value.strip("[]").split(",") if number)
+    except ValueError:
+        raise UnsupportedError(f"the modifier {token}") from None
 
 
 @functools.lru_cache(maxsize=1 << 14)

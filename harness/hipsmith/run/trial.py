@@ -51,7 +51,9 @@ class Trial:
     def add(self, findings: list[Finding]) -> None:
         """Fold a fault that several cases share into one finding."""
         kept = self.record.findings
-        for finding in map(Finding.as_error, findings) if self._strict else findings:
+        for finding in findings:
+            if self._forbids(finding):
+                finding = finding.as_error()
             if finding.file:  # a rendered file names its templates from the workspace's root
                 finding = dataclasses.replace(finding, file=str(self._root / finding.file))
             twins = (index for index, each in enumerate(kept) if _place(each) == _place(finding))
@@ -89,8 +91,8 @@ class Trial:
             reply = self._ask(Check(case.args, timed))
             vars(case).update(vars(reply.case), args=case.args, phase=case.phase)
             self.profiles.append(reply.profile)
-            if self._strict and case.passed and reply.findings:
-                kinds = ", ".join(sorted({each.kind for each in reply.findings}))
+            kinds = ", ".join(sorted({each.kind for each in reply.findings if self._forbids(each)}))
+            if case.passed and kinds:
                 case.passed, case.mean_us, case.scenarios_us = False, None, {}
                 case.message = f"the output matches, but --strict allows no warning; see: {kinds}"
 
@@ -108,6 +110,10 @@ class Trial:
         if any(case.mean_us is not None for case in self.record.cases):
             self.record.timing = self._timing
         return self.record
+
+    def _forbids(self, finding: Finding) -> bool:
+        """A warning about this machine is no fault of the file's, however strict the run."""
+        return self._strict and finding.kind != "environment"
 
     def _ask(self, request: Request) -> Reply:
         assert self._worker is not None

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hipsmith.emulator import Effect, Fault, Instruction, Report
+from hipsmith.emulator.faults import Severity
 from hipsmith.sanitizer.shared_arrays import SharedArray
 
 _COUNTERS = {1: "vmcnt", 2: "lgkmcnt", 3: "vmcnt and lgkmcnt"}
 
+_DOUBTFUL_HANDOFF = "global-flush-not-awaited"
 # What is missing from a handoff between workgroups, and how to supply it.
 _HANDOFFS = {
     "global-race": (
@@ -16,7 +18,12 @@ _HANDOFFS = {
     ),
     "global-not-flushed": (
         "that store may still be in another die's L2",
-        "put __threadfence() between the store and the signal, or store with sc1 and wait for it",
+        "put __threadfence() between the store and the signal; a buffer_wbl2 or a store with sc1 "
+        "must be followed by s_waitcnt vmcnt(0)",
+    ),
+    _DOUBTFUL_HANDOFF: (
+        "the signal may overtake the fence's write-back, whose wait the compiler has left out",
+        'put asm volatile("s_waitcnt vmcnt(0)" ::: "memory") after the fence',
     ),
     "global-not-awaited": (
         "the signal may overtake that access",
@@ -88,6 +95,17 @@ def _lds_load_in_flight(report: Report) -> Fault:
     return report.fault("missing-wait", message, advice)
 
 
+def _lds_read_in_flight(report: Report) -> Fault:
+    assert report.other is not None
+    address, wave, _ = report.details
+    message = (
+        f"wave {report.wave} loads straight into LDS byte {address:,} while wave {wave}'s "
+        f"`{report.other.text}`, from before the barrier, may still be reading it"
+    )
+    advice = "wait on lgkmcnt before s_barrier, as __syncthreads() does"
+    return report.fault("race", message, advice, "warning")
+
+
 def _lds_race(report: Report) -> Fault:
     assert report.other is not None
     address, wave, before_barrier = report.details
@@ -115,7 +133,8 @@ def _global_race(report: Report) -> Fault:
         f"{report.launch.workgroup_at(workgroup)} {other_verb} in `{report.other.text}`, "
         f"and {cause}"
     )
-    return report.fault("race", message, advice)
+    severity: Severity = "warning" if report.code == _DOUBTFUL_HANDOFF else "error"
+    return report.fault("race", message, advice, severity)
 
 
 def _matrix_under_mask(report: Report) -> Fault:
@@ -133,6 +152,7 @@ def _matrix_under_mask(report: Report) -> Fault:
 _EXPLANATIONS: dict[str, Callable[[Report], Fault]] = {
     "register-in-flight": _register_in_flight,
     "lds-load-in-flight": _lds_load_in_flight,
+    "lds-read-in-flight": _lds_read_in_flight,
     "lds-store-in-flight": _lds_race,
     "lds-race": _lds_race,
     **dict.fromkeys(_HANDOFFS, _global_race),

@@ -6,9 +6,12 @@ void Progress::join(const Progress& other) {
   for (int wave = 0; wave < kMaxWaves; ++wave) {
     issued[wave] = max(issued[wave], other.issued[wave]);
     complete[wave] = max(complete[wave], other.complete[wave]);
+    flushing[wave] = max(flushing[wave], other.flushing[wave]);
     flushed[wave] = max(flushed[wave], other.flushed[wave]);
   }
 }
+
+constexpr const char* kFlushNotAwaited = "global-flush-not-awaited";
 
 struct GlobalRaces::Judge {
   GlobalRaces& races;
@@ -16,12 +19,16 @@ struct GlobalRaces::Judge {
   const Event& current;
   const Access& access;
   bool signals;
-  bool reported = false;
+  Conflict reported = Conflict::kNone;
 
   const Event& at(u32 event) const { return races.history_.events[event]; }
   bool is_own(u32 event) const { return at(event).workgroup == current.workgroup; }
   bool is_atomic(u32 event) const { return at(event).direction == Direction::kAtomic; }
-  bool conflicts(u32 event) const { return missing_step(event); }
+
+  Conflict conflict(u32 event) const {
+    const char* step = missing_step(event);
+    return !step ? Conflict::kNone : step == kFlushNotAwaited ? Conflict::kDoubt : Conflict::kRace;
+  }
 
   bool compares(const Event& event) const {
     return wave.workgroup->launch.program[event.instruction].opcode->effect == Effect::kCompareSwap;
@@ -34,12 +41,14 @@ struct GlobalRaces::Judge {
     if (is_own(event) || (signals && prior.coherent && !prior_reads)) return nullptr;
     // A compare-and-swap loop starts from a plain load, and is right whatever that load sees.
     if ((reads && compares(prior)) || (prior_reads && compares(current))) return nullptr;
+    if (is_guarded_extreme(races.notes_[prior.instruction], races.notes_[current.instruction]))
+      return nullptr;
 
-    if (const char* step = unreleased(event, races.expand(races.heard_, races.heard_count_)))
-      return step;
-    if (!reads || current.coherent) return nullptr;
-    const Knowledge& acquired = races.expand(races.acquired_, races.acquired_count_);
-    return unreleased(event, acquired) ? "global-not-acquired" : nullptr;
+    const char* step = unreleased(event, races.expand(races.heard_, races.heard_count_));
+    if ((step && step != kFlushNotAwaited) || !reads || current.coherent) return step;
+    const char* unacquired =
+        unreleased(event, races.expand(races.acquired_, races.acquired_count_));
+    return unacquired && unacquired != kFlushNotAwaited ? "global-not-acquired" : step;
   }
 
   const char* unreleased(u32 event, const Knowledge& knowledge) const {
@@ -51,8 +60,9 @@ struct GlobalRaces::Judge {
     if (prior.time > progress.issued[prior.wave]) return "global-race";
     if (prior.direction == Direction::kRead || prior.time <= progress.flushed[prior.wave])
       return nullptr;
-    if (!prior.coherent) return "global-not-flushed";
-    return prior.time <= progress.complete[prior.wave] ? nullptr : "global-not-awaited";
+    if (prior.coherent && prior.time <= progress.complete[prior.wave]) return nullptr;
+    if (prior.time <= progress.flushing[prior.wave]) return kFlushNotAwaited;
+    return prior.coherent ? "global-not-awaited" : "global-not-flushed";
   }
 
   void report(u32 event, int lane) const {
@@ -92,10 +102,13 @@ const Progress& GlobalRaces::progress_of(int wave) {
   Progress& progress = known_[wave];
   progress.complete[wave] = counters_.waves[wave].vector.done();
   const WriteBack& latest = write_backs_[wave];
-  if (latest.awaited || progress.complete[wave] >= latest.time) {
-    for (u32& flushed : progress.flushed) flushed = max(flushed, latest.last_barrier);
-    progress.flushed[wave] = max(progress.flushed[wave], latest.time);
-  }
+  const auto cover = [&](u32* times) {
+    for (int each = 0; each < kMaxWaves; ++each)
+      times[each] = max(times[each], latest.last_barrier);
+    times[wave] = max(times[wave], latest.time);
+  };
+  if (latest.wait_omitted) cover(progress.flushing);
+  if (progress.complete[wave] >= latest.time) cover(progress.flushed);
   return progress;
 }
 
@@ -105,9 +118,9 @@ void GlobalRaces::control_cache(const Wave& wave, const Instruction& in) {
     acquired_count_ = heard_count_;
   } else {
     progress_of(wave.id);
-    // LLVM leaves the wait out of a fence where the wave has nothing else outstanding.
-    const bool awaited = counters_.waves[wave.id].vector.idle();
-    write_backs_[wave.id] = {counters_.now + 1, counters_.last_barrier, awaited};
+    // ROCm 7.1 leaves the wait out of a fence where the wave has nothing else outstanding.
+    const bool omitted = counters_.waves[wave.id].vector.idle() && !notes_[in.index].handwritten;
+    write_backs_[wave.id] = {counters_.now + 1, counters_.last_barrier, omitted};
   }
 }
 

@@ -12,6 +12,7 @@
 
 #include "counters.hpp"
 #include "launch.hpp"
+#include "notes.hpp"
 #include "shadow.hpp"
 
 namespace hipsmith {
@@ -20,6 +21,7 @@ namespace hipsmith {
 struct Progress {
   u32 issued[kMaxWaves];    // ... known to have been issued, which is enough for a load,
   u32 complete[kMaxWaves];  // ... waited for, which is enough for an atomic or a store with sc1,
+  u32 flushing[kMaxWaves];  // ... in a write-back whose wait the compiler left out,
   u32 flushed[kMaxWaves];   // ... written back from L2.
 
   void join(const Progress& other);
@@ -45,8 +47,9 @@ struct GlobalHistory {
 
 class GlobalRaces {
  public:
-  GlobalRaces(const Workgroup& workgroup, const Counters& counters, GlobalHistory& history)
-      : workgroup_(workgroup), counters_(counters), history_(history) {}
+  GlobalRaces(const Workgroup& workgroup, const Counters& counters, const Note* notes,
+              GlobalHistory& history)
+      : workgroup_(workgroup), counters_(counters), notes_(notes), history_(history) {}
 
   void start();
   // Call before the instruction is given its time.
@@ -68,7 +71,7 @@ class GlobalRaces {
   // A write-back covers its wave's earlier stores, and other waves' from before a barrier.
   struct WriteBack {
     u32 time, last_barrier;
-    bool awaited;
+    bool wait_omitted;
   };
 
   const Knowledge& expand(Knowledge& knowledge, u32 count) const;
@@ -77,6 +80,7 @@ class GlobalRaces {
 
   const Workgroup& workgroup_;
   const Counters& counters_;
+  const Note* notes_;
   GlobalHistory& history_;
   Knowledge heard_, acquired_;
   u32 heard_count_, acquired_count_;

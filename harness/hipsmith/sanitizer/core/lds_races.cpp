@@ -10,7 +10,7 @@ struct LdsRaces::Judge {
   const Event& current;
   const Access& access;
   const Clock& known;
-  bool reported = false;
+  Conflict reported = Conflict::kNone;
 
   bool is_own(u32 event) const { return races.events_[event].wave == current.wave; }
   bool is_atomic(u32 event) const { return races.events_[event].atomic; }
@@ -18,8 +18,18 @@ struct LdsRaces::Judge {
     return wave.workgroup->launch.program[event.instruction].has(Instruction::kPolls);
   }
 
-  bool conflicts(u32 event) const {
+  Conflict conflict(u32 event) const {
     const Event& prior = races.events_[event];
+    if (is_race(prior)) return Conflict::kRace;
+    // LDS serves reads and stores in order, but a direct load comes to it by another way.
+    const bool may_overtake = current.kind == kDirectLoad && prior.kind == kRead &&
+                              !is_own(event) && prior.time > known.time[kStore][prior.wave];
+    return may_overtake ? Conflict::kDoubt : Conflict::kNone;
+  }
+
+  bool is_race(const Event& prior) const {
+    if (is_guarded_extreme(races.notes_[prior.instruction], races.notes_[current.instruction]))
+      return false;
     if (prior.atomic && current.atomic) return false;
     // A store that frees a lock is meant to meet the atomics that spin on it.
     if (prior.atomic && current.kind == kStore && polls(prior)) return false;
@@ -35,6 +45,7 @@ struct LdsRaces::Judge {
     const bool in_flight = prior.time > counters.waves[prior.wave].vector.done();
     const char* code = before_barrier ? "lds-store-in-flight" : "lds-race";
     if (prior.kind == kDirectLoad && (before_barrier || in_flight)) code = "lds-load-in-flight";
+    if (!is_race(prior)) code = "lds-read-in-flight";
     wave.report({code, current.instruction, prior.instruction, .lane = lane,
                  .details = {access.address[lane], prior.wave, before_barrier}});
   }
@@ -69,7 +80,7 @@ void LdsRaces::learn_from(const Event& event, Clock& clock) const {
   clock.join(clocks_[event.clock]);
 }
 
-void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& access, bool in_loop) {
+void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& access) {
   const bool reads = access.direction == Direction::kRead;
   const bool direct = in.opcode->effect == Effect::kLoadToLds;
   Event event = {counters_.now,
@@ -83,7 +94,7 @@ void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& acc
                  access.direction == Direction::kAtomic};
 
   // A volatile load that is not repeated waits for nothing: it is a broadcast, and needs a barrier.
-  const bool listens = reads ? in_loop && is_signal(in, access) : event.atomic;
+  const bool listens = reads ? notes_[in.index].in_loop && is_signal(in, access) : event.atomic;
   if (listens) {
     Clock heard = clocks_[event.clock];
     shadow_.visit(access, 0, [&](Cell& cell, int) {

@@ -6,17 +6,18 @@
 #pragma once
 
 #include "counters.hpp"
+#include "notes.hpp"
 #include "shadow.hpp"
 
 namespace hipsmith {
 
 class LdsRaces {
  public:
-  LdsRaces(const Workgroup& workgroup, const Counters& counters)
-      : counters_(counters), shadow_(workgroup.lds.size()) {}
+  LdsRaces(const Workgroup& workgroup, const Counters& counters, const Note* notes)
+      : counters_(counters), notes_(notes), shadow_(workgroup.lds.size()) {}
 
   void start();
-  void access(const Wave& wave, const Instruction& in, const Access& access, bool in_loop);
+  void access(const Wave& wave, const Instruction& in, const Access& access);
   void barrier();
 
  private:
@@ -44,6 +45,7 @@ class LdsRaces {
   u32 keep(const Clock& clock);
 
   const Counters& counters_;
+  const Note* notes_;
   Shadow shadow_;
   std::vector<Event> events_;
   std::vector<Clock> clocks_;

@@ -52,8 +52,8 @@ class Checks final : public Watcher {
       : ordered_(workgroup.launch.ordered),
         notes_(notes),
         pending_(workgroup, counters_),
-        lds_(workgroup, counters_),
-        global_(workgroup, counters_, history),
+        lds_(workgroup, counters_, notes),
+        global_(workgroup, counters_, notes, history),
         garbage_(workgroup),
         arrays_(notes) {}
 
@@ -91,7 +91,7 @@ class Checks final : public Watcher {
 
   void access(Wave& wave, const Instruction& in, const Access& access) override {
     if (access.space == Space::kLds) {
-      lds_.access(wave, in, access, notes_[in.index].in_loop);
+      lds_.access(wave, in, access);
       arrays_.access(wave, in, access, lds_accesses_++);
     } else if (access.space == Space::kGlobal && ordered_) {
       // Workgroups run in parallel only while none touches what another writes.

@@ -80,22 +80,24 @@ inline bool changes_nothing(const Access& access, int lane) {
          !std::memcmp(access.memory(lane), access.value(lane), access.bytes);
 }
 
+enum class Conflict { kNone, kDoubt, kRace };
+
 // The part that both race detectors share: checks one access against a cell, then records it.
 //
-// `Judge` has `conflicts(event)`, `report(event, lane)`, `is_own(event)`, `is_atomic(event)` and a
-// flag `reported`, as an access is reported once. Returns whether the outcome holds for every equal
-// cell.
+// `Judge` has `conflict(event)`, `report(event, lane)`, `is_own(event)`, `is_atomic(event)` and the
+// worst conflict that it has `reported`. Returns whether the outcome holds for every equal cell.
 template <class Judge>
 bool check_and_record(Cell& cell, const Access& access, int lane, u32 event, Judge& judge) {
   const bool reads = access.direction == Direction::kRead;
   bool clean = true, rewritten = false;
   for (u32 prior :
        {cell.write, cell.earlier_atomic, reads ? 0 : cell.read, reads ? 0 : cell.earlier_read}) {
-    if (!prior || !judge.conflicts(prior)) continue;
+    const Conflict conflict = prior ? judge.conflict(prior) : Conflict::kNone;
+    if (conflict == Conflict::kNone) continue;
     clean = false;
     if (!changes_nothing(access, lane)) {
-      if (!std::exchange(judge.reported, true)) judge.report(prior, lane);
-      break;
+      if (conflict > judge.reported) judge.report(prior, lane), judge.reported = conflict;
+      continue;
     }
     rewritten |= prior == cell.write;
   }
