@@ -212,6 +212,8 @@ B200 = replace(
     memory_bytes=180 * GIB,
 )
 
+NVIDIA_TORCH_CUDA = "13.0"  # what torch.version.cuda says on the NVIDIA boards
+
 TARGETS = (MI355X, MI350X, MI300X, MI325X, T4, L4, A100, H100, H200, B200)
 DEFAULT = MI355X
 

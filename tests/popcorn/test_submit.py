@@ -163,3 +163,20 @@ def test_ctrl_c_keeps_the_output_so_far(desk, client):
     (output,) = desk.store.folder.glob("uploads/*/output.txt")
     assert process.returncode == 130 and str(output) in message
     assert "submissions show 900001" in desk.run("import", output).stderr
+
+
+@pytest.mark.parametrize(
+    ("verdict", "code"),
+    [("✅ Profiling successful", 0), ("❌ Running profile failed (timeout)", 1)],
+)
+def test_a_profile_is_printed_and_its_rows_are_no_cases(desk, client, verdict, code):
+    table = "Profiling k: 512; m: 4:\n```\n  k: 1; m: 2\n  gemm<4>  6.1us\n```"
+    report = f'\n"**B200 on Modal ✅ success**\n> {verdict}\n\n## {table}"\n'
+    client.will(*({"stdout": report, "stderr": name, "exit_code": 0} for name in "ab"))
+    result = desk.run(*submit(mode="profile"))
+    assert result.exit_code == code and "gemm<4>  6.1us" in result.stdout
+    assert client.calls[0]["args"][-2] == "profile"
+    if not code:
+        record = desk.json(*submit(mode="profile"))
+        assert (record["mode"], record["cases"]) == ("profile", [])
+        assert record["profile"].startswith("Profiling k: 512; m: 4:")

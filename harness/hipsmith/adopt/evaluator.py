@@ -64,7 +64,7 @@ def _flush(
         for maker, call in _calls_in(function):
             shape = call.args[0].elts if call.args and isinstance(call.args[0], ast.Tuple) else []
             sizes = [int(_number(size) or 0) for size in shape or call.args]
-            if sizes and (elements := math.prod(sizes)):
+            if re.fullmatch(r"torch\.\w+", maker) and sizes and (elements := math.prod(sizes)):
                 dtype = "".join(re.findall(r"dtype=torch\.(\w+)", ast.unparse(call)))
                 way = "randn" if "rand" in maker else "fill"
                 return {"flush_gib": elements * _ITEM_BYTES.get(dtype, 4) / GIB, "flush_with": way}

@@ -80,10 +80,10 @@ def _no_source(_: click.Context, __: click.Parameter, path: Path | None) -> Path
 _RUN_OPTIONS = (
     click.option(
         "--backend",
-        type=click.Choice(["auto", "emu", "gpu"], case_sensitive=False),
+        type=click.Choice(["auto", "emu", "gpu", "compile"], case_sensitive=False),
         default="auto",
         show_default=True,
-        help="auto uses a GPU that can run the file, else the emulator.",
+        help="auto uses a GPU that can run the file, else the emulator, or compile for NVIDIA.",
     ),
     click.option(
         "--timeout",

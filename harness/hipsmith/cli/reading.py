@@ -15,10 +15,13 @@ def keep_and_print(
     record, refusal = reading.record, reading.refusal
     try:
         if not as_json:  # before saving, so that a full disk does not hide the result
+            if reading.profile:
+                say(reading.profile, "\n")
             print_findings(record.findings) if refusal else print_record(record)
     finally:  # nor does a closed pipe lose it
         if reading.judged_the_file:
             saved = Store(workspace.results_dir).save(record, source)
             say(f"saved {short_path(saved)}", stderr=True)
     if as_json:
-        print_json(to_json(record) | {"refusal": dataclasses.asdict(refusal) if refusal else None})
+        more = {"refusal": refusal and dataclasses.asdict(refusal), "profile": reading.profile}
+        print_json(to_json(record) | more)

@@ -7,7 +7,15 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from hipsmith.cli.output import console, plain, say, short_path
-from hipsmith.results.record import SCORE_NAMES, CaseResult, Finding, Record, Timing, shape_of
+from hipsmith.results.record import (
+    SCORE_NAMES,
+    CaseResult,
+    Finding,
+    KernelUsage,
+    Record,
+    Timing,
+    shape_of,
+)
 from hipsmith.results.wording import printable
 
 EXPLAINED = 3  # failed cases
@@ -17,6 +25,7 @@ _VERDICTS = {True: ("pass", "green"), False: ("FAIL", "bold red"), None: ("not j
 _PLACES = {
     "emu": " on this machine's CPU ({})",
     "gpu": " on this machine's GPU, {}",
+    "compile": ", compiled for the {}",
     "popcorn": " on the leaderboard's server, {}",
 }
 _SEVERITY_STYLES = {"error": "bold red", "warning": "yellow"}
@@ -69,6 +78,7 @@ def print_record(record: Record) -> None:
 
 def print_outcome(record: Record) -> None:
     """All that follows the table of cases: what ran, what was wrong, and the verdict."""
+    _print_usage(record.compiled)
     _print_work(record.cases)
     _print_failures(record.cases)
     if record.findings:
@@ -94,6 +104,16 @@ def _print_cases(record: Record) -> None:
             time = " " * (2 + max(map(len, means)) - len(mean)) + time
         phase = plain(f"  {case.phase:{phase_width}}", "dim")
         say(phase, f"  {shape:{shape_width}}  ", verdict_of(case), time)
+
+
+def _print_usage(kernels: list[KernelUsage]) -> None:
+    if kernels:
+        say(plain("\n  registers  spill stores  spill loads  stack  shared  kernel", "dim"))
+    for each in kernels:
+        spills = plain(
+            f"{each.spill_stores:12} B{each.spill_loads:11} B", "yellow" * bool(each.spill_stores)
+        )
+        say(f"{each.registers:11}", spills, f"{each.stack:5} B{each.shared:6} B  {each.name}")
 
 
 def _print_work(cases: list[CaseResult]) -> None:
@@ -153,6 +173,9 @@ def _count_cases(cases: list[CaseResult]) -> list[str]:
 
 
 def _verdict(record: Record) -> Text:
+    if record.only_compiled:
+        outcome, _, reason = str(record.cannot_judge).partition(": ")
+        return Text.assemble((outcome, "bold yellow"), plain(f": {reason}"))
     counts = []
     # An error that kept every case from running is the whole verdict.
     if any(case.passed is not None or not record.failed for case in record.cases):

@@ -30,9 +30,9 @@ _MOST_WAITS = 5
 @click.argument("submission", shell_complete=complete_submission)
 @click.option(
     "--mode",
-    type=click.Choice(["test", "benchmark", "leaderboard"], case_sensitive=False),
+    type=click.Choice(["test", "benchmark", "leaderboard", "profile"], case_sensitive=False),
     required=True,
-    help="Only leaderboard gives a score.",
+    help="Only leaderboard gives a score. profile prints the server's profile of the file.",
 )
 @click.option("--force", is_flag=True, help="Upload without checking the file here first.")
 @click.option("--wait", is_flag=True, help="On a rate limit, wait it out and try again.")
@@ -86,7 +86,7 @@ def _refuse_other_target(workspace: Workspace, path: Path, source: bytes) -> Non
 
 
 def _check(workspace: Workspace, path: Path, options: Options, *, as_json: bool) -> None:
-    """End the command unless the file passes here."""
+    """End the command unless the file passes here, or compiles for a GPU that is not here."""
     findings = lint(path, workspace, for_upload=True)
     record = Record(Source(path.stem, workspace.relative(path)), findings=findings)
     if record.passed:
@@ -98,6 +98,11 @@ def _check(workspace: Workspace, path: Path, options: Options, *, as_json: bool)
     if record.passed:
         print_findings(record.findings, stderr=True)
         say(f"{path.name} passed {len(record.cases)} cases here", stderr=True)
+        return
+    if record.only_compiled:
+        print_findings(record.findings, stderr=True)
+        say(f"{path.name}: {record.cannot_judge}", stderr=True)
+        say("Its results, its memory accesses and its time went unchecked.", stderr=True)
         return
     print_json(to_json(record)) if as_json else print_record(record)
     reason = "fails here" if record.failed else "cannot be judged here"

@@ -14,7 +14,7 @@ from hipsmith.files import read_bytes
 from hipsmith.popcorn.capture import clean_lines
 from hipsmith.popcorn.evaluator_log import read_evaluator_log
 from hipsmith.popcorn.refusal import Refusal, find_refusal
-from hipsmith.popcorn.report import ECHO_HEADING, read_body, read_report
+from hipsmith.popcorn.report import ECHO_HEADING, read_body, read_profile, read_report
 from hipsmith.popcorn.summary import read_scores, read_shown, read_summary
 from hipsmith.results.record import Finding, Record, Source, shape_key
 from hipsmith.workspace import Workspace
@@ -33,6 +33,7 @@ _PROGRESS = re.compile(
 class Reading:
     record: Record
     refusal: Refusal | None = None  # the error that came instead of a result
+    profile: str = ""  # what the server's profiler printed
 
     @property
     def judged_the_file(self) -> bool:
@@ -72,7 +73,7 @@ def parse_output(data: bytes, mode: str | None = None) -> Reading:
     _note_absences(record)
     if not record.timed_phases:
         record.timing = None
-    return Reading(record)
+    return Reading(record, profile=read_profile(lines) if record.mode == "profile" else "")
 
 
 def _only_run(lines: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from hipsmith.results.record import Finding, Phase, Record
 ECHO_HEADING = re.compile(r"\s*STD(?:OUT|ERR) \(Run \d")
 _HEADER = re.compile(r'(?:^\s*"?|",")\*\*([\w.-]+) on \w+( \(secret\))? \S+ (success|failure)\*\*$')
 _VERDICT = re.compile(
-    r"> *\S+ ((?:Running )?(Compilation|Test|Benchmark|Leaderboard)(?:ing|s| run)?"
+    r"> *\S+ ((?:Running )?(Compilation|Test|Benchmark|Leaderboard|Profil)(?:ing|e|s| run)?"
     r" (successful|failed)(?: \(([\w ]+)\))?)",
     re.IGNORECASE,
 )
@@ -24,6 +24,7 @@ _PHASES: dict[str, Phase] = {
     "Ranked": "ranked",
 }
 _PROGRAM = re.compile(r"\s*Program std(?:out|err):")
+_PROFILE = re.compile(r"\s*Profiling (?!successful|failed).*:")
 _FENCE_END = re.compile(r'```"?$')
 _CLOSING_QUOTE = re.compile(r'(?<!\\)(?:\\\\)*"$')
 _FACT = re.compile(r"\* (Torch|Runtime): `(.*)`")
@@ -72,7 +73,7 @@ def read_report(lines: list[str], record: Record) -> bool:
 def read_body(lines: list[str], record: Record) -> None:
     """Fill `record` from a report's text, or from as much of one as somebody kept."""
     cut = next((index for index, line in enumerate(lines) if _PROGRAM.fullmatch(line)), len(lines))
-    own, printed = lines[:cut], lines[cut:]
+    own, printed = lines[: min(cut, _profile_start(lines))], lines[cut:]
     sections: list[tuple[Phase, list[str]]] = [
         ("ranked" if record.mode == "leaderboard" else "benchmark", [])
     ]
@@ -89,14 +90,26 @@ def read_body(lines: list[str], record: Record) -> None:
     steps = {verdict.step: verdict.passed for verdict in verdicts}
     if ran := [mode for mode in ("leaderboard", "benchmark", "test") if mode in steps]:
         record.mode = record.mode or ran[0]
+    elif "profil" in steps:
+        record.mode = "profile"
     for case in record.cases:
         if case.phase == "test" and case.passed is None and steps.get("test"):
             case.passed = True  # its tick was lost to an encoding
     for verdict in verdicts:
         if not verdict.passed:
             _fail(record, _failure_kind(verdict), _failure_message(verdict, printed))
-    if not record.failed and not record.cases:
+    if not record.failed and not record.cases and "profil" not in steps:
         record.cannot_judge = "the report is cut short before its cases"
+
+
+def read_profile(lines: list[str]) -> str:
+    """The profiler's tables in a report, each under its case."""
+    tables = _split_report(lines[_profile_start(lines) :])[0]
+    return "\n".join(map(_unquote, tables)).strip()
+
+
+def _profile_start(lines: list[str]) -> int:
+    return next((index for index, line in enumerate(lines) if _PROFILE.fullmatch(line)), len(lines))
 
 
 def _split_report(lines: list[str]) -> tuple[list[str], list[str]]:
@@ -120,6 +133,8 @@ def _verdicts(lines: list[str]) -> list[_Verdict]:
 def _failure_kind(verdict: _Verdict) -> str:
     if verdict.step == "compilation":
         return "compile-error"
+    if verdict.step == "profil" and not verdict.cause:
+        return "run-failed"
     return {"": "mismatch", "timeout": "timeout"}.get(verdict.cause, "crash")
 
 

@@ -13,6 +13,9 @@ Phase = Literal["test", "benchmark", "ranked"]
 Pattern = Literal["permuted", "scaled", "unread-input", "wrong-input", "region", "rounding"]
 Timing = Literal["measured", "leaderboard", "estimated"]
 
+# How `cannot_judge` starts for a file that was built without fault for a GPU that is not here.
+COMPILED, NOTHING_TO_COMPILE = "compiled, not run", "nothing to compile, and not run"
+
 SCORE_NAMES = {"geom": "geometric mean", "mean": "mean", "last": "last case"}  # by `ranking_by`
 
 
@@ -152,7 +155,7 @@ class Record:
     created: str | None = None  # ISO 8601, UTC
 
     # From the server.
-    mode: str | None = None  # "test", "benchmark" or "leaderboard"
+    mode: str | None = None  # "test", "benchmark", "leaderboard" or "profile"
     submission_id: int | None = None
     server_score_us: float | None = None  # newer clients print this and no case
     secret_score_us: float | None = None
@@ -174,6 +177,11 @@ class Record:
     def passed(self) -> bool:
         judged = self.cannot_judge is None and all(case.passed for case in self.cases)
         return judged and not self.failed
+
+    @property
+    def only_compiled(self) -> bool:
+        is_built = (self.cannot_judge or "").startswith((COMPILED, NOTHING_TO_COMPILE))
+        return is_built and not self.failed
 
     @property
     def exit_code(self) -> int:

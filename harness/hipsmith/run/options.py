@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from hipsmith.errors import UsageError
 
-BackendName = Literal["auto", "emu", "gpu"]
+BackendName = Literal["auto", "emu", "gpu", "compile"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.backend not in get_args(BackendName):
-            raise UsageError(f"backend must be auto, emu or gpu, not {self.backend!r}")
+            raise UsageError(f"backend must be auto, emu, gpu or compile, not {self.backend!r}")
         for name in ("timeout", "threads", "flush_gib"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise UsageError(f"{name} must be a positive number, not {value}")

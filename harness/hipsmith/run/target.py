@@ -13,7 +13,7 @@ _FAMILIES = {each.prefix: f"{each.vendor} GPUs" for each in (AMD, NVIDIA)}
 # Device files of AMD's driver, of NVIDIA's, and of either under WSL.
 _DRIVERS = ("/dev/kfd", "/dev/nvidiactl", "/dev/dxg")
 _AMD_FLAG = re.compile(r"(?:offload-arch|amdgpu-target|PYTORCH_ROCM_ARCH)\W+(gfx[0-9a-f]+)")
-_NVIDIA_FLAG = re.compile(r"arch[= ](?:compute|sm)_\d")
+_NVIDIA_FLAG = re.compile(r"arch[= ](?:compute|sm)_(\d+)(a?)")
 _AMD_INSTRUCTIONS = re.compile(r"__builtin_amdgcn_|\bv_mfma_|^\s*(?:import|from) aiter\b", re.M)
 _HIP = re.compile(r"<hip/|\bhipLaunchKernelGGL\b")
 
@@ -33,6 +33,20 @@ def emulated_target(workspace: Workspace) -> Target:
     return workspace.target
 
 
+def compiled_target(workspace: Workspace) -> Target:
+    """The leaderboard's GPU, if files can be compiled for it and not emulated."""
+    if not is_compile_only(workspace) or workspace.target is None:
+        known = ", ".join(each.name for each in TARGETS if each.platform is NVIDIA)
+        raise CannotJudgeError(
+            f"{workspace.name} runs on {workspace.gpu}, and the compile back end has only {known}"
+        )
+    return workspace.target
+
+
+def is_compile_only(workspace: Workspace) -> bool:
+    return workspace.target is not None and workspace.target.platform is NVIDIA
+
+
 def targets_of(text: str, leaderboard: str | None) -> list[str]:
     """Architectures such as `gfx950`, or whole families. None at all means that any GPU will do.
 
@@ -47,7 +61,10 @@ def targets_of(text: str, leaderboard: str | None) -> list[str]:
         ]
     if not targets and _HIP.search(text):
         targets = [AMD.prefix]
-    return targets + ([NVIDIA.prefix] if _NVIDIA_FLAG.search(text) else [])
+    codes = _NVIDIA_FLAG.findall(text)
+    if all(suffix for _, suffix in codes):  # code for sm_90a runs on no later GPU
+        return targets + sorted({NVIDIA.prefix + number for number, _ in codes})
+    return [*targets, NVIDIA.prefix]
 
 
 def runs_on(targets: list[str], architecture: str) -> bool:

@@ -1,0 +1,88 @@
+"""Finding nvcc in NVIDIA's wheels, and running compilers through the cache."""
+
+import importlib.metadata
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from hipsmith.errors import CannotJudgeError
+from hipsmith.toolchain.cache import cached, content_key
+
+INSTALL = "pip install 'hipsmith[nvidia]'"
+
+# What reaches a compiler of this process's environment.
+_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+
+
+@dataclass(frozen=True)
+class Nvcc:
+    path: Path
+    version: str
+
+    @classmethod
+    def find(cls) -> "Nvcc":
+        """Never one on the PATH, which may be too old for the board's GPU."""
+        try:
+            wheel = importlib.metadata.distribution("nvidia-cuda-nvcc")
+            file = next(file for file in wheel.files or () if file.name == "nvcc")
+        except (importlib.metadata.PackageNotFoundError, StopIteration):
+            raise CannotJudgeError(f"nvcc is not installed here. Run: {INSTALL}") from None
+        return cls(Path(str(file.locate())).resolve(), wheel.version)
+
+    @property
+    def toolkit(self) -> Path:
+        return self.path.parent.parent
+
+
+def host_compiler() -> str:
+    if found := shutil.which("g++"):
+        return found
+    raise CannotJudgeError("nvcc needs g++, which is not on the PATH")
+
+
+@dataclass(frozen=True)
+class Run:
+    succeeded: bool
+    output: str
+    ptx: dict[str, str]  # by file name; only of a run that failed
+
+
+def run_compiler(
+    command: Sequence[str], name: str, text: str, *, key: str, check: Callable[[Run], None]
+) -> Run:
+    """Compile `text` as the file `name`. If `check` raises, the run is not kept."""
+    variables = {each: os.environ[each] for each in _VARIABLES if each in os.environ}
+
+    def build(folder: Path) -> None:
+        work = folder / "work"
+        work.mkdir()
+        (work / name).write_text(text, encoding="utf-8", errors="replace")
+        done = subprocess.run(
+            [*command, name],
+            cwd=work,
+            env=variables
+            | {"PATH": os.environ.get("PATH", ""), "TMPDIR": str(work), "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            check=False,
+        )
+        if done.returncode < 0:
+            raise CannotJudgeError(f"{Path(command[0]).name} was killed")
+        files = work.glob("*.ptx") if done.returncode else ()
+        ptx = {file.name: _relative(file.read_bytes(), work) for file in files}
+        run = Run(not done.returncode, _relative(done.stdout, work), ptx)
+        check(run)
+        shutil.rmtree(work)
+        (folder / "run.json").write_text(json.dumps(asdict(run)))
+
+    folder = cached("nvidia", content_key(*command, name, text, key, repr(variables)), build)
+    return Run(**json.loads((folder / "run.json").read_bytes()))
+
+
+def _relative(text: bytes, folder: Path) -> str:
+    return text.decode(errors="replace").replace(f"{folder.resolve()}/", "")
