@@ -2,6 +2,7 @@
 
 import importlib.abc
 import importlib.machinery
+import os
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,8 @@ class Triton(importlib.abc.MetaPathFinder):
         self.renames: list[Callable[[str], str]] = []  # give a source file its lasting name
         self._device, self._target = device, target
         self._autotuning: Autotuning | None = None
+        os.environ.pop("TRITON_INTERPRET", None)  # the user's own; it would bypass the emulator
+        os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")  # later versions turn it off
         if sys.modules.get("triton"):
             self._connect()
 
@@ -64,7 +67,7 @@ class Triton(importlib.abc.MetaPathFinder):
         from hipsmith.host.triton.autotune import Autotuning
         from hipsmith.host.triton.compiler import Compiler
         from hipsmith.host.triton.driver import Driver
-        from hipsmith.host.triton.sources import SUBMISSION, FileNames
+        from hipsmith.host.triton.sources import SUBMISSION, name_files
 
         def activity() -> Activity:
             return self._device().activity
@@ -74,7 +77,7 @@ class Triton(importlib.abc.MetaPathFinder):
                 file = lasting(file)
             return SUBMISSION if file == str(activity().submission) else file
 
-        compiler = Compiler(activity, FileNames(rename), self._target)
+        compiler = Compiler(activity, name_files(rename), self._target)
         driver = Driver(self._device, self._target, compiler.assembly)
         triton.runtime.driver.set_active(driver)
         triton.runtime.driver._default = driver  # what `reset_active` goes back to
@@ -89,8 +92,12 @@ class _Loader(importlib.machinery.SourceFileLoader):
         self._then = then
 
     def exec_module(self, module: types.ModuleType) -> None:
-        super().exec_module(module)
-        self._then()
+        try:
+            super().exec_module(module)
+            self._then()
+        except Exception as error:  # a broken installation, or a version too far from ours
+            version = getattr(module, "__version__", "")
+            raise CannotJudgeError(f"Triton {version} does not work here: {error!r}") from error
 
 
 def _untimed(work: Callable[[], object]) -> float:

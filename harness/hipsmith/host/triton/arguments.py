@@ -31,6 +31,8 @@ def _flatten(types: Sequence[Type], values: Sequence[Any]) -> Iterator[tuple[str
             yield f"*{descriptor[1]}", value.base
             yield from (("i64", each) for each in (*value.shape, *value.strides))
             yield "i1", value.padding == "nan"
+            if hasattr(value, "round_f32_to_tf32"):  # after Triton 3.6
+                yield "i1", value.round_f32_to_tf32
             yield from (("i32", each) for each in value.shape)
             yield from (("i64", each) for each in value.strides)
         else:

@@ -22,7 +22,7 @@ from hipsmith.host.places import Place
 from hipsmith.host.triton.cache import NotCachedError, lookup_only
 from hipsmith.host.triton.errors import back_end_error, front_end_error
 from hipsmith.host.triton.progress import Progress
-from hipsmith.host.triton.sources import FileNames, PythonSources
+from hipsmith.host.triton.sources import PythonSources, Starts
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
 
@@ -44,8 +44,8 @@ class _Deferred(BaseException):
 class Compiler:
     """Takes the place of `triton.compile`. A child builds into the cache, and the caller reads."""
 
-    def __init__(self, activity: Callable[[], Activity], names: FileNames, target: Target) -> None:
-        self._activity, self._names, self._software = activity, names, target.software
+    def __init__(self, activity: Callable[[], Activity], starts: Starts, target: Target) -> None:
+        self._activity, self._starts, self._software = activity, starts, target.software
         self.assembly: dict[bytes, str] = {}  # the text of each code object
         self._original = triton.compiler.compile
         self._failures: dict[str, _Failure] = {}  # from `compile_together`, not yet raised
@@ -54,7 +54,8 @@ class Compiler:
             module.compile = self.compile
 
     def compile(self, *arguments: Any, **named: Any) -> Any:
-        self._check_version()
+        if caveat := self._caveat():
+            self._activity().add_once(caveat)
         compiled = self._result(functools.partial(self._original, *arguments, **named))
         self.assembly[compiled.kernel] = compiled.asm.get("amdgcn", "")
         return compiled
@@ -72,6 +73,8 @@ class Compiler:
             self._run({key: job}, None)
         if (failure := self._failures.pop(key, None)) is None:
             return job()
+        if caveat := self._caveat():  # a call that ends in an error leaves no other finding
+            failure.explained.message += f" ({caveat.message})"
         if failure.raised is None:
             self._activity().abort(failure.explained)
         self._activity().explain(failure.raised, failure.explained)
@@ -88,12 +91,13 @@ class Compiler:
             self._deferred = None
         self._run(jobs, Progress(f"compiling the configurations of {name}", len(jobs)))
 
-    def _check_version(self) -> None:
+    def _caveat(self) -> Finding | None:
         ours, theirs = triton.__version__, self._software and self._software.triton
-        if theirs and ours.split(".")[:2] != theirs.split(".")[:2]:
-            message = f"Triton is {ours} here and {theirs} on the server"
-            advice = f"code, errors and times may differ; run pip install triton=={theirs}"
-            self._activity().add_once(Finding("environment", "warning", message, advice=advice))
+        if not theirs or ours.split(".")[:2] == theirs.split(".")[:2]:
+            return None
+        message = f"Triton is {ours} here and {theirs} on the server"
+        advice = f"code, errors and times may differ; run pip install triton=={theirs}"
+        return Finding("environment", "warning", message, advice=advice)
 
     def _run(self, jobs: dict[str, Job], progress: Progress | None) -> None:
         activity = self._activity()
@@ -103,7 +107,7 @@ class Compiler:
             while waiting or running:
                 while waiting and len(running) < len(os.sched_getaffinity(0)):
                     key = waiting.pop(0)
-                    running.append(_Child(key, jobs[key], self._names, sources))
+                    running.append(_Child(key, jobs[key], self._starts, sources))
                 ready = wait([child.channel for child in running])
                 child = next(each for each in running if each.channel in ready)
                 running.remove(child)
@@ -116,7 +120,7 @@ class Compiler:
 class _Child:
     """A fork, so that it compiles with whatever the submission has set or patched."""
 
-    def __init__(self, key: str, job: Job, names: FileNames, sources: PythonSources) -> None:
+    def __init__(self, key: str, job: Job, starts: Starts, sources: PythonSources) -> None:
         self.key, self._sources = key, sources
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self.channel, theirs = Pipe(duplex=False)
@@ -127,7 +131,7 @@ class _Child:
             try:
                 faulthandler.disable()
                 os.dup2(self._output.fileno(), 2)
-                theirs.send(self._attempt(job, names))
+                theirs.send(self._attempt(job, starts))
                 sys.stdout.flush()
             finally:
                 os._exit(0)
@@ -144,7 +148,7 @@ class _Child:
                 sys.stderr.write(self._printed())
             return failure
 
-    def _attempt(self, job: Job, names: FileNames) -> _Failure | None:
+    def _attempt(self, job: Job, starts: Starts) -> _Failure | None:
         try:
             job()
         except HipsmithError as error:
@@ -152,7 +156,7 @@ class _Child:
         except (OSError, MemoryError) as error:
             return _Failure(CannotJudgeError(f"Triton's compiler cannot run here: {error!r}"))
         except Exception as error:
-            explained = front_end_error(error, names.starts, self._sources) or back_end_error(
+            explained = front_end_error(error, starts, self._sources) or back_end_error(
                 self._printed(), f"{type(error).__name__}: {error}", self._sources
             )
             return _Failure(explained, _portable(error))

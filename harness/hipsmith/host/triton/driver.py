@@ -70,6 +70,9 @@ class Driver(HIPDriver):  # type: ignore[misc]
         self._functions[id(kernel)] = module, name
         return id(module), id(kernel), kernel.vgprs, kernel.scratch_bytes // 4, kernel.max_threads
 
+    def unload_module(self, module: int) -> None:
+        pass  # findings and profiles still refer to it
+
     def launcher_cls(self, source: Any, metadata: Any) -> "Launcher":
         return Launcher(self, source, metadata)
 

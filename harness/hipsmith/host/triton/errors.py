@@ -1,14 +1,13 @@
 """What went wrong in Triton's compiler, as an error at the user's line."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 
 from hipsmith.errors import SubmissionError
 from hipsmith.host.places import Place
-from hipsmith.host.triton.sources import PythonSources
+from hipsmith.host.triton.sources import PythonSources, Starts
 
 _MESSAGE_LIMIT = 1000
 _PASS_ERROR = re.compile(r"^(.+\.py):(\d+):\d+: error: (.*)", re.MULTILINE)
@@ -18,7 +17,7 @@ _REPR = re.compile(r"""^(\w+)\((['"])(.*)\2\)$""", re.DOTALL)
 
 
 def front_end_error(
-    error: BaseException, starts: Mapping[str, tuple[str, int]], sources: PythonSources
+    error: BaseException, starts: Starts, sources: PythonSources
 ) -> SubmissionError | None:
     """An error in a called function is the cause of one at the call. Each counts from its `def`."""
     frames: list[tuple[str, int]] = []

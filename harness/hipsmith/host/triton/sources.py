@@ -6,17 +6,19 @@ it share their builds.
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import triton
-from triton.compiler import code_generator
+from triton.compiler.code_generator import CodeGenerator
 
 from hipsmith.host.places import Place
 
 SUBMISSION = "submission.py"
 TRITON_FOLDER = Path(triton.__file__).parent
+
+Starts = Mapping[str, tuple[str, int]]  # the file and first line of each function, by its text
 
 
 class PythonSources:
@@ -38,25 +40,22 @@ class PythonSources:
         return self.place(*chosen[0]) if (chosen := own or others) else None
 
 
-class FileNames:
-    """Makes Triton call each source file what `rename` says."""
+def name_files(rename: Callable[[str], str]) -> Starts:
+    """Make Triton call each source file what `rename` says. The result grows as it compiles."""
+    starts: dict[str, tuple[str, int]] = {}
+    begin, key_of = CodeGenerator.__init__, triton.JITFunction.cache_key.fget
 
-    def __init__(self, rename: Callable[[str], str]) -> None:
-        self.starts: dict[str, tuple[str, int]] = {}  # of the functions compiled, by their text
-        self._rename = rename
-        self._locate = code_generator.get_jit_fn_file_line
-        self._key = triton.JITFunction.cache_key.fget
-        code_generator.get_jit_fn_file_line = self._start_of
-        triton.JITFunction.cache_key = property(self._key_of)
+    def begin_renamed(*arguments: Any, file_name: str, **named: Any) -> None:
+        starts[named["jit_fn"].src] = rename(file_name), named["begin_line"]
+        begin(*arguments, file_name=rename(file_name), **named)
 
-    def _start_of(self, function: Any) -> tuple[str, int]:
-        file, line = self._locate(function)
-        start = self.starts[function.src] = self._rename(file), line
-        return start
+    def key_with_name(function: Any) -> str:
+        name = rename(function.fn.__code__.co_filename)
+        return hashlib.sha256(repr((key_of(function), name)).encode()).hexdigest()
 
-    def _key_of(self, function: Any) -> str:
-        name = self._rename(function.fn.__code__.co_filename)
-        return hashlib.sha256(repr((self._key(function), name)).encode()).hexdigest()
+    CodeGenerator.__init__ = begin_renamed
+    triton.JITFunction.cache_key = property(key_with_name)
+    return starts
 
 
 def _is_submission(file: str) -> bool:
