@@ -6,6 +6,7 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 from hipsmith.cli import main
 from hipsmith.results import CaseResult, Record, Source, Store
@@ -48,6 +49,15 @@ def measured(name, rng: random.Random, *, scale=1.0, count=100, drift=0.0055, ba
             case.samples_us.append(round(sample / 0.032) * 0.032)
         case.mean_us = sum(case.samples_us) / count
     return result
+
+
+def contains(now, then):
+    """Whether JSON `now` has all that `then` has, with the same values."""
+    if isinstance(then, dict):
+        return all(key in now and contains(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(contains, now, then))
+    return now == (pytest.approx(then) if isinstance(then, float) else then)
 
 
 @dataclass

@@ -17,7 +17,7 @@ from hipsmith.results.export import as_json
 from hipsmith.results.store import Entry
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from results.history import record
+from results.history import contains, record
 
 # Never edit this file: every later release must open it. Its times are invented.
 FROZEN = Path(__file__).parent / "data" / "record-v1.json"
@@ -38,15 +38,6 @@ for index in range(count):
 
 def writer(folder, count, die_at=-1):
     return subprocess.Popen([sys.executable, "-c", WRITER, folder, str(count), str(die_at)])
-
-
-def contains(now, then):
-    """Whether JSON `now` has all that `then` has, with the same values."""
-    if isinstance(then, dict):
-        return all(key in now and contains(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(contains, now, then))
-    return now == (pytest.approx(then) if isinstance(then, float) else then)
 
 
 def places(value, path=()):
