@@ -27,6 +27,21 @@ test_timeout: 420
 benchmark_timeout: 420
 ranked_timeout: 600
 
+# The modules beside a submission on the server, and the names in them. Nothing else of this
+# workspace is there. A name with dots is one that the module imports from elsewhere.
+server:
+  modules:
+    task: [input_t, output_t, TestSpec, torch, typing.TypedDict, typing.TypeVar]
+    reference:
+      [generate_input, ref_kernel, check_implementation, run_torch_fp4_mm, _quant_mxfp4,
+       SCALE_GROUP_SIZE, input_t, output_t, torch, utils.make_match_reference, aiter, aiter.dtypes,
+       aiter.QuantType, aiter.ops.shuffle.shuffle_weight, aiter.utility.fp4_utils.e8m0_shuffle,
+       aiter.ops.triton.quant.dynamic_mxfp4_quant]
+    utils:
+      [make_match_reference, match_reference, verbose_allclose, verbose_allequal, set_seed,
+       get_device, clear_l2_cache_large, _is_mla_case, random, np, torch, typing.Tuple]
+  paths: [/home/runner/aiter]
+
 # What GPU MODE's server refuses before it runs anything.
 rules:
   max_bytes: 1000000

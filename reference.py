@@ -11,7 +11,7 @@ import torch
 
 from task import input_t, output_t
 
-BLOCK = 32
+BLOCK = SCALE_GROUP_SIZE = 32  # the second name is the server's
 MAX_ELEMENTS = 2**28  # of one matrix: 18 times the largest in the task
 RTOL = ATOL = 1e-2
 E2M1_VALUES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
@@ -114,6 +114,25 @@ def unshuffle_scales(shuffled: torch.Tensor, rows: int, columns: int) -> torch.T
     padded_columns = columns + -columns % 8
     tiles = shuffled.reshape(-1, padded_columns // 8, 4, 16, 2, 2)
     return tiles.permute(0, 5, 3, 1, 4, 2).reshape(-1, padded_columns)[:rows, :columns]
+
+
+def run_torch_fp4_mm(
+    x: torch.Tensor,
+    w: torch.Tensor,
+    x_scales: torch.Tensor,
+    w_scales: torch.Tensor,
+    dtype: torch.dtype = torch.bfloat16,
+) -> torch.Tensor:
+    """The product of packed operands with unshuffled scales, for submissions that import it."""
+    x, w, x_scales, w_scales = (each.view(torch.uint8) for each in (x, w, x_scales, w_scales))
+    return multiply(dequantize(x, x_scales[: len(x)]), w, w_scales[: len(w)]).to(dtype)
+
+
+def _quant_mxfp4(x: torch.Tensor, shuffle: bool = True) -> tuple[torch.Tensor, torch.Tensor]:
+    """`quantize` as the server's module offers it to submissions, in the task's dtypes."""
+    packed, scales = quantize(x)
+    scales = shuffle_scales(scales) if shuffle else scales.T.contiguous().T  # as aiter's lie
+    return packed.view(torch.float4_e2m1fn_x2), scales.view(torch.float8_e8m0fnu)
 
 
 def _draw(rows: int, columns: int, generator: torch.Generator) -> torch.Tensor:

@@ -45,6 +45,7 @@ class Bench:
         self.workspace = Workspace.find(ROOT)
         self.backend = EmuBackend(self.workspace, options)
         self.problem = Problem(self.workspace, self.backend.task)
+        self._fixtures = {}
 
     def run(self, case: CaseArgs, *, sanitize: bool, timed: bool = False) -> Outcome:
         """Call the submission that `backend` loaded last."""
@@ -56,7 +57,9 @@ class Bench:
             launches.append(Launched(launch, execution, time.process_time() - started))
             return execution
 
-        fixture = self.problem.fixture(case)
+        if (key := repr(case)) not in self._fixtures:
+            self._fixtures[key] = self.problem.fixture(case)
+        fixture = self._fixtures[key]
         with mock.patch.object(Launch, "run", watched):
             call = self.backend.call(clone(fixture.inputs), sanitize=sanitize, timed=timed)
         right = call.completed and self.problem.check(fixture, call.output)[0]

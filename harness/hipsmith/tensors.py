@@ -1,6 +1,7 @@
 """A task's inputs and outputs: tensors, perhaps inside tuples, lists and dictionaries."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -32,8 +33,21 @@ def refill(old: Any, new: Any) -> Any:
     return new
 
 
+def map_tensors(function: Callable[[torch.Tensor], Any], data: Any) -> Any:
+    """A copy with `function` of each tensor, taken in the order of `tensors_in`."""
+    if isinstance(data, torch.Tensor):
+        return function(data)
+    if isinstance(data, dict):
+        return {key: map_tensors(function, item) for key, item in data.items()}
+    if isinstance(data, tuple | list):
+        items = [map_tensors(function, item) for item in data]
+        return tuple(items) if isinstance(data, tuple) else items
+    # A module may be state that a call changes, such as a cache of keys and values.
+    return copy.deepcopy(data) if isinstance(data, torch.nn.Module) else data
+
+
 def clone(data: Any) -> Any:
-    return refill(None, data)
+    return map_tensors(lambda tensor: tensor.clone(), data)
 
 
 def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:

@@ -92,7 +92,7 @@ def test_a_function_that_is_not_there_is_a_compile_error(judge, declaration, wor
     assert words in record.findings[0].message
 
 
-def test_work_outside_kernels_is_named_and_makes_the_time_partial(judge):
+def test_work_outside_kernels_is_named_and_timed(judge):
     clean = judge.passes(
         submission(body="return module.run(a.view(4, -1).contiguous(), b[:])"), timed=True
     )
@@ -106,4 +106,4 @@ def test_work_outside_kernels_is_named_and_makes_the_time_partial(judge):
     """
     (case,) = judge.passes(submission(body=body), timed=True).cases
     assert case.outside == ["torch.zeros", "torch.mul_", "torch.add"]
-    assert case.partial and case.kernels == ["add"]
+    assert not case.partial and case.kernels == ["add"]

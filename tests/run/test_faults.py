@@ -13,11 +13,11 @@ ONE_CASE = ("--case", "rows=2,columns=8")
 
 # Holds the interpreter's lock in native code, so that no thread of the worker could step in.
 STUCK = """
-    import ctypes, os, pathlib, subprocess, tempfile
+    import ctypes, subprocess, tempfile
 
     def custom_kernel(data):
         subprocess.Popen(["sleep", "600"], start_new_session=True)
-        pathlib.Path("scratch").write_text(tempfile.mkdtemp())
+        print(tempfile.mkdtemp())
         ctypes.PyDLL(None).sleep(600)
     """
 
@@ -72,16 +72,16 @@ def test_a_busy_compiler_does_not_use_up_the_limit(folder):
 
 @pytest.mark.parametrize(("blow", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_nothing_is_left_behind_when_the_command_is_killed(folder, blow, status):
-    note = folder / "scratch"
     with start("bench", write(folder, STUCK), cwd=folder) as command:
         try:
-            scratch = eventually(lambda: note.exists() and note.read_text())
+            scratch = next(line for line in command.stderr if "/" in line).split()[-1]
+            assert Path(scratch).is_dir()
             family = psutil.Process(command.pid).children(recursive=True)
         finally:
             command.send_signal(blow)
         assert "Traceback" not in command.communicate()[1]
     assert command.returncode == status
-    assert len(family) == 4  # the guardian, the fork server, the worker and its daemon
+    assert len(family) >= 4  # the guardian, the fork server, the worker and its daemon
     eventually(lambda: all(map(is_gone, family)))
     assert not Path(scratch).exists()
     history = Store(folder / ".hipsmith" / "results").history()

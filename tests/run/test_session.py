@@ -120,10 +120,10 @@ def test_one_off_work_is_told_from_that_of_every_call(session):
         """
         import functools, torch
 
-        one = functools.cache(lambda like: torch.cos(like.new_zeros(1)))
+        one = functools.cache(lambda: torch.cos(torch.zeros(1, device="cuda")))
 
         def custom_kernel(data):
-            one(data[0])
+            one()
             return data[0] + data[1]
         """,
         SMALL,

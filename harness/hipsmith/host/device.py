@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hipsmith.emulator import Allocation, Fault, Kernel, Launch, Memory, Program
+from hipsmith.emulator import (
+    Allocation,
+    Execution,
+    Fault,
+    Kernel,
+    Launch,
+    Memory,
+    Observer,
+    Program,
+)
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.activity import Activity
 from hipsmith.host.build import Build
@@ -16,6 +25,7 @@ from hipsmith.host.pages import spaced_bytes
 from hipsmith.host.places import Place, Places
 from hipsmith.host.printf import take_printed
 from hipsmith.host.queues import DEFAULT_QUEUE, Queues
+from hipsmith.host.replays import Replays
 from hipsmith.host.status import HipError, Status
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
@@ -41,6 +51,7 @@ class Device:
         self.activity, self.target = activity, target
         self.memory = Memory()
         self.queues = Queues()
+        self.replays: Replays | None = None
         self.modules: list[DeviceModule] = []
         self.cpu_tensors: list[range] = []  # whose addresses the call has asked for
         self._schedule = schedule
@@ -201,10 +212,15 @@ class Device:
             activity.stopped = True
             return
         activity.kernels.append(kernel_name(launch.kernel.name))
+
+        def execute(observers: Sequence[Observer]) -> Execution:
+            return launch.run(observers, schedule.threads, schedule.seed, activity.time_left)
+
         try:
-            execution = launch.run(
-                activity.observers, schedule.threads, schedule.seed, activity.time_left
-            )
+            if self.replays:
+                execution = self.replays.run(launch, activity.observers, execute)
+            else:
+                execution = execute(activity.observers)
         except HipsmithError as error:
             activity.abort(error)
         sys.stdout.write(take_printed(module.program))

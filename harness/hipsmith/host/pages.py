@@ -4,7 +4,9 @@
 """
 
 import collections
+import contextlib
 import ctypes
+import functools
 import heapq
 import mmap
 import os
@@ -39,6 +41,7 @@ class Allocator:
 
     def __init__(self) -> None:
         self._freed: dict[int, list[int]] = collections.defaultdict(list)  # heaps, by size
+        self._files: dict[int, tuple[Path, int]] = {}  # what is mapped at an address, and its size
 
     def allocate(self, size: int, contents: Path | None = None) -> NDArray[np.uint8]:
         """An array that begins on a page, so it is aligned at least as a GPU's would be.
@@ -57,9 +60,15 @@ class Allocator:
         weakref.finalize(block, self._free, start, size, span).atexit = False
         if contents:
             _map_file(contents, start + _GAP, size)
+            self._files[start + _GAP] = contents, size
         else:  # a huge page would round a small tensor up to 2 MiB
             _libc.madvise(start, span, mmap.MADV_NOHUGEPAGE if size < _GAP else mmap.MADV_HUGEPAGE)
         return np.frombuffer(block, np.uint8)
+
+    def unchanged_file(self, address: int) -> Path | None:
+        """The file of which the block at this address is a copy, if nothing has written to it."""
+        file, size = self._files.get(address, (None, 0))
+        return file if file and _tells_writes() and not _was_written(address, size) else None
 
     def _address(self, size: int, span: int) -> int:
         with self._lock:
@@ -69,6 +78,7 @@ class Allocator:
             return Allocator._unused - span
 
     def _free(self, start: int, size: int, span: int) -> None:
+        self._files.pop(start + _GAP, None)
         _libc.munmap(start, span)
         heapq.heappush(self._freed[size], start)
 
@@ -78,6 +88,26 @@ def _map_file(path: Path, address: int, size: int) -> None:
         flags = mmap.MAP_PRIVATE | _MAP_FIXED
         if _libc.mmap(address, size, _READ_WRITE, flags, file.fileno(), 0) == -1:
             raise OSError(f"{os.fspath(path)} cannot be mapped")
+
+
+def _was_written(address: int, size: int) -> bool:
+    """A write turns a file's page into a private one, as /proc/self/pagemap shows."""
+    with Path("/proc/self/pagemap").open("rb", buffering=0) as table:
+        entries = os.pread(
+            table.fileno(), -(-size // mmap.PAGESIZE) * 8, address // mmap.PAGESIZE * 8
+        )
+    flags = np.frombuffer(entries, np.uint64) >> np.uint64(61)  # present, swapped, of a file
+    return bool(((flags != 0) & (flags % 2 == 0)).any())
+
+
+@functools.cache
+def _tells_writes() -> bool:
+    """Some sandboxes have no such table, or an empty one."""
+    page = Allocator().allocate(1, Path(__file__))
+    page[0] = 0
+    with contextlib.suppress(OSError):
+        return _was_written(page.ctypes.data, 1)
+    return False
 
 
 spaced_bytes = Allocator().allocate

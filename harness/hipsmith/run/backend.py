@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -16,6 +17,7 @@ from hipsmith.results.record import Finding, Timing
 
 if TYPE_CHECKING:
     from hipsmith.mismatch.tracer import Emulator
+    from hipsmith.run.fixture import Allocate, Fixture
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,13 @@ class Call:
     findings: list[Finding] = field(default_factory=list)
     kernels: list[str] = field(default_factory=list)  # launched, in order
     outside: list[str] = field(default_factory=list)  # work done by torch or a stand-in
+    instructions: int = 0  # that were emulated
 
     # Only of a timed call.
     time_us: float | None = None
-    partial: bool = False  # the time leaves out the work in `outside`
+    partial: bool = False  # the time leaves out some of the work in `outside`
     scenarios_us: dict[str, float] = field(default_factory=dict)
+    margin_us: float | None = None
     profile: Any = None  # anything that pickles and holds no tensor; handed to the caller as is
 
 
@@ -63,21 +67,26 @@ class Backend(ABC):
         """In the fork server: import what this submission will need, for all later workers."""
 
     def task(self) -> AbstractContextManager[object]:
-        """The context in which the task's `reference.py` is imported and called.
-
-        While `load` compiles, a second thread is inside this context to compute references.
-        """
+        """The context in which the task's `reference.py` is imported and called."""
         return nullcontext()
 
+    def checking(self, output: Any) -> AbstractContextManager[object]:
+        """The context in which the task checks this output."""
+        return self.task()
+
     @abstractmethod
-    def load(self, path: Path) -> list[Finding]:
+    def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         """Import the submission with `import_kernel`."""
+
+    def begin_case(self, fixture: "Fixture") -> "Allocate | None":
+        """Where the copies of a case's inputs get their memory, if not from torch."""
+        return None
 
     @abstractmethod
     def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
         """Call the submission on `data`, and wait until its work is done.
 
-        `data` is a private copy of the inputs. It comes again, refilled in place between calls.
+        `data` is a private copy of the inputs. The same one may come again.
         """
 
     def emulator(self) -> "Emulator | None":
@@ -101,14 +110,19 @@ def definition_line() -> int | None:
     """Where the submission that was imported last defines `custom_kernel`."""
     module = sys.modules["submission"]
     code = getattr(inspect.unwrap(module.custom_kernel), "__code__", None)
-    return code.co_firstlineno if code and code.co_filename == module.__file__ else None
+    is_own = code and module.__spec__ and code.co_filename == module.__spec__.origin
+    return code.co_firstlineno if code and is_own else None
 
 
-def import_kernel(path: Path) -> Callable[[Any], Any]:
-    """Run the file as the module `submission`, as the server does, and find `custom_kernel`."""
+def import_kernel(path: Path, upload: Path | None = None) -> Callable[[Any], Any]:
+    """Run the file as the module `submission`, as the server does, and find `custom_kernel`.
+
+    Its `__file__` is the copy at `upload`, while its lines keep the name that the user knows.
+    """
     # Not through importlib: its bytecode cache misses an edit of equal size within a second.
     module = sys.modules["submission"] = types.ModuleType("submission")
-    module.__file__ = str(path)
+    module.__file__ = str(upload or path)
+    module.__spec__ = ModuleSpec("submission", None, origin=str(path))
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     kernel: Callable[[Any], Any] | None = getattr(module, "custom_kernel", None)
     if not callable(kernel):

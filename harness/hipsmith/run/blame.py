@@ -1,10 +1,38 @@
-"""Finding the line of a user's file at which an exception or a crash happened."""
+"""Whether an exception is this machine's fault, and else at which line of a user's file it lies."""
 
+import errno
 import re
 import traceback
 from pathlib import Path
 
 MESSAGE_LIMIT = 4000  # characters; a failed build's exception holds the compiler's whole output
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EMFILE)
+_NO_MEMORY = re.compile(r"can't allocate memory|std::bad_alloc|can't start new thread")
+_NO_GPU_BUILD = re.compile(
+    r"not compiled with CUDA|dummy base class|PyTorch is not linked with support for cuda"
+    r"|'torch\._C[\w.]*' has no attribute '_(?:cuda|cublas|hip|miopen|rocm)"
+)
+_NO_LIBRARY = re.compile(r"^(?:/usr/\S*/|/opt/\S*/)?lib[^/\s]+: cannot open shared object file")
+
+
+def is_out_of_room(error: BaseException) -> bool:
+    if isinstance(error, RuntimeError):
+        return bool(_NO_MEMORY.search(str(error)))
+    return isinstance(error, MemoryError) or (
+        isinstance(error, OSError) and error.errno in _NO_ROOM
+    )
+
+
+def lack_behind(error: BaseException) -> str | None:
+    """What this machine lacks, if that is what an exception says."""
+    if is_out_of_room(error):
+        return f"this machine ran out of room: {describe_exception(error)}"
+    if isinstance(error, OSError) and _NO_LIBRARY.search(str(error)):
+        return f"the server may have a library that this machine lacks: {error}"
+    if _NO_GPU_BUILD.search(str(error)):
+        return f"this needs a torch that is built for a GPU: {describe_exception(error)}"
+    return None
 
 
 def describe_exception(error: BaseException) -> str:

@@ -16,19 +16,24 @@ from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.emulator import Fault, Instruction, Kernel, Observer
 from hipsmith.host.activity import Activity
 from hipsmith.host.device import Schedule
+from hipsmith.host.pages import Allocator
 from hipsmith.host.places import Place, is_library
+from hipsmith.host.replays import Replays
 from hipsmith.host.session import Session
-from hipsmith.host.storages import byte_offsets
+from hipsmith.host.storages import byte_offsets, storage_of
 from hipsmith.host.tensors import CudaOnCpu
 from hipsmith.results.record import Finding
 from hipsmith.run.backend import Backend, Call, Machine, definition_line, import_kernel
+from hipsmith.run.fixture import Allocate, Fixture
 from hipsmith.run.native import build_native
 from hipsmith.run.options import Options
 from hipsmith.run.target import emulated_target
 from hipsmith.sanitizer import Sanitizer
 from hipsmith.tensors import tensors_in
 from hipsmith.timing import Clock, Model, load_model, profile_call
+from hipsmith.timing.recording import Recording
 from hipsmith.toolchain import Clang
+from hipsmith.toolchain.back_ends import find_back_end
 from hipsmith.workspace import Workspace
 
 
@@ -50,6 +55,7 @@ class EmuBackend(Backend):
 
     def machine(self) -> Machine:
         versions = {"clang": self._clang.version, "timing model": self._model.version}
+        versions["back end"] = find_back_end(self._clang).name
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions["triton"] = importlib.metadata.version("triton")
         gpu = self._target
@@ -58,11 +64,29 @@ class EmuBackend(Backend):
     def task(self) -> AbstractContextManager[object]:
         return CudaOnCpu()
 
-    def load(self, path: Path) -> list[Finding]:
+    def checking(self, output: Any) -> AbstractContextManager[object]:
+        """An output on the CPU fails just those checks that would raise on a GPU."""
+        tensors = self._session.tensors
+        if not (
+            tensors.has_two_devices and any(map(tensors.storages.is_on_host, tensors_in(output)))
+        ):
+            return self.task()
+        self._session.device.activity = Activity(self._path, self._options.timeout)
+        return tensors
+
+    def begin_case(self, fixture: Fixture) -> Allocate:
+        self._session.tensors.has_two_devices = fixture.on_gpu
+        allocator = Allocator()  # apart, so that nothing else takes the addresses that inputs free
+        device = self._session.device
+        device.replays = Replays(device.memory, allocator, Sanitizer)
+        return lambda size, contents: storage_of(allocator.allocate(size, contents))
+
+    def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         self._path, self._kernel = path, None
         activity = Activity(path, self._options.timeout)
         self._session.begin(activity)
-        kernel = self._session.run(activity, functools.partial(import_kernel, path))
+        self._session.tensors.has_two_devices = True
+        kernel = self._session.run(activity, functools.partial(import_kernel, path, upload))
         self._kernel = None if activity.stopped else kernel
         return activity.findings
 
@@ -76,18 +100,23 @@ class EmuBackend(Backend):
         )
         observers: list[Observer] = [each for each in (sanitizer, clock) if each is not None]
         activity = Activity(self._path, self._options.timeout, observers)
+        replays = self._session.device.replays
+        emulated = replays.instructions if replays else 0
         output = self._session.run(activity, functools.partial(self._kernel, data))
         call = Call(
             output, not activity.stopped, activity.findings, activity.kernels, activity.outside
         )
+        call.instructions = replays.instructions - emulated if replays else 0
         # A call that launches nothing may belong to a task that runs on the CPU.
-        is_on_host = self._session.tensors.storages.is_on_host
-        if call.kernels and any(map(is_on_host, tensors_in(output))):
+        tensors = self._session.tensors
+        is_misplaced = any(map(tensors.storages.is_on_host, tensors_in(output)))
+        if is_misplaced and (call.kernels or tensors.has_two_devices):
             call.findings.append(self._host_output())
         if sanitizer and call.completed:
             self._finish(sanitizer, output)
         if clock and call.completed:
-            clock.synchronized = activity.synchronized
+            clock.synchronized, clock.allocations = activity.synchronized, activity.allocations
+            clock.transfers, call.partial = activity.transfers, activity.has_untimed_work
             self._time(clock, call)
         return call
 
@@ -131,11 +160,15 @@ class EmuBackend(Backend):
             dict(enumerate(self._workspace.input_names)),
         )
         storages.space_out(tensors_in(data))
+        placed = []
         items = data.values() if isinstance(data, dict) else data
         for index, item in enumerate(items if isinstance(data, tuple | list | dict) else [data]):
             for allocation in filter(None, map(storages.allocation_of, tensors_in(item))):
                 allocation.name = names.get(index, f"input {index}")
                 allocation.read_only = index not in self._workspace.outputs
+                placed.append(allocation)
+        if replays := self._session.device.replays:
+            replays.inputs = placed
 
     def _host_output(self) -> Finding:
         message = "the output is on the CPU; on a GPU, a check that compares it as it is will raise"
@@ -160,8 +193,10 @@ class EmuBackend(Backend):
         options = self._options
         estimate = clock.estimate(self._model, scenarios=options.scenarios, threads=options.threads)
         call.time_us, call.scenarios_us = estimate.time_us, estimate.scenarios_us
-        call.partial = bool(call.outside)
-        if options.profile:
+        call.margin_us = estimate.margin_us
+        if options.recording:
+            call.profile = Recording.of(clock)
+        elif options.profile:
             call.profile = profile_call(
                 clock,
                 self._model,

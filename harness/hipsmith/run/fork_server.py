@@ -13,7 +13,6 @@ import shutil
 import signal
 import sys
 import tempfile
-import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
@@ -23,7 +22,7 @@ from typing import TYPE_CHECKING
 from hipsmith import __version__
 from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
 from hipsmith.run.backend import Backend, Machine
-from hipsmith.run.guardian import adopt_orphans, die_with_parent, exit_status, kill_descendants
+from hipsmith.run.guardian import adopt_orphans, exit_status, fork, kill_descendants
 from hipsmith.run.messages import Fork, Start
 
 if TYPE_CHECKING:
@@ -40,20 +39,6 @@ def serve(control_fd: int, trace_fd: int) -> None:
     adopt_orphans()
     control = Connection(control_fd)
     _reporting_errors(control, functools.partial(_serve, control))
-
-
-def fork(work: Callable[[], object]) -> int:
-    """Do `work` in a copy of this process, which ends with it. Return the copy's id."""
-    if process := os.fork():
-        return process
-    try:
-        die_with_parent()
-        work()
-        os._exit(0)
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(1)
 
 
 def _serve(control: Connection) -> None:

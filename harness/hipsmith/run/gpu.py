@@ -84,11 +84,11 @@ class GpuBackend(Backend):
             architecture = f"sm_{self._card.major}{self._card.minor}"
         return Machine("gpu", "measured", self._card.name, versions, architecture)
 
-    def load(self, path: Path) -> list[Finding]:
+    def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         self._path = path
         self._extensions.begin(path)
         with self._guarded():
-            self._kernel = import_kernel(path)
+            self._kernel = import_kernel(path, upload)
         return []
 
     def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:

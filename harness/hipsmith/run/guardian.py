@@ -13,6 +13,8 @@ import shutil
 import signal
 import sys
 import tempfile
+import traceback
+from collections.abc import Callable
 
 import psutil
 
@@ -29,16 +31,15 @@ def main(control: int, trace: int) -> int:
     """Run the fork server, and return its exit status."""
     adopt_orphans()
     scratch = _make_scratch()
-    server = os.fork()
-    if server == 0:
-        die_with_parent()
+
+    def serve() -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), LIFELINE)
         os.environ["TMPDIR"] = tempfile.tempdir = scratch
-        from hipsmith.run.fork_server import serve
+        from hipsmith.run import fork_server
 
-        serve(control, trace)
-        os._exit(0)
+        fork_server.serve(control, trace)
 
+    server = fork(serve)
     os.close(control)
     try:
         return _watch(server)
@@ -52,8 +53,18 @@ def adopt_orphans() -> None:
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
 
 
-def die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+def fork(work: Callable[[], object]) -> int:
+    """Do `work` in a copy of this process, which ends with it or with this one. Return its id."""
+    if process := os.fork():
+        return process
+    try:
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        work()
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
 
 
 def exit_status(wait_status: int) -> int:

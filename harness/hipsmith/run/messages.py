@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.results import CaseArgs, CaseResult, Finding
@@ -25,12 +25,11 @@ class Fork:
     source: bytes  # of the submission that it is for
 
 
-@dataclass(frozen=True)
-class Load:
-    """Import the submission. The references of `upcoming` are computed while it compiles."""
+class Draw(NamedTuple):
+    """One set of a case's inputs. Each round has other values."""
 
-    path: Path
-    upcoming: list[CaseArgs]
+    args: CaseArgs
+    round: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,15 @@ class Check:
 
     args: CaseArgs
     timed: bool
+    repeated: bool  # call it again and again as a benchmark does, and not once as a test does
+
+
+@dataclass(frozen=True)
+class Load:
+    """Import the submission. The references for `upcoming` are fetched while it compiles."""
+
+    path: Path
+    upcoming: list[Check]
 
 
 @dataclass(frozen=True)

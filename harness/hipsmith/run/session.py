@@ -77,8 +77,10 @@ class Session:
         trial = Trial(workspace, path, results, strict=self.options.strict)
         self._begin([trial])
         self._load(trial)
-        for case in results:
-            self._announce("checking", case, results)
+        # Each phase has a process of its own, so its cases run together.
+        ordered = sorted(results, key=lambda case: case.phase != results[0].phase)
+        for case in ordered:
+            self._announce("checking", case, ordered)
             trial.check(case, timed=False)
             on_case(case)
         return trial.finish()

@@ -9,7 +9,7 @@ from typing import Any
 
 from hipsmith.files import read_bytes
 from hipsmith.results import CaseArgs, CaseResult, Finding, Record, Source
-from hipsmith.results.record import Timing
+from hipsmith.results.record import Phase, Timing
 from hipsmith.run.backend import Machine
 from hipsmith.run.blame import line_in_trace
 from hipsmith.run.messages import Check, Load, Reply, Request, Sample
@@ -31,8 +31,12 @@ class Trial:
         self.source = read_bytes(path, limit=SOURCE_LIMIT)
         self.profiles: list[Any] = []
         self._root, self._strict = workspace.root, strict
+        # The server calls a test once. With no benchmark to go by, tests stand in for them.
+        has_benchmarks = any(case.phase != "test" for case in cases)
+        self._called_once = workspace.tests if has_benchmarks else []
         self._find_server: Callable[[], ForkServer] | None = None  # None: nothing more can run
         self._worker: tuple[ForkServer, Connection] | None = None
+        self._phase: Phase | None = None  # of the cases that this worker serves
         self._timeouts = 0
         self._timing: Timing | None = None
         self.record = Record(
@@ -66,13 +70,20 @@ class Trial:
         errors = {_place(each) for each in kept if each.severity == "error"}
         kept[:] = [f for f in kept if f.severity == "error" or _place(f.as_error()) not in errors]
 
-    def load(self) -> bool:
-        """Import the submission in a fresh worker, unless one holds it. Can it be called?"""
+    def load(self, phase: Phase | None = None) -> bool:
+        """Import the submission in a fresh worker, unless one holds it. Can it be called?
+
+        As on the server, the tests and the benchmarks have a process each.
+        """
+        pending = [case for case in self.record.cases if case.passed is None]
+        phase = phase or self._phase or next((case.phase for case in pending), None)
         if self._find_server is None:
             return False
-        if self._worker is None or self._worker[1].closed:
-            server = self._find_server()
-            upcoming = [case.args for case in self.record.cases if case.passed is None]
+        if self._worker is None or self._worker[1].closed or phase != self._phase:
+            server, self._phase = self._find_server(), phase
+            upcoming = [
+                self._check_of(case, timed=False) for case in pending if case.phase == phase
+            ]
             try:
                 self._worker = server, server.fork(self.source)
             except WorkerStopped as stop:
@@ -87,8 +98,8 @@ class Trial:
 
     def check(self, case: CaseResult, *, timed: bool) -> None:
         """Fill in `case`, unless the submission cannot run any more."""
-        if self.load():
-            reply = self._ask(Check(case.args, timed))
+        if self.load(case.phase):
+            reply = self._ask(self._check_of(case, timed=timed))
             vars(case).update(vars(reply.case), args=case.args, phase=case.phase)
             self.profiles.append(reply.profile)
             kinds = ", ".join(sorted({each.kind for each in reply.findings if self._forbids(each)}))
@@ -114,6 +125,9 @@ class Trial:
     def _forbids(self, finding: Finding) -> bool:
         """A warning about this machine is no fault of the file's, however strict the run."""
         return self._strict and finding.kind != "environment"
+
+    def _check_of(self, case: CaseResult, *, timed: bool) -> Check:
+        return Check(case.args, timed, case.phase != "test" or case.args not in self._called_once)
 
     def _ask(self, request: Request) -> Reply:
         assert self._worker is not None

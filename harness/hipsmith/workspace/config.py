@@ -37,6 +37,15 @@ class Rules:
 
 
 @dataclass(frozen=True)
+class Server:
+    """What a submission finds on the server."""
+
+    # The names in each module beside it. One with dots is imported from elsewhere.
+    modules: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    paths: tuple[str, ...] = ()  # folders there, whose absence here is no submission's fault
+
+
+@dataclass(frozen=True)
 class Tolerance:
     """Locates the wrong elements of an output. The verdict is always check_implementation's."""
 
@@ -65,6 +74,7 @@ class Workspace:
     outputs: tuple[int, ...] = ()  # indices of the inputs that a submission is meant to write
     tolerance: Tolerance | None = None
     rules: Rules = Rules()
+    server: Server = field(default_factory=Server)
     evaluator: Evaluator = field(default_factory=Evaluator)
     memory_gib: dict[str, float] = field(default_factory=dict)  # by shape, to judge it on a CPU
 
@@ -192,6 +202,13 @@ def _rules(node: Node) -> Rules:
     return Rules(**{key: readers[key](item) for key, item in node.fields((), readers).items()})
 
 
+def _server(node: Node) -> Server:
+    nodes = node.fields((), ("modules", "paths"))
+    modules = nodes["modules"].mapping() if "modules" in nodes else {}
+    names = {module: _texts(item) for module, item in modules.items()}
+    return Server(names, _texts(nodes["paths"]) if "paths" in nodes else ())
+
+
 _READERS: dict[str, Any] = {
     "tests": read_cases,
     "benchmarks": read_cases,
@@ -205,6 +222,7 @@ _READERS: dict[str, Any] = {
     "multi_gpu": Node.boolean,
     "tolerance": _tolerance,
     "rules": _rules,
+    "server": _server,
     "evaluator": read_evaluator,
     "memory_gib": lambda node: {shape: item.number() for shape, item in node.mapping().items()},
 }

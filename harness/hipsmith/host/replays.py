@@ -1,0 +1,122 @@
+"""Launches that repeat an earlier one, and so need not be emulated or sanitized again.
+
+The emulator is deterministic: the same launch on the same memory has the same effect. That also
+holds if the task's inputs have moved, unless their addresses are in memory somewhere.
+"""
+
+import ctypes
+import hashlib
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hipsmith.emulator import Allocation, Execution, Launch, Memory, Observer
+from hipsmith.host.pages import Allocator
+
+# Comparing memory must stay cheaper than emulating.
+FREE_BYTES = 128 * 2**20
+BYTES_PER_INSTRUCTION = 16
+
+Bytes = NDArray[np.uint8]
+Effect = dict[int, tuple[Bytes, Bytes | None]]  # contents and undefined bytes, by allocation
+
+
+class Replays:
+    """Those of one case. An observer of the type `checker` need not see a launch twice."""
+
+    def __init__(self, memory: Memory, allocator: Allocator, checker: type) -> None:
+        self.inputs: list[Allocation] = []  # of the current call, from `allocator`
+        self.instructions = 0  # that were emulated
+        self._memory, self._allocator, self._checker = memory, allocator, checker
+        self._effects: dict[Hashable, Effect] = {}
+        self._checked: set[Hashable] = set()
+        self._compared = 0
+
+    def run(
+        self,
+        launch: Launch,
+        observers: Sequence[Observer],
+        execute: Callable[[Sequence[Observer]], Execution],
+    ) -> Execution:
+        others = [each for each in self._memory if each not in self.inputs]
+        allocations = [*self.inputs, *others]
+        if (before := self._states(allocations)) is None:
+            return self._counted(execute(observers))
+        count = len(self.inputs)
+        places = tuple(each.address for each in others)
+        geometry = launch.kernel, launch.grid, launch.block, launch.dynamic_lds
+        form = geometry, self._arguments(launch), places, before[count:]  # all but inputs' values
+        key = form, before[:count]
+        if form in self._checked:
+            observers = [each for each in observers if not isinstance(each, self._checker)]
+        if not observers and key in self._effects:
+            _apply(self._effects[key], allocations)
+            return Execution(completed=True)
+
+        execution = self._counted(execute(observers))
+        if execution.completed and all(each.severity != "error" for each in execution.faults):
+            if any(isinstance(each, self._checker) for each in observers):
+                self._checked.add(form)
+            after = self._states(allocations)
+            if after is not None and not self._holds_input_address(allocations, after):
+                changed = (at for at, state in enumerate(after) if state != before[at])
+                self._effects[key] = {at: _saved(allocations[at]) for at in changed}
+        return execution
+
+    def _counted(self, execution: Execution) -> Execution:
+        self.instructions += execution.instructions
+        return execution
+
+    def _states(self, allocations: list[Allocation]) -> tuple[Hashable, ...] | None:
+        """What each holds: the name of the file that it still equals, or else a digest."""
+        files = [self._allocator.unchanged_file(each.address) for each in allocations]
+        size = sum(each.size for each, file in zip(allocations, files, strict=True) if not file)
+        if self._compared + size > FREE_BYTES + BYTES_PER_INSTRUCTION * self.instructions:
+            return None
+        self._compared += size
+        return tuple(file or _digest(each) for each, file in zip(allocations, files, strict=True))
+
+    def _arguments(self, launch: Launch) -> Hashable:
+        """With each address in an input as that input's number and an offset."""
+
+        def word(data: bytes) -> Hashable:
+            value = int.from_bytes(data, "little")
+            for number, each in enumerate(self.inputs):
+                if each.address <= value <= each.end:
+                    return number, value - each.address
+            return data
+
+        given = [launch.arguments] if isinstance(launch.arguments, bytes) else launch.arguments
+        return tuple(word(each[at : at + 8]) for each in given for at in range(0, len(each), 8))
+
+    def _holds_input_address(self, allocations: list[Allocation], states: Sequence[object]) -> bool:
+        halves = {end >> 32 for each in self.inputs for end in (each.address, each.end)}
+        for allocation, state in zip(allocations, states, strict=True):
+            words = _contents(allocation)[: allocation.size & ~3].view(np.uint32)
+            if isinstance(state, bytes) and any((words == half).any() for half in halves):
+                return True
+        return False
+
+
+def _contents(allocation: Allocation) -> Bytes:
+    memory = (ctypes.c_uint8 * allocation.size).from_address(allocation.address)
+    return np.frombuffer(memory, np.uint8)
+
+
+def _digest(allocation: Allocation) -> bytes:
+    digest = hashlib.sha1(_contents(allocation).data, usedforsecurity=False)
+    if allocation.undefined is not None:
+        digest.update(allocation.undefined.data)
+    return digest.digest()
+
+
+def _saved(allocation: Allocation) -> tuple[Bytes, Bytes | None]:
+    undefined = allocation.undefined
+    return _contents(allocation).copy(), None if undefined is None else undefined.copy()
+
+
+def _apply(effect: Effect, allocations: list[Allocation]) -> None:
+    for at, (contents, undefined) in effect.items():
+        _contents(allocations[at])[:] = contents
+        allocations[at].undefined = None if undefined is None else undefined.copy()

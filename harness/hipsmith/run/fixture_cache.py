@@ -1,0 +1,106 @@
+"""Fixtures in the cache, by the content of the task. A process of their own makes those it lacks.
+
+That process is forked before the submission is imported, so nothing that a submission does to
+torch can reach the cache, and it works while the submission compiles.
+"""
+
+import contextlib
+import os
+import pickle
+import re
+import sys
+from collections.abc import Callable, Sequence
+from importlib.util import source_from_cache
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hipsmith.errors import HipsmithError
+from hipsmith.run.fixture import INDEX, Fixture
+from hipsmith.run.guardian import fork
+from hipsmith.run.messages import Draw
+from hipsmith.run.problem import Problem
+from hipsmith.run.server_folder import is_installed
+from hipsmith.tensors import tensors_in
+from hipsmith.toolchain.cache import cache_limit, cached, content_key
+from hipsmith.workspace import Workspace
+from hipsmith.workspace.layout import task_modules
+
+FORMAT = "1"
+LARGEST_SHARE = 1 / 4  # of the cache's limit, for one fixture
+
+
+class FixtureCache:
+    def __init__(
+        self, workspace: Workspace, draws: Sequence[Draw], make_problem: Callable[[], Problem]
+    ) -> None:
+        self._waiting = list(draws)
+        self._ready: list[tuple[Draw, Path | None]] = []
+        self._results, sender = Pipe(duplex=False)
+        with sender:
+            self._maker = fork(lambda: _Maker(workspace, make_problem).serve(draws, sender))
+
+    def get(self, draw: Draw) -> Fixture | None:
+        """None if it is not to be had from here. Making it then shows why, if it was an error."""
+        with contextlib.suppress(EOFError, OSError, RuntimeError):
+            while draw in self._waiting:
+                self._ready.append((self._waiting.pop(0), self._results.recv()))
+                if not self._waiting:
+                    os.waitpid(self._maker, 0)
+            folder = next((folder for each, folder in self._ready if each == draw), None)
+            return Fixture.load(folder) if folder else None
+        return None
+
+
+class _Maker:
+    def __init__(self, workspace: Workspace, make_problem: Callable[[], Problem]) -> None:
+        self._workspace, self._make_problem = workspace, make_problem
+        self._problem: Problem | None = None
+        self._modules = [path for path in task_modules(workspace.root) if path.is_file()]
+        self._reads_other_files = False
+
+    def serve(self, draws: Sequence[Draw], results: Connection) -> None:
+        task = self._task_key()
+        with contextlib.suppress(HipsmithError, MemoryError):
+            for draw in draws:
+                key = content_key(task, repr(sorted(draw.args.items())), str(draw.round))
+                folder = cached("fixture", key, lambda folder: self._make(draw, folder))  # noqa: B023
+                results.send(folder if (folder / INDEX).exists() else None)
+
+    def _task_key(self) -> str:
+        """The task's text, the environment variables that it names, and the software."""
+        texts = [path.read_bytes() for path in self._modules]
+        words = set(re.findall(rb"""["'](\w+)["']""", b"".join(texts)))
+        variables = sorted(each for each in os.environb.items() if each[0] in words)
+        workspace = self._workspace
+        settings = (workspace.seed, workspace.gpu, variables, cache_limit())
+        return content_key(FORMAT, sys.version, torch.__version__, repr(settings), *texts)
+
+    def _make(self, draw: Draw, folder: Path) -> None:
+        """An entry that stays empty says that this fixture cannot be kept."""
+        if self._problem is None:
+            sys.addaudithook(self._audit)
+            self._problem = self._make_problem()
+        torch.manual_seed((self._workspace.seed or 42) + draw.round)
+        fixture = self._problem.fixture(draw.args, draw.round)
+        size = sum(tensor.nbytes for tensor in tensors_in(fixture.inputs))
+        if size > cache_limit() * LARGEST_SHARE:
+            return
+        self._problem.expected(fixture)
+        try:
+            if not self._reads_other_files:
+                fixture.save(folder)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            for file in folder.iterdir():
+                file.unlink()
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """The key knows nothing of a table or a package that the task reads."""
+        if event == "open" and isinstance(arguments[0], str | Path):
+            path = Path(arguments[0]).absolute()
+            with contextlib.suppress(ValueError):
+                path = Path(source_from_cache(path)) if path.suffix == ".pyc" else path
+            if path not in self._modules and not is_installed(path) and path.is_file():
+                self._reads_other_files = True
