@@ -6,10 +6,9 @@ would compile with hipcc is replaced.
 
 VARIABLE = "HIPSMITH_AITER"
 SERVER_FOLDER = "/home/runner/aiter"
+SERVER_COMMIT = "f3be04a"
 IMPORTED = ("aiter", "csrc/cpp_itfs", "aiter_meta/csrc/cpp_itfs")  # the last is a wheel's
 REQUIRES = ("triton", "pandas", "einops", "pybind11")
 
 UNCHECKED = "kernel names and configurations went unchecked"
-HOW_TO_GET = (
-    f"git clone https://github.com/ROCm/aiter, check out f3be04a, and set {VARIABLE} to that folder"
-)
+URL = "https://github.com/ROCm/aiter"

@@ -9,7 +9,7 @@ import shutil
 import sys
 import textwrap
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -20,7 +20,11 @@ from hipsmith.cli.output import plain, print_json, say
 from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.results.record import SCHEMA
 
+if TYPE_CHECKING:
+    from hipsmith.host.checkouts import Library
+
 _LABEL_WIDTH = 12
+_INSTALL_TRITON = "run pip install 'hipsmith[triton]'"
 _NO_DISASSEMBLER = "cannot be run without rocm-llvm-python, which also holds the server's back end"
 _FAMILIES = {
     "matrix": r"v_s?mfma",
@@ -60,6 +64,7 @@ def command(
         "hipsmith": __version__,
         "platform": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
         "torch": _installed("torch"),
+        "triton": _triton_version(),
         "gpu": _gpu(),
         "nvcc": _installed("nvidia-cuda-nvcc"),
         "popcorn": shutil.which("popcorn-cli") or shutil.which("popcorn"),
@@ -88,6 +93,13 @@ def _installed(distribution: str) -> str | None:
     return None
 
 
+def _triton_version() -> str | None:
+    """ROCm's builds of torch bring it under another name."""
+    return next(
+        filter(None, map(_installed, ("triton", "triton-rocm", "pytorch-triton-rocm"))), None
+    )
+
+
 def _gpu() -> str | None:
     from hipsmith.run.target import may_have_gpu
 
@@ -100,6 +112,7 @@ def _gpu() -> str | None:
 
 def _workspace(path: Path | None) -> dict[str, Any] | None:
     from hipsmith.host import STAND_INS
+    from hipsmith.host.checkouts import PREFIX, libraries
     from hipsmith.workspace import Workspace
 
     try:
@@ -108,8 +121,30 @@ def _workspace(path: Path | None) -> dict[str, Any] | None:
         if path is None and error.file is None:  # there is none, which is no fault
             return None
         raise
-    modules = sorted(each.stem for each in (workspace.root / STAND_INS).glob("[!_.]*"))
-    return {"name": workspace.name, "path": str(workspace.root), "stand_ins": modules}
+    folder = workspace.root / STAND_INS
+    real = {each.name: _library(each) for each in libraries(folder)}
+    names = (each.stem for each in folder.glob("[!_.]*") if not each.name.startswith(PREFIX))
+    return {
+        "name": workspace.name,
+        "path": str(workspace.root),
+        "stand_ins": sorted(name for name in names if not real.get(name, {}).get("checkout")),
+        "libraries": real,
+    }
+
+
+def _library(library: "Library") -> dict[str, str | None]:
+    from hipsmith.host.checkouts import commit_of
+
+    if (checkout := library.checkout()) is None:
+        status = f"the stand-in; for the real one, {library.how_to_get}"
+        return {"checkout": None, "commit": None, "status": status}
+    commit = commit_of(checkout)
+    status = f"the real one, in {checkout}" + (f" at {commit[:7]}" if commit else "")
+    if not (commit or "").startswith(library.server_commit):
+        status += f"; the server's is at {library.server_commit}"
+    if missing := library.missing_modules():
+        status += f"; it needs {', '.join(missing)}: {_INSTALL_TRITON}"
+    return {"checkout": str(checkout), "commit": commit, "status": status}
 
 
 def _try_emulator(clang_path: Path | None, facts: dict[str, Any]) -> None:
@@ -148,6 +183,7 @@ def _print(facts: dict[str, Any], *, list_instructions: bool) -> None:
     rows = {
         "hipsmith": f"{facts['hipsmith']} on {facts['platform']}",
         "torch": facts["torch"] or "missing",
+        "Triton": facts["triton"] or f"missing; for files that need it, {_INSTALL_TRITON}",
         "compiler": facts["clang"] or "missing",
         "back end": facts["back_end"] or "missing",
         ".co files": "can be run" if facts["disassembler"] else _NO_DISASSEMBLER,
@@ -157,6 +193,7 @@ def _print(facts: dict[str, Any], *, list_instructions: bool) -> None:
         "cache": describe_cache(facts["cache"]),
         "workspace": f"{workspace['name']} in {workspace['path']}" if workspace else "none here",
         "stand-ins": ", ".join(workspace["stand_ins"] if workspace else []) or "none",
+        **{name: each["status"] for name, each in (workspace or {}).get("libraries", {}).items()},
         "popcorn-cli": facts["popcorn"] or "not on the PATH; only `submit` needs it",
     }
     for label, text in rows.items():

@@ -13,11 +13,12 @@ from typing import NoReturn
 
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host import redirects
-from hipsmith.host.checkouts import Library
+from hipsmith.host.checkouts import Library, commit_of
 from hipsmith.host.device import Arguments, Device
 from hipsmith.host.module import DeviceModule
 from hipsmith.host.private_copy import PrivateCopy
 from hipsmith.host.triton import INSTALL
+from hipsmith.results.record import Finding
 from hipsmith.toolchain import load_code_object
 
 
@@ -96,6 +97,13 @@ class RealLibrary(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if missing := library.missing_modules():
             needs = f"the real {library.name} needs {', '.join(missing)}"
             self._fail(f"{needs}: run {INSTALL}")
+        commit = commit_of(self.copy.checkout)
+        if commit and not commit.startswith(library.server_commit):
+            message = (
+                f"{library.name} is at {commit[:7]} here and {library.server_commit} on the server"
+            )
+            advice = f"run git checkout {library.server_commit} in {self.copy.checkout}"
+            activity.add_once(Finding("environment", "warning", message, advice=advice))
         changed = dict(os.environ.items() - self._environment.items())
         for name in changed:
             del os.environ[name]
