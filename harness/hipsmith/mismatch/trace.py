@@ -74,9 +74,10 @@ def _library() -> ctypes.CDLL:
 class Trace:
     """Observes one call. It notes who stores each byte, and all that chosen workgroups compute."""
 
-    def __init__(self, inputs: Sequence[range]) -> None:
+    def __init__(self, inputs: Sequence[tuple[int, int, int]]) -> None:
+        """For each input: its address, its size, and the address of an untouched copy."""
         self.launches: list[Launch] = []
-        self._inputs = [(each.start, len(each), True) for each in inputs]
+        self._inputs = inputs
         self._handle = _library().hipsmith_trace_new()
         weakref.finalize(self, _library().hipsmith_trace_delete, self._handle)
 
@@ -86,7 +87,7 @@ class Trace:
 
     def begin(self, launch: Launch) -> int:
         program = launch.kernel.program
-        others = [(a.address, a.size, False) for a in program.memory if a is not program.allocation]
+        others = [(a.address, a.size, 0) for a in program.memory if a is not program.allocation]
         regions = np.array([*self._inputs, *others], np.int64)
         number = len(self.launches)
         self.launches.append(launch)

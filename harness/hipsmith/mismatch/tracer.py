@@ -40,7 +40,10 @@ class Tracer:
     ) -> None:
         self._emulator, self._inputs, self._original = emulator, inputs, original
         self._output, self._got = output, got
-        self._memory = [inputs.memory(name) for name in inputs.tensors]
+        self._memory = [
+            (given.data_ptr(), given.nbytes, copy.data_ptr())
+            for given, copy in zip(tensors_in(inputs.data), tensors_in(original), strict=True)
+        ]
         self._survey = Trace(self._memory)
 
     def stores(self, flat: int) -> NDArray[np.int32] | None:

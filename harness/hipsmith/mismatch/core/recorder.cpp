@@ -199,8 +199,8 @@ class Recording final : public Watcher {
     }
     for (const Region& region : recorder_.regions) {
       if (address - region.address >= region.size) continue;
+      if (region.holds_input(address)) return {Origin::kInput, address};
       // Zeros from the host are padding, or the start of a sum.
-      if (region.is_input) return {Origin::kInput, address};
       return {byte ? Origin::kUnknown : Origin::kConstant};
     }
     return {};
