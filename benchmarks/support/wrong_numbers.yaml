@@ -122,42 +122,42 @@
   pattern: null
 
 - name: Triton, the loop ends a step early
-  in: TRITON
+  in: benchmarks/support/triton_two_kernels.py
   case: m=20,n=192,k=1024
   change: {"range(tl.cdiv(K, BK))": "range(tl.cdiv(K, BK) - 1)"}
   pattern: unread-input
 - name: Triton, B's scales ignore the upper 16 rows
-  in: TRITON
+  in: benchmarks/support/triton_two_kernels.py
   case: m=20,n=192,k=1024
   change: {" + n % 32 // 16": ""}
   pattern: wrong-input
 - name: Triton, A's scales are all those of row 0
-  in: TRITON
+  in: benchmarks/support/triton_two_kernels.py
   case: m=20,n=192,k=1024
   change: {"a_scales + m * (K // 32) + block": "a_scales + m * 0 + block"}
   pattern: wrong-input
 - name: Triton, the stored scale is one too small
-  in: TRITON
+  in: benchmarks/support/triton_two_kernels.py
   case: m=20,n=192,k=1024
   change: {"scale.to(tl.uint8), inside": "(scale - 1).to(tl.uint8), inside"}
   pattern: scaled
 - name: Triton, C is stored by columns
-  in: TRITON
+  in: benchmarks/support/triton_two_kernels.py
   case: m=20,n=192,k=1024
   change: {"c + rows[:, None] * N + columns[None, :]": "c + rows[:, None] + columns[None, :] * M"}
   pattern: permuted
 - name: Triton, ties round away from zero
-  in: TRITON
+  in: benchmarks/support/triton_two_kernels.py
   case: m=20,n=192,k=1024
   change: {"size > 0.25": "size >= 0.25", "size > 1.25": "size >= 1.25", "size > 2.5": "size >= 2.5"}
   pattern: rounding
 - name: Triton, the last columns are masked
-  in: TRITON
+  in: benchmarks/support/triton_two_kernels.py
   case: m=20,n=192,k=1024
   change: {"(columns < N)[None, :]": "(columns < N - 8)[None, :]"}
   pattern: region
 - name: Triton, the nibbles change places
-  in: TRITON
+  in: benchmarks/support/triton_two_kernels.py
   case: m=20,n=192,k=1024
   change: {"(low | (high << 4))": "(high | (low << 4))"}
   pattern: null

@@ -57,10 +57,12 @@ class Comparison:
     def index(self, flat: int) -> tuple[int, ...]:
         return tuple(int(part) for part in np.unravel_index(flat, self.shape))
 
-    def typical(self, among: Mask) -> int:
-        """The first of these elements whose error is at least their median."""
+    def typical(self, among: Mask, *, last: bool = False) -> int:
+        """The first or last of these elements whose error is at least their median."""
         errors = np.sort(self.error[among])
-        return int(np.argmax(among & (self.error >= errors[len(errors) // 2])))
+        return int(
+            np.flatnonzero(among & (self.error >= errors[len(errors) // 2]))[-1 if last else 0]
+        )
 
     def describe(self) -> str:
         tolerance, size = self.tolerance, self.wrong.size

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from hipsmith.mismatch.comparison import Comparison, count_in_cells
-from hipsmith.mismatch.wording import Mask, first_few, spans
+from hipsmith.mismatch.wording import Mask, first_few, lines, period_of, runs
 
 FEWEST = 4  # wrong elements; fewer have no shape
 DENSE = 0.5  # the share of a region that must be wrong; some elements are right by chance
-CHANCE = 1e-3  # that scattered errors would spare the rest of the output
-CELLS = ((16, 16), (8, 16), (4, 16), (16, 4), (4, 4), (1, 16), (1, 4), (4, 1))
+SPARED = 16  # elements that must lie outside it
+CELLS = ((16, 16), (8, 16), (4, 16))
 
 # The largest error that counts as small, as a share of the values' size. A term that is missing
 # from a long sum costs a few percent too, so more is allowed once a trace has ruled that out.
@@ -18,23 +18,22 @@ SMALL, SMALL_IF_TRACED = 0.02, 0.25
 
 
 def find_region(wrong: Mask) -> str | None:
-    """Such as `rows 16-19 (4 of 20), in every column`."""
+    """Such as `rows 16-19`. Errors that depend on the data spare rows or columns at random."""
     if wrong.sum() < FEWEST:
         return None
-    rows, columns = np.any(wrong, axis=1), np.any(wrong, axis=0)
-    lines = np.outer(rows, columns)
-    # What shows that the rest is spared is a whole row, or else a whole column.
-    spared = int(columns.sum()) if not rows.all() else len(rows)
-    tiles = [(_cover(wrong, *cell), cell) for cell in CELLS]
+    rows, columns = (_regular(np.any(wrong, axis=axis)) for axis in (1, 0))
+    covers = [np.outer(rows, columns), *(_cover(wrong, *cell) for cell in CELLS)]
     fitting = [
-        (cover, cell)
-        for cover, cell in tiles
-        if _is_region(wrong, cover, min(cell[0], len(rows)) * min(cell[1], len(columns)))
+        cover for cover in covers if (~cover).sum() >= SPARED and wrong.sum() >= DENSE * cover.sum()
     ]
-    tightest = min((int(cover.sum()) for cover, _ in fitting), default=wrong.size)
-    if _is_region(wrong, lines, spared) and 0.9 * lines.sum() <= tightest:
-        return _describe_lines(rows, columns)
-    return next((_describe_tiles(c) for c, _ in fitting if 0.9 * c.sum() <= tightest), None)
+    if not fitting:
+        return None
+    tightest = min(int(cover.sum()) for cover in fitting)
+    chosen = next(cover for cover in fitting if 0.9 * cover.sum() <= tightest)
+    if chosen is not covers[0]:
+        return _describe_tiles(chosen)
+    sides = ("row", rows), ("column", columns)
+    return " and ".join(lines(noun, hit) for noun, hit in sides if not hit.all())
 
 
 def find_rounding(comparison: Comparison, *, inputs_are_right: bool) -> str | None:
@@ -57,33 +56,14 @@ def _cover(wrong: Mask, height: int, width: int) -> Mask:
     return cells.repeat(height, axis=0).repeat(width, axis=1)[: wrong.shape[0], : wrong.shape[1]]
 
 
-def _is_region(wrong: Mask, cover: Mask, cell_size: int) -> bool:
-    """Whether too many cells are wholly right for errors that are merely scattered."""
-    inside, spared = int(cover.sum()), int((~cover).sum())
-    if not spared or wrong.sum() < DENSE * inside:
-        return False
-    cells, spared_cells = wrong.size / cell_size, spared / cell_size
-    by_chance = cells * (1 - wrong.mean()) ** cell_size
-    # Chernoff's bound on a Poisson count. Errors by row or column spare cells together, hence 4.
-    if spared_cells <= 4 * by_chance:
-        return bool(wrong.sum() >= 0.9 * inside and inside <= spared)
-    return by_chance == 0 or spared_cells * math.log(math.e * by_chance / spared_cells) < math.log(
-        CHANCE
-    )
-
-
-def _describe_lines(rows: Mask, columns: Mask) -> str:
-    parts = [_lines("row", rows), _lines("column", columns)]
-    return " and ".join(filter(None, parts))
-
-
-def _lines(noun: str, hit: Mask) -> str:
-    if hit.all():
-        return ""
-    for period in range(2, len(hit) // 3 + 1):
-        if np.array_equal(hit[period:], hit[:-period]):
-            return f"{noun}s {spans(hit[:period]).partition(' (')[0]} of every {period}"
-    return f"{noun}s {spans(hit)}"
+def _regular(hit: Mask) -> Mask:
+    """The lines that were hit, widened until they repeat or form at most two stretches."""
+    for width in (1, 4, 16):
+        wide: Mask = _cover(hit[None], 1, width)[0]
+        is_simple = len(runs(np.flatnonzero(wide))) <= 2 or period_of(wide)
+        if is_simple and hit.sum() >= 0.8 * wide.sum():
+            return wide
+    return np.ones_like(hit)
 
 
 def _describe_tiles(cover: Mask) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hipsmith.mismatch.wording import Indices, first_few, slices
+from hipsmith.mismatch.wording import Indices, slices
 from hipsmith.tensors import tensors_in
 
 Elements = dict[str, Indices]  # flat indices, by input
@@ -77,10 +77,10 @@ class Inputs:
 
     def describe(self, elements: Elements) -> str:
         """Such as `A[0, 384:512] and the scale of B[0, 384:512]`."""
-        *others, last = [first_few(self._slices(*item), 3) for item in elements.items()] or [""]
+        *others, last = [self._slices(*item) for item in elements.items()] or [""]
         return f"{', '.join(others)} and {last}" if others else last
 
-    def _slices(self, name: str, flat: Indices) -> list[str]:
+    def _slices(self, name: str, flat: Indices) -> str:
         unshuffle = getattr(self.hook, "unshuffle", lambda *_: None)
         if found := unshuffle(self.data, name, torch.from_numpy(flat)):
             title, coordinates, width = found

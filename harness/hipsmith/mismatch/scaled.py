@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from hipsmith.mismatch.comparison import Comparison, Values
-from hipsmith.mismatch.wording import Mask, first_few, named_span, runs, spans
+from hipsmith.mismatch.extent import find_region
+from hipsmith.mismatch.wording import Mask, first_few, named_span, runs
 
 FEWEST = 4  # wrong elements; fewer would fit anything
 UNEXPLAINED = 0.01  # the share of them that a fit may leave
@@ -52,8 +53,8 @@ def _extent(comparison: Comparison, mended: Values) -> str:
     wrong = comparison.wrong
     if comparison.close(mended, comparison.want).mean() >= 1 - UNEXPLAINED:
         return "every element is"
-    rows, columns = spans(np.any(wrong, axis=1)), spans(np.any(wrong, axis=0))
-    return f"in rows {rows} and columns {columns}, the wrong elements are"
+    region = find_region(wrong)
+    return f"in {region}, every element is" if region else "every wrong element is"
 
 
 def _by_line(noun: str, factors: Values) -> str:
@@ -74,4 +75,4 @@ def _number(factor: float) -> str:
     exponent, sign = round(math.log2(abs(factor))), "-" if factor < 0 else ""
     if abs(abs(factor) / 2.0**exponent - 1) > 0.004:
         return f"{factor:.3g}"
-    return f"{sign}{2**exponent}" if 0 <= exponent <= 4 else f"{sign}2^{exponent}"
+    return f"{sign}{2.0**exponent:g}" if abs(exponent) <= 4 else f"{sign}2^{exponent}"

@@ -28,10 +28,8 @@ _SIGNATURES = {
 
 class _Summary(ctypes.Structure):
     _fields_ = (
-        ("inputs", ctypes.POINTER(ctypes.c_int64)),
-        ("factors", ctypes.POINTER(ctypes.c_int64)),
-        ("input_count", _NUMBER),
-        ("product_count", _NUMBER),
+        *((name, ctypes.POINTER(ctypes.c_int64)) for name in ("inputs", "factors", "signs")),
+        *((name, _NUMBER) for name in ("input_count", "product_count", "pair_count")),
         ("reached_unknown", ctypes.c_bool),
         ("gave_up", ctypes.c_bool),
     )
@@ -55,6 +53,9 @@ class Sources:
     # By product of a matrix instruction, factor (A, B, A's scale, B's scale), and the first and
     # last term that reach it: an input byte's address, which is 0 if none does, and the term.
     factors: Indices
+    # By pair of values that were multiplied, and side: the address of the one input byte that the
+    # value's sign came from, and a mask of its bits. The address is below 1 if there is none.
+    signs: Indices
     is_whole: bool  # False if it also came from memory that torch wrote, or that nothing did
 
 
@@ -117,6 +118,6 @@ class Trace:
             return None
         addresses = np.array(summary.inputs[: summary.input_count], np.int64)
         factors = np.array(summary.factors[: 16 * summary.product_count], np.int64)
-        return Sources(
-            np.unique(addresses), factors.reshape(-1, 4, 2, 2), not summary.reached_unknown
-        )
+        signs = np.array(summary.signs[: 4 * summary.pair_count], np.int64).reshape(-1, 2, 2)
+        is_whole = not summary.reached_unknown
+        return Sources(np.unique(addresses), factors.reshape(-1, 4, 2, 2), signs, is_whole)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # it needs the emulator, which a machine with a GPU may lack
     from hipsmith.mismatch.tracer import Tracer
 
 LAUNCH, WAVE = 0, 2  # columns of `Tracer.stores`
+MOST_OF_OUTPUT = 0.8
 
 ADVICE: dict[Pattern | None, str] = {
     "permuted": "check the indices of the store, and which rows and columns each lane loads",
@@ -80,18 +81,26 @@ class Mismatch:
             return "scaled", scaling
 
         region, dependence = self._region(), self._dependence()
+        if dependence and dependence.is_odd:
+            # An index that is a little off in the first row is often plainly wrong in the last.
+            self._element = comparison.typical(wrong & ~self._unstored, last=True)
+            dependence = self._dependence()
         traced = f"{self._name(self._element)} {dependence.text}" if dependence else ""
-        confined = f"the wrong elements are {region}" if region else ""
+        confined = f"the errors lie in {region}" if region else ""
         # Where a whole operand is masked off, the fault is in the guard and not in an address.
         if dependence and dependence.pattern and not (region and dependence.lacks_operand):
             return dependence.pattern, _join(traced, confined)
         is_right = bool(dependence and dependence.is_right)
+        if dependence and dependence.is_odd:
+            return None, _join(traced, confined)
         if rounding := find_rounding(comparison, inputs_are_right=is_right):
             return "rounding", _join(rounding, traced)
-        if region:
+        # A stride that is wrong spares row 0, which makes no region of the other rows.
+        if region and (wrong.mean() <= MOST_OF_OUTPUT or comparison.blank[wrong].all()):
             return "region", _join(confined, traced)
         unfit = f"{comparison.count:,} of {wrong.size:,} elements are wrong, in no known pattern"
-        return None, _join(unfit, traced + (", so look at the arithmetic" if is_right else ""))
+        hint = ", so look at the arithmetic" if is_right else ""
+        return None, _join(unfit, confined, traced + hint)
 
     def _region(self) -> str | None:
         wrong = self._comparison.wrong

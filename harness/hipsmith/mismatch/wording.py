@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SHOWN = 5
+LONGEST_PERIOD = 2048
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.int64]
@@ -40,7 +41,21 @@ def spans(hit: Mask) -> str:
     return f"{listed} ({int(hit.sum()):,} of {len(hit):,})"
 
 
-def slices(name: str, coordinates: Sequence[Indices], width: int = 1) -> list[str]:
+def lines(noun: str, hit: Mask) -> str:
+    """Such as `row 19`, `rows 0-3, 8` or `columns 16-31 of every 64`."""
+    period = period_of(hit)
+    stretches = runs(np.flatnonzero(hit[:period]))
+    plural = "s" if hit[:period].sum() > 1 else ""
+    repeats = f" of every {period}" if period else ""
+    return f"{noun}{plural} {first_few(span(*run) for run in stretches)}{repeats}"
+
+
+def period_of(hit: Mask) -> int | None:
+    periods = range(2, min(len(hit) // 2, LONGEST_PERIOD) + 1)
+    return next((each for each in periods if np.array_equal(hit[each:], hit[:-each])), None)
+
+
+def slices(name: str, coordinates: Sequence[Indices], width: int = 1) -> str:
     """Such as `A[0, 384:512]`. Each element covers `width` places of the last dimension."""
     *outer, last = (np.ravel(each) for each in coordinates)
     points = np.unique(np.stack([*outer, last // width], axis=1), axis=0)
@@ -49,5 +64,5 @@ def slices(name: str, coordinates: Sequence[Indices], width: int = 1) -> list[st
         for start, stop in runs(np.array([point[-1] for point in group])):
             start, stop = start * width, stop * width
             part = str(start) if stop == start + 1 else f"{start}:{stop}"
-            found.append(f"{name}[{', '.join([*map(str, prefix), part])}]")
-    return found
+            found.append(f"[{', '.join([*map(str, prefix), part])}]")
+    return name + first_few(found, 2, " + ")

@@ -37,6 +37,14 @@ bool Dataflow::descend() {
   return !gave_up;
 }
 
+Bits Dataflow::widened(Bits bits) const {
+  if (bits.origin.kind != Origin::kRegister) return bits;
+  const u32 step = history_.values[bits.origin.value()].step;
+  const bool is_sum =
+      step != Value::kAtEntry && history_.steps[step].in->opcode->unit == Unit::kMatrix;
+  return {bits.origin, is_sum ? ~u32{0} : bits.mask};
+}
+
 bool Dataflow::is_data(Bits bits) {
   if (bits.origin.kind == Origin::kConstant) return false;
   if (bits.origin.kind == Origin::kInput || bits.origin.kind == Origin::kUnknown) return true;
@@ -185,7 +193,7 @@ void Dataflow::of_matrix(const Value& value, int lane, std::vector<Bits>& out,
   const int groups = kLanes / edge / tiles;
   // With blocks, a run is 16 values: half of a block, which FP8 spreads over two lanes.
   for (int run = 0; run < (has_blocks ? depth / 16 : groups); ++run) {
-    Product product;
+    Product product = {.length = has_blocks ? 16 : depth / groups};
     for (int side : {0, 1}) {
       int group = run, first = 0, words = in.operands[1 + side].count;
       if (has_blocks) {
@@ -195,8 +203,8 @@ void Dataflow::of_matrix(const Value& value, int lane, std::vector<Bits>& out,
         first = words * (format < 2 ? run / groups : run % 2);
       }
       for (int word = first; word < first + words; ++word) {
-        product[side].push_back(Bits::of(history_.input(step, 1 + side, word),
-                                         first_lanes[side] + group * edge * tiles));
+        product.factors[side].push_back(Bits::of(history_.input(step, 1 + side, word),
+                                                 first_lanes[side] + group * edge * tiles));
       }
       if (in.operand_count < 6 || !in.operands[4 + side].is_register()) continue;
       const Operand& scale = in.operands[4 + side];
@@ -204,9 +212,11 @@ void Dataflow::of_matrix(const Value& value, int lane, std::vector<Bits>& out,
       const int byte = (in.op_sel >> side & 1) + 2 * (in.op_sel_hi >> side & 1);
       const int shift = is_vector || scale.modifiers & Operand::kSelect ? 8 * byte : 23;
       const int holder = is_vector ? first_lanes[side] + run / 2 * edge : 0;
-      product[2 + side] = {Bits::of(history_.input(step, 4 + side), holder, 0xFFu << shift)};
+      product.factors[2 + side] = {
+          Bits::of(history_.input(step, 4 + side), holder, 0xFFu << shift)};
     }
-    if (!is_zero(product[0]) && !is_zero(product[1])) products.push_back(std::move(product));
+    if (!is_zero(product.factors[0]) && !is_zero(product.factors[1]))
+      products.push_back(std::move(product));
   }
 }
 

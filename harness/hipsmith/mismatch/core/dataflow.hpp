@@ -1,8 +1,6 @@
 // One step backward through a History: from some bits to the bits that they were made of.
 #pragma once
 
-#include <array>
-
 #include "influence.hpp"
 
 namespace hipsmith {
@@ -21,8 +19,16 @@ struct Bits {
   }
 };
 
-// Part of a matrix instruction's sum over K: a run of A, a run of B, and their scales if any.
-using Product = std::array<std::vector<Bits>, 4>;
+// Part of a matrix instruction's sum over K.
+struct Product {
+  std::vector<Bits> factors[4];  // a run of A, a run of B, and their scales if any
+  int length;                    // of the runs
+
+  Bits sign(int side, int element) const {
+    const int bit = (element + 1) * 32 * factors[side].size() / length - 1;
+    return {factors[side][bit / 32].origin, 1u << bit % 32};
+  }
+};
 
 // Something remembered about each Bits that has been visited.
 template <class T>
@@ -66,6 +72,9 @@ class Dataflow {
 
   // Of a register or an atomic's result. A matrix instruction's factors go to `products`.
   void parents(Bits bits, std::vector<Bits>& out, std::vector<Product>& products);
+
+  // A matrix instruction's result counts as a whole, so that its products are met only once.
+  Bits widened(Bits bits) const;
 
   // Whether any input, or memory of unknown origin, reaches these bits.
   bool is_data(Bits bits);

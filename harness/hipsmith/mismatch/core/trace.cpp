@@ -9,8 +9,9 @@ namespace hipsmith {
 namespace {
 
 constexpr size_t kStackBytes = 256 << 20;  // a sum of many terms is as deep as it is long
+constexpr size_t kMostPairs = 2048;
 
-// `trace.py` mirrors these three layouts.
+// `trace.py` mirrors these four layouts.
 
 // An input byte, and the term of the element's sum that it belongs to.
 struct Term {
@@ -28,10 +29,18 @@ struct Terms {
   }
 };
 
+// The one input byte that some bits come from. The address is 0 if there is none, and -1 if
+// several.
+struct Source {
+  i64 address = 0;
+  u64 mask = 0;
+};
+
 struct Summary {
   const u64* inputs;
   const Terms* factors;  // four for each product
-  u64 input_count, product_count;
+  const Source* signs;   // two for each pair of values that were multiplied
+  u64 input_count, product_count, pair_count;
   bool reached_unknown, gave_up;
 };
 
@@ -40,9 +49,11 @@ struct Trace {
   Dataflow flow{recorder.history};
   std::map<u64, i64> terms;
   Memo<Terms> visited;
+  Memo<Source> sole_sources;
 
   std::vector<u64> inputs;  // with repeats
   std::vector<Terms> factors;
+  std::vector<Source> signs;
   bool reached_unknown = false;
 
   Terms walk(Bits bits) {
@@ -55,6 +66,7 @@ struct Trace {
         return {{found->first, found->second}, {found->first, found->second}};
     }
     if (origin.kind != Origin::kRegister && origin.kind != Origin::kAtomic) return {};
+    bits = flow.widened(bits);
     if (const Terms* known = visited.find(bits)) return *known;
     if (!flow.descend()) return {};
 
@@ -64,8 +76,13 @@ struct Trace {
     Terms all = walk(sources);
     for (const Product& product : products) {
       Terms each[4];
-      for (int factor = 0; factor < 4; ++factor) all.add(each[factor] = walk(product[factor]));
+      for (int factor = 0; factor < 4; ++factor)
+        all.add(each[factor] = walk(product.factors[factor]));
       factors.insert(factors.end(), each, each + 4);
+      // A quantised value depends on its whole block through the scale, but its sign does not.
+      for (int element = 0; element < product.length && signs.size() < 2 * kMostPairs; ++element) {
+        for (int side : {0, 1}) signs.push_back(sole_source(product.sign(side, element)));
+      }
     }
     flow.ascend();
     return visited.keep(bits, all);
@@ -75,6 +92,27 @@ struct Trace {
     Terms all;
     for (Bits source : sources) all.add(walk(source));
     return all;
+  }
+
+  Source sole_source(Bits bits) {
+    if (bits.origin.kind == Origin::kInput) return {i64(bits.origin.place), bits.mask};
+    if (bits.origin.kind == Origin::kConstant) return {};
+    if (bits.origin.kind == Origin::kUnknown) return {-1};
+    if (const Source* known = sole_sources.find(bits)) return *known;
+    if (!flow.descend()) return {-1};
+
+    std::vector<Bits> sources;
+    std::vector<Product> products;
+    flow.parents(bits, sources, products);
+    Source sole = {products.empty() ? 0 : -1};
+    for (size_t index = 0; index < sources.size() && sole.address >= 0; ++index) {
+      const Source next = sole_source(sources[index]);
+      if (!next.address) continue;
+      sole = {!sole.address || sole.address == next.address ? next.address : -1,
+              sole.mask | next.mask};
+    }
+    flow.ascend();
+    return sole_sources.keep(bits, sole);
   }
 };
 
@@ -145,8 +183,14 @@ HIPSMITH_EXPORT void hipsmith_trace_walk(Trace* trace, u64 address, u64 bytes, c
   }
   const bool walked = element.size() == bytes && !history.is_full() &&
                       on_large_stack([&] { trace->walk(element); });
-  *summary = {trace->inputs.data(),      trace->factors.data(),  trace->inputs.size(),
-              trace->factors.size() / 4, trace->reached_unknown, !walked || trace->flow.gave_up};
+  *summary = {.inputs = trace->inputs.data(),
+              .factors = trace->factors.data(),
+              .signs = trace->signs.data(),
+              .input_count = trace->inputs.size(),
+              .product_count = trace->factors.size() / 4,
+              .pair_count = trace->signs.size() / 2,
+              .reached_unknown = trace->reached_unknown,
+              .gave_up = !walked || trace->flow.gave_up};
 }
 
 }  // namespace hipsmith
