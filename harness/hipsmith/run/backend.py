@@ -4,7 +4,7 @@ import inspect
 import sys
 import types
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
@@ -41,6 +41,8 @@ class Call:
     kernels: list[str] = field(default_factory=list)  # launched, in order
     outside: list[str] = field(default_factory=list)  # work done by torch or a stand-in
     instructions: int = 0  # that were emulated
+    autotuned: list[str] = field(default_factory=list)  # the configurations that were picked
+    alternatives: Iterable[str] = ()  # each step puts other configurations in force, by name
 
     # Only of a timed call.
     time_us: float | None = None
@@ -58,6 +60,7 @@ class Backend(ABC):
     """
 
     survives_fork: ClassVar[bool] = False  # if so, the fork server makes one for all its workers
+    extend_time_limit: Callable[[], None] = staticmethod(lambda: None)  # the worker sets it
 
     @abstractmethod
     def machine(self) -> Machine:

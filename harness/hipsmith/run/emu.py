@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import importlib.metadata
+import itertools
 import math
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -14,6 +16,7 @@ from typing import Any, Self
 from hipsmith.debugger.debugger import Debugger
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.emulator import Fault, Instruction, Kernel, Observer
+from hipsmith.errors import CannotJudgeError
 from hipsmith.host.activity import Activity
 from hipsmith.host.device import Schedule
 from hipsmith.host.pages import Allocator
@@ -36,6 +39,8 @@ from hipsmith.toolchain import Clang
 from hipsmith.toolchain.back_ends import find_back_end
 from hipsmith.workspace import Workspace
 
+MOST_TRIALS = 2000  # each has a time limit of its own; past these, the loop may be an endless one
+
 
 class EmuBackend(Backend):
     survives_fork = True
@@ -50,6 +55,7 @@ class EmuBackend(Backend):
         schedule = Schedule(options.threads, options.schedule_seed)
         self._session = Session(workspace.root, self._clang, schedule, self._target)
         self._session.triton.measure = self._measure
+        self._trials = itertools.count()
         self._path = Path()
         self._kernel: Callable[[Any], Any] | None = None
 
@@ -60,6 +66,11 @@ class EmuBackend(Backend):
             versions["triton"] = importlib.metadata.version("triton")
         gpu = self._target
         return Machine("emu", "estimated", f"emulated {gpu.name}", versions, gpu.architecture)
+
+    def preload(self, source: bytes) -> None:
+        if re.search(rb"(?m)^\s*(?:import|from) .*\btriton\b", source):
+            with contextlib.suppress(ImportError, CannotJudgeError):  # the worker meets it again
+                importlib.import_module("triton")
 
     def task(self) -> AbstractContextManager[object]:
         return CudaOnCpu()
@@ -107,6 +118,8 @@ class EmuBackend(Backend):
             output, not activity.stopped, activity.findings, activity.kernels, activity.outside
         )
         call.instructions = replays.instructions - emulated if replays else 0
+        triton = self._session.triton
+        call.autotuned, call.alternatives = triton.choices(), triton.alternatives()
         # A call that launches nothing may belong to a task that runs on the CPU.
         tensors = self._session.tensors
         is_misplaced = any(map(tensors.storages.is_on_host, tensors_in(output)))
@@ -209,6 +222,8 @@ class EmuBackend(Backend):
     def _measure(self, work: Callable[[], object]) -> float:
         """The estimated time of one of the trials by which a submission tunes itself."""
         device = self._session.device
+        if next(self._trials) < MOST_TRIALS:
+            self.extend_time_limit()
         clock = Clock(existing=device.memory)
         with device.activity.aside([clock]):
             work()

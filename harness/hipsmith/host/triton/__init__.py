@@ -50,8 +50,7 @@ class Triton(importlib.abc.MetaPathFinder):
 
     def alternatives(self) -> Iterator[str]:
         """Each step puts other configurations in force, and names them."""
-        if self._autotuning:
-            yield from self._autotuning.alternatives()
+        return self._autotuning.alternatives() if self._autotuning else iter(())
 
     def note_missing(self, error: ModuleNotFoundError) -> None:
         """A file that goes on without Triton is judged, with a warning."""

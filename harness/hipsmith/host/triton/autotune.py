@@ -29,9 +29,6 @@ class _Tuning:
     key: object
     configs: list[Any]  # those that can be launched, fastest first
 
-    def describe(self, config: Any) -> str:
-        return _describe(self.tuner, config)
-
 
 class _Winners(dict[object, Any]):
     """A tuner's cache, which shows which key it was asked for last."""
@@ -62,25 +59,13 @@ class Autotuning:
     def choices(self) -> list[str]:
         """What the timing model picked for the latest call."""
         return [
-            f"{each.describe(each.configs[0])}, the fastest of {len(each.configs)}"
+            f"{_describe(each.tuner, each.configs[0])}, the fastest of {len(each.configs)}"
             for each in self._latest()
         ]
 
     def alternatives(self) -> Iterator[str]:
         """Put each other configuration of the latest call's kernels in force, and name it."""
-        tunings = self._latest()
-        rounds = list(itertools.zip_longest(*(each.configs[1:] for each in tunings)))
-        progress = Progress("checking autotune's other configurations", len(rounds))
-        try:
-            for configs in rounds:
-                forced = [pair for pair in zip(tunings, configs, strict=True) if pair[1]]
-                for tuning, config in forced:
-                    tuning.tuner.cache[tuning.key] = config
-                yield " and ".join(tuning.describe(config) for tuning, config in forced)
-                _restore(tunings)
-                progress.advance()
-        finally:
-            _restore(tunings)
+        return _alternatives(self._latest())
 
     def _latest(self) -> list[_Tuning]:
         return list(self._used) if self._used_by is self._activity() else []
@@ -135,9 +120,20 @@ def _call(tuner: Any, wrapper: Any, original: Any, /, *arguments: Any, **named: 
     return wrapper(original, tuner, *arguments, **named)
 
 
-def _restore(tunings: list[_Tuning]) -> None:
-    for each in tunings:
-        each.tuner.cache[each.key] = each.configs[0]
+def _alternatives(tunings: list[_Tuning]) -> Iterator[str]:
+    """Several kernels change their configurations together, so the longest list sets the cost."""
+    rounds = list(itertools.zip_longest(*(each.configs[1:] for each in tunings)))
+    progress = Progress("checking autotune's other configurations", len(rounds))
+    for configs in rounds:
+        forced = [(each, config) for each, config in zip(tunings, configs, strict=True) if config]
+        for each, config in forced:
+            each.tuner.cache[each.key] = config
+        try:
+            yield " and ".join(_describe(each.tuner, config) for each, config in forced)
+        finally:
+            for each, _ in forced:
+                each.tuner.cache[each.key] = each.configs[0]
+        progress.advance()
 
 
 def _describe(tuner: Any, config: Any) -> str:
