@@ -13,6 +13,7 @@ from typing import Any
 
 from hipsmith.adopt.reference import find_function
 from hipsmith.target import GIB
+from hipsmith.workspace.config import ENTRY_POINT
 
 _OPERATORS = {ast.Mult: operator.mul, ast.LShift: operator.lshift}
 _SAMPLERS = ("_run_single_benchmark", "benchmark")
@@ -34,6 +35,13 @@ def read_evaluator(modules: Mapping[str, ast.Module], main: str) -> tuple[dict[s
         settings["precision"] = float(precision[1])
     budgets = _budgets(module)
     return settings | budgets, "" if budgets else f"{main} has no budget of samples to be seen"
+
+
+def other_functions(evaluator: ast.Module, starter: ast.Module) -> list[str]:
+    """What the evaluator calls in a submission, if that is not the usual function."""
+    words = set(re.findall(r"\w+", ast.unparse(evaluator)))
+    names = (node.name for node in starter.body if isinstance(node, ast.FunctionDef))
+    return [] if ENTRY_POINT in words else [name for name in names if name in words]
 
 
 def _number(node: ast.expr | None) -> float | None:

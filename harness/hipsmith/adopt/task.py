@@ -11,7 +11,7 @@ import yaml
 
 from hipsmith.adopt import scaffold
 from hipsmith.adopt.arguments import derive_signature
-from hipsmith.adopt.evaluator import read_evaluator
+from hipsmith.adopt.evaluator import other_functions, read_evaluator
 from hipsmith.adopt.listing import find_listing
 from hipsmith.adopt.reference import find_function, parse_module, read_inputs, read_tolerance
 from hipsmith.adopt.survey import CaseSurvey, survey_cases
@@ -64,6 +64,8 @@ def adopt_task(path: Path, *, name: str | None = None, gpu: str | None = None) -
         config["tolerance"] = tolerance
     main = task["config"].mapping().get("main") if "config" in task else None
     if main and main.text() in modules:
+        starter = modules.get("submissions/submission.py", ast.Module([], []))
+        config["functions"] = other_functions(modules[main.text()], starter)
         config["evaluator"], doubt = read_evaluator(modules, main.text())
         if doubt:
             adoption.warnings.append(f"{doubt}, so `bench` on a GPU will differ from it")

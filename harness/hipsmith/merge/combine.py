@@ -12,11 +12,11 @@ from hipsmith.files import write_atomically
 from hipsmith.render.output import require_replaceable
 from hipsmith.render.seal import UNSEALED, seal
 from hipsmith.results import CaseArgs, Record, shape_of
-from hipsmith.rules.checks import ENTRY_POINT
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
 from hipsmith.toolchain.cache import scratch_folder
 from hipsmith.workspace import Workspace
+from hipsmith.workspace.config import ENTRY_POINT
 
 _SHAPES = '''\
 def shapes_of(data):

@@ -19,8 +19,8 @@ from hipsmith.results.record import Finding, Severity
 from hipsmith.rules.header import check_directives
 from hipsmith.rules.kernelguard import objection
 from hipsmith.workspace import Rules, Workspace
+from hipsmith.workspace.config import ENTRY_POINT
 
-ENTRY_POINT = "custom_kernel"
 MAX_BYTES = 64_000_000  # what lint itself reads
 MOST_PLACES = 10  # of one banned word
 _UNCHECKED = "is not checked, since"
@@ -91,7 +91,7 @@ def _check_content(data: bytes, workspace: Workspace) -> Complaints:
     text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
     yield from _check_words(text, rules)
     yield from check_directives(text, workspace)
-    yield from _check_python(text, rules)
+    yield from _check_python(text, rules, workspace.functions)
     if (
         rules.max_compressed_bytes
         and (size := len(zlib.compress(data))) > rules.max_compressed_bytes
@@ -121,7 +121,7 @@ def _check_words(text: str, rules: Rules) -> Complaints:
             )
 
 
-def _check_python(text: str, rules: Rules) -> Complaints:
+def _check_python(text: str, rules: Rules, functions: tuple[str, ...]) -> Complaints:
     with warnings.catch_warnings(action="ignore"):  # C++ in a string is full of odd escapes
         try:
             compile(text, "submission.py", "exec", dont_inherit=True)
@@ -135,18 +135,19 @@ def _check_python(text: str, rules: Rules) -> Complaints:
         except (MemoryError, RecursionError):
             yield "error", None, "syntax error: the code is nested too deeply for Python"
             return
-        if not _may_define_entry_point(text):
-            yield "error", None, f"the file defines no {ENTRY_POINT}(data) at its top level"
+        for function in functions:
+            if not _may_define(function, text):
+                yield "error", None, f"the file defines no {function}(data) at its top level"
         complaints = list(_check_cheating(text, rules.kernelguard)) if rules.kernelguard else []
     yield from complaints
 
 
-def _may_define_entry_point(text: str) -> bool:
+def _may_define(function: str, text: str) -> bool:
     scopes = [symtable.symtable(text, "submission.py", "exec")]
     for scope in scopes:  # grows as inner scopes are found
         scopes += scope.get_children()
-        if ENTRY_POINT in scope.get_identifiers():
-            name = scope.lookup(ENTRY_POINT)
+        if function in scope.get_identifiers():
+            name = scope.lookup(function)
             is_global = scope is scopes[0] or name.is_declared_global()
             if is_global and (name.is_assigned() or name.is_imported()):
                 return True
@@ -156,7 +157,7 @@ def _may_define_entry_point(text: str) -> bool:
         isinstance(n, ast.Name) and n.id in ("globals", "setattr", "exec") for n in nodes
     )
     has_star = any(isinstance(node, ast.alias) and node.name == "*" for node in nodes)
-    return has_star or (is_dynamic and ENTRY_POINT in text)
+    return has_star or (is_dynamic and function in text)
 
 
 def _check_cheating(text: str, profile: str) -> Complaints:

@@ -5,10 +5,12 @@ builds. So an exception counts against it only if no value could have caused it.
 """
 
 import ast
+import contextlib
 import importlib
 import importlib.util
 import os
 import sys
+import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,7 @@ from hipsmith.results.record import CaseArgs, CaseResult, Finding, KernelUsage
 from hipsmith.run.backend import Machine, import_kernel
 from hipsmith.run.blame import describe_exception, line_in
 from hipsmith.run.messages import Check, Load, Reply, Request, Start, Step
+from hipsmith.run.server_folder import ServerFolder
 from hipsmith.run.target import compiled_target
 from hipsmith.target import NVIDIA, NVIDIA_TORCH_CUDA
 from hipsmith.workspace import Workspace
@@ -46,6 +49,8 @@ class CompileJudge:
         self._workspace, self._announce = start.workspace, announce
         self._target = compiled_target(start.workspace)
         self._reply = Reply(CaseResult({}, None))
+        self._reference: types.ModuleType | None = None
+        self._folder: ServerFolder | None = None
         self._activity: Activity
         self._kernel: Callable[[Any], Any]
 
@@ -69,7 +74,7 @@ class CompileJudge:
         activity = self._activity = Activity(path, time_limit=0)
         root = self._workspace.root
         sys.dont_write_bytecode = True
-        sys.path[:0] = [str(root), str(root / STAND_INS)]
+        sys.path += [str(root), str(root / STAND_INS)]
         os.environ.pop(NVIDIA.arch_variable, None)  # only the file's own setting reaches the server
         Extensions(activity, root, self._target, self._report)
         pretend_gpu(self._target)
@@ -78,13 +83,17 @@ class CompileJudge:
             from hipsmith.nvidia import triton
 
             triton.connect(activity, self._target, self._report)
+        with contextlib.suppress(Exception), DryRun():  # said when it is called
+            self._reference = importlib.import_module("reference")
+        self._folder = ServerFolder(self._workspace, path)
         with CudaOnMeta():
-            self._kernel = import_kernel(path)
+            self._kernel = import_kernel(path, self._folder.file)
 
     def _call(self, args: CaseArgs) -> None:
         try:
             with DryRun():
-                data = importlib.import_module("reference").generate_input(**args)
+                reference = self._reference or importlib.import_module("reference")
+                data = reference.generate_input(**args)
         except Exception as error:
             message = f"custom_kernel was not called: generate_input {_needs_gpu(error)}"
             self._reply.findings.append(Finding("environment", "warning", message))
@@ -100,6 +109,12 @@ class CompileJudge:
         reply, path = self._reply, self._activity.submission
         file, line = str(path), line_in(error, path)
         meaning = self._activity.meaning_of(error) or _meaning_of(error, path)
+        if (
+            isinstance(error, ModuleNotFoundError)
+            and self._folder
+            and not self._folder.excuse(error)
+        ):
+            meaning = _exception(error)  # it asked for a file that is not uploaded
         if isinstance(meaning, SubmissionError):
             if meaning.file:
                 file, line = meaning.file, meaning.line
@@ -130,10 +145,14 @@ def _meaning_of(error: BaseException, path: Path) -> HipsmithError | None:
         return SubmissionError(f"Triton: {error}")
     is_own = isinstance(error, SyntaxError) and error.filename == str(path)
     if is_own or (type(error) is NameError and _is_bound_nowhere(error.name, path)):
-        failure = SubmissionError(describe_exception(error))
-        failure.kind = "rule" if is_own else "exception"
-        return failure
+        return _exception(error, "rule" if is_own else "exception")
     return None
+
+
+def _exception(error: BaseException, kind: str = "exception") -> SubmissionError:
+    failure = SubmissionError(describe_exception(error))
+    failure.kind = kind
+    return failure
 
 
 def _is_bound_nowhere(name: str | None, path: Path) -> bool:

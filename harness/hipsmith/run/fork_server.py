@@ -8,6 +8,7 @@ import contextlib
 import faulthandler
 import functools
 import gc
+import importlib
 import os
 import shutil
 import signal
@@ -26,6 +27,7 @@ from hipsmith.run.guardian import adopt_orphans, exit_status, fork, kill_descend
 from hipsmith.run.messages import Fork, Start
 
 if TYPE_CHECKING:
+    from hipsmith.run.compile_only import CompileJudge
     from hipsmith.run.judge import Judge
 
 
@@ -44,13 +46,16 @@ def serve(control_fd: int, trace_fd: int) -> None:
 def _serve(control: Connection) -> None:
     start: Start = control.recv()
     gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
+    _import_torch(start)
+    if start.options.backend == "compile":
+        return _serve_compiling(control, start)
     kind = _import_backend(start)
     from hipsmith.run.judge import Judge
 
     make_backend = functools.cache(lambda: kind(start.workspace, start.options))
 
     def describe() -> None:
-        control.send(_machine(make_backend()))
+        control.send(_with_versions(make_backend().machine()))
 
     if kind.survives_fork:
         describe()
@@ -65,9 +70,19 @@ def _serve(control: Connection) -> None:
             _run_worker(control, channel, lambda: Judge(start, make_backend(), channel.send))
 
 
-def _import_backend(start: Start) -> type[Backend]:
-    """Each back end is imported alone, so that a GPU needs neither ziglang nor the emulator."""
-    if start.options.backend == "emu":  # its tensors belong on the CPU, whatever else there is
+def _serve_compiling(control: Connection, start: Start) -> None:
+    from hipsmith.run.compile_only import CompileJudge, describe_machine
+
+    control.send(_with_versions(describe_machine(start.workspace)))
+    importlib.import_module("torch._dynamo")  # meta tensors load it, which takes seconds
+    while True:
+        control.recv()
+        with Connection(recv_handle(control)) as channel:
+            _run_worker(control, channel, lambda: CompileJudge(start, channel.send))
+
+
+def _import_torch(start: Start) -> None:
+    if start.options.backend != "gpu":  # its tensors belong on the CPU, whatever else there is
         os.environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
     # Idle threads of torch spin by default, which takes cores from the compiler and the emulator.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -75,6 +90,10 @@ def _import_backend(start: Start) -> type[Backend]:
         import torch  # noqa: F401
     except ImportError as error:
         raise CannotJudgeError(f"torch cannot be imported: {error}") from error
+
+
+def _import_backend(start: Start) -> type[Backend]:
+    """Each back end is imported alone, so that a GPU needs neither ziglang nor the emulator."""
     if start.options.backend == "gpu":
         from hipsmith.run.gpu import GpuBackend
 
@@ -86,13 +105,15 @@ def _import_backend(start: Start) -> type[Backend]:
     return EmuBackend
 
 
-def _machine(backend: Backend) -> Machine:
-    machine, torch = backend.machine(), str(sys.modules["torch"].__version__)
+def _with_versions(machine: Machine) -> Machine:
+    torch = str(sys.modules["torch"].__version__)
     machine.versions.update(hipsmith=__version__, python=sys.version.split()[0], torch=torch)
     return machine
 
 
-def _run_worker(control: Connection, channel: Connection, make: Callable[[], "Judge"]) -> None:
+def _run_worker(
+    control: Connection, channel: Connection, make: Callable[[], "Judge | CompileJudge"]
+) -> None:
     """Send the session a new worker's id and, once nothing is left of it, its exit status."""
 
     def answer_requests() -> None:

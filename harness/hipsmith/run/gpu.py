@@ -6,6 +6,7 @@ ROCm builds of torch answer to the name `cuda` too, so one code path serves both
 import contextlib
 import functools
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -19,16 +20,19 @@ from hipsmith.run.extension import Extensions
 from hipsmith.run.options import Options
 from hipsmith.tensors import clone, same_bits, tensors_in
 from hipsmith.workspace import Workspace
+from hipsmith.workspace.evaluator import Evaluator
 
 GIB = 2**30
 CARD_SHARE = 1 / 64
+LARGEST_SHARE = 1 / 16  # of the card, that a flush of the evaluator's own size may take
+_USUAL = Evaluator()
 
 
 class GpuFault(SubmissionError):
     kind = "gpu-fault"
 
 
-def flush_bytes(card_bytes: int, chosen_gib: float | None) -> int:
+def flush_bytes(card_bytes: int, chosen_gib: float | None, servers_gib: float | None = None) -> int:
     """How much to overwrite before each sample. The server's 62.5 GiB fits few cards.
 
     This share is many times any card's cache. Less than a GiB is written so soon that the GPU
@@ -36,19 +40,31 @@ def flush_bytes(card_bytes: int, chosen_gib: float | None) -> int:
     """
     if chosen_gib is not None:
         return int(chosen_gib * GIB)
+    if servers_gib is not None and servers_gib * GIB <= card_bytes * LARGEST_SHARE:
+        return int(servers_gib * GIB)
     return max(int(card_bytes * CARD_SHARE), GIB)
 
 
-def time_cold(function: Callable[[], Any], flush_bytes: int) -> tuple[Any, float]:
+def time_cold(
+    function: Callable[[], Any], flush_bytes: int, evaluator: Evaluator = _USUAL
+) -> tuple[Any, float]:
     """One sample: what `function` returns, and its microseconds on the GPU from a cold cache."""
     torch.cuda.synchronize()
     try:
-        torch.randn(flush_bytes // 4, dtype=torch.float32, device="cuda")
+        if flush_bytes:
+            write = torch.randn if evaluator.flush_with == "randn" else torch.ones
+            write(flush_bytes // 4, dtype=torch.float32, device="cuda")
     except torch.OutOfMemoryError as error:
         raise UsageError(
             f"the GPU has no room for a cache flush of {flush_bytes / GIB:.3g} GiB; "
             "choose a smaller one with --flush"
         ) from error
+    if evaluator.clock == "host":
+        torch.cuda.synchronize()
+        started = time.perf_counter_ns()
+        result = function()
+        torch.cuda.synchronize()
+        return result, (time.perf_counter_ns() - started) / 1e3
     # Nothing waits for the flush, so the call's host code runs while the GPU is still busy.
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
     start.record()
@@ -68,7 +84,9 @@ class GpuBackend(Backend):
             )
         self._workspace = workspace
         self._card = torch.cuda.get_device_properties(torch.cuda.current_device())
-        self._flush_bytes = flush_bytes(self._card.total_memory, options.flush_gib)
+        self._flush_bytes = flush_bytes(
+            self._card.total_memory, options.flush_gib, workspace.evaluator.flush_gib
+        )
         self._extensions = Extensions()
         sys.path.append(str(workspace.root / "stand_ins"))  # last, so that a real module wins
         self._path = Path()
@@ -95,9 +113,17 @@ class GpuBackend(Backend):
         before = clone(data) if sanitize else None
         with self._guarded():
             run = functools.partial(self._kernel, data)
-            output, time_us = time_cold(run, self._flush_bytes) if timed else (run(), None)
+            output, time_us = self._time(run) if timed else (run(), None)
         findings = self._modified_inputs(before, data) if sanitize else []
         return Call(output, findings=findings, time_us=time_us)
+
+    def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float]:
+        with self._guarded():
+            outputs, time_us = self._time(lambda: [self._kernel(data) for data in inputs])
+        return outputs, time_us / len(inputs)
+
+    def _time(self, function: Callable[[], Any]) -> tuple[Any, float]:
+        return time_cold(function, self._flush_bytes, self._workspace.evaluator)
 
     def is_usable(self) -> bool:
         """A fault poisons the context: every later request to the driver repeats the error."""

@@ -44,6 +44,7 @@ class Judge:
         self._folder: ServerFolder | None = None
         self._draw = Draw({})  # of the latest call
         self._inputs = Inputs(None)
+        self._row: list[tuple[Fixture, object]] = []  # the inputs of one sample of several calls
         self._is_warm = False
 
     def answer(self, request: Request) -> Reply:
@@ -159,6 +160,8 @@ class Judge:
         return calls
 
     def _sample(self, request: Sample, reply: Reply) -> None:
+        if self._workspace.evaluator.calls > 1:
+            return self._sample_row(request, reply)
         if not request.ranked:
             reply.case.mean_us = self._call(reply, sanitize=False, timed=True).time_us
             return
@@ -170,7 +173,24 @@ class Judge:
         seed = fixture.args.get("seed")
         reply.case.message = f"wrong in a ranked call, with seed {seed}: {message}"
 
+    def _sample_row(self, request: Sample, reply: Reply) -> None:
+        """Such an evaluator keeps its sets of inputs for all samples, in a ranked run too."""
+        if not self._row:
+            size = sum(each.nbytes for each in tensors_in(self._inputs.data))
+            for number in range(self._workspace.evaluator.calls_for(size)):
+                fixture = self._fetch(self._draw._replace(round=number))
+                self._row.append((fixture, fixture.copy()))
+        self._announce(Step("running custom_kernel", is_submission=True))
+        outputs, reply.case.mean_us = self._backend.time_calls([data for _, data in self._row])
+        for (fixture, _), output in zip(self._row, outputs if request.ranked else (), strict=False):
+            passed, message = self._verdict(fixture, Call(output))
+            if not passed:
+                reply.case.passed = False
+                reply.case.message = f"wrong in a row of {len(outputs)} ranked calls: {message}"
+                return
+
     def _begin_case(self, draw: Draw) -> Fixture:
+        self._row = []
         self._inputs = Inputs(None)  # the last case's go first
         fixture = self._fetch(draw)
         self._inputs = Inputs(self._backend.begin_case(fixture))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.results import CaseArgs, CaseResult, Finding
+from hipsmith.results.record import KernelUsage
 from hipsmith.run.options import Options
 from hipsmith.workspace import Workspace
 
@@ -83,5 +84,6 @@ class Reply:
     findings: list[Finding] = field(default_factory=list)
     cannot_judge: str | None = None
     profile: Any = None
+    compiled: list[KernelUsage] = field(default_factory=list)
     needs_restart: bool = False
     snapshot: Snapshot | str | None = None  # or why the probe met nothing

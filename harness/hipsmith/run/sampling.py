@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from hipsmith.results import CaseResult
+from hipsmith.workspace.evaluator import Evaluator
 
 FEWEST_SAMPLES = 3
-PRECISION = 0.001  # of the mean, as its standard error
 WALL_SECONDS = 120.0
 
 
@@ -19,10 +19,16 @@ class Budget:
 
     samples: int
     summed_us: float
+    precision: float = Evaluator.precision
 
 
-BENCHMARK, BENCHMARK_WARM_UP = Budget(1000, 50e6), Budget(100, 0.1e6)
-RANKED, RANKED_WARM_UP = Budget(100, 30e6), Budget(100, 0.01e6)
+def budget_of(evaluator: Evaluator, *, ranked: bool) -> Budget:
+    limits = evaluator.ranked if ranked else evaluator.benchmark
+    return Budget(limits.samples, limits.seconds * 1e6, evaluator.precision)
+
+
+BENCHMARK, BENCHMARK_WARM_UP = budget_of(Evaluator(), ranked=False), Budget(100, 0.1e6)
+RANKED, RANKED_WARM_UP = budget_of(Evaluator(), ranked=True), Budget(100, 0.01e6)
 
 Sampler = Callable[[], float | None]  # one time in µs, or None once the submission has failed
 
@@ -38,7 +44,7 @@ def is_enough(samples: Sequence[float], budget: Budget, seconds: float) -> bool:
         len(samples) >= budget.samples
         or sum(samples) > budget.summed_us
         or seconds > WALL_SECONDS
-        or standard_error(samples) < PRECISION * statistics.fmean(samples)
+        or standard_error(samples) < budget.precision * statistics.fmean(samples)
     )
 
 

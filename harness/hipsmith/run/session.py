@@ -11,12 +11,14 @@ from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
 from hipsmith.results.record import Phase
 from hipsmith.rules import lint
-from hipsmith.run import sampling, target
+from hipsmith.run import capacity, sampling, target
 from hipsmith.run.messages import Start
 from hipsmith.run.options import BackendName, Options
 from hipsmith.run.process import ForkServer
 from hipsmith.run.trial import Trial
+from hipsmith.target import AMD
 from hipsmith.workspace import Workspace
+from hipsmith.workspace.config import ENTRY_POINT
 
 MOST_INTERLEAVED = 16  # each holds a GPU context and a flush buffer
 
@@ -47,7 +49,9 @@ class Session:
 
     def __enter__(self) -> Self:
         backend = self.options.backend
-        self._server(("emu" if self._no_gpu else "gpu") if backend == "auto" else backend)
+        if backend == "auto" and self._no_gpu:
+            backend = "compile" if target.is_compile_only(self.workspace) else "emu"
+        self._server("gpu" if backend == "auto" else backend)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -75,7 +79,7 @@ class Session:
                 for args in cases
             ]
         trial = Trial(workspace, path, results, strict=self.options.strict)
-        self._begin([trial])
+        self._begin([trial], may_leave_out=cases is None)
         self._load(trial)
         # Each phase has a process of its own, so its cases run together.
         ordered = sorted(results, key=lambda case: case.phase != results[0].phase)
@@ -98,6 +102,7 @@ class Session:
         """
         if self.options.ranked and self.options.backend == "emu":
             raise UsageError("--ranked needs a GPU; the emulator's estimate is the same either way")
+        are_default = cases is None
         cases = self.workspace.benchmarks if cases is None else cases
         if not cases:
             raise UsageError("there is no benchmark case to time; name one with --case")
@@ -106,15 +111,15 @@ class Session:
             Trial(self.workspace, path, _pending(cases, phase), strict=self.options.strict)
             for path in paths
         ]
-        self._begin(trials)
+        self._begin(trials, may_leave_out=are_default)
         on_gpu = [trial for trial in trials if trial.record.backend == "gpu"]
-        emulated = [trial for trial in trials if trial.record.backend == "emu"]
+        emulated = [trial for trial in trials if trial.record.backend in ("emu", "compile")]
         if emulated and self.options.ranked:
             raise UsageError(f"--ranked needs a GPU that can run {emulated[0].path.name}")
 
         def keep(trial: Trial) -> None:
             record, self.profiles = trial.finish(), trial.profiles
-            if store is not None and record.backend is not None:
+            if store is not None and record.backend not in (None, "compile"):
                 store.save(record, trial.source)
 
         self._measure(on_gpu)
@@ -128,7 +133,7 @@ class Session:
             keep(trial)
         return [trial.record for trial in trials]
 
-    def _begin(self, trials: list[Trial]) -> None:
+    def _begin(self, trials: list[Trial], *, may_leave_out: bool = False) -> None:
         """Lint each file and give it a back end. On a GPU, each gets a worker of its own."""
         self.progress("starting the worker")
         for trial in trials:
@@ -143,12 +148,21 @@ class Session:
                 self._server(backend, slot)
                 machine = self._server(backend).machine()
                 trial.assign(machine, functools.partial(self._server, backend, slot))
+                cases = [case.args for case in trial.record.cases]
+                large = capacity.too_large(self.workspace, cases)
+                if large and may_leave_out and backend == "emu":
+                    trial.leave_out(large, capacity.left_out(self.workspace, large))
             except CannotJudgeError as error:
                 trial.record.cannot_judge = str(error)
 
     def _choose(self, trial: Trial) -> BackendName:
         if self.workspace.multi_gpu:
             raise CannotJudgeError("this task runs on several GPUs, and hipsmith drives only one")
+        if self.workspace.functions != (ENTRY_POINT,):
+            calls = " and ".join(self.workspace.functions)
+            raise CannotJudgeError(
+                f"this task's evaluator calls {calls}, and hipsmith only {ENTRY_POINT}"
+            )
         text = trial.source.decode(errors="replace")
         targets = target.targets_of(text, self.workspace.architecture)
         built_for = f"{trial.path.name} is built for {target.describe(targets)}"
@@ -167,6 +181,10 @@ class Session:
                 if wanted == "gpu":
                     hint = "; use --backend emu" if target.can_emulate(targets) else ""
                     raise CannotJudgeError(f"{built_for}, but {obstacle}{hint}")
+        if wanted == "compile" or (wanted == "auto" and target.is_compile_only(self.workspace)):
+            if targets and all(each.startswith(AMD.prefix) for each in targets):
+                raise CannotJudgeError(f"{built_for}, but the board runs on {self.workspace.gpu}")
+            return "compile"
         also = f", and {obstacle}" if obstacle else ""
         try:
             emulated = target.emulated_target(self.workspace).architecture
@@ -216,7 +234,9 @@ class Session:
             if not is_warm:
                 warm_up = sampling.RANKED_WARM_UP if ranked else sampling.BENCHMARK_WARM_UP
                 is_warm = any(take(cases, warm_up, ranked=False))
-            series = take(cases, sampling.RANKED if ranked else sampling.BENCHMARK, ranked=ranked)
+            series = take(
+                cases, sampling.budget_of(self.workspace.evaluator, ranked=ranked), ranked=ranked
+            )
             for case, samples in zip(cases, series, strict=True):
                 if samples:
                     sampling.summarise(case, samples)

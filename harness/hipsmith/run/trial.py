@@ -9,7 +9,7 @@ from typing import Any
 
 from hipsmith.files import read_bytes
 from hipsmith.results import CaseArgs, CaseResult, Finding, Record, Source
-from hipsmith.results.record import Phase, Timing
+from hipsmith.results.record import COMPILED, NOTHING_TO_COMPILE, Phase, Timing
 from hipsmith.run.backend import Machine
 from hipsmith.run.blame import line_in_trace
 from hipsmith.run.messages import Check, Load, Reply, Request, Sample
@@ -51,6 +51,13 @@ class Trial:
         record.backend, record.device = machine.backend, machine.device
         record.versions = dict(machine.versions)
         self._timing, self._find_server = machine.timing, find_server
+
+    def leave_out(self, cases: list[CaseArgs], reason: Finding) -> None:
+        record = self.record
+        record.cases[:] = [case for case in record.cases if case.args not in cases]
+        self.add([reason])
+        if not record.cases:
+            record.cannot_judge, self._find_server = "the memory for any of the cases", None
 
     def add(self, findings: list[Finding]) -> None:
         """Fold a fault that several cases share into one finding."""
@@ -120,6 +127,13 @@ class Trial:
     def finish(self) -> Record:
         if any(case.mean_us is not None for case in self.record.cases):
             self.record.timing = self._timing
+        if self.record.backend == "compile" and not (
+            self.record.failed or self.record.cannot_judge
+        ):
+            outcome = COMPILED if self.record.compiled else NOTHING_TO_COMPILE
+            self.record.cannot_judge = (
+                f"{outcome}: only a real {self.record.device} can check its results"
+            )
         return self.record
 
     def _forbids(self, finding: Finding) -> bool:
@@ -140,6 +154,7 @@ class Trial:
         is_linted = any(_breaks_rule(finding) for finding in self.record.findings)
         self.add([each for each in reply.findings if not (is_linted and _breaks_rule(each))])
         self.record.cannot_judge = self.record.cannot_judge or reply.cannot_judge
+        self.record.compiled = list(dict.fromkeys(self.record.compiled + reply.compiled))
         self._timeouts += any(finding.kind == TIMEOUT for finding in reply.findings)
         if self._timeouts >= MOST_TIMEOUTS:
             self._find_server = None

@@ -15,6 +15,7 @@ from hipsmith.workspace.evaluator import Evaluator, read_evaluator
 from hipsmith.workspace.layout import CONFIG_NAME
 
 VERSION = 1
+ENTRY_POINT = "custom_kernel"
 
 # The keys of the server's task.yml. All are accepted; those that only the server uses are ignored.
 TASK_KEYS = (
@@ -75,6 +76,7 @@ class Workspace:
     tolerance: Tolerance | None = None
     rules: Rules = Rules()
     server: Server = field(default_factory=Server)
+    functions: tuple[str, ...] = (ENTRY_POINT,)  # of a submission, that the evaluator calls
     evaluator: Evaluator = field(default_factory=Evaluator)
     memory_gib: dict[str, float] = field(default_factory=dict)  # by shape, to judge it on a CPU
 
@@ -223,6 +225,7 @@ _READERS: dict[str, Any] = {
     "tolerance": _tolerance,
     "rules": _rules,
     "server": _server,
+    "functions": _texts,
     "evaluator": read_evaluator,
     "memory_gib": lambda node: {shape: item.number() for shape, item in node.mapping().items()},
 }
