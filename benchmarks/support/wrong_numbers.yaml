@@ -4,7 +4,7 @@
 - name: the halves of a tile's rows change places
   in: submissions/baseline.py
   case: m=32,n=192,k=512
-  change: {"(at_row * tile.n + column) * 2": "((at_row ^ 8) * tile.n + column) * 2"}
+  change: {"(row * tile.n + column) * 2": "((row ^ 8) * tile.n + column) * 2"}
   pattern: permuted
 - name: a quad is stored backward
   in: submissions/shared_a.py
@@ -88,7 +88,7 @@
 - name: the last row is not stored
   in: submissions/baseline.py
   case: m=20,n=192,k=512
-  change: {"if (!tile.has_row(at_row) ||": "if (!tile.has_row(at_row + 1) ||"}
+  change: {"if (!tile.has_row(row) ||": "if (!tile.has_row(row + 1) ||"}
   pattern: region
 - name: the grid is rounded down
   in: submissions/baseline.py
