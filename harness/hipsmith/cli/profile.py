@@ -78,7 +78,7 @@ def command(
     cases = [workspace.parse_case(spec) for spec in case_specs] or None
     with progress() as step, Session(workspace, options, progress=step, log=relay) as session:
         (record,) = session.bench([resolve_submission(workspace, submission)], cases)
-    # A case that failed has no profile, and neither has one that was never reached.
+    # A case that raised an exception has no profile, nor has one that was never reached.
     profiled = [(c, p) for c, p in zip(record.cases, session.profiles, strict=False) if p]
     if record.passed and not profiled:
         raise CannotJudgeError(

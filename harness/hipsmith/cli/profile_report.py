@@ -17,8 +17,13 @@ _LONGEST_QUOTE = 72
 def print_profile(case: CaseResult, profile: Profile, *, asm: bool) -> None:
     time = format_time(case.mean_us or 0.0, "estimated", partial=case.partial)
     spread = " ({:.2f} to {:.2f})".format(*case.range_us) if case.range_us else ""
-    say(plain(shape_of(case.args), "bold"), f"  {time}{spread}")
-    if not profile.kernels:
+    outcome = f"{time}{spread}" if case.passed else "failed, so it has no time"
+    say(plain(shape_of(case.args), "bold"), f"  {outcome}")
+    if profile.stopped:
+        say("\n  ", plain(profile.stopped.name, "bold"), "  was stopped, so it has no costs")
+        if asm:
+            _print_assembly(profile.stopped.assembly)
+    elif not profile.kernels:
         say("  It launches no kernel of its own.")
     for kernel in profile.kernels:
         _print_kernel(kernel)

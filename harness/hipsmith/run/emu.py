@@ -33,7 +33,7 @@ from hipsmith.run.options import Options
 from hipsmith.run.target import emulated_target
 from hipsmith.sanitizer import Sanitizer
 from hipsmith.tensors import tensors_in
-from hipsmith.timing import Clock, Model, load_model, profile_call
+from hipsmith.timing import Clock, Model, load_model, profile_call, profile_stopped
 from hipsmith.timing.recording import Recording
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.back_ends import find_back_end
@@ -131,6 +131,9 @@ class EmuBackend(Backend):
             clock.synchronized, clock.allocations = activity.synchronized, activity.allocations
             clock.transfers, call.partial = activity.transfers, activity.has_untimed_work
             self._time(clock, call)
+        elif clock and clock.traces and self._options.profile:
+            kernel = clock.traces[-1].launch.kernel
+            call.profile = profile_stopped(kernel, call.kernels[-1], self._locate)
         return call
 
     def emulator(self) -> Self:

@@ -5,7 +5,7 @@ from hipsmith.timing.clock import Clock, Estimate
 from hipsmith.timing.figures import KernelProfile, Profile
 from hipsmith.timing.model import Model
 from hipsmith.timing.native import build
-from hipsmith.timing.profile import profile_call
+from hipsmith.timing.profile import profile_call, profile_stopped
 
 __all__ = [
     "Clock",
@@ -16,4 +16,5 @@ __all__ = [
     "build",
     "load_model",
     "profile_call",
+    "profile_stopped",
 ]

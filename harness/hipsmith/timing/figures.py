@@ -122,8 +122,17 @@ class KernelProfile:
 
 
 @dataclass(frozen=True)
+class StoppedKernel:
+    """One that did not run to its end. Its instructions have their lines, but no costs."""
+
+    name: str
+    assembly: list[Cost]
+
+
+@dataclass(frozen=True)
 class Profile:
     """One call."""
 
     kernels: list[KernelProfile]  # in the order of their launches
     advice: list[Advice]  # about the call as a whole
+    stopped: StoppedKernel | None = None  # with one, the two lists are empty

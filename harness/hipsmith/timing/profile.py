@@ -59,6 +59,14 @@ def profile_call(
     return figures.Profile(kernels, advise_on_call(kernels, values, clock.host))
 
 
+def profile_stopped(kernel: Kernel, name: str, locate: Locate) -> figures.Profile:
+    assembly = [
+        figures.Cost(*(locate(kernel, each) or (None, None)), 0, 0.0, None, each.text)
+        for each in _real(kernel)
+    ]
+    return figures.Profile([], [], figures.StoppedKernel(name, assembly))
+
+
 def _real(kernel: Kernel) -> list[Instruction]:
     return [each for each in kernel.instructions if each.statement.size]
 
