@@ -98,7 +98,7 @@ class Visit:
 
     def _registers(self, seen: _Stop) -> Registers:
         kernel = self.launch.kernel
-        shape = kernel.program.vector_registers(kernel), kernel.target.wave_size
+        shape = kernel.vector_registers, kernel.target.wave_size
         scalars = np.ctypeslib.as_array(seen.scalars, (SCC + 1,))
         return Registers(scalars.copy(), np.ctypeslib.as_array(seen.vectors, shape).copy())
 

@@ -1,16 +1,13 @@
 """What the runtime and the firmware hand a kernel: its argument segment and first scalars."""
 
 import struct
-from collections.abc import Sequence
 
 import numpy as np
 
+from hipsmith.emulator.dispatch import Dispatch
 from hipsmith.emulator.kernel import Kernel
 from hipsmith.emulator.memory import GARBAGE, Allocation
 from hipsmith.errors import CannotJudgeError
-
-Dimensions = tuple[int, int, int]
-Arguments = Sequence[bytes] | bytes  # each argument's bytes, or one buffer that holds them all
 
 _PACKET_BYTES = 64
 _SLACK = 64  # the compiler may widen a scalar load past the last argument
@@ -36,18 +33,11 @@ def initial_mode(kernel: Kernel) -> int:
 class Entry:
     """The dispatch packet and the arguments, in one block of memory."""
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        grid: Dimensions,
-        block: Dimensions,
-        arguments: Arguments,
-        dynamic_lds: int,
-    ) -> None:
-        self._kernel = kernel
-        self._segment = _argument_segment(kernel, grid, block, arguments, dynamic_lds)
+    def __init__(self, dispatch: Dispatch) -> None:
+        kernel, grid, block = dispatch.kernel, dispatch.grid, dispatch.block
+        self._kernel, self._segment = kernel, _argument_segment(dispatch)
         work_items = (groups * size for groups, size in zip(grid, block, strict=True))
-        sizes = kernel.scratch_bytes, kernel.lds_bytes + dynamic_lds
+        sizes = kernel.scratch_bytes, dispatch.lds_bytes
         packet = struct.pack("<4x3H2x5I", *block, *work_items, *sizes).ljust(_PACKET_BYTES, b"\0")
         storage = np.frombuffer(packet + self._segment, np.uint8).copy()
         self.allocation = Allocation(
@@ -66,9 +56,8 @@ class Entry:
         return (enabled + self._segment[descriptor.preloaded]).ljust(size, b"\0")[:size]
 
 
-def _argument_segment(
-    kernel: Kernel, grid: Dimensions, block: Dimensions, given: Arguments, dynamic_lds: int
-) -> bytes:
+def _argument_segment(dispatch: Dispatch) -> bytes:
+    kernel, grid, block, given = dispatch.kernel, dispatch.grid, dispatch.block, dispatch.arguments
     segment = bytearray(kernel.argument_bytes + _SLACK)
     if isinstance(given, bytes):
         # Past the end of a buffer that is too short, the runtime copies whatever lies there.
@@ -87,7 +76,7 @@ def _argument_segment(
         **{f"hidden_block_count_{axis}": count for axis, count in zip("xyz", grid, strict=True)},
         **{f"hidden_group_size_{axis}": size for axis, size in zip("xyz", block, strict=True)},
         "hidden_grid_dims": 3,
-        "hidden_dynamic_lds_size": dynamic_lds,
+        "hidden_dynamic_lds_size": dispatch.dynamic_lds,
     }
     for offset, size, kind in kernel.all_arguments:
         if kind.startswith("hidden_"):

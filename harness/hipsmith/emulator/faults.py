@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from hipsmith.emulator.dispatch import Dispatch
 from hipsmith.emulator.instruction import Instruction
 from hipsmith.emulator.memory import Allocation
-
-if TYPE_CHECKING:
-    from hipsmith.emulator.launch import Launch
 
 Severity = Literal["error", "warning"]
 
@@ -36,7 +34,7 @@ class Fault:
 class Report:
     """A fault as the C++ side logs it: a code, a place and three numbers."""
 
-    launch: "Launch"
+    launch: Dispatch
     allocations: Sequence[Allocation]
     code: str
     instruction: Instruction

@@ -1,15 +1,14 @@
 """What a kernel needs at entry, from its descriptor and the compiler's metadata."""
 
+import functools
 import math
 import struct
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from hipsmith.emulator.instruction import Instruction
+from hipsmith.emulator.loaded_code import LoadedCode
 from hipsmith.target import Target
-
-if TYPE_CHECKING:
-    from hipsmith.emulator.program import Program
 
 _DYNAMIC_STACK_BYTES = 16 * 1024  # for each lane, where the compiler cannot bound the stack
 
@@ -47,7 +46,7 @@ class Descriptor(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Kernel:
     name: str  # mangled
-    program: "Program" = field(repr=False)
+    program: LoadedCode = field(repr=False)
     descriptor: Descriptor
     metadata: dict[str, Any] = field(repr=False)
     entry: int  # index of its first instruction
@@ -84,6 +83,11 @@ class Kernel:
         """For each lane."""
         unbounded = self.metadata.get(".uses_dynamic_stack", False)
         return self.descriptor.scratch_bytes + (_DYNAMIC_STACK_BYTES if unbounded else 0)
+
+    @functools.cached_property
+    def vector_registers(self) -> int:
+        """How many the emulator gives each of its waves."""
+        return self.program.registers_for(self.instructions)
 
     @property
     def vgprs(self) -> int:

@@ -1,21 +1,18 @@
 """One launch of a kernel, from its checks to its faults."""
 
 import ctypes
-import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from hipsmith.emulator import abi
-from hipsmith.emulator.entry import Arguments, Dimensions, Entry, initial_mode
+from hipsmith.emulator.dispatch import Dispatch
+from hipsmith.emulator.entry import Entry, initial_mode
 from hipsmith.emulator.faults import EXPLANATIONS, Fault, Report, fold
-from hipsmith.emulator.kernel import Kernel
 from hipsmith.emulator.memory import Allocation
 from hipsmith.emulator.native import core
 from hipsmith.errors import CannotJudgeError
-
-_MAX_WORK_ITEMS = 2**32 - 1
 
 
 @dataclass
@@ -37,34 +34,7 @@ class Observer(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Launch:
-    kernel: Kernel
-    grid: Dimensions  # in workgroups
-    block: Dimensions
-    arguments: Arguments = ()
-    dynamic_lds: int = 0
-
-    @property
-    def workgroups(self) -> int:
-        return math.prod(self.grid)
-
-    @property
-    def waves(self) -> int:
-        """In each workgroup."""
-        return math.ceil(math.prod(self.block) / self.kernel.target.wave_size)
-
-    @property
-    def lds_bytes(self) -> int:
-        return self.kernel.lds_bytes + self.dynamic_lds
-
-    @property
-    def workgroups_per_unit(self) -> int:
-        return min(self.kernel.occupancy_limits(self.waves, self.dynamic_lds).values())
-
-    def workgroup_at(self, flat: int) -> Dimensions:
-        width, height, _ = self.grid
-        return flat % width, flat // width % height, flat // width // height
-
+class Launch(Dispatch):
     def run(
         self,
         observers: Sequence[Observer] = (),
@@ -73,9 +43,9 @@ class Launch:
         time_limit: float = 60.0,
     ) -> Execution:
         """`seed` varies the order of waves and workgroups; `threads` changes only the speed."""
-        if refusal := self._refusal():
+        if refusal := self.refusal():
             return Execution(faults=[Fault("launch", "error", *refusal, kernel=self.kernel.name)])
-        entry = Entry(self.kernel, self.grid, self.block, self.arguments, self.dynamic_lds)
+        entry = Entry(self)
         allocations = [*self.kernel.program.memory, entry.allocation]
         allocations.sort(key=lambda each: each.address)
         request = self._request(threads or len(os.sched_getaffinity(0)), seed, time_limit)
@@ -89,30 +59,6 @@ class Launch:
         execution.faults = fold(faults)
         return execution
 
-    def _refusal(self) -> tuple[str, str] | None:
-        """Why the HIP runtime would refuse this launch, and what to do."""
-        if min(self.grid) < 1 or min(self.block) < 1:
-            message = f"the launch is empty: grid {self.grid}, block {self.block}"
-            return message, "round the grid's size up, or skip the launch"
-        gpu = self.kernel.target
-        limits = {
-            "a workgroup can have": gpu.max_threads,
-            "__launch_bounds__ allows": self.kernel.max_threads,
-        }
-        for limit, allowed in limits.items():
-            if (threads := math.prod(self.block)) > allowed:
-                message = f"{threads:,} threads are more than the {allowed:,} that {limit}"
-                return message, "launch a smaller block"
-        if self.lds_bytes > gpu.lds_bytes:
-            message = (
-                f"{self.lds_bytes:,} bytes of LDS are more than a compute unit's {gpu.lds_bytes:,}"
-            )
-            return message, "use smaller tiles or fewer stages"
-        extents = (groups * size for groups, size in zip(self.grid, self.block, strict=True))
-        if max(*extents, self.workgroups) > _MAX_WORK_ITEMS:
-            return f"the grid {self.grid} is too large", "check its size for a negative number"
-        return None
-
     def _request(self, threads: int, seed: int | None, time_limit: float) -> abi.Request:
         program, descriptor = self.kernel.program, self.kernel.descriptor
         gpu = self.kernel.target
@@ -125,7 +71,7 @@ class Launch:
             block=tuple(self.block),
             workgroup_id_mask=descriptor.rsrc2 >> 7 & 0b111,
             work_item_dimensions=(descriptor.rsrc2 >> 11 & 0b11) + 1,
-            vector_registers=program.vector_registers(self.kernel),
+            vector_registers=self.kernel.vector_registers,
             lds_bytes=self.lds_bytes,
             scratch_bytes=self.kernel.scratch_bytes,
             dies=gpu.dies,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipsmith.emulator import abi
+from hipsmith.target import Target
 from hipsmith.toolchain import Progress, build_library
 
 CORE_DIR = Path(__file__).with_name("core")
@@ -100,6 +101,11 @@ def opcodes() -> dict[tuple[str, int], Opcode]:
     rows = core().hipsmith_opcodes(ctypes.byref(count))
     table = (_read_row(rows[index]) for index in range(count.value))
     return {(row.name, len(row.explicit)): row for row in table}
+
+
+def for_target(opcode: Opcode, target: Target) -> Opcode:
+    """A row that is named after the GPU's flavour of FP8 takes the place of the plain one."""
+    return opcodes().get((f"{opcode.name} {target.fp8}", len(opcode.explicit)), opcode)
 
 
 def opcode_names() -> set[str]:

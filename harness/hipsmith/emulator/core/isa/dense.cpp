@@ -1,5 +1,6 @@
 // The matrix instructions without block scales: D = C + A * B on one or more square tiles. They
 // ignore EXEC. The hardware's adder is not documented; here sums are made in f64 and rounded once.
+#include "fnuz.hpp"
 #include "operands.hpp"
 #include "table.hpp"
 
@@ -35,6 +36,15 @@ struct Plain {
     return bit_cast<T>(std::conditional_t<kBits == 8, u8, BitsOf<T>>(bits));
   }
 };
+
+// An f32 of which only 10 bits of the mantissa count.
+struct Xf32 {
+  static constexpr int kBits = 32;
+  static constexpr f64 decode(u32 bits) { return bit_cast<f32>(bits & 0xFFFFE000); }
+};
+
+template <class Format>
+constexpr bool kIsF32 = std::is_same_v<Format, Plain<f32>>;
 
 template <class Format>
 [[gnu::noinline]] void decode(const Lanes* registers, int run, Factor& __restrict out) {
@@ -101,7 +111,7 @@ void execute(Wave& wave, const Instruction& in) {
   Factor a, b;
   decode<A>(wave.registers(in.operands[1]), kShape.run, a);
   decode<B>(wave.registers(in.operands[2]), kShape.run, b);
-  if (A::kBits == 32 && !(wave.mode() & Mode::kDenormalInputs)) flush(a), flush(b);
+  if (kIsF32<A> && !(wave.mode() & Mode::kDenormalInputs)) flush(a), flush(b);
   broadcast(in, kShape, a, b);
   using Sum = std::conditional_t<std::is_same_v<A, Plain<i8>>, i32, f32>;
   multiply<Sum, min(kShape.edge, 16)>(wave, in, kShape, a, b);
@@ -150,7 +160,7 @@ void add(Table& table, const char* formats, int cycles) {
 
 template <class A, class B, int kRun>
 void add_one_tile(Table& table, const char* formats) {
-  const int slowness = A::kBits == 32 ? 2 : 1;
+  const int slowness = kIsF32<A> ? 2 : 1;
   add<A, B, Shape{16, 1, kRun}>(table, formats, 16 * slowness);
   add<A, B, Shape{32, 1, kRun}>(table, formats, 32 * slowness);
 }
@@ -183,6 +193,11 @@ void add_dense(Table& table) {
   add_one_tile<Fp8, Bf8, 8>(table, "fp8_bf8");
   add_one_tile<Bf8, Fp8, 8>(table, "bf8_fp8");
   add_one_tile<Bf8, Bf8, 8>(table, "bf8_bf8");
+  add_one_tile<Fp8Fnuz, Fp8Fnuz, 8>(table, "fp8_fp8 fnuz");
+  add_one_tile<Fp8Fnuz, Bf8Fnuz, 8>(table, "fp8_bf8 fnuz");
+  add_one_tile<Bf8Fnuz, Fp8Fnuz, 8>(table, "bf8_fp8 fnuz");
+  add_one_tile<Bf8Fnuz, Bf8Fnuz, 8>(table, "bf8_bf8 fnuz");
+  add_one_tile<Xf32, Xf32, 2>(table, "xf32");  // gfx942 alone has these
 
   add_several_tiles<f32, 1>(table, "f32");
   add_several_tiles<f16, 4>(table, "f16");

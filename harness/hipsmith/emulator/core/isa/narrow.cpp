@@ -3,6 +3,7 @@
 // The scaled forms look only at their scale's exponent field. Narrowing divides by that power of
 // two, and widening multiplies.
 #include "bits.hpp"
+#include "fnuz.hpp"
 #include "lanewise.hpp"
 
 namespace hipsmith {
@@ -76,11 +77,17 @@ void add_pairs(Table& table, const Text& format) {
 }
 
 template <class Format>
-void add_eight_bits(Table& table, const Text& format) {
-  valu(table, "v_cvt_f32_" + format, [](u32 a) { return Format::decode(a); });
-  valu(table, "v_cvt_pk_f32_" + format, [](u32 a) { return widen_two<Format, f32>(a, 1); });
-  valu_halves(table, "v_cvt_pk_" + format + "_f32",
+void add_unscaled(Table& table, const Text& format, const Text& flavour = "") {
+  valu(table, "v_cvt_f32_" + format + flavour, [](u32 a) { return Format::decode(a); });
+  valu(table, "v_cvt_pk_f32_" + format + flavour,
+       [](u32 a) { return widen_two<Format, f32>(a, 1); });
+  valu_halves(table, "v_cvt_pk_" + format + "_f32" + flavour,
               [](f32 a, f32 b, Context at) -> u16 { return narrow_two<Format>(a, b, 1, at); });
+}
+
+template <class Format>
+void add_eight_bits(Table& table, const Text& format) {
+  add_unscaled<Format>(table, format);
   valu_bytes(table, "v_cvt_scalef32_f32_" + format, [](u32 a, f32 scale, Context at) {
     return widen<Format, f32>(chosen_byte(a, at), scale);
   });
@@ -151,6 +158,8 @@ void add_formats(Table& table) {
 void add_narrow(Table& table) {
   add_eight_bits<Fp8>(table, "fp8");
   add_eight_bits<Bf8>(table, "bf8");
+  add_unscaled<Fp8Fnuz>(table, "fp8", " fnuz");
+  add_unscaled<Bf8Fnuz>(table, "bf8", " fnuz");
   add_formats<f32>(table);
   add_formats<f16>(table);
   add_formats<bf16>(table);
