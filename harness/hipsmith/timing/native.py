@@ -84,12 +84,16 @@ class LedgerView(ctypes.Structure):
     )
 
 
-def build(progress: Callable[[int, int], None] | None = None) -> Path:
-    """Build the replay unless it is cached. The first use does this anyway, but silently."""
+def macros() -> dict[str, int]:
+    """The GPU's figures, which the replay is compiled with."""
     chip = ("dies", "engines_per_die", "compute_units", "simds", "waves_per_simd", "l2_bytes")
     figures = {name: getattr(GPU, name) for name in chip} | dataclasses.asdict(CACHES)
-    macros = {f"GPU_{name.upper()}": value for name, value in figures.items()}
-    return build_observer(Path(__file__).with_name("core"), progress, macros)
+    return {f"GPU_{name.upper()}": value for name, value in figures.items()}
+
+
+def build(progress: Callable[[int, int], None] | None = None) -> Path:
+    """Build the replay unless it is cached. The first use does this anyway, but silently."""
+    return build_observer(Path(__file__).with_name("core"), progress, macros())
 
 
 @functools.cache
