@@ -77,9 +77,7 @@ def cpp_layouts(stage, names, folder):
     clang, figures = Clang.find(), [f"-D{name}={value}" for name, value in macros().items()]
     flags = ["-std=c++20", "-w", "-fsyntax-only", "-Xclang", "-fdump-record-layouts", *figures]
     dump = clang.run([*clang.system_flags, *flags, f"-I{CORE_DIR}", folder / "all.cpp"])
-    pattern = (
-        r"^ +0 \| struct (?:hipsmith::[^\n]*?)?\b{}\n.*?sizeof=(\d+)"
-    )
+    pattern = r"^ +0 \| struct (?:hipsmith::[^\n]*?)?\b{}\n.*?sizeof=(\d+)"
     return [re.search(pattern.format(name), dump, re.M | re.S) for name in names]
 
 
