@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from hipsmith.api import bench, evaluate
+    from hipsmith.api import bench, debug, evaluate
+    from hipsmith.debugger.snapshot import Probe, Snapshot
     from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError, UsageError
     from hipsmith.render import resolve_submission
     from hipsmith.results import CaseResult, Finding, Record, to_json
@@ -20,12 +21,15 @@ __all__ = [
     "Finding",
     "HipsmithError",
     "Options",
+    "Probe",
     "Record",
     "Session",
+    "Snapshot",
     "SubmissionError",
     "UsageError",
     "Workspace",
     "bench",
+    "debug",
     "evaluate",
     "resolve_submission",
     "to_json",

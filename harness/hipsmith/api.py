@@ -1,10 +1,11 @@
-"""`hipsmith eval` and `hipsmith bench` as functions. docs/python-api.md describes them."""
+"""`hipsmith eval`, `bench` and `debug` as functions. docs/python-api.md describes them."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hipsmith.debugger.snapshot import Probe, Snapshot, parse_place
 from hipsmith.render import resolve_submission
 from hipsmith.results import CaseArgs, Record, Store
 from hipsmith.run.options import Options
@@ -33,6 +34,21 @@ def bench(
     with Session(found, Options(**options)) as session:
         paths = [resolve_submission(found, os.fspath(name)) for name in submissions]
         return session.bench(paths, _parse(found, cases), store=Store(found.results_dir))
+
+
+def debug(
+    submission: Name,
+    at: str,
+    *,
+    case: str | CaseArgs | None = None,
+    workspace: Name | None = None,
+    **probe: Any,
+) -> Snapshot:
+    """Run one case on the emulator, and return the instructions of `FILE:LINE` with operands."""
+    found, wanted = _find(workspace), Probe(*parse_place(at), **probe)
+    (args,) = _parse(found, [case] if case else None) or [None]
+    with Session(found, Options(backend="emu")) as session:
+        return session.debug(resolve_submission(found, os.fspath(submission)), wanted, args)
 
 
 def _find(workspace: Name | None) -> Workspace:

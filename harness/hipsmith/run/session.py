@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
 from hipsmith.results.record import Phase
@@ -133,6 +134,17 @@ class Session:
             keep(trial)
         return [trial.record for trial in trials]
 
+    def debug(self, path: Path, probe: Probe, case: CaseArgs | None = None) -> Snapshot:
+        """Call a file once on the emulator, and show one line. By default, on the first case."""
+        case = case or [*self.workspace.tests, *self.workspace.benchmarks][0]
+        trial = Trial(self.workspace, path, _pending([case], "test"))
+        self.progress("starting the worker")
+        find_server = functools.partial(self._server, self._choose(trial, "emu"))
+        trial.assign(find_server().machine(), find_server)
+        self._load(trial)
+        self.progress(f"running {shape_of(case)}")
+        return trial.debug(case, probe)
+
     def _begin(self, trials: list[Trial], *, may_leave_out: bool = False) -> None:
         """Lint each file and give it a back end. On a GPU, each gets a worker of its own."""
         self.progress("starting the worker")
@@ -141,7 +153,7 @@ class Session:
         slots = iter(range(MOST_INTERLEAVED))
         for trial in trials:
             try:
-                backend = self._choose(trial)
+                backend = self._choose(trial, self.options.backend)
                 slot = next(slots, None) if backend == "gpu" else 0
                 if slot is None:
                     raise UsageError(f"at most {MOST_INTERLEAVED} submissions can share a GPU")
@@ -155,7 +167,7 @@ class Session:
             except CannotJudgeError as error:
                 trial.record.cannot_judge = str(error)
 
-    def _choose(self, trial: Trial) -> BackendName:
+    def _choose(self, trial: Trial, wanted: BackendName) -> BackendName:
         if self.workspace.multi_gpu:
             raise CannotJudgeError("this task runs on several GPUs, and hipsmith drives only one")
         if self.workspace.functions != (ENTRY_POINT,):
@@ -166,7 +178,7 @@ class Session:
         text = trial.source.decode(errors="replace")
         targets = target.targets_of(text, self.workspace.architecture)
         built_for = f"{trial.path.name} is built for {target.describe(targets)}"
-        wanted, obstacle = self.options.backend, self._no_gpu
+        obstacle = self._no_gpu
         if wanted == "gpu" or (wanted == "auto" and not obstacle):
             try:
                 gpu = self._server("gpu").machine()

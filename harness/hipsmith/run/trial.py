@@ -7,12 +7,14 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from hipsmith.debugger.snapshot import Probe, Snapshot
+from hipsmith.errors import CannotJudgeError, SubmissionError, UsageError
 from hipsmith.files import read_bytes
 from hipsmith.results import CaseArgs, CaseResult, Finding, Record, Source
 from hipsmith.results.record import COMPILED, NOTHING_TO_COMPILE, Phase, Timing
 from hipsmith.run.backend import Machine
 from hipsmith.run.blame import line_in_trace
-from hipsmith.run.messages import Check, Load, Reply, Request, Sample
+from hipsmith.run.messages import Check, Debug, Load, Reply, Request, Sample
 from hipsmith.run.process import ForkServer, WorkerStopped
 from hipsmith.workspace import Workspace
 
@@ -123,6 +125,17 @@ class Trial:
             case.passed, case.message = result.passed, result.message
             return None
         return result.mean_us
+
+    def debug(self, args: CaseArgs, probe: Probe) -> Snapshot:
+        answer = self._ask(Debug(args, probe)).snapshot if self.load() else None
+        if isinstance(answer, Snapshot):
+            return answer
+        if answer or self.record.cannot_judge:
+            raise UsageError(answer) if answer else CannotJudgeError(str(self.record.cannot_judge))
+        error = next(each for each in self.record.findings if each.severity == "error")
+        failure = SubmissionError(error.message, file=error.file, line=error.line)
+        failure.kind = error.kind
+        raise failure
 
     def finish(self) -> Record:
         if any(case.mean_us is not None for case in self.record.cases):
