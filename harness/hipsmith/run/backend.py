@@ -92,6 +92,10 @@ class Backend(ABC):
         `data` is a private copy of the inputs. The same one may come again.
         """
 
+    def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float]:
+        """One sample of a row of calls: their outputs, and the microseconds for each."""
+        raise CannotJudgeError("timing a row of calls needs a GPU")
+
     def emulator(self) -> "Emulator | None":
         """What lets a wrong element be traced. A GPU has no such thing."""
         return None

@@ -3,6 +3,7 @@
 import functools
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -29,6 +30,7 @@ STALE_ADVICE = (
     "counters and accumulators as the next call needs them. The ranked run makes new inputs "
     "before every call, often where earlier ones were."
 )
+TUNING_ADVICE = "Mend or remove that configuration: on the server it may be the fastest."
 
 
 class Judge:
@@ -38,6 +40,8 @@ class Judge:
         self._workspace, self._options = start.workspace, start.options
         self._backend, self._announce = backend, announce
         self._explainer = Explainer(start.workspace, start.options, backend)
+        running = Step("running custom_kernel", is_submission=True)
+        backend.extend_time_limit = functools.partial(announce, running)
         self._path = Path()
         self._problem: Problem
         self._cache: FixtureCache | None = None
@@ -108,6 +112,9 @@ class Judge:
             calls += self._repeat(fixture, reply, timed=request.timed)
 
         last = calls[-1]
+        case.autotuned = last.autotuned
+        if case.passed and not _errors(reply.findings):
+            self._check_alternatives(last, reply, rounds=1 + repeats)
         later = dict.fromkeys(name for call in calls for name in call.kernels)
         case.kernels = first.kernels + [name for name in later if name not in first.kernels]
         once = [f"{name} (first call only)" for name in first.outside if name not in last.outside]
@@ -145,6 +152,30 @@ class Judge:
                 case.message = f"right on the first call, but not with {given}: {message}"
                 reply.findings.append(self._stale_result(given))
         return calls
+
+    def _check_alternatives(self, last: Call, reply: Reply, *, rounds: int) -> None:
+        """Call again under each configuration that the server's autotuner may pick instead.
+
+        The inputs' values take turns, or a kept output would hide what a call fails to write.
+        """
+        case, draw = reply.case, self._draw
+        for choice in last.alternatives:
+            fixture = self._fetch(draw := draw._replace(round=(draw.round + 1) % rounds))
+            self._inputs.renew(fixture)
+            known = len(reply.findings)
+            case.passed, message = self._verdict(fixture, self._call(reply, timed=False))
+            reply.findings[known:] = [
+                replace(each, message=f"{each.message}, with {choice}")
+                for each in reply.findings[known:]
+            ]
+            if not case.passed:
+                case.message = f"with {choice}, which autotune may pick: {message}"
+            if not case.passed and not _errors(reply.findings):
+                place = str(self._path), definition_line()
+                message = f"the output is wrong with {choice}"
+                reply.findings.append(Finding("autotune", "error", message, *place, TUNING_ADVICE))
+            if _errors(reply.findings):
+                break
 
     def _call_with_same_tensors(self, reply: Reply) -> list[Call]:
         """The evaluator does not check these calls, so a file may overwrite its inputs."""
