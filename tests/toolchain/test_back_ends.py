@@ -69,6 +69,12 @@ def test_its_errors_come_in_clangs_form_at_the_sources_line(body, flags, message
         text(body, *flags)
 
 
+def test_a_builtin_that_is_newer_than_the_servers_compiler_is_named():
+    call = "__builtin_amdgcn_load_to_lds(p, (__attribute__((address_space(3))) void*)a, 4, 0, 0);"
+    with pytest.raises(ToolError, match=r"back end lacks llvm\.amdgcn\.load\.to\.lds"):
+        text(f"__shared__ float a[64]; {call} *p = a[1];")
+
+
 def test_a_fatal_error_in_it_ends_only_its_own_process():
     with pytest.raises(ToolError, match=r"LLVM ERROR(?s:.*)ended with status -\d+"):
         text(SUM, "-mllvm", "-start-after=no-such-pass")

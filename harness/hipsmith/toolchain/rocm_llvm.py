@@ -68,9 +68,20 @@ def compile_ir(llvm: Llvm, architecture: str, level: str, passes: str, *options:
     # The verifier comes first, as this IR is from a newer LLVM.
     if error := llvm.RunPasses(module, f"verify,default<O{level}>".encode(), machine, settings):
         sys.exit(f"LLVM ERROR: {ctypes.string_at(llvm.GetErrorMessage(error)).decode()}")
+    _require_intrinsics(llvm, module)
     llvm.succeed("TargetMachineEmitToFile", machine, module, b"device.s", _ASSEMBLY)
     llvm.library[_RESET_OPTIONS]()
     assemble(llvm, architecture)
+
+
+def _require_intrinsics(llvm: Llvm, module: Any) -> None:
+    """One that only a newer LLVM has would pass for a function, and be missed by the linker."""
+    function = llvm.GetFirstFunction(module)
+    while function:
+        name = ctypes.string_at(llvm.GetValueName(function)).decode(errors="replace")
+        if name.startswith("llvm.") and not llvm.library.LLVMGetIntrinsicID(function):
+            sys.exit(f"LLVM ERROR: ROCm's back end lacks {name}, so its clang may lack the builtin")
+        function = llvm.GetNextFunction(function)
 
 
 def assemble(llvm: Llvm, architecture: str) -> None:
