@@ -30,7 +30,7 @@ def main(result: Path) -> None:
 
 def _survey(reference: types.ModuleType, args: CaseArgs) -> CaseSurvey:
     survey = CaseSurvey(args)
-    with DryRun() as run:
+    with torch.device("meta"), DryRun() as run:  # also what it would first make on the CPU
         try:
             data = reference.generate_input(**args)
         except Exception as error:
@@ -42,8 +42,7 @@ def _survey(reference: types.ModuleType, args: CaseArgs) -> CaseSurvey:
         survey.written = {path for path, each in tensors.items() if run.is_unwritten(each)}
         versions = {path: each._version for path, each in tensors.items()}
         input_bytes = run.bytes
-        # A reference may need values or a GPU's library, and may first build a model on the CPU.
-        with contextlib.suppress(Exception), torch.device("meta"):
+        with contextlib.suppress(Exception):  # a reference may need values, or a GPU's library
             survey.outputs = _describe(reference.ref_kernel(data))
         survey.written |= {path for path in tensors if tensors[path]._version != versions[path]}
     # Meanwhile the submission holds a copy of the inputs, and the checker another.

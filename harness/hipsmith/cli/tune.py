@@ -21,7 +21,7 @@ from hipsmith.cli.options import (
     workspace_option,
 )
 from hipsmith.cli.output import console, plain, print_json, progress, say, short_path
-from hipsmith.cli.report import format_time
+from hipsmith.cli.report import format_time, print_findings
 from hipsmith.errors import UsageError
 from hipsmith.results import Record, shape_of, to_json
 from hipsmith.results.record import SCHEMA
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from hipsmith.tune.marks import MarkedFile
     from hipsmith.tune.search import Search
     from hipsmith.tune.tuner import Tuner
-    from hipsmith.workspace import Workspace
+    from hipsmith.workspace import CaseArgs, Workspace
 
 
 @click.command("tune")
@@ -112,7 +112,9 @@ def command(
     workspace = Workspace.find(workspace_path)
     subject, templates = _load(workspace, name, extra)
     is_file = isinstance(subject, MarkedFile)
-    cases = [workspace.parse_case(spec) for spec in case_specs] or workspace.benchmarks
+    cases = [workspace.parse_case(spec) for spec in case_specs] or _default_cases(
+        workspace, options
+    )
     cases = list({shape_of(case): case for case in cases}.values())
     if not cases:
         raise UsageError("there is no benchmark case to tune; name one with --case")
@@ -142,6 +144,7 @@ def command(
     if as_json:
         summary = {"timing": tuner.timing, "judged": tuner.judged, "seconds": round(seconds, 1)}
         details = {
+            "partial": tuner.partial,
             "recipes": [] if is_file else list(map(str, written)),
             "files": [str(path.with_suffix(".py")) for path in written],
             "cases": [_describe(tuner, search) for search in tuner.searches],
@@ -151,6 +154,16 @@ def command(
     else:
         _print_report(tuner, seconds, written, checks)
     sys.exit(1 if 1 in codes else max(codes))
+
+
+def _default_cases(workspace: Workspace, options: Options) -> list[CaseArgs]:
+    from hipsmith.run import capacity, target
+
+    is_emulated = options.backend == "emu" or not target.may_have_gpu()
+    large = capacity.too_large(workspace, workspace.benchmarks) if is_emulated else []
+    if large:
+        print_findings([capacity.left_out(workspace, large)], stderr=True)
+    return [case for case in workspace.benchmarks if case not in large]
 
 
 def _load(
@@ -223,6 +236,12 @@ def _print_report(tuner: Tuner, seconds: float, written: list[Path], checks: lis
     if unseen := sorted({name for search in tuner.searches for name in search.unseen()}):
         advice = "only a real run can choose its value"
         say(plain(f"the timing model sees no effect of {', '.join(unseen)}: {advice}", "yellow"))
+    if tuner.partial:
+        say(
+            plain(
+                "these times are partial: they leave out work that torch does in glue.py", "yellow"
+            )
+        )
     say(f"\ncompiled {tuner.judged} candidates in {seconds:.0f} s")
     for path, check in zip(written, checks, strict=False):
         print_merged(path, check)

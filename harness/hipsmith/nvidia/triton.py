@@ -13,7 +13,7 @@ from hipsmith.errors import CannotJudgeError
 from hipsmith.host.activity import Activity
 from hipsmith.host.triton import cache
 from hipsmith.host.triton.compiler import Compiler
-from hipsmith.host.triton.sources import SUBMISSION, FileNames
+from hipsmith.host.triton.sources import SUBMISSION, Starts, name_files
 from hipsmith.nvidia.tools import Run, run_compiler
 from hipsmith.nvidia.usage import read_usage
 from hipsmith.results.record import KernelUsage
@@ -23,8 +23,8 @@ Report = Callable[[list[KernelUsage]], None]
 
 
 def connect(activity: Activity, target: Target, report: Report) -> None:
-    names = FileNames(lambda file: SUBMISSION if file == str(activity.submission) else file)
-    _Compiler(activity, names, target, report)
+    starts = name_files(lambda file: SUBMISSION if file == str(activity.submission) else file)
+    _Compiler(activity, starts, target, report)
     driver = _Driver(target)
     triton.runtime.driver.set_active(driver)
     triton.runtime.driver._default = driver
@@ -33,10 +33,8 @@ def connect(activity: Activity, target: Target, report: Report) -> None:
 
 
 class _Compiler(Compiler):
-    def __init__(
-        self, activity: Activity, names: FileNames, target: Target, report: Report
-    ) -> None:
-        super().__init__(lambda: activity, names, None)
+    def __init__(self, activity: Activity, starts: Starts, target: Target, report: Report) -> None:
+        super().__init__(lambda: activity, starts, target)
         self._target, self._report = target, report
 
     def compile(self, *arguments: Any, **named: Any) -> Any:

@@ -91,7 +91,7 @@ class CompileJudge:
 
     def _call(self, args: CaseArgs) -> None:
         try:
-            with DryRun():
+            with torch.device("meta"), DryRun():
                 reference = self._reference or importlib.import_module("reference")
                 data = reference.generate_input(**args)
         except Exception as error:
@@ -123,7 +123,7 @@ class CompileJudge:
             reply.case.message = meaning.message.partition("\n")[0]
         elif meaning and (is_import or error is self._activity.failure):
             reply.case.passed, reply.cannot_judge = None, str(meaning)
-        elif isinstance(error, ImportError):
+        elif isinstance(error, ImportError) and line:
             reply.cannot_judge = f"{file}:{line}: {error}, which the server may have"
         elif is_import:
             reply.cannot_judge = f"{file}:{line}: importing the file {_needs_gpu(error)}"
