@@ -70,6 +70,7 @@ class Target:
     l2_bytes: int  # of one die
     caches: Caches | None = None
     memory_bytes: int
+    clock_mhz: int = 0  # the peak, which the runtime of an emulated GPU reports
     fp8: Literal["ocp", "fnuz"] | None
 
     software: Software | None = None
@@ -111,13 +112,19 @@ MI355X = Target(
         page_bytes=2 * MIB,
     ),
     memory_bytes=288 * GIB,
+    clock_mhz=2400,
     fp8="ocp",
     software=Software(rocm="7.1.0", torch="2.10.0", triton="3.6.0", python="3.12"),
     emulated=True,
     timed=True,
 )
 MI350X = replace(
-    MI355X, name="MI350X", boards="MI350", device_name="AMD Instinct MI350X", timed=False
+    MI355X,
+    name="MI350X",
+    boards="MI350",
+    device_name="AMD Instinct MI350X",
+    clock_mhz=2200,
+    timed=False,
 )
 MI300X = replace(
     MI355X,
@@ -130,6 +137,7 @@ MI300X = replace(
     lds_bytes=64 * KIB,
     lds_granule=512,
     memory_bytes=192 * GIB,
+    clock_mhz=2100,
     fp8="fnuz",
     emulated=False,
     timed=False,

@@ -45,6 +45,10 @@ MATH = {
     "cosf(x)": np.cos,
     "tanf(x)": np.tan,
     "atanf(x)": np.arctan,
+    "asinf(x / 8)": lambda x: np.arcsin(x / 8),
+    "acosf(x / 8)": lambda x: np.arccos(x / 8),
+    "atanhf(x / 8)": lambda x: np.arctanh(x / 8),
+    "hypotf(x, 2)": lambda x: np.hypot(x, 2),
     "sinhf(x)": np.sinh,
     "coshf(x)": np.cosh,
     "tanhf(x)": np.tanh,
@@ -139,7 +143,7 @@ def test_atomics_on_every_kind_of_number():
     source = """#include <hip/hip_bf16.h>
     extern "C" __global__ void k(float* real, unsigned* whole, __hip_bfloat16* small) {
       atomicAdd(real, 1), atomicMax(real + 1, threadIdx.x), atomicInc(whole, 9);
-      atomicCAS(whole + 1, 0, 7), atomicAdd(small + (threadIdx.x < 10), 1.0f);
+      atomicCAS(whole + 1, 0, 7), unsafeAtomicAdd(small + (threadIdx.x < 10), 1.0f);
     }"""
     real, whole, small = np.zeros(2, np.float32), np.zeros(2, np.uint32), torch.zeros(2).bfloat16()
     Device(source).run("k", real, whole, small.view(torch.int16).numpy(), grid=1, block=64)

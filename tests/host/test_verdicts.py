@@ -26,6 +26,12 @@ def inserting(line, before):
         ("a.data_ptr<float4>();", IN_HOST, "no dtype for this type"),
         ("torch::emty({1});", IN_HOST, "no member named 'emty'"),
         ("hipLaunchKernelGGL(add, 1, 1, 0, 0, a);", IN_HOST, "too few arguments"),
+        ("constexpr int size = warpSize;", IN_KERNEL, "warpSize is no constant"),
+        ("atomicAdd((long*)c, 1);", IN_KERNEL, "no matching function for call to 'atomicAdd'"),
+        ("__shfl_xor(float4{}, 1);", IN_KERNEL, "no matching function for call to '__shfl_xor'"),
+        ("__half h; h.__x = 0;", IN_KERNEL, "protected"),
+        ("__nanosleep(1);", IN_KERNEL, "undeclared identifier '__nanosleep'"),
+        ("hipDeviceSynchronise();", IN_HOST, "undeclared identifier 'hipDeviceSynchronise'"),
         ('#include "mine.h"', IN_HOST, "'mine.h' file not found"),
     ],
 )
@@ -39,14 +45,14 @@ def test_a_compile_error_fails_at_its_line_despite_a_fallback(judge, line, befor
     ("line", "before", "name"),
     [
         ("#include <hipblaslt/hipblaslt.h>", "__global__", "hipblaslt/hipblaslt.h"),
-        ("hipModule_t code;", IN_HOST, "hipModule_t"),
-        ("hipGraphLaunch(nullptr, 0);", IN_HOST, "hipGraphLaunch"),
+        ("hipMemPool_t pool;", IN_HOST, "hipMemPool_t"),
+        ("hipDeviceProp_t().memoryBusWidth;", IN_HOST, "memoryBusWidth"),
         ("a.packed_accessor32<float, 2>();", IN_HOST, "packed_accessor32"),
         ("torch::linspace(0, 1, 5);", IN_HOST, "torch::linspace"),
         ("a.to(torch::kComplexFloat);", IN_HOST, "kComplexFloat"),
         ("c[0] = lgammaf(a[0]);", IN_KERNEL, "lgammaf"),
-        ("c[0] = asinf(sqrtf(a[0]));", IN_KERNEL, "asinf"),
-        ("c[0] = __match_any(i);", IN_KERNEL, "__match_any"),
+        ("c[0] = erfinvf(sqrtf(a[0]));", IN_KERNEL, "erfinvf"),
+        ("c[0] = __ll2float_rz(i);", IN_KERNEL, "__ll2float_rz"),
     ],
 )
 def test_a_name_that_we_lack_cannot_be_judged_despite_a_fallback(judge, line, before, name):
@@ -60,9 +66,9 @@ def test_a_name_that_we_lack_cannot_be_judged_despite_a_fallback(judge, line, be
     ("statement", "name"),
     [
         ("import tilelang", "TileLang"),
-        ("torch.cuda.CUDAGraph()", "graph"),
-        ("ctypes.CDLL('libhiprtc.so')", "libhiprtc"),
-        ("subprocess.run(['hipcc', '--version'])", "hipcc"),
+        ("ctypes.CDLL('libamdhip64.so').hipMemPoolCreate", "hipMemPoolCreate"),
+        ("ctypes.CDLL('libhipblaslt.so')", "libhipblaslt"),
+        ("subprocess.run(['rocminfo'])", "rocminfo"),
         ("torch.utils.cpp_extension.CUDAExtension", "CUDAExtension"),
     ],
 )

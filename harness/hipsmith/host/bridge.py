@@ -10,9 +10,7 @@ from typing import Any
 
 import torch
 
-from hipsmith.host.activity import Abort
 from hipsmith.host.device import Device
-from hipsmith.host.status import HipError
 from hipsmith.host.storages import Storages
 
 _MEMORY_FORMATS = (torch.contiguous_format, torch.preserve_format)
@@ -32,14 +30,8 @@ class Bridge:
     def __init__(self, device: Device, storages: Storages) -> None:
         self._device, self._storages = device, storages
 
-    def hip(self, method: str, *arguments: Any) -> Any:
-        self._storages.forget_freed()
-        try:
-            return getattr(self._device, method)(*arguments)
-        except (HipError, Abort):
-            raise
-        except BaseException as error:  # C++ turns it into a status, which the file may ignore
-            self._device.activity.abort(error)
+    def current_queue(self) -> int:
+        return self._device.queues.current
 
     def method(self, tensor: torch.Tensor, name: str, arguments: list[Any]) -> Any:
         if name == "slice":

@@ -1,4 +1,4 @@
-"""One extension's sources to device code and a host library, side by side."""
+"""Sources to device code and host code, side by side."""
 
 import functools
 import re
@@ -12,6 +12,7 @@ from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host import flags as compiler_flags
 from hipsmith.host.diagnosis import diagnose, diagnose_link
 from hipsmith.host.headers import INCLUDE_DIR, header_flags, headers_key
+from hipsmith.host.hipify import hipify, overlay_flags
 from hipsmith.host.places import Origin, SourceMap
 from hipsmith.host.redirects import for_compiler
 from hipsmith.target import Target
@@ -20,19 +21,10 @@ from hipsmith.toolchain.cache import content_key
 from hipsmith.toolchain.host import UndefinedSymbolError, compile_host, link_extension
 from hipsmith.toolchain.library import Progress, compile_objects, included_contents
 
-_RUNTIME = Path(__file__).with_name("runtime")
+RUNTIME = Path(__file__).with_name("runtime")
 _FP8_INSTRUCTION = re.compile(r"^\s*(v_\w*(?:fp8|bf8)\w*)", re.MULTILINE)
 
-# Torch translates CUDA's names for ROCm. Most differ only in their prefix.
-_CUDA_NAMES = {
-    r"\bcudaDeviceProp\b": "hipDeviceProp_t",
-    r"\bcudaDevAttrMultiProcessorCount\b": "hipDeviceAttributeMultiprocessorCount",
-    r"\bcudaDevAttr": "hipDeviceAttribute",
-    r"\bcudaMallocHost\b|\bcudaHostAlloc\b": "hipHostMalloc",
-    r"\bcudaFreeHost\b": "hipHostFree",
-    r"\bcuda(?=[A-Z])": "hip",
-    r"\b(?:__)?nv_(?=bfloat16|fp8)": "__hip_",
-}
+RTC_FLAG = "-D__HIPCC_RTC__"  # such a source gets no header that it does not include
 
 Result = TypeVar("Result")
 
@@ -46,27 +38,31 @@ class Unit:
     is_hip: bool
     flags: Sequence[str]
     implicit: Sequence[str] = ()  # headers that torch puts first
+    is_hipified: bool = False  # torch translates it, and the headers of its own that it includes
 
 
 @dataclass(frozen=True)
 class Build:
-    library: Path
+    objects: list[Path]  # the host's code
     device_code: list[tuple[DeviceCode, SourceMap]]
     foreign_target: str | None  # the GPU that the file asked for, if that was not the target
 
 
-def runtime_objects(progress: Progress | None = None) -> list[Path]:
+def runtime_objects(progress: Progress | None = None, sources: Sequence[Path] = ()) -> list[Path]:
+    """By default, those that every extension is linked with."""
     flags = ["-std=c++17", "-O1", "-fPIC", "-fno-stack-protector"]
-    return compile_objects(sorted(_RUNTIME.glob("*.cpp")), [INCLUDE_DIR], flags, progress)
+    usual = [each for each in sorted(RUNTIME.rglob("*.cpp")) if each.name != "server.cpp"]
+    return compile_objects(sources or usual, [INCLUDE_DIR], flags, progress)
 
 
-def build(units: Sequence[Unit], origin: Origin, clang: Clang, target: Target) -> Build:
+def build(
+    units: Sequence[Unit], origin: Origin, clang: Clang, target: Target, *, for_host: bool = True
+) -> Build:
     hip_flags = [flag for unit in units if unit.is_hip for flag in unit.flags]
     foreign = compiler_flags.foreign_target(hip_flags, target)
     objects: list[Future[Path]] = []
     kernels: list[tuple[Future[DeviceCode], SourceMap]] = []
-    with ThreadPoolExecutor(2 * len(units) + 1) as pool:
-        runtime = pool.submit(runtime_objects)
+    with ThreadPoolExecutor(2 * len(units) or 1) as pool:
         for unit in units:
             sources = SourceMap(unit.name, unit.text, origin)
             text, flags, key = _prepare(unit)
@@ -81,34 +77,39 @@ def build(units: Sequence[Unit], origin: Origin, clang: Clang, target: Target) -
                 pretence = [f"-U__{target.architecture}__", f"-D__{foreign}__"] if foreign else []
                 job = functools.partial(compile_device, text, [*flags, *pretence], **common)
                 kernels.append((pool.submit(_diagnosed, job, sources), sources))
-            host = functools.partial(compile_host, text, flags=flags, is_hip=unit.is_hip, **common)
-            objects.append(pool.submit(_diagnosed, host, sources))
+            if for_host:
+                host = functools.partial(
+                    compile_host, text, flags=flags, is_hip=unit.is_hip, **common
+                )
+                objects.append(pool.submit(_diagnosed, host, sources))
     _raise_worst([*(job for job, _ in kernels), *objects])
     device_code = [(job.result(), sources) for job, sources in kernels]
     if foreign:
         _require_same_meaning([code for code, _ in device_code], foreign)
-    inputs = [*(job.result() for job in objects), *runtime.result()]
-    library = _diagnosed(lambda: link_extension(inputs), SourceMap("", "", origin))
-    return Build(library, device_code, foreign)
+    return Build([job.result() for job in objects], device_code, foreign)
+
+
+def link(built: Build, origin: Origin) -> Path:
+    inputs = [*built.objects, *runtime_objects()]
+    return _diagnosed(lambda: link_extension(inputs), SourceMap("", "", origin))
 
 
 def _prepare(unit: Unit) -> tuple[str, list[str], str]:
     """The text, the flags, and a key for the headers that they reach."""
     text = for_compiler(unit.text)
-    for cuda, hip in _CUDA_NAMES.items():
-        text = re.sub(cuda, hip, text)
+    text = hipify(text, unit.name) if unit.is_hipified else text
     own = compiler_flags.usable([for_compiler(flag) for flag in unit.flags])
     folders = [Path(folder).absolute() for folder in compiler_flags.include_folders(own)]
     included = included_contents(text.encode(errors="replace"), [*folders, Path("/")])
-    visible = "\n".join([text, *(each.decode("latin-1") for each in included)])
+    visible = "\n".join([text, *(each.decode("latin-1") for each in included.values())])
     flags = [
-        *compiler_flags.COMMON,
-        *(compiler_flags.FOR_HIP if unit.is_hip else ()),
+        "-std=c++17",
         *(f"-I{folder}" for folder in folders),
-        *header_flags(visible, unit.implicit),
+        *(overlay_flags(included) if unit.is_hipified else ()),
+        *header_flags("" if RTC_FLAG in own else visible, unit.implicit),
         *own,
     ]
-    return text, flags, content_key(headers_key(), *included)
+    return text, flags, content_key(headers_key(), *included.values())
 
 
 def _diagnosed(job: Callable[[], Result], sources: SourceMap) -> Result:

@@ -1,9 +1,11 @@
-"""The GPU as the HIP runtime sees it. runtime/hip.cpp calls these methods through the bridge."""
+"""The GPU as the HIP runtime sees it. Its memory, its modules, and their launches."""
 
 import ctypes
+import mmap
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 
@@ -11,7 +13,6 @@ from hipsmith.emulator import (
     Allocation,
     Execution,
     Fault,
-    Kernel,
     Launch,
     Memory,
     Observer,
@@ -19,7 +20,6 @@ from hipsmith.emulator import (
 )
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.activity import Activity
-from hipsmith.host.build import Build
 from hipsmith.host.module import DeviceModule, kernel_name
 from hipsmith.host.pages import spaced_bytes
 from hipsmith.host.places import Place, Places
@@ -61,8 +61,6 @@ class Device:
         self.modules: list[DeviceModule] = []
         self.cpu_tensors: list[range] = []  # whose addresses the call has asked for
         self._schedule = schedule
-        self._loading: list[DeviceModule] = []
-        self._symbols: dict[int, tuple[str, list[DeviceModule]]] = {}  # by the host's address
 
     def load_module(
         self, code: DeviceCode, sources: Places | None = None, foreign_target: str | None = None
@@ -96,34 +94,6 @@ class Device:
             self.activity.add(_not_captured(kernel_name(name), site))
         self.queues.submit(queue, lambda: self._run(module, launch, site, cooperative))
 
-    def load(self, build: Build) -> None:
-        """Take the device code of the library that is about to be opened and register itself."""
-        self._loading = [
-            self.load_module(code, sources, build.foreign_target)
-            for code, sources in build.device_code
-        ]
-
-    def register(self, address: int, name: str) -> None:
-        self._symbols[address] = name, self._loading
-
-    def launch(
-        self,
-        stub: int,
-        grid: Sequence[int],
-        block: Sequence[int],
-        arguments: int,
-        dynamic_lds: int,
-        file: str | None,
-        line: int,
-    ) -> None:
-        module, kernel = self._kernel_at(stub)
-        pointers = ctypes.cast(arguments, ctypes.POINTER(ctypes.c_void_p))
-        values = [
-            ctypes.string_at(pointers[at], each.size) for at, each in enumerate(kernel.arguments)
-        ]
-        site = module.sources.place(file, line) if file and module.sources else None
-        self.launch_kernel(module, kernel.name, grid, block, values, dynamic_lds, site=site)
-
     def report(self, fault: Fault, otherwise: Place) -> None:
         """Add a fault that an observer found after the last launch."""
         for module in self.modules:
@@ -135,24 +105,20 @@ class Device:
             Finding(fault.kind, fault.severity, fault.message, *otherwise, fault.advice)
         )
 
-    def occupancy(self, stub: int, threads: int, dynamic_lds: int) -> int:
-        _, kernel = self._kernel_at(stub)
-        return Launch(
-            kernel, (1, 1, 1), (max(threads, 1), 1, 1), (), dynamic_lds
-        ).workgroups_per_unit
-
-    def synchronize(self) -> None:
+    def synchronize(self, queue: int | None = None) -> None:
+        self.queues.refuse_in_capture(queue)
         self.activity.synchronized = True
 
-    def allocate(self, size: int) -> int:
+    def allocate(self, size: int, shared: bool = False) -> int:
+        """Memory that is `shared` with the host is written unseen, so it counts as initialised."""
         if size == 0:
             return 0
         if size > _LARGEST_ALLOCATION:
             raise CannotJudgeError(f"hipMalloc of {size:,} bytes is past the emulator's 16 GiB")
         self.activity.allocations += 1
-        pages = spaced_bytes(size)
+        pages = np.frombuffer(mmap.mmap(-1, size), np.uint8) if shared else spaced_bytes(size)
         allocation = self.memory.add(
-            pages.ctypes.data, size, "memory from hipMalloc", defined=False
+            pages.ctypes.data, size, "memory from hipMalloc", defined=bool(shared)
         )
         allocation.owner = pages
         return allocation.address
@@ -195,21 +161,20 @@ class Device:
             self.written(target, "hipMemset")
             _define(target, to, size)
 
-    def symbol_address(self, shadow: int) -> int:
-        name, modules = self._symbols.get(shadow, ("", []))
-        for module in modules:
-            try:
-                return module.program.symbol(name)[0]
-            except KeyError:
-                continue
-        raise HipError(Status.INVALID_VALUE)
-
     def written(self, allocation: Allocation, writer: str) -> None:
         """Note a write that no kernel made."""
         if allocation.read_only:
             message = f"{writer} writes to an input, {allocation.name}"
             advice = "allocate a tensor instead: a benchmark passes the same inputs to every call"
             self.activity.add(Finding("input-modified", "warning", message, *self._here(), advice))
+
+    def refuse(self, kind: str, message: str, status: Status = Status.INVALID_VALUE) -> NoReturn:
+        """A call that HIP would turn down, and without which nothing later means anything."""
+        self.activity.add(
+            Finding(kind, "error", message, *self._here(), "check the call's arguments")
+        )
+        self.activity.stopped = True
+        raise HipError(status, message)
 
     def _run(self, module: DeviceModule, launch: Launch, site: Place, cooperative: bool) -> None:
         activity, schedule = self.activity, self._schedule
@@ -219,6 +184,7 @@ class Device:
             activity.add(_too_large(launch, room, site))
             activity.stopped = True
             return
+        module.announce_launch(cooperative=cooperative)
         activity.kernels.append(kernel_name(launch.kernel.name))
 
         def execute(observers: Sequence[Observer]) -> Execution:
@@ -239,14 +205,6 @@ class Device:
     def _resident_workgroups(self, launch: Launch) -> int:
         return self.target.compute_units * launch.workgroups_per_unit if launch.waves else 0
 
-    def _kernel_at(self, stub: int) -> tuple[DeviceModule, Kernel]:
-        name, modules = self._symbols.get(stub, (hex(stub), []))
-        for module in modules:
-            if name in module.program.kernels:
-                return module, module.program.kernels[name]
-        self._refuse("launch", f"the device code has no kernel {kernel_name(name)}")
-        raise HipError(Status.INVALID_VALUE)
-
     def _with_cause(self, fault: Fault, arguments: Arguments) -> Fault:
         """A forgotten `device=` would look like an overrun of whichever tensor lies nearest."""
         if fault.kind != "out-of-bounds" or isinstance(arguments, bytes):
@@ -264,19 +222,11 @@ class Device:
         """The allocation at an address that may also be the host's, unless `required`."""
         allocation = self.memory.find(address)
         if allocation is None and (required or address == 0):
-            self._refuse("out-of-bounds", f"{access} at {address:#x}, which is no device memory")
-            raise HipError(Status.INVALID_VALUE)
+            self.refuse("out-of-bounds", f"{access} at {address:#x}, which is no device memory")
         if allocation is not None and (excess := address + size - allocation.end) > 0:
             where = f"{excess:,} bytes past the end of {allocation.name}"
-            self._refuse("out-of-bounds", f"{access} {where} ({allocation.size:,} bytes)")
-            raise HipError(Status.INVALID_VALUE)
+            self.refuse("out-of-bounds", f"{access} {where} ({allocation.size:,} bytes)")
         return allocation
-
-    def _refuse(self, kind: str, message: str) -> None:
-        self.activity.add(
-            Finding(kind, "error", message, *self._here(), "check the call's arguments")
-        )
-        self.activity.stopped = True
 
     def _here(self) -> Place:
         return Place(str(self.activity.submission), self.activity.line())

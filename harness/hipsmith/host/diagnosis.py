@@ -1,14 +1,13 @@
 """Whose fault a failed build is: the submission's, or that of a gap in our stand-ins."""
 
 import ctypes
-import importlib.util
 import re
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
 from hipsmith.host.places import SourceMap, is_library
+from hipsmith.host.real_names import may_be_in_hip, may_be_in_torch
 
 _MESSAGE = re.compile(
     r"^(?:(?P<file>[^\n]+?):(?P<line>\d+):\d+: |[\w.+ -]+: )?"
@@ -22,7 +21,7 @@ _TOOL_TROUBLE = re.compile(
     r"|undefined \w* ?symbol: __o(?:cml|ckl)_|PLEASE submit a bug report).*"
 )
 _LIBRARY_HEADER = re.compile(
-    r"(?:hip|roc|cu|nv|hsa|rccl|nccl|miopen|ck|thrust|amd|aiter|opus|kittens|mma|cooperative"
+    r"(?:hip|roc|hsa|rccl|nccl|miopen|ck|thrust|amd|aiter|opus|kittens"
     r"|ATen|c10|torch|pybind11|Python|numpy|omp|bits/).*"
 )
 _UNKNOWN_NAME = re.compile(
@@ -31,11 +30,11 @@ _UNKNOWN_NAME = re.compile(
     r"(?: in (?:namespace )?'(?P<scope>[^']+)')?"
 )
 _HIP_NAME = re.compile(
-    r"(?:hip|cuda|roc)(?:[A-Z_]|rtc|blas|cub|prim|wmma|rand|sparse|fft|solver)\w*|HIP(?:RTC|BLAS)?_\w+"
+    r"(?:hip|roc)(?:[A-Z_]|rtc|blas|cub|prim|wmma|rand|sparse|fft|solver)\w*|HIP(?:RTC|BLAS)?_\w+"
     r"|__(?!builtin_)\w+|(?:un)?(?:safeA|a)tomic[A-Z]\w*|cooperative_groups|thrust|ck(?:_tile)?|caffe2"
 )
 _HIP_FUNCTION = re.compile(
-    r"make_\w+[1-4]|clock|malloc|free|u?l?l(?:min|max)|h2?(?:sin|cos|tanh|trunc|log10|exp10)"
+    r"make_hip\w+|malloc|free|(?:tex|surf)\w+"
     r"|(?:rcbrt|rhypot|r?norm(?:[34]d|cdf|cdfinv)?|erfc?inv|erfcx|(?:sin|cos|sincos)pi|powi)f?"
 )
 # What torch's headers include differs between ROCm versions, so a missing include is no sure fault.
@@ -44,19 +43,37 @@ _HOMES = {
     "hip_bf16.h": "bfloat16",
     "hip_fp8.h": "^__hip_fp8",
     "hip_fp16.h": "half",
+    "hip_cooperative_groups.h": "^cooperative_groups",
 }
+# What these of our headers refuse, HIP's refuse too. tests/host/test_real_headers.py sees to that.
+_EXACT_HEADERS = {
+    *("atomics.h", "attributes.h", "bits.h", "conversions.h", "min_max.h", "workgroup.h"),
+    *("wave.h", "wave_sync.h", "float16.h", "hip_fp16.h", "hip_bf16.h", "hip_bfloat16.h"),
+    *("hip_runtime.h", "hip_runtime_api.h", "hip_vector_types.h", "hip_cooperative_groups.h"),
+}
+_EXACT_TYPES = re.compile(r"__half|(?:__)?hip_bfloat16|HIP_vector_type|__hip_builtin")
+_INEXACT_TYPES = re.compile(r"\b(?:at|c10|torch|py|pybind11|hipsmith)::|fp8")
+_OPERATOR_ERROR = re.compile(r"invalid operands|use of overloaded operator|no viable overloaded")
 _TORCH_SCOPE = re.compile(r"(?:const )?(?:torch|at|c10|py|pybind11)\b")
 _TORCH_MACRO = re.compile(r"(?:TORCH|AT|C10|PYBIND11)_\w+|Py[A-Z_]\w+")
-_TORCH_HEADERS = (
-    *("c10/**/*.h", "ATen/*.h", "ATen/core/*.h", "ATen/cuda/*.h", "pybind11/*.h", "torch/*.h"),
-    *("torch/headeronly/**/*.h", "torch/csrc/api/include/torch/**/*.h"),
-)
 _CONTEXT_NOTE = re.compile(r"expanded from|in instantiation|while substituting|called by")
 _ADVICE = "If ROCm has it, this file can be judged only on a GPU"
-_HOST_PASS_HINT = (
-    "\ngfx950 also allows 12 and 16, but clang checks the call again when it compiles for the "
-    "host: put it under `#if defined(__gfx950__)`"
-)
+# Advice for an error whose message, excerpt and notes match.
+_HINTS = {
+    r"\nsize must be 1, 2, or 4": "gfx950 also allows 12 and 16, but clang checks the call again "
+    "when it compiles for the host: put it under `#if defined(__gfx950__)`",
+    r"^(?:invalid (?:operands|argument)|no viable overloaded '\S=)[^\n]*'__half": "torch's flags "
+    "take the operators from __half: use __hmul and its kin, or pass -U__HIP_NO_HALF_OPERATORS__",
+    r"^(?:assigning|cannot|no (?:viable|matching) conv)[^\n]*'__half'": "torch's flags take the "
+    "casts from __half: use __half2float and __float2half, or pass -U__HIP_NO_HALF_CONVERSIONS__",
+    r"'warpSize'|WaveSize": "from HIP 7 on, warpSize is no constant and only a kernel can read it",
+    r"^(?:expected|extraneous)[^\n]*\n.*hipLaunchKernelGGL\(\(.*dim3\(": "torch's hipify rewrites "
+    "each <<<>>> as text, and garbles braces, subscripts, `>>` and commas in templates: put such "
+    "parts in variables first",
+    r"(?<![\w>])::(?:min|max)\(": "torch's hipify makes ::min of std::min, and ::max of std::max",
+    r"^[^\n]*'(?:cuda[A-Z_]|_*nv_|device_launch_p)": "ROCm lacks this name of CUDA's, and torch's "
+    "hipify does not translate it",
+}
 
 
 @dataclass
@@ -82,8 +99,8 @@ def diagnose(output: str, sources: SourceMap) -> HipsmithError:
     # The excerpt's line numbers are those of the generated file.
     excerpt = re.sub(r"(?m)^ +\d* \|", "   ", users.excerpt)
     reasons = [f"\n{note.text}" for note in error.notes[:3] if not _CONTEXT_NOTE.match(note.text)]
-    if "\nsize must be 1, 2, or 4" in reasons:
-        reasons.append(_HOST_PASS_HINT)
+    shown = "\n".join([error.text + excerpt, *(note.text for note in error.notes)])
+    reasons += [f"\n{hint}" for pattern, hint in _HINTS.items() if re.search(pattern, shown)]
     return SubmissionError(error.text + excerpt + "".join(reasons), file=file, line=line)
 
 
@@ -120,10 +137,15 @@ def _gap(error: Message) -> str | None:
     if header := re.match(r"'(.+)' file not found", error.text):
         is_real = _LIBRARY_HEADER.fullmatch(header[1]) or header[1].startswith("/")
         return f"hipsmith has no stand-in for the header {header[1]}" if is_real else None
+    if doubt := re.match(r"'\w+' is unavailable: (it is not known .*)", error.text):
+        return doubt[1]
     if unknown := _UNKNOWN_NAME.match(error.text):
         name, scope = unknown["name"], unknown["scope"] or ""
         is_overload = error.text.startswith("no matching")
-        is_own = any(_is_users(note) and note.text.startswith("candidate") for note in error.notes)
+        candidates = [note for note in error.notes if note.text.startswith("candidate")]
+        is_own = any(map(_is_users, candidates))
+        if is_overload and candidates and not any(map(_is_inexact, candidates)):
+            return None
         if not is_own and _might_exist(name, scope, error.excerpt):
             what = f"{scope}::{name}" if scope else f"this form of {name}" if is_overload else name
             hint = next(
@@ -134,43 +156,35 @@ def _gap(error: Message) -> str | None:
             return None
     if error.text.startswith("static assertion failed") or "did you mean" in error.text:
         return None
+    if _OPERATOR_ERROR.match(error.text) and not _INEXACT_TYPES.search(error.text):
+        return None  # its notes list every operator that there is
     involved = [error, *(note for note in error.notes if not _CONTEXT_NOTE.match(note.text))]
-    ours = Path(__file__).parent
-    if any(Path(message.file).is_relative_to(ours) for message in involved):
+    if any(map(_is_inexact, involved)):
         return f"hipsmith's stand-in headers do not allow this (clang: {error.text})"
     return None
 
 
+def _is_inexact(message: Message) -> bool:
+    """Whether it is about a header of ours that has less than the real one."""
+    file = Path(message.file)
+    return file.is_relative_to(Path(__file__).parent) and file.name not in _EXACT_HEADERS
+
+
 def _might_exist(name: str, scope: str, excerpt: str) -> bool:
     if _TORCH_SCOPE.match(scope) or _TORCH_MACRO.fullmatch(name):
-        return _is_in_torch(name, scope)
+        return may_be_in_torch(name, scope)
+    if _EXACT_TYPES.match(scope):
+        return False
+    if re.match(r"hip[A-Z_]|cooperative_groups", scope):
+        return may_be_in_hip(name)
     if scope:
-        return bool(re.match(r"std$|hipsmith::|hip[A-Z_]|__h", scope))
-    is_called = re.search(rf"\b{name}\s*\(", excerpt)
-    is_math = _HIP_FUNCTION.fullmatch(name) or _is_in_libm(name)
-    return bool(_HIP_NAME.fullmatch(name) or (is_called and is_math))
+        return bool(re.match(r"std$|hipsmith::|__h", scope))
+    if re.search(rf"\b{name}\s*\(", excerpt) and (
+        _HIP_FUNCTION.fullmatch(name) or _is_in_libm(name)
+    ):
+        return True
+    return bool(_HIP_NAME.fullmatch(name)) and may_be_in_hip(name)
 
 
 def _is_in_libm(name: str) -> bool:
     return not hasattr(ctypes.CDLL("libc.so.6"), name) and hasattr(ctypes.CDLL("libm.so.6"), name)
-
-
-def _is_in_torch(name: str, scope: str) -> bool:
-    """Ask the real headers, which are installed with torch, so that a typing error stays one."""
-    spec = importlib.util.find_spec("torch")
-    package = Path(spec.origin).parent if spec and spec.origin else Path(sys.prefix)
-    folders = (package / "include", Path(sys.prefix, "include"))  # pip's, and conda's
-    include = next((each for each in folders if (each / "ATen/core/TensorBody.h").is_file()), None)
-    if include is None:
-        return True
-    if name.startswith("Py") or "hip" in name.lower():  # Python's, or made by translating CUDA's
-        return True
-    is_method = scope.endswith("Tensor")
-    patterns = ("ATen/core/TensorB*.h",) if is_method else _TORCH_HEADERS
-    word = re.compile(rf"\b{name}\b".encode())
-    # The constants of the element types are made by a macro, from their names without the k.
-    spelled = re.compile(rf", {name[1:]}\)".encode()) if re.match("k[A-Z]", name) else word
-    texts = (file.read_bytes() for pattern in patterns for file in include.glob(pattern))
-    return any(
-        name[1:].encode() in text and (word.search(text) or spelled.search(text)) for text in texts
-    )

@@ -2,10 +2,6 @@
 
 import ctypes
 import os
-import shutil
-import tempfile
-import threading
-import time
 import types
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,29 +9,22 @@ from typing import Any
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
 from hipsmith.host import flags
-from hipsmith.host.build import Unit, build
+from hipsmith.host.build import Unit
+from hipsmith.host.builder import Builder
 from hipsmith.host.device import Device
-from hipsmith.host.literals import Literals
-from hipsmith.host.places import Origin
-from hipsmith.results.record import Finding
-from hipsmith.target import Target
-from hipsmith.toolchain import Clang
 
 Text = str | Sequence[str] | None
 Flags = Sequence[str] | None
 
+_FOR_HIPCC = (".cu", ".hip")
 _TORCH_HEADER = ("torch/extension.h",)
 
 
 class Extensions:
     """The libraries that one submission builds. The two public methods have torch's signatures."""
 
-    def __init__(self, device: Device, root: Path, clang: Clang) -> None:
-        self._device, self._root, self._clang = device, root, clang
-        self._literals = Literals(device.activity.submission.read_bytes())
-        self._opened: dict[Path, tuple[ctypes.PyDLL, Path]] = {}
-        self._folder = tempfile.TemporaryDirectory()  # for copies under the names that torch gives
-        self._opening = threading.Lock()
+    def __init__(self, device: Device, builder: Builder) -> None:
+        self._device, self._builder = device, builder
 
     def load_inline(
         self,
@@ -62,12 +51,12 @@ class Extensions:
         common = _common_flags(extra_cflags, extra_include_paths)
         implicit = () if no_implicit_headers else _TORCH_HEADER
         main = "\n".join(_listed(cpp_sources) + _bindings(functions))
-        units = [_cpp_unit("main.cpp", main, common, implicit)] if main.strip() else []
+        is_hipified = bool(cuda_sources if with_cuda is None else with_cuda)
+        units = [_cpp_unit("main.cpp", main, common, implicit, is_hipified)] if main.strip() else []
         if cuda_sources:
-            for_hip = common + flags.split(extra_cuda_cflags)
-            units.append(
-                Unit("source.hip", "\n".join(_listed(cuda_sources)), True, for_hip, implicit)
-            )
+            for_hip = [*flags.FOR_HIP, *common, *flags.split(extra_cuda_cflags)]
+            text = "\n".join(_listed(cuda_sources))
+            units.append(Unit("source.cu", text, True, for_hip, implicit, is_hipified))
         return self._load(name, units, build_directory, is_python_module)
 
     def load(
@@ -79,17 +68,21 @@ class Extensions:
         *,
         extra_include_paths: Flags = None,
         build_directory: str | None = None,
+        with_cuda: bool | None = None,
         is_python_module: bool = True,
         **_: Any,
     ) -> Any:
-        units = []
-        for path in map(Path, _listed(sources)):
+        units, paths = [], [Path(each) for each in _listed(sources)]
+        has_kernels = any(path.suffix in _FOR_HIPCC for path in paths)
+        is_hipified = has_kernels if with_cuda is None else with_cuda
+        for path in paths:
             common = _common_flags(extra_cflags, [*(extra_include_paths or ()), str(path.parent)])
             text = path.read_text(errors="replace")
-            if path.suffix in (".cu", ".hip"):
-                units.append(Unit(path.name, text, True, common + flags.split(extra_cuda_cflags)))
+            if path.suffix in _FOR_HIPCC:
+                for_hip = [*flags.FOR_HIP, *common, *flags.split(extra_cuda_cflags)]
+                units.append(Unit(path.name, text, True, for_hip, (), is_hipified))
             else:
-                units.append(_cpp_unit(path.name, text, common, ()))
+                units.append(_cpp_unit(path.name, text, common, (), is_hipified))
         return self._load(name, units, build_directory, is_python_module)
 
     def _load(self, name: str, units: list[Unit], folder: str | None, is_module: bool) -> Any:
@@ -97,7 +90,8 @@ class Extensions:
         if activity.failure:
             activity.abort(activity.failure)
         try:
-            library, path = self._open(name, units)
+            path = self._builder.library(f"{Path(name).name}.so", units)
+            library = _open(path)
             if folder:
                 link = Path(folder, path.name)
                 link.unlink(missing_ok=True)
@@ -106,24 +100,13 @@ class Extensions:
         except HipsmithError as error:
             activity.abort(error)
 
-    def _open(self, name: str, units: list[Unit]) -> tuple[ctypes.PyDLL, Path]:
-        activity = self._device.activity
-        origin = Origin(activity.submission, self._literals, self._root, activity.line())
-        started = time.monotonic()
-        built = build(units, origin, self._clang, self._device.target)
-        activity.started += time.monotonic() - started  # the time limit is not for compiling
-        with self._opening:
-            if built.library not in self._opened:
-                if built.foreign_target:
-                    activity.add(_rebuilt(built.foreign_target, self._device.target, origin))
-                self._device.load(built)
-                path = Path(tempfile.mkdtemp(dir=self._folder.name), f"{Path(name).name}.so")
-                try:
-                    shutil.copyfile(built.library, path)
-                    self._opened[built.library] = ctypes.PyDLL(str(path)), path
-                except OSError as error:
-                    raise CannotJudgeError(f"the host code cannot be loaded: {error}") from error
-            return self._opened[built.library]
+
+def _open(path: Path) -> ctypes.PyDLL:
+    """The library's constructors tell the HIP runtime of its kernels."""
+    try:
+        return ctypes.PyDLL(str(path))
+    except OSError as error:
+        raise CannotJudgeError(f"the host code cannot be loaded: {error}") from error
 
 
 def _module(name: str, library: ctypes.PyDLL, path: Path) -> types.ModuleType:
@@ -150,21 +133,13 @@ def _bindings(functions: Text | Mapping[str, str]) -> list[str]:
 
 
 def _common_flags(given: Flags, folders: Flags) -> list[str]:
-    return [*flags.split(given), *(f"-I{Path(folder).absolute()}" for folder in folders or ())]
+    includes = (f"-I{Path(folder).absolute()}" for folder in folders or ())
+    return [*flags.COMMON, *flags.split(given), *includes]
 
 
-def _cpp_unit(name: str, text: str, common: list[str], implicit: Sequence[str]) -> Unit:
+def _cpp_unit(
+    name: str, text: str, common: list[str], implicit: Sequence[str], is_hipified: bool
+) -> Unit:
     """C++, unless the file chose a compiler that reads it as HIP."""
-    is_hip = "hipcc" in os.environ.get("CXX", "") or bool({"hip", "-xhip"} & set(common))
-    return Unit(name, text, is_hip and "__global__" in text, common, implicit)
-
-
-def _rebuilt(foreign: str, target: Target, origin: Origin) -> Finding:
-    return Finding(
-        "target",
-        "warning",
-        f"this build is for {foreign}; it was rebuilt for {target.architecture}, and gets no time",
-        str(origin.path),
-        origin.line,
-        advice=f"to run on an {target.name}, it needs --offload-arch={target.architecture}",
-    )
+    reads_hip = "hipcc" in os.environ.get("CXX", "") or bool({"hip", "-xhip"} & set(common))
+    return Unit(name, text, reads_hip and "__global__" in text, common, implicit, is_hipified)

@@ -9,7 +9,7 @@ from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.target import Target
 
 # As the server's torch 2.10 passes them.
-COMMON = ("-std=c++17", "-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DTORCH_EXTENSION_NAME=module")
+COMMON = ("-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DTORCH_EXTENSION_NAME=module")
 FOR_HIP = (
     *("-DWITH_HIP", "-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1"),
     *("-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"),
@@ -23,7 +23,7 @@ _IGNORED = re.compile(
     r"|--(?:rocm|hip)-\S*path=.*|-parallel-jobs=.*|--offload-compress|-xhip|-f(?:no-)?exceptions"
     r"|-f(?:no-)?color-diagnostics|-fdiagnostics-color.*|-f(?:no-)?offload-uniform-block"
 )
-_WITH_VALUE = {
+WITH_VALUE = {
     "-mllvm",
     "-Xclang",
     "-Xarch_device",
@@ -51,7 +51,7 @@ def usable(flags: Sequence[str]) -> list[str]:
     kept: list[str] = []
     words = iter(flags)
     for flag in words:
-        if flag in _WITH_VALUE:
+        if flag in WITH_VALUE:
             value = next(words, "")
             kept += [] if flag == "-x" else [flag, value]
         elif not (_TARGET.fullmatch(flag) or _IGNORED.fullmatch(flag)):

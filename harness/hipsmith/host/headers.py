@@ -15,17 +15,18 @@ INCLUDE_DIR = Path(__file__).with_name("include")
 # Each of our headers, and the other names by which files include the same things.
 _ALIASES = {
     "hip/hip_runtime.h": """
-        cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h hip/hip_common.h
-        hip/hip_ext.h hip/hip_version.h hip/device_functions.h hip/math_functions.h
+        hip/hip_common.h hip/device_functions.h hip/math_functions.h hip/driver_types.h
+        hip/library_types.h device_functions.h driver_types.h library_types.h
         hip/amd_detail/amd_hip_runtime.h hip/amd_detail/amd_device_functions.h
         hip/amd_detail/amd_hip_atomic.h hip/amd_detail/amd_hip_unsafe_atomics.h
         hip/amd_detail/amd_hip_vector_types.h hip/amd_detail/amd_math_functions.h
         hip/amd_detail/amd_warp_functions.h hip/amd_detail/amd_warp_sync_functions.h
     """,
-    "hip/hip_bf16.h": "cuda_bf16.h hip/amd_detail/amd_hip_bf16.h",
+    "hip/hip_bf16.h": "hip/amd_detail/amd_hip_bf16.h",
     "hip/hip_bfloat16.h": "hip/amd_detail/amd_hip_bfloat16.h",
-    "hip/hip_fp16.h": "cuda_fp16.h hip/amd_detail/amd_hip_fp16.h",
-    "hip/hip_fp8.h": "cuda_fp8.h hip/amd_detail/amd_hip_fp8.h",
+    "hip/hip_cooperative_groups.h": "hip/amd_detail/amd_hip_cooperative_groups.h",
+    "hip/hip_fp16.h": "hip/amd_detail/amd_hip_fp16.h",
+    "hip/hip_fp8.h": "hip/amd_detail/amd_hip_fp8.h",
     "pybind11/pybind11.h": "pybind11/stl.h",
     "torch/extension.h": """
         torch/all.h torch/library.h torch/python.h torch/script.h torch/torch.h torch/types.h
@@ -36,7 +37,7 @@ _ALIASES = {
         c10/cuda/CUDAException.h c10/cuda/CUDAGuard.h c10/cuda/CUDAStream.h c10/hip/HIPException.h
         c10/hip/HIPGuard.h c10/hip/HIPStream.h c10/macros/Macros.h c10/util/BFloat16.h
         c10/util/Exception.h c10/util/Half.h c10/util/Optional.h c10/util/Float8_e4m3fn.h
-        c10/util/Float8_e4m3fnuz.h
+        c10/util/Float8_e4m3fnuz.h ATen/hip/impl/HIPStreamMasqueradingAsCUDA.h
     """,
 }
 

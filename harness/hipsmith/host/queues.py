@@ -27,13 +27,20 @@ class Node:
 class Graph:
     nodes: list[Node] = field(default_factory=list)
 
-    def instantiate(self) -> dict[Node, Work]:
-        """Each node's work as it is at this moment, in an order that the dependencies allow."""
-        sorter = graphlib.TopologicalSorter({node: node.dependencies for node in self.nodes})
+
+class Instance:
+    """A graph's work as it was at one moment, in an order that its dependencies allow."""
+
+    def __init__(self, graph: Graph) -> None:
+        sorter = graphlib.TopologicalSorter({node: node.dependencies for node in graph.nodes})
         try:
-            return {node: node.work for node in sorter.static_order()}
+            self.works = {node: node.work for node in sorter.static_order()}
         except graphlib.CycleError:
             raise HipError(Status.INVALID_VALUE, "the graph has a cycle") from None
+
+    def run(self) -> None:
+        for work in self.works.values():
+            work()
 
 
 @dataclass(eq=False)
@@ -85,8 +92,8 @@ class Queues:
         if event.graph and event.graph in self._captures.values() and queue not in _RESERVED:
             self._captures[queue] = event.graph
 
-    def refuse_in_capture(self, what: str, queue: int | None = None) -> None:
-        """For a call that waits for `queue`, or by default for the whole device."""
+    def refuse_in_capture(self, queue: int | None) -> None:
+        """For a call that waits for `queue`, or for the whole device."""
         if self.any_captured if queue is None else self.is_captured(queue):
-            message = f"{what} is not permitted while a graph is being captured"
+            message = "waiting for the GPU is not permitted while a graph is being captured"
             raise HipError(Status.CAPTURE_UNSUPPORTED, message)

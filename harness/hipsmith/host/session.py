@@ -3,7 +3,6 @@
 import builtins
 import contextlib
 import ctypes
-import re
 import sys
 import threading
 import types
@@ -14,11 +13,13 @@ from typing import Any, NoReturn
 import torch
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.host import STAND_INS, torch_cuda
+from hipsmith.host import STAND_INS, flags, torch_cuda, torch_queues
 from hipsmith.host.activity import Abort, Activity
 from hipsmith.host.bridge import Bridge
+from hipsmith.host.builder import Builder
 from hipsmith.host.device import Device, Schedule
 from hipsmith.host.extension import Extensions
+from hipsmith.host.hip.installation import Installation, out_of_reach
 from hipsmith.host.operators import Operators
 from hipsmith.host.real_library import RealLibrary
 from hipsmith.host.stand_ins import StandIns
@@ -27,16 +28,6 @@ from hipsmith.host.triton import Triton
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 
-# What the server has and nothing here stands in for, by the audit event that reaches for it.
-_ROCM_TOOLS = re.compile(
-    r"\b(?:hipcc|amdclang|rocminfo|rocm-smi|amd-smi|rocprof\w*)\b|/opt/rocm\S*"
-)
-_ROCM_LIBRARIES = re.compile(r"lib(?:amdhip|hip|roc|hsa|amd_comgr)\w*\.so")
-_OUT_OF_REACH = {
-    "ctypes.dlopen": _ROCM_LIBRARIES,
-    "os.system": _ROCM_TOOLS,
-    "subprocess.Popen": _ROCM_TOOLS,
-}
 _GPU_COMPILERS = {
     "flydsl": "FlyDSL",
     "tilelang": "TileLang",
@@ -70,7 +61,10 @@ class Session:
         self._import = builtins.__import__
         self.device = Device(activity, self._schedule, self._target)
         self.tensors = TrackedTensors(self.device)
-        self._extensions = Extensions(self.device, self._root, self._clang)
+        builder = Builder(self.device, self._root, self._clang)
+        self._extensions = Extensions(self.device, builder)
+        self._rocm = Installation(self.device, builder, self.tensors.storages.forget_freed)
+        torch_queues.Stream.queues = self.device.queues
         Bridge.current = Bridge(self.device, self.tensors.storages)
         for library, checkout in self._checkouts.items():
             if checkout:
@@ -116,6 +110,8 @@ class Session:
         finally:
             self._is_running, builtins.__import__ = False, self._import
             self.tensors.end_call()
+            activity = self.device.activity
+            activity.failure = activity.failure or self._rocm.hipcc.failure()
             ctypes.CDLL(None).fflush(None)
 
     def _is_submission(self) -> bool:
@@ -145,11 +141,8 @@ class Session:
             raise
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        pattern = _OUT_OF_REACH.get(event)
-        if pattern and self._is_submission():
-            command = str(arguments[1] if event == "subprocess.Popen" else arguments[0])
-            if found := pattern.search(command):
-                self._lack(found[0].rstrip("',]\""))
+        if self._is_running and (what := out_of_reach(event, arguments)) and self._is_submission():
+            self._lack(what)
 
     def _synchronize(self, device: Any = None) -> None:
         if self._is_submission():
@@ -175,5 +168,11 @@ class Session:
         module = types.ModuleType("torch.utils.cpp_extension")
         vars(module).update(
             __getattr__=attribute, ROCM_HOME="/opt/rocm", CUDA_HOME=None, IS_HIP_EXTENSION=True
+        )
+        # What torch.cuda._compile_kernel asks for.
+        vars(module).update(
+            include_paths=lambda *_, **__: [],
+            COMMON_NVCC_FLAGS=[],
+            COMMON_HIPCC_FLAGS=list(flags.FOR_HIP),
         )
         sys.modules[module.__name__] = vars(torch.utils)["cpp_extension"] = module

@@ -1,5 +1,6 @@
 """`cuda` tensors that live on the CPU, and a watch on what torch does with them."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host import placement
+from hipsmith.host.capture import Capture
 from hipsmith.host.device import Device
 from hipsmith.host.operators import Operators
 from hipsmith.host.storages import Storage, Storages, mark_written, move
@@ -61,6 +63,7 @@ class TrackedTensors(CudaOnCpu):
         self.default_is_gpu = False
         self.has_two_devices = False  # not so for a task that keeps its tensors on the CPU
         self._device = device
+        self._capture = Capture(device)
         self._stand_in: str | None = None  # the function that is running
         # A GPU's allocator leaves a freed temporary in place for the launches that were given it.
         self._revealed: set[Storage] = set()
@@ -72,6 +75,11 @@ class TrackedTensors(CudaOnCpu):
         if Operators.has(func):
             with Operators.called_from(self, self.storages.is_on_host):
                 return func(*args, **named)
+        if self._capture.is_active and not self._stand_in:
+            return self._captured(func, name, args, named)
+        return self._apply(func, name, args, named)
+
+    def _apply(self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         if args and isinstance(args[0], torch.Tensor) and not self._stand_in:
             if name in _ANSWERS and not self.storages.is_on_host(args[0]):
                 return _ANSWERS[name]
@@ -83,7 +91,7 @@ class TrackedTensors(CudaOnCpu):
         if not self._stand_in:
             self._check(name, args, named)
         try:
-            result = super().__torch_function__(func, types, args, named)
+            result = super().__torch_function__(func, (), args, named)
         except NotImplementedError as error:
             self._device.activity.lack(f"torch.{name} on a CPU ({str(error).splitlines()[0]})")
         except RuntimeError as error:
@@ -95,10 +103,33 @@ class TrackedTensors(CudaOnCpu):
             return self._note_result(name, args, named, result)
         return result
 
+    def _captured(self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        again = functools.partial(func, *args, **named)
+        if not all(map(self.storages.is_on_host, _written_by(name, args, named))):
+            self._capture.defer(again)
+            return None if name == "__setitem__" else named.get("out", args[0] if args else None)
+        result = self._capture.trial(lambda: self._apply(func, name, args, named))
+        made = _new_tensors(result, list(tensors_in([args, named])))
+        if not all(map(self.storages.is_on_host, made)):
+            if name in _UNINITIALISED:
+                self._capture.keep(made)
+            else:
+                self._capture.recompute(again, result, made)
+        return result
+
     def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
         """Call a function of a stand-in, and put all that torch does meanwhile down to it."""
         if self._stand_in:
             return function()
+        call = functools.partial(self._call_stand_in, work, function, arguments)
+        if not self._capture.is_active:
+            return call()
+        result = self._capture.trial(call)
+        with torch._C.DisableTorchFunction():
+            self._capture.recompute(call, result, _new_tensors(result, list(tensors_in(arguments))))
+        return result
+
+    def _call_stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
         with torch._C.DisableTorchFunction():
             sources = list(tensors_in(arguments))
             on_host = self.has_two_devices and bool(

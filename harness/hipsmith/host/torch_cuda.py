@@ -2,15 +2,14 @@
 
 import contextlib
 import functools
-import time
 import types
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from hipsmith.host import torch_queues
 from hipsmith.host.placement import require_device
-from hipsmith.host.tensors import GPU
 from hipsmith.target import Target
 
 _TAKING_A_DEVICE = (
@@ -33,38 +32,6 @@ class Generator(torch.Generator):
         return self._device
 
 
-class Queue(contextlib.nullcontext[None]):
-    """Every launch has finished when it returns, so there is nothing to wait for."""
-
-    cuda_stream, device = 0, GPU
-
-    def __init__(self, *_: Any, **__: Any) -> None:
-        super().__init__()
-
-    def query(self) -> bool:
-        return True
-
-    def synchronize(self) -> None:
-        torch.cuda.synchronize()
-
-    def wait(self, *_: Any) -> None:
-        pass
-
-    wait_event = wait_stream = wait
-
-
-class Event(Queue):
-    """Tells the emulator's own time, which serves a file that prints or compares times."""
-
-    _seconds = 0.0
-
-    def record(self, *_: Any) -> None:
-        self._seconds = time.monotonic()
-
-    def elapsed_time(self, end: "Event") -> float:
-        return (end._seconds - self._seconds) * 1000
-
-
 class _NoProfiler:
     """Takes the markers of `torch.cuda.nvtx`."""
 
@@ -82,8 +49,6 @@ def pretend(target: Target, lack: Callable[[str], Any], synchronize: Callable[..
         "max_memory_reserved": 0,
         "memory_summary": "",
         **dict.fromkeys(("is_available", "is_bf16_supported"), True),
-        **dict.fromkeys(("current_stream", "default_stream", "stream"), Queue()),
-        "is_current_stream_capturing": False,
         "current_device": 0,
         "device_count": 1,
         "get_arch_list": [target.architecture],
@@ -94,13 +59,11 @@ def pretend(target: Target, lack: Callable[[str], Any], synchronize: Callable[..
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *_, _answer=answer, **__: _answer)
-    for name in ("CUDAGraph", "graph", "make_graphed_callables", "graph_pool_handle"):
-        setattr(torch.cuda, name, _refusal(f"a graph (torch.cuda.{name})", lack))
+    torch_queues.install()
     vars(torch.cuda).update(
         synchronize=synchronize,
-        Event=Event,
-        Stream=Queue,
-        device=Queue,
+        device=contextlib.nullcontext,
+        make_graphed_callables=lambda *_, **__: lack("torch.cuda.make_graphed_callables"),
         _lazy_init=lambda: lack("this use of torch.cuda"),
     )
     for name in _TAKING_A_DEVICE:
@@ -164,11 +127,6 @@ def _properties(target: Target) -> types.SimpleNamespace:
         L2_cache_size=target.l2_bytes,
         warp_size=target.wave_size,
     )
-
-
-def _refusal(what: str, lack: Callable[[str], Any]) -> type:
-    """A class, since annotations and `isinstance` name these."""
-    return type("Unavailable", (), {"__init__": lambda *_, **__: lack(what)})
 
 
 def _leave_uncompiled(function: Any = None, **_: Any) -> Any:

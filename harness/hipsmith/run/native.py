@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable
 
 from hipsmith import emulator, sanitizer, timing
-from hipsmith.host.build import runtime_objects
+from hipsmith.host.hip.library import build_libraries
 
 _PARTS = {
     "emulator": emulator.build_core,
     "sanitizer": sanitizer.build,
     "clock": timing.build,
-    "HIP runtime": runtime_objects,
+    "HIP runtime": build_libraries,
 }
 
 

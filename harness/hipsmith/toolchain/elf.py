@@ -4,7 +4,7 @@ import io
 import itertools
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -135,6 +135,25 @@ def unbundle(data: bytes, architecture: str) -> bytes:
         held = " and ".join(parts) or "no GPU"
         raise WrongArchitectureError(f"the code object is for {held}, not for {architecture}")
     return parts[architecture]
+
+
+def image_size(read: Callable[[int, int], bytes]) -> int:
+    """How long a code object in memory is. `read` gives so many bytes from an offset."""
+    start = read(0, 4)
+    if start == b"\x7fELF":
+        table, entry_bytes, sections = struct.unpack("<40xQ10xHH2x", read(0, 64))
+        end = table + entry_bytes * sections  # linkers put the table of sections last
+    elif start == _COMPRESSED_BUNDLE:
+        version, short, long = struct.unpack("<4xH2xII", read(0, 16))
+        end = {2: short, 3: short | long << 32}.get(version, 0)
+    elif start == _BUNDLE[:4] and read(0, len(_BUNDLE)) == _BUNDLE:
+        (count,), at, end = struct.unpack("<Q", read(len(_BUNDLE), 8)), len(_BUNDLE) + 8, 0
+        for _ in range(min(count, 64)):
+            offset, size, length = struct.unpack("<3Q", read(at, 24))
+            at, end = at + 24 + length % 1024, max(end, offset + size)
+    else:
+        end = 0
+    return int(end) if end <= LARGEST_IMAGE else 0
 
 
 def _bundled(data: bytes) -> Iterator[tuple[str, bytes]]:

@@ -72,7 +72,7 @@ def compile_objects(
     return [compile_one(source) for source in sources]
 
 
-def included_contents(text: bytes, include_dirs: Sequence[Path]) -> list[bytes]:
+def included_contents(text: bytes, include_dirs: Sequence[Path]) -> dict[Path, bytes]:
     """The bytes of each header that `text` reaches, in `include_dirs` or beside another header."""
     contents: dict[Path, bytes] = {}
     waiting = [(text, list(include_dirs))]
@@ -84,12 +84,12 @@ def included_contents(text: bytes, include_dirs: Sequence[Path]) -> list[bytes]:
             if header is not None and header not in contents:
                 contents[header] = header.read_bytes()
                 waiting.append((contents[header], [header.parent, *include_dirs]))
-    return list(contents.values())
+    return contents
 
 
 def _with_headers(source: Path, include_dirs: Sequence[Path]) -> list[bytes]:
     text = source.read_bytes()
-    return [text, *included_contents(text, [source.parent, *include_dirs])]
+    return [text, *included_contents(text, [source.parent, *include_dirs]).values()]
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 
 #include <hip/hip_bf16.h>
 #include <hip/hip_fp16.h>
+#include <stdint.h>
 
 using __amd_scale_t = int8_t;
 using __amd_fp4x2_storage_t = uint8_t;

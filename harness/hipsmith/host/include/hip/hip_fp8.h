@@ -3,6 +3,7 @@
 
 #include <hip/hip_bf16.h>
 #include <hip/hip_fp16.h>
+#include <stdint.h>
 
 using __hip_fp8_storage_t = uint8_t;
 using __hip_fp8x2_storage_t = uint16_t;

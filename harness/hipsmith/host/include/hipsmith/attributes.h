@@ -1,5 +1,33 @@
-// HIP's keywords, which mean nothing in a plain C++ file.
+// HIP's keywords, which mean nothing in a plain C++ file, and the types that need no include.
 #pragma once
+
+// A source for hipRTC has no C library, and may define `uint64_t` as it likes.
+#ifdef __HIPCC_RTC__
+using size_t = __SIZE_TYPE__;
+using ptrdiff_t = __PTRDIFF_TYPE__;
+#else
+#include <stddef.h>
+#include <stdint.h>
+#endif
+
+using uchar = unsigned char;
+using ushort = unsigned short;
+using uint = unsigned;
+using ulong = unsigned long;
+using ullong = unsigned long long;
+using __hip_int8_t = signed char;
+using __hip_int16_t = short;
+using __hip_int32_t = int;
+using __hip_int64_t = long long;
+using __hip_uint8_t = uchar;
+using __hip_uint16_t = ushort;
+using __hip_uint32_t = uint;
+using __hip_uint64_t = ullong;
+
+struct dim3 {
+  uint x, y, z;
+  constexpr dim3(uint x = 1, uint y = 1, uint z = 1) : x(x), y(y), z(z) {}
+};
 
 #ifdef __HIP__
 #define __host__ __attribute__((host))
@@ -14,6 +42,7 @@
 #define __global__
 #define __shared__
 #define __constant__
+#define __noinline__
 #endif
 
 #define __forceinline__ inline __attribute__((always_inline))
@@ -44,6 +73,12 @@ using If = typename EnableIf<kCondition, T>::type;
 // A parameter that converts its argument instead of taking part in deduction.
 template <class T>
 using Exactly = If<true, T>;
+
+// The language's own numbers, without __bf16, _Float16 and __int128.
+template <class T>
+constexpr bool kIsInteger = __is_integral(T) && sizeof(T) <= 8;
+template <class T>
+constexpr bool kIsNumber = kIsInteger<T> || __is_same(T, float) || __is_same(T, double);
 
 }  // namespace hipsmith
 

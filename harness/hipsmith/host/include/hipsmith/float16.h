@@ -1,233 +1,196 @@
-// What half and bfloat16 share: the number, the pair, and the `__h...` functions of both.
+// What half and bfloat16 share. The macros take the number's type and that of a pair of them.
 #pragma once
 
-#include <hip/hip_runtime.h>
+#include <hip/hip_vector_types.h>
+
+#ifdef __HIP__
+#include <hipsmith/bits.h>
+#include <hipsmith/conversions.h>
+#include <hipsmith/math.h>
+#include <hipsmith/wave_sync.h>
+#endif
 
 namespace hipsmith {
 
-// Torch's flags take the casts and the operators away from `__half`, though not from bfloat16.
-template <class Native>
-constexpr bool kHasCasts = true;
-template <class Native>
-constexpr bool kHasOperators = true;
-#ifdef __HIP_NO_HALF_CONVERSIONS__
-template <>
-inline constexpr bool kHasCasts<_Float16> = false;
-#endif
-#ifdef __HIP_NO_HALF_OPERATORS__
-template <>
-inline constexpr bool kHasOperators<_Float16> = false;
-#endif
+// The compiler's own type with the same bits as one of HIP's.
+template <class T>
+struct NativeOf {};
 
-template <class Native>
-struct Float16Bits {
-  union {
-    Native data;
-    unsigned short x;
-  };
-};
-
-template <class Native>
-struct Float16 {
-  union {
-    Native data;
-    unsigned short __x;
-  };
-
-  Float16() = default;
-  template <class T, HIPSMITH_IF(__is_arithmetic(T))>
-  __host__ __device__ constexpr Float16(T value) : data(static_cast<Native>(value)) {
-    static_assert(kHasCasts<Native> || __is_same(T, Native),
-                  "torch's flags forbid casts to __half: use __float2half, or pass "
-                  "-U__HIP_NO_HALF_CONVERSIONS__");
-  }
-  template <class T, HIPSMITH_IF(__is_class(T) && __is_convertible(T, float))>
-  __host__ __device__ explicit Float16(T value) : Float16(Native(float(value))) {}
-  HIPSMITH_ANYWHERE Float16(Float16Bits<Native> bits) : data(bits.data) {}
-
-  HIPSMITH_ANYWHERE operator float() const {
-    static_assert(kHasCasts<Native>,
-                  "torch's flags forbid casts from __half: use __half2float, or pass "
-                  "-U__HIP_NO_HALF_CONVERSIONS__");
-    return data;
-  }
-  HIPSMITH_ANYWHERE operator float() const volatile { return data; }
-  template <class T, HIPSMITH_IF(__is_same(T, Native))>
-  HIPSMITH_ANYWHERE operator T() const {
-    return data;
-  }
-  HIPSMITH_ANYWHERE operator Float16Bits<Native>() const { return {{data}}; }
-};
-
-template <class Native>
-struct alignas(4) Float16Pair {
-  using Vector = Native __attribute__((ext_vector_type(2)));
-  Float16<Native> x, y;
-
-  Float16Pair() = default;
-  __host__ __device__ constexpr Float16Pair(Float16<Native> x, Float16<Native> y) : x(x), y(y) {}
-  HIPSMITH_ANYWHERE Float16Pair(Vector both) : x(both.x), y(both.y) {}
-  HIPSMITH_ANYWHERE operator Vector() const { return {x.data, y.data}; }
-};
-
-template <class Native>
-HIPSMITH_ANYWHERE auto vector_of(Float16Pair<Native> pair) {
-  return typename Float16Pair<Native>::Vector(pair);
+template <class T>
+HIPSMITH_ANYWHERE auto native(T value) {
+  return __builtin_bit_cast(typename NativeOf<T>::Type, value);
+}
+template <class T>
+HIPSMITH_ANYWHERE T from_native(typename NativeOf<T>::Type value) {
+  return __builtin_bit_cast(T, value);
 }
 
 }  // namespace hipsmith
 
-#define HIPSMITH_ONE hipsmith::Float16<Native>
-#define HIPSMITH_PAIR hipsmith::Float16Pair<Native>
-#define HIPSMITH_GENERIC  \
-  template <class Native> \
-  HIPSMITH_ANYWHERE
+#define HIPSMITH_NATIVE(T, Native) \
+  template <>                      \
+  struct hipsmith::NativeOf<T> {   \
+    using Type = Native;           \
+  };
 
-#define HIPSMITH_ARITHMETIC(op, name)                                                            \
-  HIPSMITH_GENERIC HIPSMITH_ONE operator op(HIPSMITH_ONE a, HIPSMITH_ONE b) {                    \
-    static_assert(hipsmith::kHasOperators<Native>,                                               \
-                  "torch's flags forbid " #op " on __half: use __h" #name                        \
-                  ", or pass -U__HIP_NO_HALF_OPERATORS__");                                      \
-    return a.data op b.data;                                                                     \
-  }                                                                                              \
-  HIPSMITH_GENERIC HIPSMITH_PAIR operator op(HIPSMITH_PAIR a, HIPSMITH_PAIR b) {                 \
-    return vector_of(a) op vector_of(b);                                                         \
-  }                                                                                              \
-  HIPSMITH_GENERIC auto& operator op## = (HIPSMITH_ONE & a, hipsmith::Exactly<HIPSMITH_ONE> b) { \
-    return a = a op b;                                                                           \
-  }                                                                                              \
-  HIPSMITH_GENERIC auto& operator op## = (HIPSMITH_PAIR & a, HIPSMITH_PAIR b) {                  \
-    return a = a op b;                                                                           \
-  }                                                                                              \
-  HIPSMITH_GENERIC auto __h##name(HIPSMITH_ONE a, hipsmith::Exactly<HIPSMITH_ONE> b) {           \
-    return HIPSMITH_ONE(a.data op b.data);                                                       \
-  }                                                                                              \
-  HIPSMITH_GENERIC auto __h##name##2(HIPSMITH_PAIR a, HIPSMITH_PAIR b) { return a op b; }
-HIPSMITH_ARITHMETIC(+, add)
-HIPSMITH_ARITHMETIC(-, sub)
-HIPSMITH_ARITHMETIC(*, mul)
-HIPSMITH_ARITHMETIC(/, div)
-
-#define HIPSMITH_COMPARISON(op, name)                                             \
-  HIPSMITH_GENERIC bool operator op(HIPSMITH_ONE a, HIPSMITH_ONE b) {             \
-    static_assert(hipsmith::kHasOperators<Native>,                                \
-                  "torch's flags forbid " #op " on __half: use " #name            \
-                  ", or pass -U__HIP_NO_HALF_OPERATORS__");                       \
-    return a.data op b.data;                                                      \
-  }                                                                               \
-  HIPSMITH_GENERIC bool name(HIPSMITH_ONE a, hipsmith::Exactly<HIPSMITH_ONE> b) { \
-    return a.data op b.data;                                                      \
+#define HIPSMITH_STEP(T, op, changed)                            \
+  HIPSMITH_ANYWHERE T& operator op(T& a) { return a = changed; } \
+  HIPSMITH_ANYWHERE T operator op(T& a, int) {                   \
+    const T before = a;                                          \
+    return op a, before;                                         \
   }
-HIPSMITH_COMPARISON(==, __heq)
-HIPSMITH_COMPARISON(!=, __hne)
-HIPSMITH_COMPARISON(<, __hlt)
-HIPSMITH_COMPARISON(<=, __hle)
-HIPSMITH_COMPARISON(>, __hgt)
-HIPSMITH_COMPARISON(>=, __hge)
+#define HIPSMITH_STEPS(T, one) HIPSMITH_STEP(T, ++, a + one) HIPSMITH_STEP(T, --, a - one)
 
-#define HIPSMITH_ELEMENTWISE(one, pair, value)                                \
-  HIPSMITH_GENERIC HIPSMITH_ONE one(HIPSMITH_ONE a) { return Native(value); } \
-  HIPSMITH_GENERIC HIPSMITH_PAIR pair(HIPSMITH_PAIR a) { return {one(a.x), one(a.y)}; }
-HIPSMITH_ELEMENTWISE(operator-, operator-, -a.data)
-HIPSMITH_ELEMENTWISE(__hneg, __hneg2, -a.data)
-HIPSMITH_ELEMENTWISE(__habs, __habs2, __builtin_elementwise_abs(a.data))
-HIPSMITH_ELEMENTWISE(hrcp, h2rcp, 1 / float(a.data))
-HIPSMITH_ELEMENTWISE(hsqrt, h2sqrt, __builtin_sqrtf(a.data))
-HIPSMITH_ELEMENTWISE(hrsqrt, h2rsqrt, 1 / __builtin_sqrtf(a.data))
-HIPSMITH_ELEMENTWISE(hexp, h2exp, __builtin_expf(a.data))
-HIPSMITH_ELEMENTWISE(hexp2, h2exp2, __builtin_exp2f(a.data))
-HIPSMITH_ELEMENTWISE(hlog, h2log, __builtin_logf(a.data))
-HIPSMITH_ELEMENTWISE(hlog2, h2log2, __builtin_log2f(a.data))
-HIPSMITH_ELEMENTWISE(hfloor, h2floor, __builtin_floorf(a.data))
-HIPSMITH_ELEMENTWISE(hceil, h2ceil, __builtin_ceilf(a.data))
-HIPSMITH_ELEMENTWISE(hrint, h2rint, __builtin_rintf(a.data))
+#define HIPSMITH_OPERATOR(T, op, function)                                           \
+  HIPSMITH_ANYWHERE T operator op(const T& a, const T& b) { return function(a, b); } \
+  HIPSMITH_ANYWHERE T& operator op## = (T & a, const T& b) { return a = function(a, b); }
+#define HIPSMITH_RELATION(One, Pair, op, name)                                               \
+  HIPSMITH_ANYWHERE bool operator op(const One& a, const One& b) { return __h##name(a, b); } \
+  HIPSMITH_ANYWHERE bool operator op(const Pair& a, const Pair& b) { return __hb##name##2(a, b); }
+#define HIPSMITH_FLOAT16_OPERATORS(One, Pair)                                           \
+  HIPSMITH_OPERATOR(One, +, __hadd)                                                     \
+  HIPSMITH_OPERATOR(One, -, __hsub)                                                     \
+  HIPSMITH_OPERATOR(One, *, __hmul)                                                     \
+  HIPSMITH_OPERATOR(One, /, __hdiv)                                                     \
+  HIPSMITH_OPERATOR(Pair, +, __hadd2)                                                   \
+  HIPSMITH_OPERATOR(Pair, -, __hsub2)                                                   \
+  HIPSMITH_OPERATOR(Pair, *, __hmul2)                                                   \
+  HIPSMITH_OPERATOR(Pair, /, __h2div)                                                   \
+  HIPSMITH_RELATION(One, Pair, ==, eq)                                                  \
+  HIPSMITH_RELATION(One, Pair, <, lt)                                                   \
+  HIPSMITH_RELATION(One, Pair, <=, le)                                                  \
+  HIPSMITH_RELATION(One, Pair, >, gt)                                                   \
+  HIPSMITH_RELATION(One, Pair, >=, ge)                                                  \
+  HIPSMITH_ANYWHERE bool operator!=(const One& a, const One& b) { return !(a == b); }   \
+  HIPSMITH_ANYWHERE bool operator!=(const Pair& a, const Pair& b) { return !(a == b); } \
+  HIPSMITH_ANYWHERE One operator+(const One& a) { return a; }                           \
+  HIPSMITH_ANYWHERE Pair operator+(const Pair& a) { return a; }                         \
+  HIPSMITH_ANYWHERE One operator-(const One& a) { return __hneg(a); }                   \
+  HIPSMITH_ANYWHERE Pair operator-(const Pair& a) { return __hneg2(a); }                \
+  HIPSMITH_STEPS(One, hipsmith::from_native<One>(1))                                    \
+  HIPSMITH_STEPS(Pair, hipsmith::from_native<Pair>(1))
 
-HIPSMITH_GENERIC bool __hisnan(HIPSMITH_ONE a) { return __builtin_isnan(float(a.data)); }
-HIPSMITH_GENERIC bool __hisinf(HIPSMITH_ONE a) { return __builtin_isinf(float(a.data)); }
-HIPSMITH_GENERIC HIPSMITH_ONE __hmax(HIPSMITH_ONE a, HIPSMITH_ONE b) {
-  return Native(__builtin_fmaxf(a.data, b.data));
-}
-HIPSMITH_GENERIC HIPSMITH_ONE __hmin(HIPSMITH_ONE a, HIPSMITH_ONE b) {
-  return Native(__builtin_fminf(a.data, b.data));
-}
-HIPSMITH_GENERIC HIPSMITH_PAIR __hmax2(HIPSMITH_PAIR a, HIPSMITH_PAIR b) {
-  return {__hmax(a.x, b.x), __hmax(a.y, b.y)};
-}
-HIPSMITH_GENERIC HIPSMITH_PAIR __hmin2(HIPSMITH_PAIR a, HIPSMITH_PAIR b) {
-  return {__hmin(a.x, b.x), __hmin(a.y, b.y)};
-}
-HIPSMITH_GENERIC HIPSMITH_ONE __hfma(HIPSMITH_ONE a, HIPSMITH_ONE b, HIPSMITH_ONE c) {
-  return __builtin_elementwise_fma(a.data, b.data, c.data);
-}
-HIPSMITH_GENERIC HIPSMITH_PAIR __hfma2(HIPSMITH_PAIR a, HIPSMITH_PAIR b, HIPSMITH_PAIR c) {
-  return __builtin_elementwise_fma(vector_of(a), vector_of(b), vector_of(c));
-}
-
-HIPSMITH_GENERIC float __low2float(HIPSMITH_PAIR pair) { return pair.x.data; }
-HIPSMITH_GENERIC float __high2float(HIPSMITH_PAIR pair) { return pair.y.data; }
-HIPSMITH_GENERIC HIPSMITH_PAIR __lowhigh2highlow(HIPSMITH_PAIR pair) { return {pair.y, pair.x}; }
-
-#ifdef __HIP__
-template <class Native>
-HIPSMITH_DEVICE HIPSMITH_PAIR unsafeAtomicAdd(HIPSMITH_PAIR* address, HIPSMITH_PAIR value) {
-  using Shorts = short __attribute__((ext_vector_type(2)));
-  if constexpr (__is_same(Native, __bf16)) {
-    const auto bits = __builtin_bit_cast(Shorts, value);
-    return __builtin_bit_cast(HIPSMITH_PAIR,
-                              __builtin_amdgcn_flat_atomic_fadd_v2bf16((Shorts*)address, bits));
-  } else {
-    using Vector = typename HIPSMITH_PAIR::Vector;
-    return __builtin_amdgcn_flat_atomic_fadd_v2f16((Vector*)address, vector_of(value));
+#define HIPSMITH_NATIVE_OPERATION(T, name, op)                                   \
+  HIPSMITH_ANYWHERE T name(T a, T b) {                                           \
+    return hipsmith::from_native<T>(hipsmith::native(a) op hipsmith::native(b)); \
   }
-}
+// The form that ends in _rn is never fused with its neighbour.
+#define HIPSMITH_FUSIBLE_OPERATION(T, name, op)                                  \
+  HIPSMITH_NATIVE_OPERATION(T, name, op)                                         \
+  HIPSMITH_ANYWHERE T name##_rn(T a, T b) {                                      \
+    _Pragma("clang fp contract(off)");                                           \
+    return hipsmith::from_native<T>(hipsmith::native(a) op hipsmith::native(b)); \
+  }
+#define HIPSMITH_ARITHMETIC(T, suffix, divide)                                       \
+  HIPSMITH_FUSIBLE_OPERATION(T, __hadd##suffix, +)                                   \
+  HIPSMITH_FUSIBLE_OPERATION(T, __hsub##suffix, -)                                   \
+  HIPSMITH_FUSIBLE_OPERATION(T, __hmul##suffix, *)                                   \
+  HIPSMITH_NATIVE_OPERATION(T, divide, /)                                            \
+  HIPSMITH_ANYWHERE T __hneg##suffix(T a) {                                          \
+    return hipsmith::from_native<T>(-hipsmith::native(a));                           \
+  }                                                                                  \
+  HIPSMITH_ANYWHERE T __habs##suffix(T a) {                                          \
+    return hipsmith::from_native<T>(__builtin_elementwise_abs(hipsmith::native(a))); \
+  }
 
-// The hardware adds only pairs, so the neighbour gets a zero.
-template <class Native>
-HIPSMITH_DEVICE HIPSMITH_ONE unsafeAtomicAdd(HIPSMITH_ONE* address,
-                                             hipsmith::Exactly<HIPSMITH_ONE> value) {
-  const bool high = uintptr_t(address) & 2;
-  const HIPSMITH_ONE zero = Native(-0.0f);
-  const HIPSMITH_PAIR addend(high ? zero : value, high ? value : zero);
-  const HIPSMITH_PAIR before = unsafeAtomicAdd((HIPSMITH_PAIR*)(address - high), addend);
-  return high ? before.y : before.x;
-}
+// Of two numbers; of two pairs, as a pair of ones and zeros; and of two pairs, true for both.
+#define HIPSMITH_COMPARISON(One, Pair, name, holds)                        \
+  HIPSMITH_ANYWHERE bool __h##name(One first, One second) {                \
+    const float a = hipsmith::native(first), b = hipsmith::native(second); \
+    return holds;                                                          \
+  }                                                                        \
+  HIPSMITH_ANYWHERE Pair __h##name##2(Pair a, Pair b) {                    \
+    return {hipsmith::from_native<One>(__h##name(a.x, b.x)),               \
+            hipsmith::from_native<One>(__h##name(a.y, b.y))};              \
+  }                                                                        \
+  HIPSMITH_ANYWHERE bool __hb##name##2(Pair a, Pair b) {                   \
+    return __h##name(a.x, b.x) && __h##name(a.y, b.y);                     \
+  }
+// The form that ends in u is true of a NaN as well.
+#define HIPSMITH_COMPARISONS(One, Pair, name, op) \
+  HIPSMITH_COMPARISON(One, Pair, name, a op b)    \
+  HIPSMITH_COMPARISON(One, Pair, name##u, a op b || __builtin_isunordered(a, b))
 
-template <class T, HIPSMITH_IF(__is_class(T))>
-HIPSMITH_DEVICE auto atomicAdd(T* address, hipsmith::Exactly<T> value)
-    -> decltype(unsafeAtomicAdd(address, value)) {
-  return unsafeAtomicAdd(address, value);
-}
-#endif
+// `one` and `pair` are the types as the names of the conversions spell them.
+#define HIPSMITH_FLOAT16_FUNCTIONS(One, Pair, one, pair)                                        \
+  HIPSMITH_ARITHMETIC(One, , __hdiv)                                                            \
+  HIPSMITH_ARITHMETIC(Pair, 2, __h2div)                                                         \
+  HIPSMITH_COMPARISONS(One, Pair, eq, ==)                                                       \
+  HIPSMITH_COMPARISONS(One, Pair, ne, !=)                                                       \
+  HIPSMITH_COMPARISONS(One, Pair, lt, <)                                                        \
+  HIPSMITH_COMPARISONS(One, Pair, le, <=)                                                       \
+  HIPSMITH_COMPARISONS(One, Pair, gt, >)                                                        \
+  HIPSMITH_COMPARISONS(One, Pair, ge, >=)                                                       \
+  HIPSMITH_ANYWHERE One __float2##one(float x) { return hipsmith::from_native<One>(x); }        \
+  HIPSMITH_ANYWHERE float __##one##2float(One x) { return hipsmith::native(x); }                \
+  HIPSMITH_ANYWHERE One __int2##one##_rn(int x) { return hipsmith::from_native<One>(x); }       \
+  HIPSMITH_ANYWHERE short __##one##_as_short(One x) { return __builtin_bit_cast(short, x); }    \
+  HIPSMITH_ANYWHERE ushort __##one##_as_ushort(One x) { return __builtin_bit_cast(ushort, x); } \
+  HIPSMITH_ANYWHERE One __short_as_##one(short x) { return __builtin_bit_cast(One, x); }        \
+  HIPSMITH_ANYWHERE One __ushort_as_##one(ushort x) { return __builtin_bit_cast(One, x); }      \
+  HIPSMITH_ANYWHERE One __low2##one(Pair both) { return both.x; }                               \
+  HIPSMITH_ANYWHERE One __high2##one(Pair both) { return both.y; }                              \
+  HIPSMITH_ANYWHERE float __low2float(Pair both) { return hipsmith::native(both.x); }           \
+  HIPSMITH_ANYWHERE float __high2float(Pair both) { return hipsmith::native(both.y); }          \
+  HIPSMITH_ANYWHERE Pair __low2##pair(Pair both) { return {both.x, both.x}; }                   \
+  HIPSMITH_ANYWHERE Pair __high2##pair(Pair both) { return {both.y, both.y}; }                  \
+  HIPSMITH_ANYWHERE Pair __lows2##pair(Pair a, Pair b) { return {a.x, b.x}; }                   \
+  HIPSMITH_ANYWHERE Pair __highs2##pair(Pair a, Pair b) { return {a.y, b.y}; }                  \
+  HIPSMITH_ANYWHERE Pair __lowhigh2highlow(Pair both) { return {both.y, both.x}; }              \
+  HIPSMITH_ANYWHERE Pair __##one##2##pair(One x) { return {x, x}; }                             \
+  HIPSMITH_ANYWHERE Pair __halves2##pair(One x, One y) { return {x, y}; }                       \
+  HIPSMITH_ANYWHERE Pair __float22##pair##_rn(float2 both) {                                    \
+    return {__float2##one(both.x), __float2##one(both.y)};                                      \
+  }                                                                                             \
+  HIPSMITH_ANYWHERE float2 __##pair##2float2(Pair both) {                                       \
+    return {__low2float(both), __high2float(both)};                                             \
+  }                                                                                             \
+  HIPSMITH_ANYWHERE bool __hisnan(One a) { return __builtin_isnan(__##one##2float(a)); }        \
+  HIPSMITH_ANYWHERE bool __hisinf(One a) { return __builtin_isinf(__##one##2float(a)); }        \
+  HIPSMITH_ANYWHERE Pair __hisnan2(Pair a) { return __hneu2(a, a); }                            \
+  HIPSMITH_ANYWHERE One __hmax(One a, One b) { return __hgt(a, b) || __hisnan(b) ? a : b; }     \
+  HIPSMITH_ANYWHERE One __hmin(One a, One b) { return __hgt(a, b) || __hisnan(a) ? b : a; }
 
-// The conversions, whose names spell out the type: `one` for a number, `pair` for two.
-#define HIPSMITH_FLOAT16_CONVERSIONS(One, Pair, one, pair)                                         \
-  HIPSMITH_ANYWHERE One __float2##one(float x) { return decltype(One::data)(x); }                  \
-  HIPSMITH_ANYWHERE One __float2##one##_rn(float x) { return decltype(One::data)(x); }             \
-  HIPSMITH_ANYWHERE One __double2##one(double x) { return decltype(One::data)(x); }                \
-  HIPSMITH_ANYWHERE One __int2##one##_rn(int x) { return decltype(One::data)(x); }                 \
-  HIPSMITH_ANYWHERE float __##one##2float(One x) { return x.data; }                                \
-  HIPSMITH_ANYWHERE int __##one##2int_rn(One x) { return __builtin_rintf(x.data); }                \
-  HIPSMITH_ANYWHERE int __##one##2int_rz(One x) { return float(x.data); }                          \
-  HIPSMITH_ANYWHERE short __##one##_as_short(One x) { return x.__x; }                              \
-  HIPSMITH_ANYWHERE unsigned short __##one##_as_ushort(One x) { return x.__x; }                    \
-  HIPSMITH_ANYWHERE One __short_as_##one(short x) { return __builtin_bit_cast(One, x); }           \
-  HIPSMITH_ANYWHERE One __ushort_as_##one(unsigned short x) { return __builtin_bit_cast(One, x); } \
-  HIPSMITH_ANYWHERE One __low2##one(Pair both) { return both.x; }                                  \
-  HIPSMITH_ANYWHERE One __high2##one(Pair both) { return both.y; }                                 \
-  HIPSMITH_ANYWHERE Pair __low2##pair(Pair both) { return {both.x, both.x}; }                      \
-  HIPSMITH_ANYWHERE Pair __high2##pair(Pair both) { return {both.y, both.y}; }                     \
-  HIPSMITH_ANYWHERE Pair __##one##2##pair(One x) { return {x, x}; }                                \
-  HIPSMITH_ANYWHERE Pair __halves2##pair(One x, One y) { return {x, y}; }                          \
-  HIPSMITH_ANYWHERE Pair make_##pair(One x, One y) { return {x, y}; }                              \
-  HIPSMITH_ANYWHERE Pair __float2##pair##_rn(float x) {                                            \
-    return __##one##2##pair(__float2##one(x));                                                     \
-  }                                                                                                \
-  HIPSMITH_ANYWHERE Pair __floats2##pair##_rn(float x, float y) {                                  \
-    return {__float2##one(x), __float2##one(y)};                                                   \
-  }                                                                                                \
-  HIPSMITH_ANYWHERE Pair __float22##pair##_rn(float2 both) {                                       \
-    return __floats2##pair##_rn(both.x, both.y);                                                   \
-  }                                                                                                \
-  HIPSMITH_ANYWHERE float2 __##pair##2float2(Pair both) {                                          \
-    return {float(both.x.data), float(both.y.data)};                                               \
+#define HIPSMITH_ELEMENTWISE(One, Pair, name, value) \
+  HIPSMITH_DEVICE One h##name(One a) {               \
+    const float x = hipsmith::native(a);             \
+    return hipsmith::from_native<One>(value);        \
+  }                                                  \
+  HIPSMITH_DEVICE Pair h2##name(Pair a) { return {h##name(a.x), h##name(a.y)}; }
+#define HIPSMITH_FUSED(T, name)                                                                  \
+  HIPSMITH_DEVICE T name(T a, T b, T c) {                                                        \
+    using hipsmith::native;                                                                      \
+    return hipsmith::from_native<T>(__builtin_elementwise_fma(native(a), native(b), native(c))); \
+  }
+
+// The hardware adds only pairs atomically, so a lone number's neighbour gets a zero.
+#define HIPSMITH_FLOAT16_DEVICE_FUNCTIONS(One, Pair, Vector, add_pair)                            \
+  HIPSMITH_SHUFFLES(One)                                                                          \
+  HIPSMITH_FUSED(One, __hfma)                                                                     \
+  HIPSMITH_FUSED(Pair, __hfma2)                                                                   \
+  HIPSMITH_ELEMENTWISE(One, Pair, rcp, 1 / x)                                                     \
+  HIPSMITH_ELEMENTWISE(One, Pair, sqrt, sqrtf(x))                                                 \
+  HIPSMITH_ELEMENTWISE(One, Pair, rsqrt, rsqrtf(x))                                               \
+  HIPSMITH_ELEMENTWISE(One, Pair, exp, expf(x))                                                   \
+  HIPSMITH_ELEMENTWISE(One, Pair, exp2, exp2f(x))                                                 \
+  HIPSMITH_ELEMENTWISE(One, Pair, exp10, exp10f(x))                                               \
+  HIPSMITH_ELEMENTWISE(One, Pair, log, logf(x))                                                   \
+  HIPSMITH_ELEMENTWISE(One, Pair, log2, log2f(x))                                                 \
+  HIPSMITH_ELEMENTWISE(One, Pair, log10, log10f(x))                                               \
+  HIPSMITH_ELEMENTWISE(One, Pair, sin, sinf(x))                                                   \
+  HIPSMITH_ELEMENTWISE(One, Pair, cos, cosf(x))                                                   \
+  HIPSMITH_ELEMENTWISE(One, Pair, floor, floorf(x))                                               \
+  HIPSMITH_ELEMENTWISE(One, Pair, ceil, ceilf(x))                                                 \
+  HIPSMITH_ELEMENTWISE(One, Pair, trunc, truncf(x))                                               \
+  HIPSMITH_ELEMENTWISE(One, Pair, rint, rintf(x))                                                 \
+  HIPSMITH_DEVICE Pair unsafeAtomicAdd(Pair* address, Pair value) {                               \
+    return __builtin_bit_cast(Pair,                                                               \
+                              add_pair((Vector*)address, __builtin_bit_cast(Vector, value)));     \
+  }                                                                                               \
+  HIPSMITH_DEVICE One unsafeAtomicAdd(One* address, One value) {                                  \
+    const bool high = size_t(address) & 2;                                                        \
+    const One zero = hipsmith::from_native<One>(0);                                               \
+    const Pair before =                                                                           \
+        unsafeAtomicAdd((Pair*)(address - high), Pair(high ? zero : value, high ? value : zero)); \
+    return high ? before.y : before.x;                                                            \
   }

@@ -42,7 +42,8 @@ HIPSMITH_NATIVE_BINARY(fmin)
 HIPSMITH_NATIVE_BINARY(fmax)
 HIPSMITH_NATIVE_BINARY(copysign)
 
-HIPSMITH_UNARY(rsqrt, hipsmith::series::rsqrt(x), 1 / __builtin_sqrt(x))
+HIPSMITH_MATH float rsqrtf(float x) { return hipsmith::series::rsqrt(x); }
+HIPSMITH_MATH double rsqrt(double x) { return 1 / __builtin_sqrt(x); }  // it has no form for float
 HIPSMITH_UNARY(exp, __builtin_expf(x), hipsmith::series::exp(x))
 HIPSMITH_UNARY(exp2, __builtin_exp2f(x), hipsmith::series::exp2(x))
 HIPSMITH_UNARY(exp10, __builtin_exp10f(x), hipsmith::series::pow(10, x))
@@ -59,13 +60,22 @@ HIPSMITH_SERIES(sinh, (hipsmith::series::expm1(x) - hipsmith::series::expm1(-x))
 HIPSMITH_SERIES(cosh, (hipsmith::series::exp(x) + hipsmith::series::exp(-x)) / 2)
 HIPSMITH_SERIES(tanh, hipsmith::series::tanh(x))
 HIPSMITH_SERIES(atan, hipsmith::series::atan(x))
+HIPSMITH_SERIES(asin, hipsmith::series::atan(x / __builtin_sqrt((1. - x) * (1. + x))))
+HIPSMITH_SERIES(acos, 2 * hipsmith::series::atan(__builtin_sqrt((1. - x) / (1. + x))))
+HIPSMITH_SERIES(atanh, (hipsmith::series::log1p(x) - hipsmith::series::log1p(-x)) / 2)
 HIPSMITH_SERIES(erf, hipsmith::series::erf(x))
 HIPSMITH_SERIES(cbrt, __builtin_copysign(hipsmith::series::pow(__builtin_fabs(x), 1. / 3), x))
 HIPSMITH_BINARY(pow, hipsmith::series::pow(x, y), hipsmith::series::pow(x, y))
 HIPSMITH_BINARY(fmod, hipsmith::series::fmod(x, y), hipsmith::series::fmod(x, y))
 HIPSMITH_BINARY(fdim, x <= y ? 0 : x - y, x <= y ? 0 : x - y)
+HIPSMITH_BINARY(hypot, sqrt(double(x) * x + double(y) * y), sqrt(x* x + y * y))
 
-HIPSMITH_MATH float hypotf(float x, float y) { return sqrt(double(x) * x + double(y) * y); }
+HIPSMITH_MATH float pow(float x, int power) { return hipsmith::series::pow(x, power); }
+HIPSMITH_MATH float powif(float x, int power) { return pow(x, power); }
+HIPSMITH_MATH float modff(float x, float* whole) {
+  *whole = truncf(x);
+  return copysignf(__builtin_isinf(x) ? 0 : x - *whole, x);
+}
 HIPSMITH_MATH void sincosf(float x, float* sine, float* cosine) {
   *sine = sinf(x), *cosine = cosf(x);
 }
@@ -76,16 +86,23 @@ HIPSMITH_MATH float ldexpf(float x, int power) { return __builtin_ldexpf(x, powe
 HIPSMITH_MATH float ldexp(float x, int power) { return __builtin_ldexpf(x, power); }
 HIPSMITH_MATH double ldexp(double x, int power) { return __builtin_ldexp(x, power); }
 HIPSMITH_MATH float scalbnf(float x, int power) { return __builtin_ldexpf(x, power); }
+HIPSMITH_MATH float scalbn(float x, int power) { return __builtin_ldexpf(x, power); }
+HIPSMITH_MATH double scalbn(double x, int power) { return __builtin_ldexp(x, power); }
 HIPSMITH_MATH float frexpf(float x, int* power) { return __builtin_frexpf(x, power); }
 HIPSMITH_MATH float frexp(float x, int* power) { return __builtin_frexpf(x, power); }
 HIPSMITH_MATH double frexp(double x, int* power) { return __builtin_frexp(x, power); }
 HIPSMITH_MATH long lrintf(float x) { return rintf(x); }
 HIPSMITH_MATH long lroundf(float x) { return roundf(x); }
 HIPSMITH_MATH long long llrintf(float x) { return rintf(x); }
+HIPSMITH_MATH long long llroundf(float x) { return roundf(x); }
 HIPSMITH_MATH float nanf(const char*) { return __builtin_nanf(""); }
 HIPSMITH_MATH int ilogbf(float x) {
   if (x == 0 || __builtin_isnan(x)) return -__INT_MAX__ - 1;
   return __builtin_isinf(x) ? __INT_MAX__ : __builtin_amdgcn_frexp_expf(x) - 1;
+}
+HIPSMITH_MATH float logbf(float x) {
+  if (x == 0) return -__builtin_inff();
+  return __builtin_isfinite(x) ? ilogbf(x) : fabsf(x);
 }
 
 #define HIPSMITH_PREDICATE(name)                                   \
@@ -95,6 +112,9 @@ HIPSMITH_PREDICATE(isnan)
 HIPSMITH_PREDICATE(isinf)
 HIPSMITH_PREDICATE(isfinite)
 HIPSMITH_PREDICATE(signbit)
+HIPSMITH_MATH bool __isnanf(float x) { return isnan(x); }
+HIPSMITH_MATH bool __isinff(float x) { return isinf(x); }
+HIPSMITH_MATH bool __finitef(float x) { return isfinite(x); }
 
 HIPSMITH_MATH int abs(int x) { return __builtin_abs(x); }
 HIPSMITH_MATH long abs(long x) { return __builtin_labs(x); }
@@ -127,19 +147,9 @@ HIPSMITH_MATH float __fdiv_rn(float x, float y) { return x / y; }
 HIPSMITH_MATH float __fdividef(float x, float y) { return x / y; }
 HIPSMITH_MATH float fdividef(float x, float y) { return x / y; }
 HIPSMITH_MATH float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
+HIPSMITH_MATH double __dadd_rn(double x, double y) { return x + y; }
+HIPSMITH_MATH double __dsub_rn(double x, double y) { return x - y; }
+HIPSMITH_MATH double __dmul_rn(double x, double y) { return x * y; }
+HIPSMITH_MATH double __ddiv_rn(double x, double y) { return x / y; }
+HIPSMITH_MATH double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 HIPSMITH_MATH float __saturatef(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }
-
-// The exact overloads win over std::min under `using namespace std`; the template mixes types.
-#define HIPSMITH_EXTREME(name, comparison)                                \
-  static inline int name(int a, int b) { return a comparison b ? a : b; } \
-  HIPSMITH_MATH int name(int a, int b) { return a comparison b ? a : b; } \
-  HIPSMITH_MATH float name(float a, float b) { return f##name(a, b); }    \
-  HIPSMITH_MATH double name(double a, double b) { return f##name(a, b); } \
-  template <class A, class B>                                             \
-  HIPSMITH_ANYWHERE auto name(A a, B b) {                                 \
-    return a comparison b ? a : b;                                        \
-  }
-HIPSMITH_EXTREME(min, <)
-HIPSMITH_EXTREME(max, >)
-HIPSMITH_MATH unsigned umin(unsigned a, unsigned b) { return min(a, b); }
-HIPSMITH_MATH unsigned umax(unsigned a, unsigned b) { return max(a, b); }

@@ -8,21 +8,21 @@ namespace hipsmith {
 struct PrintedLines {
   static constexpr int kRecords = 4096, kArguments = 29;
   struct Record {
-    uint64_t thread;  // in the whole grid, so that the order of printing does not vary
+    ullong thread;  // in the whole grid, so that the order of printing does not vary
     const char* format;
-    uint64_t count;
-    uint64_t arguments[kArguments];
+    ullong count;
+    ullong arguments[kArguments];
   };
-  uint64_t count;
+  ullong count;
   Record records[kRecords];
 };
 
 template <class T>
-HIPSMITH_DEVICE uint64_t printed_bits(T value) {
+HIPSMITH_DEVICE ullong printed_bits(T value) {
   if constexpr (__is_integral(T) || __is_enum(T) || __is_pointer(T)) {
-    return (uint64_t)value;
+    return (ullong)value;
   } else {
-    return __builtin_bit_cast(uint64_t, double(value));
+    return __builtin_bit_cast(ullong, double(value));
   }
 }
 
@@ -39,10 +39,7 @@ HIPSMITH_DEVICE int printf(const char* format, Values... values) {
       __hip_atomic_fetch_add(&lines.count, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
   if (index >= Lines::kRecords) return 0;
   auto& record = lines.records[index];
-  const uint64_t workgroup =
-      blockIdx.x + gridDim.x * (blockIdx.y + uint64_t(gridDim.y) * blockIdx.z);
-  record.thread =
-      workgroup << 10 | threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+  record.thread = ullong(hipsmith::flat_workgroup()) << 10 | hipsmith::flat_thread();
   record.format = format;
   int count = 0;
   ((count < Lines::kArguments ? record.arguments[count++] = hipsmith::printed_bits(values) : 0),

@@ -27,9 +27,11 @@ struct Float16 {
   HIPSMITH_ANYWHERE Float16(float value) : x(__builtin_bit_cast(uint16_t, Native(value))) {}
   HIPSMITH_ANYWHERE operator float() const { return __builtin_bit_cast(Native, x); }
 #ifdef __HIP__
-  HIPSMITH_ANYWHERE Float16(hipsmith::Float16<Native> value) : x(value.__x) {}
-  HIPSMITH_ANYWHERE operator hipsmith::Float16<Native>() const {
-    return __builtin_bit_cast(Native, x);
+  template <class Hip, HIPSMITH_IF(__is_same(typename hipsmith::NativeOf<Hip>::Type, Native))>
+  HIPSMITH_ANYWHERE Float16(Hip value) : x(__builtin_bit_cast(uint16_t, value)) {}
+  template <class Hip, HIPSMITH_IF(__is_same(typename hipsmith::NativeOf<Hip>::Type, Native))>
+  HIPSMITH_ANYWHERE operator Hip() const {
+    return __builtin_bit_cast(Hip, x);
   }
 #endif
   HIPSMITH_ANYWHERE Float16& operator+=(float other) { return *this = *this + other; }

@@ -1,21 +1,21 @@
 // A thread's place in the grid, barriers and fences.
 #pragma once
 
-#include <hip/hip_runtime_api.h>
+#include <hipsmith/attributes.h>
 
 namespace hipsmith {
 
 // The workgroup counts open the hidden kernel arguments.
-HIPSMITH_DEVICE uint32_t workgroups(int axis) {
-  using Constant = const __attribute__((address_space(4))) uint32_t;
+HIPSMITH_DEVICE uint workgroups(int axis) {
+  using Constant = const __attribute__((address_space(4))) uint;
   return ((Constant*)__builtin_amdgcn_implicitarg_ptr())[axis];
 }
 
 }  // namespace hipsmith
 
-#define HIPSMITH_AXIS(axis, value)                      \
-  __declspec(property(get = get_##axis)) uint32_t axis; \
-  static HIPSMITH_DEVICE uint32_t get_##axis() { return value; }
+#define HIPSMITH_AXIS(axis, value)                  \
+  __declspec(property(get = get_##axis)) uint axis; \
+  static HIPSMITH_DEVICE uint get_##axis() { return value; }
 #define HIPSMITH_COORDINATES(name, X, Y, Z)                     \
   struct __hip_builtin_##name##_t {                             \
     HIPSMITH_AXIS(x, X)                                         \
@@ -32,6 +32,17 @@ HIPSMITH_BUILTIN_COORDINATES(blockIdx, __builtin_amdgcn_workgroup_id)
 HIPSMITH_BUILTIN_COORDINATES(blockDim, __builtin_amdgcn_workgroup_size)
 HIPSMITH_COORDINATES(gridDim, hipsmith::workgroups(0), hipsmith::workgroups(1),
                      hipsmith::workgroups(2))
+
+namespace hipsmith {
+
+HIPSMITH_DEVICE uint flat_thread() {
+  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+HIPSMITH_DEVICE uint flat_workgroup() {
+  return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+}
+
+}  // namespace hipsmith
 
 #define hipThreadIdx_x threadIdx.x
 #define hipThreadIdx_y threadIdx.y
@@ -73,10 +84,21 @@ HIPSMITH_DEVICE int __syncthreads_and(int predicate) { return !__syncthreads_or(
 
 HIPSMITH_DEVICE long long clock64() { return __builtin_readcyclecounter(); }
 HIPSMITH_DEVICE long long wall_clock64() { return __builtin_readsteadycounter(); }
+HIPSMITH_DEVICE long long __clock64() { return clock64(); }
+HIPSMITH_DEVICE long long __clock() { return clock64(); }
+HIPSMITH_DEVICE long long clock() { return clock64(); }
+HIPSMITH_DEVICE void __named_sync() { __builtin_amdgcn_s_barrier(); }
 
-template <class T>
-HIPSMITH_DEVICE T __ldg(const T* address) {
-  return *address;
+// HIP leaves these names of hardware registers defined, so a file cannot use them for its own.
+#define HW_ID 4
+#define XCC_ID 20
+#define GETREG_IMMED(last_bit, offset, id) ((last_bit) << 11 | (offset) << 6 | (id))
+
+// The die, the shader engine and the compute unit, in 4, 2 and 4 bits.
+HIPSMITH_DEVICE uint __smid() {
+  const uint die = __builtin_amdgcn_s_getreg(GETREG_IMMED(3, 0, XCC_ID));
+  const uint engine = __builtin_amdgcn_s_getreg(GETREG_IMMED(1, 13, HW_ID));
+  return die << 6 | engine << 4 | __builtin_amdgcn_s_getreg(GETREG_IMMED(3, 8, HW_ID));
 }
 
 HIPSMITH_DEVICE void* memcpy(void* to, const void* from, size_t bytes) {

@@ -21,15 +21,19 @@ using InferenceMode = DeviceGuard;
 namespace cuda {
 
 struct CUDAStream {
-  hipStream_t stream() const { return nullptr; }
-  operator hipStream_t() const { return nullptr; }
-  void synchronize() const { hipDeviceSynchronize(); }
+  hipStream_t queue = nullptr;
+  hipStream_t stream() const { return queue; }
+  operator hipStream_t() const { return queue; }
+  void synchronize() const { hipStreamSynchronize(queue); }
 };
-inline CUDAStream getCurrentCUDAStream(DeviceIndex = -1) { return {}; }
+inline CUDAStream getCurrentCUDAStream(DeviceIndex = -1) {
+  return {(hipStream_t)hipsmith::bridge("current_queue", {}).as_integer()};
+}
 inline CUDAStream getDefaultCUDAStream(DeviceIndex = -1) { return {}; }
 inline DeviceIndex current_device() { return 0; }
 inline hipDeviceProp_t* getCurrentDeviceProperties() {
   static hipDeviceProp_t properties;
+  if (!properties.warpSize) hipGetDeviceProperties(&properties, 0);
   return &properties;
 }
 inline bool is_available() { return true; }
@@ -43,8 +47,13 @@ namespace hip {
 
 using cuda::current_device;
 using HIPStream = cuda::CUDAStream;
-inline HIPStream getCurrentHIPStream(DeviceIndex = -1) { return {}; }
-inline HIPStream getCurrentHIPStreamMasqueradingAsCUDA(DeviceIndex = -1) { return {}; }
+using HIPStreamMasqueradingAsCUDA = HIPStream;
+inline HIPStream getCurrentHIPStream(DeviceIndex = -1) { return cuda::getCurrentCUDAStream(); }
+inline HIPStream getCurrentHIPStreamMasqueradingAsCUDA(DeviceIndex = -1) {
+  return getCurrentHIPStream();
+}
+inline HIPStream getDefaultHIPStream(DeviceIndex = -1) { return {}; }
+inline HIPStream getDefaultHIPStreamMasqueradingAsCUDA(DeviceIndex = -1) { return {}; }
 using HIPGuard = DeviceGuard;
 using HIPGuardMasqueradingAsCUDA = DeviceGuard;
 using OptionalHIPGuardMasqueradingAsCUDA = DeviceGuard;

@@ -1,0 +1,65 @@
+"""The calls of HIP's graph API. A `queue` here holds the captured work of one new node."""
+
+import ctypes
+
+from hipsmith.host.hip.handles import Handles, words_at
+from hipsmith.host.queues import Graph, Instance, Node, Queues, Work
+from hipsmith.host.status import HipError, Status
+
+
+class Graphs:
+    def __init__(self, queues: Queues, handles: Handles) -> None:
+        self._queues, self._handles = queues, handles
+        self._node_handles: dict[Node, int] = {}
+
+    def create(self) -> int:
+        return self._handles.add(Graph())
+
+    def end_capture(self, queue: int) -> int:
+        return self._handles.add(self._queues.end_capture(queue))
+
+    def list_nodes(self, graph: int, array: int, room: int) -> int:
+        nodes = self._handles.get(graph, Graph).nodes
+        if not array:
+            return len(nodes)
+        listed = [self._handle_of(node) for node in nodes[:room]]
+        (ctypes.c_uint64 * len(listed)).from_address(array)[:] = listed
+        return len(listed)
+
+    def add_node(self, queue: int, graph: int, after: int, count: int) -> int:
+        node = Node(self._work_in(queue), self._nodes_at(after, count))
+        self._handles.get(graph, Graph).nodes.append(node)
+        return self._handle_of(node)
+
+    def add_dependencies(self, earlier: int, later: int, count: int) -> None:
+        pairs = zip(self._nodes_at(earlier, count), self._nodes_at(later, count), strict=True)
+        for first, second in pairs:
+            second.dependencies.append(first)
+
+    def change_node(self, queue: int, node: int) -> None:
+        work = self._work_in(queue)
+        self._handles.get(node, Node).work = work
+
+    def instantiate(self, graph: int) -> int:
+        return self._handles.add(Instance(self._handles.get(graph, Graph)))
+
+    def change_instance(self, queue: int, instance: int, node: int) -> None:
+        work = self._work_in(queue)
+        works, changed = self._handles.get(instance, Instance).works, self._handles.get(node, Node)
+        if changed not in works:
+            raise HipError(Status.INVALID_VALUE)
+        works[changed] = work
+
+    def launch(self, instance: int, queue: int) -> None:
+        self._queues.submit(queue, self._handles.get(instance, Instance).run)
+
+    def _work_in(self, queue: int) -> Work:
+        return Instance(self._queues.end_capture(queue)).run
+
+    def _nodes_at(self, array: int, count: int) -> list[Node]:
+        return [self._handles.get(each, Node) for each in words_at(array, count)]
+
+    def _handle_of(self, node: Node) -> int:
+        if node not in self._node_handles:
+            self._node_handles[node] = self._handles.add(node)
+        return self._node_handles[node]

@@ -1,0 +1,86 @@
+"""Our libamdhip64.so and libhiprtc.so, in place of ROCm's for ctypes and for native code."""
+
+import ctypes
+import ctypes.util
+import functools
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from hipsmith.host.build import RUNTIME, runtime_objects
+from hipsmith.toolchain.cache import cached, content_key
+from hipsmith.toolchain.clang import link_shared
+from hipsmith.toolchain.host import cxx_abi
+from hipsmith.toolchain.library import Progress
+
+# The first holds the runtime and hipRTC. The others only lead to it.
+NAMES = ("libamdhip64.so.7", "libamdhip64.so", "libhiprtc.so.7", "libhiprtc.so")
+
+_OURS = re.compile(r"(?:.*/)?lib(?:amdhip64|hiprtc)\.so(?:\.7(?:\.[\d.]+)?)?")
+_WORDS = ctypes.POINTER(ctypes.c_uint64)
+_SERVER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, _WORDS, _WORDS)
+
+
+def build_libraries(progress: Progress | None = None) -> Path:
+    """The folder that holds a library under each of the names."""
+    runtime_objects(progress)
+    objects = runtime_objects(sources=[*sorted(RUNTIME.glob("hip/*.cpp")), RUNTIME / "server.cpp"])
+
+    def link(folder: Path) -> None:
+        for name in NAMES:
+            inputs = objects if name == NAMES[0] else [folder / NAMES[0]]
+            link_shared(["-Bsymbolic", f"-soname={name}", *inputs], folder / name)
+
+    return cached("library", content_key(*NAMES, *(each.parent.name for each in objects)), link)
+
+
+@functools.cache
+def load_libraries() -> Path:
+    """Once they are loaded, the dynamic linker finds them by name for any other library."""
+    cxx_abi()  # which a library from hipcc counts on
+    folder = build_libraries()
+    for name in NAMES:
+        ctypes.CDLL(str(folder / name), ctypes.RTLD_GLOBAL)
+    return folder / NAMES[0]
+
+
+def serve_with(server: Callable[..., int]) -> object:
+    """Send all HIP calls to `server`, for as long as the returned object lives."""
+    callback = _SERVER(server)
+    pointer = ctypes.c_void_p.in_dll(ctypes.CDLL(str(load_libraries())), "hipsmith_server")
+    pointer.value = ctypes.cast(callback, ctypes.c_void_p).value
+    return callback
+
+
+def is_ours(path: str) -> bool:
+    return Path(path).parent == load_libraries().parent
+
+
+def redirect_ctypes(lack: Callable[[str], NoReturn]) -> None:
+    """Whatever path ctypes is given for them leads here. `lack` hears of a missing function."""
+    ours = str(load_libraries())
+    handle = ctypes.CDLL(ours)._handle
+    dlopen, find, look_up = (
+        vars(ctypes)["_dlopen"],
+        ctypes.util.find_library,
+        ctypes.CDLL.__getitem__,
+    )
+
+    def open_library(name: Any, *more: Any) -> Any:
+        return dlopen(ours if name and _OURS.fullmatch(os.fsdecode(name)) else name, *more)
+
+    def find_library(name: str) -> str | None:
+        return f"lib{name}.so.7" if name in ("amdhip64", "hiprtc") else find(name)
+
+    def function(library: ctypes.CDLL, name: str) -> Any:
+        try:
+            return look_up(library, name)
+        except AttributeError:
+            if library._handle == handle and str(name).startswith("hip"):
+                lack(name)
+            raise
+
+    vars(ctypes)["_dlopen"], vars(ctypes.util)["find_library"] = open_library, find_library
+    ctypes.CDLL.__getitem__ = function  # type: ignore[method-assign,assignment]

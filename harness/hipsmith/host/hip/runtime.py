@@ -1,0 +1,98 @@
+"""What HIP's calls do. The C functions in runtime/hip/ each name one of these methods."""
+
+import contextlib
+import ctypes
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from hipsmith.host.activity import Abort
+from hipsmith.host.builder import Builder
+from hipsmith.host.device import Device
+from hipsmith.host.hip.graphs import Graphs
+from hipsmith.host.hip.handles import Handles, text_at
+from hipsmith.host.hip.modules import Modules
+from hipsmith.host.hip.rtc import Rtc
+from hipsmith.host.queues import Event
+from hipsmith.host.status import HipError, Status
+
+_READERS: dict[str, Callable[[int], object]] = {
+    "n": int,
+    "t": lambda address: text_at(address) if address else "",
+    "d": lambda address: tuple((ctypes.c_uint32 * 3).from_address(address)),
+}
+
+
+class Runtime:
+    def __init__(self, device: Device, builder: Builder, forget_freed: Callable[[], None]) -> None:
+        self.device, self.queues, self.handles = device, device.queues, Handles()
+        self.modules = Modules(device, builder, self.handles)
+        self.graphs = Graphs(device.queues, self.handles)
+        self.rtc = Rtc(builder, self.handles)
+        self._forget_freed = forget_freed
+        self._last_error = 0
+
+    def serve(self, method: bytes, kinds: bytes, words: Any, answer: Any) -> int:
+        """Nothing may be raised into C. What ends the run is kept as the activity's failure."""
+        try:
+            self._forget_freed()
+            arguments = [_READERS[kind](words[at]) for at, kind in enumerate(kinds.decode())]
+            answer[0] = operator.attrgetter(method.decode())(self)(*arguments) or 0
+        except HipError as error:
+            self._last_error = error.status
+            return error.status
+        except BaseException as error:
+            with contextlib.suppress(Abort):
+                self.device.activity.abort(error)
+            return Status.UNKNOWN
+        return 0
+
+    def last_error(self, clear: int) -> int:
+        error = self._last_error
+        self._last_error = 0 if clear else error
+        return error
+
+    def lack(self, what: str) -> None:
+        self.device.activity.lack(what)
+
+    def figure(self, name: str) -> int:
+        target = self.device.target
+        derived = {
+            "major": target.capability[0],
+            "minor": target.capability[1],
+            "clock_khz": 1000 * target.clock_mhz,
+            "registers_per_unit": target.simds * target.registers * target.wave_size,
+            "supported": 1,
+        }
+        return derived[name] if name in derived else int(getattr(target, name))
+
+    def write_name(self, field: str, to: int, room: int) -> None:
+        text = getattr(self.device.target, field).encode()[: max(room - 1, 0)] + b"\0"
+        ctypes.memmove(to, text, min(len(text), room))
+
+    def create_event(self) -> int:
+        return self.handles.add(Event())
+
+    def record_event(self, event: int, queue: int) -> None:
+        self.queues.record(self.handles.get(event, Event), queue)
+
+    def wait_for_event(self, queue: int, event: int) -> None:
+        self.queues.wait(queue, self.handles.get(event, Event))
+
+    def nanoseconds_between(self, start: int, stop: int) -> int:
+        first, second = (self.handles.get(each, Event) for each in (start, stop))
+        return round((second.seconds - first.seconds) * 1e9)
+
+    def free_after(self, address: int, queue: int) -> None:
+        if not self.queues.is_captured(queue):  # a graph needs its memory for every replay
+            self.device.free(address)
+
+    def copy(self, to: int, source: int, size: int, kind: int, queue: int) -> None:
+        self.queues.submit(queue, functools.partial(self.device.copy, to, source, size, kind))
+
+    def fill(self, to: int, value: int, width: int, count: int, queue: int) -> None:
+        if width not in (1, 2, 4):
+            raise HipError(Status.INVALID_VALUE)
+        element = value % 2 ** (8 * width)
+        self.queues.submit(queue, functools.partial(self.device.fill, to, element, width, count))

@@ -1,0 +1,119 @@
+"""Torch's translation of an extension's source for ROCm, done by the installed torch's own code.
+
+It works on the text alone. It renames the CUDA names in its table, turns each `<<<>>>` into
+`hipLaunchKernelGGL`, and in a .cu file makes `::min` of `std::min`. Every line keeps its number.
+"""
+
+import functools
+import importlib
+import importlib.util
+import json
+import re
+import sys
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+
+from hipsmith.errors import CannotJudgeError, SubmissionError
+from hipsmith.toolchain.cache import cached, content_key
+
+# What later tables rename and that of the server's torch 2.10 does not.
+_RENAMED_LATER = re.compile(
+    r"HIP_CHECK|mixed_utils|Gpu\w+|top_k_\w+|(?:device_functions|driver_types|library_types)\.h"
+    r"|cu(?:ModuleGetGlobal|LaunchCooperativeKernel)|nvrtcGetCUBIN\w*|nvtxRange(?:Push|Start)"
+    r"|cudaEvent(?:Record(?:WithFlags|Default|External)|Wait\w+)|cudaStreamCaptureStatusInvalidated"
+    r"|cudaDevAttr(?:MaxBlocksPerMultiprocessor|Cooperative\w+|MemoryPoolsSupported)"
+    r"|cudaDevice(?:SetLimit|[GS]etMemPool)|cudaMallocFromPoolAsync|cudaMemPool(?:Create|Destroy)"
+    r"|hip/hip/"
+)
+_NEEDED = (
+    "RE_PYTORCH_PREPROCESSOR",
+    "PYTORCH_MAP",
+    "processKernelLaunches",
+    "replace_math_functions",
+)
+_importing = threading.Lock()
+
+
+def hipify(text: str, name: str) -> str:
+    """Translate a file's text. Only the ending of its `name` matters."""
+    is_cuda = name.endswith((".cu", ".cuh"))
+
+    def translate(folder: Path) -> None:
+        (folder / "text").write_bytes(_translated(text, is_cuda).encode(errors="replace"))
+
+    key = content_key(_version(), text.encode(errors="replace"), str(is_cuda))
+    return (cached("hipify", key, translate) / "text").read_bytes().decode()
+
+
+def overlay_flags(headers: Mapping[Path, bytes]) -> list[str]:
+    """Flags that make the compiler read these headers translated, under their own names."""
+    texts = {path: data.decode(errors="replace") for path, data in headers.items()}
+    translated = {path: hipify(text, path.name) for path, text in texts.items()}
+    if not (changed := {path: text for path, text in translated.items() if text != texts[path]}):
+        return []
+
+    def write(folder: Path) -> None:
+        for number, text in enumerate(changed.values()):
+            (folder / str(number)).write_text(text, encoding="utf-8")
+        files = [
+            {"type": "file", "name": str(path), "external-contents": str(number)}
+            for number, path in enumerate(changed)
+        ]
+        settings = {"version": 0, "overlay-relative": True, "use-external-names": False}
+        (folder / "overlay.json").write_text(
+            json.dumps(settings | {"roots": files}, ensure_ascii=False), encoding="utf-8"
+        )
+
+    return [
+        "-ivfsoverlay",
+        str(cached("hipify", content_key(repr(changed)), write) / "overlay.json"),
+    ]
+
+
+def _translated(text: str, is_cuda: bool) -> str:
+    with _importing:
+        tool = _tool()
+
+    def rename(found: re.Match[str]) -> str:
+        return found[0] if _RENAMED_LATER.fullmatch(found[0]) else str(tool.PYTORCH_MAP[found[0]])
+
+    # It finds a name only between two other characters. Torch's own includes supply the first.
+    renamed = tool.RE_PYTORCH_PREPROCESSOR.sub(rename, f"\n{text}\n")
+    try:
+        launched: str = tool.processKernelLaunches(renamed, {"kernel_launches": []})
+    except Exception as error:
+        raise SubmissionError(
+            f"torch's hipify cannot read a kernel launch in this source ({error!r})"
+        ) from None
+    result: str = tool.replace_math_functions(launched) if is_cuda else launched
+    return result.replace("\n", "", 1).removesuffix("\n")
+
+
+@functools.cache
+def _folder() -> Path:
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        raise CannotJudgeError("torch is not installed")
+    return Path(spec.origin).parent / "utils" / "hipify"
+
+
+@functools.cache
+def _version() -> str:
+    sources = [*sorted(_folder().glob("*.py")), Path(__file__)]
+    return content_key(*(path.read_bytes() for path in sources))
+
+
+@functools.cache
+def _tool() -> ModuleType:
+    """Imported as a package of its own, since it needs nothing of torch."""
+    package = sys.modules["torch_hipify"] = ModuleType("torch_hipify")
+    package.__path__ = [str(_folder())]
+    try:
+        tool = importlib.import_module("torch_hipify.hipify_python")
+    except ImportError:
+        tool = package
+    if not all(hasattr(tool, name) for name in _NEEDED):
+        raise CannotJudgeError("this version of torch has an unknown hipify; install torch 2.10")
+    return tool

@@ -1,0 +1,86 @@
+"""Graphs replay what was captured from one queue, and nothing else."""
+
+import pytest
+from host.texts import ADD, errors, submission
+
+INTO = """
+void into(torch::Tensor a, torch::Tensor b, torch::Tensor c, bool current) {
+  hipStream_t queue = current ? at::cuda::getCurrentCUDAStream().stream() : nullptr;
+  add<<<4, 64, 0, queue>>>(a.data_ptr<float>(), b.data_ptr<float>(), c.data_ptr<float>());
+}
+"""
+BIND = 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("into", &into); }'
+STATIC = """
+x, y = (torch.empty(4, 64, device="cuda") for _ in range(2))
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    assert torch.cuda.is_current_stream_capturing()
+    halved = x / 2
+    total = torch.empty_like(x)
+    module.into(halved, y, total, True)
+    total += halved
+    out = total.clone()
+    del halved, total
+"""
+REPLAY = "x.copy_(a), y.copy_(b)\ngraph.replay()\nreturn out.clone()"
+
+
+def captured(after=STATIC, body=REPLAY):
+    return submission(ADD + INTO, body, bind=BIND, after=after)
+
+
+def test_torch_s_graph_replays_kernels_and_operations_in_order(judge):
+    record = judge.passes(captured())
+    assert record.findings == [] and record.cases[0].kernels == ["add"]
+
+
+def test_a_capture_does_none_of_the_work(judge):
+    body = "x.copy_(a), y.copy_(b)" + STATIC[STATIC.index("\ngraph =") :] + "return out"
+    assert errors(judge(captured(body=body)))[0][0] == "mismatch"
+
+
+def test_a_launch_on_another_queue_is_left_out(judge):
+    record = judge(captured(STATIC.replace("True", "False")))
+    assert record.exit_code == 1
+    assert ("graph", judge.line_of("<<<")) in [(each.kind, each.line) for each in record.findings]
+
+
+@pytest.mark.parametrize("waiting", ["torch.cuda.synchronize()", "x.sum().item()"])
+def test_the_host_cannot_wait_during_a_capture(judge, waiting):
+    record = judge(captured(STATIC.replace("total += halved", waiting)))
+    assert record.exit_code == 1 and "being captured" in record.findings[0].message
+
+
+def test_hip_s_graphs_are_captured_built_and_changed(judge):
+    run = """
+    torch::Tensor run(torch::Tensor a, torch::Tensor b) {
+      auto c = torch::zeros_like(a), zero = torch::zeros_like(a), half = torch::empty_like(a);
+      float *x = a.data_ptr<float>(), *y = b.data_ptr<float>(), *z = c.data_ptr<float>();
+      float *none = zero.data_ptr<float>(), *between = half.data_ptr<float>();
+      hipStream_t first, second;
+      hipEvent_t event;
+      hipGraph_t graph;
+      hipGraphExec_t instance;
+      hipStreamCreate(&first), hipStreamCreate(&second), hipEventCreate(&event);
+      TORCH_CHECK(hipStreamBeginCapture(0, hipStreamCaptureModeGlobal) != hipSuccess);
+      hipStreamBeginCapture(first, hipStreamCaptureModeGlobal);
+      hipEventRecord(event, first), hipStreamWaitEvent(second, event);
+      hipMemcpyAsync(between, x, 1024, hipMemcpyDeviceToDevice, second);
+      hipEventRecord(event, second), hipStreamWaitEvent(first, event);
+      hipStreamEndCapture(first, &graph);
+
+      hipGraphNode_t copy, sum;
+      size_t count = 1;
+      hipGraphGetNodes(graph, &copy, &count);
+      void* arguments[] = {&between, &none, &z};
+      hipKernelNodeParams launch = {dim3(64), nullptr, (void*)add, dim3(4), arguments, 0};
+      hipGraphAddKernelNode(&sum, graph, &copy, count, &launch);
+      hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0);
+      arguments[1] = &y;
+      hipGraphExecKernelNodeSetParams(instance, sum, &launch);
+      TORCH_CHECK(count == 1 && c.abs().sum().item<float>() == 0);
+      hipGraphLaunch(instance, first);
+      return c;
+    }
+    """
+    assert judge.passes(submission(ADD + run)).findings == []
