@@ -126,6 +126,20 @@ def test_all_of_it_is_checked_for_hazards(handwritten):
     assert [(each.kind, each.instruction.name) for each in faults] == [("hazard", "v_mov_b32")]
 
 
+@pytest.mark.parametrize(("register", "fits"), [("v7", 1), ("v8", 0), ("a3", 1), ("a4", 0)])
+def test_a_register_that_the_descriptor_does_not_give_is_an_error(register, fits):
+    load = f"global_load_dword {register}, v1, s[4:5]"
+    _, faults = run(assemble(HANDWRITTEN.replace("v_readfirstlane_b32 s7, v2", load)))
+    assert [each.instruction.text for each in faults] == ([] if fits else [load])
+    assert all("past the 4 VGPRs and 4 AGPRs" in each.message for each in faults)
+
+
+def test_a_service_that_the_runtime_lacks_is_not_the_kernels_fault():
+    text = HANDWRITTEN.replace("8, .value_kind: by_value", "8, .value_kind: hidden_hostcall_buffer")
+    with pytest.raises(CannotJudgeError, match="lacks calls to the host, for printf"):
+        run(assemble(text.replace("s[4:5], s[0:1], 0", "s[4:5], s[0:1], 8")))
+
+
 def test_the_bytes_run_and_not_the_text():
     code = assemble(HANDWRITTEN)
     other = assemble(HANDWRITTEN.replace("v_add_u32", "v_sub_u32")).code_object

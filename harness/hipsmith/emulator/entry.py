@@ -16,6 +16,25 @@ _FREE_MODE_BITS = 0x330 | 1 << 23  # those of `Mode` in the core
 _DISPATCH_POINTER, _ARGUMENT_POINTER = 1, 3
 _USER_SCALARS = (4, 2, 2, 2, 2, 2, 1)  # registers for each bit of the descriptor's properties
 
+# Services of the runtime that nothing here provides. Each gets addresses at which there is no
+# memory, so that a kernel which does use one is told from a kernel with a wild pointer.
+_SERVICES = {
+    "hidden_hostcall_buffer": "calls to the host, for printf or assert in prebuilt code",
+    "hidden_printf_buffer": "the buffer for printf in prebuilt code",
+    "hidden_heap_v1": "the heap for malloc in prebuilt code",
+    "hidden_multigrid_sync_arg": "the state for grid.sync() in prebuilt code",
+    "hidden_queue_ptr": "the runtime's queue",
+}
+_FIRST_SERVICE, _SERVICE_BYTES = 3 << 60, 1 << 32
+_SERVICE_ADDRESSES = {
+    name: _FIRST_SERVICE + number * _SERVICE_BYTES for number, name in enumerate(_SERVICES)
+}
+
+
+def service_at(address: int) -> str | None:
+    spans = _SERVICE_ADDRESSES.items()
+    return next((_SERVICES[name] for name, at in spans if 0 <= address - at < _SERVICE_BYTES), None)
+
 
 def initial_mode(kernel: Kernel) -> int:
     """The MODE register, gathered from the descriptor's fields."""
@@ -75,6 +94,7 @@ def _argument_segment(dispatch: Dispatch) -> bytes:
     hidden = {
         **{f"hidden_block_count_{axis}": count for axis, count in zip("xyz", grid, strict=True)},
         **{f"hidden_group_size_{axis}": size for axis, size in zip("xyz", block, strict=True)},
+        **_SERVICE_ADDRESSES,
         "hidden_grid_dims": 3,
         "hidden_dynamic_lds_size": dispatch.dynamic_lds,
     }

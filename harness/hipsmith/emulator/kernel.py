@@ -37,6 +37,15 @@ class Descriptor(NamedTuple):
         return cls(*struct.unpack("<III4xq20xIIIHH4x", data))
 
     @property
+    def registers(self) -> int:
+        """The vector registers that each wave is given, VGPRs and AGPRs together."""
+        return 8 * ((self.rsrc1 & 0x3F) + 1)
+
+    @property
+    def first_agpr(self) -> int:
+        return 4 * ((self.rsrc3 & 0x3F) + 1)
+
+    @property
     def preloaded(self) -> slice:
         """The argument bytes that firmware copies into scalar registers."""
         first = 4 * (self.preload >> 7)
@@ -89,6 +98,18 @@ class Kernel:
         """How many the emulator gives each of its waves."""
         return self.program.registers_for(self.instructions)
 
+    @functools.cached_property
+    def past_its_registers(self) -> Instruction | None:
+        """A hand-written instruction for which hardware would read v0, or drop the result."""
+        given, function = self.descriptor, self.program.instructions[self.entry].statement.function
+        limits = {"v": given.registers, "a": given.registers - given.first_agpr}
+        for each in self.instructions:
+            if each.handwritten and each.statement.function == function:
+                ends = ((o.file, o.index + o.count) for o in each.syntax.operands)
+                if any(end > limits[file] for file, end in ends if file in limits):
+                    return each
+        return None
+
     @property
     def vgprs(self) -> int:
         """AGPRs included."""
@@ -105,10 +126,9 @@ class Kernel:
     def occupancy_limits(self, waves: int, dynamic_lds: int = 0) -> dict[str, int]:
         """How many workgroups of `waves` waves fit on a compute unit, by each resource alone."""
         gpu = self.target
-        granted = gpu.register_granule * math.ceil(max(self.vgprs, 1) / gpu.register_granule)
         limits = {
             "waves": gpu.simds * gpu.waves_per_simd // waves,
-            "registers": gpu.simds * (gpu.registers // granted) // waves,
+            "registers": gpu.simds * (gpu.registers // self.descriptor.registers) // waves,
         }
         if lds := self.lds_bytes + dynamic_lds:
             limits["LDS"] = gpu.lds_bytes // gpu.lds_granule // math.ceil(lds / gpu.lds_granule)

@@ -8,8 +8,10 @@ from typing import Protocol
 
 from hipsmith.emulator import abi
 from hipsmith.emulator.dispatch import Dispatch
-from hipsmith.emulator.entry import Entry, initial_mode
+from hipsmith.emulator.entry import Entry, initial_mode, service_at
 from hipsmith.emulator.faults import EXPLANATIONS, Fault, Report, fold
+from hipsmith.emulator.instruction import Instruction
+from hipsmith.emulator.kernel import Kernel
 from hipsmith.emulator.memory import Allocation
 from hipsmith.emulator.native import core
 from hipsmith.errors import CannotJudgeError
@@ -45,6 +47,8 @@ class Launch(Dispatch):
         """`seed` varies the order of waves and workgroups; `threads` changes only the speed."""
         if refusal := self.refusal():
             return Execution(faults=[Fault("launch", "error", *refusal, kernel=self.kernel.name)])
+        if instruction := self.kernel.past_its_registers:
+            return Execution(faults=[_past_registers(self.kernel, instruction)])
         entry = Entry(self)
         allocations = [*self.kernel.program.memory, entry.allocation]
         allocations.sort(key=lambda each: each.address)
@@ -118,6 +122,16 @@ class Launch(Dispatch):
         )
 
 
+def _past_registers(kernel: Kernel, instruction: Instruction) -> Fault:
+    descriptor = kernel.descriptor
+    message = (
+        f"this instruction uses a register past the {descriptor.first_agpr} VGPRs and "
+        f"{descriptor.registers - descriptor.first_agpr} AGPRs that a wave of this kernel is given"
+    )
+    advice = "list it among the asm statement's clobbers, or raise .amdhsa_next_free_vgpr"
+    return Fault("out-of-bounds", "error", message, advice, kernel.name, instruction)
+
+
 def _describe(allocation: Allocation) -> abi.Allocation:
     undefined = None if allocation.undefined is None else allocation.undefined.ctypes.data
     return abi.Allocation(allocation.address, allocation.size, undefined, allocation.read_only)
@@ -127,5 +141,7 @@ def _refuse_unsupported(reports: Iterable[Report]) -> None:
     for report in reports:
         instruction = report.instruction
         lack = f"lacks {instruction.unsupported}" if report.code == "unsupported" else report.code
+        if report.code == "outside-global" and (service := service_at(report.details[0])):
+            lack = f"lacks {service}"
         if lack.startswith("lacks "):
             raise CannotJudgeError(f"the emulator {lack}, in `{instruction.text}`")

@@ -1,7 +1,9 @@
 """A code object's instructions as text, each with its source lines and who wrote it."""
 
+import contextlib
 import functools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,13 +76,16 @@ def _read(
 ) -> Iterator[Statement]:
     is_mixed = compiled and has_inline_assembly(assembly)
     listed: dict[int, Listed] = {}
-    if is_mixed or llvm is None:
-        try:
-            listed = read_listing(assembly, elf, target, folder)
-        except ToolError:
-            if llvm is None:  # else only authorship is lost, and all counts as hand-written
-                raise
-    found = list(llvm.disassemble(elf, folder) if llvm else _from_listing(elf, listed))
+    if llvm is None:
+        listed = read_listing(assembly, elf, target, folder)
+        found = list(_from_listing(elf, listed))
+    else:
+        with ThreadPoolExecutor(1) as pool:
+            disassembly = pool.submit(llvm.disassemble, elf, folder)
+            # If the bundled assembler cannot read the text, all counts as hand-written.
+            with contextlib.suppress(ToolError):
+                listed = read_listing(assembly, elf, target, folder) if is_mixed else {}
+        found = list(disassembly.result())
     locations = locate(elf.debug_sections, [address for address, _, _ in found])
     starts = {each.address: each.name for each in elf.functions}
     function, location = "", Location()
