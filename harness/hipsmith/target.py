@@ -44,6 +44,14 @@ class Caches:
     page_bytes: int  # what one address translation covers
 
 
+@dataclass(frozen=True)
+class MatrixLatencies:
+    """Where the wait states after an MFMA differ between AMD's GPUs."""
+
+    extra: int  # beyond those that gfx942 needs after an instruction of the XDL unit
+    f64_passes: int  # of the 16x16x4 instruction on f64
+
+
 @dataclass(frozen=True, kw_only=True)
 class Target:
     """A GPU. NVIDIA's have their figures under AMD's names: a compute unit is an SM, and so on."""
@@ -63,7 +71,6 @@ class Target:
     simds: int = 4  # in a compute unit
     waves_per_simd: int
     registers: int = 512  # vector registers a lane, shared by the waves of a SIMD
-    register_granule: int = 8
     max_threads: int = 1024  # in a workgroup
     lds_bytes: int  # the most that one workgroup can have
     lds_granule: int = 128
@@ -72,6 +79,7 @@ class Target:
     memory_bytes: int
     clock_mhz: int = 0  # the peak, which the runtime of an emulated GPU reports
     fp8: Literal["ocp", "fnuz"] | None
+    matrix: MatrixLatencies | None = None
 
     software: Software | None = None
     emulated: bool = False
@@ -114,6 +122,7 @@ MI355X = Target(
     memory_bytes=288 * GIB,
     clock_mhz=2400,
     fp8="ocp",
+    matrix=MatrixLatencies(extra=1, f64_passes=16),
     software=Software(rocm="7.1.0", torch="2.10.0", triton="3.6.0", python="3.12"),
     emulated=True,
     timed=True,
@@ -139,7 +148,7 @@ MI300X = replace(
     memory_bytes=192 * GIB,
     clock_mhz=2100,
     fp8="fnuz",
-    emulated=False,
+    matrix=MatrixLatencies(extra=0, f64_passes=8),
     timed=False,
 )
 MI325X = replace(
