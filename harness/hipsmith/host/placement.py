@@ -1,7 +1,7 @@
 """torch's rules about devices: what raises on a GPU, and on which device a result lies.
 
 Every tensor is really on the CPU here, so torch itself enforces none of them.
-tests/host/device_rules.py lists the forms, and holds them against a real card where there is one.
+tests/host/device_rules.py lists the forms, as a real card treats them.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,10 @@ _FACTORIES = {
     *("rand", "randn", "randint", "randperm"),
 }
 _INDEXING = {"__getitem__", "__setitem__", "index_put", "index_put_"}
-_NO_SCALARS = {"stack", "hstack", "vstack", "equal", "allclose", "index_select", "gather"}
+_NO_SCALARS = {
+    *("cat", "concat", "concatenate", "stack", "hstack", "vstack"),
+    *("equal", "allclose", "index_select", "gather", "clamp", "clamp_", "clip"),
+}
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "matmul", "__matmul__", "mv", "dot", "linear"}
 _ONLY_ON_HOST = {
     "numpy": "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() first",
@@ -54,8 +57,9 @@ def requested_device(name: str, args: tuple[Any, ...], named: dict[str, Any]) ->
     """The device, or the tensor, that an operation names as the place of its result."""
     if named.get("device") is not None:
         return named["device"]
-    if name in ("to", "type_as", "cuda") and len(args) > 1:
-        return args[1] if isinstance(args[1], str | int | torch.device | torch.Tensor) else None
+    given = args[1] if name in ("to", "type_as", "cuda") and len(args) > 1 else None
+    if isinstance(given, str | int | torch.device | torch.Tensor):
+        return given
     return name if name in ("cpu", "cuda") else None
 
 
@@ -112,8 +116,6 @@ def check_options(named: dict[str, Any], *, to_host: bool) -> None:
 
 def _mixes_arrays(name: str, on_gpu: list[torch.Tensor], on_host: list[torch.Tensor]) -> bool:
     """A CPU scalar goes anywhere. A GPU's serves only where a plain number is wanted."""
-    if name in ("cat", "concat", "concatenate"):  # which skips the empty ones
-        return all(any(each.shape != (0,) for each in side) for side in (on_gpu, on_host))
     if not any(each.dim() for each in on_host):
         return False
     return any(each.dim() for each in on_gpu) or is_pointwise(name.strip("_"))
@@ -123,7 +125,7 @@ def _check_indexing(name: str, args: tuple[Any, ...], is_on_host: IsOnHost) -> N
     """Indices may come from the CPU. A slice is assigned by a copy, which may cross devices."""
     target, index, *value = args
     indices = [each for each in tensors_in(index) if each.dim() or each.dtype == torch.bool]
-    if is_on_host(target) and not all(map(is_on_host, indices)):
+    if not value and is_on_host(target) and not all(map(is_on_host, indices)):
         raise RuntimeError(
             "indices should be either on cpu or on the same device as the indexed tensor (cpu)"
         )

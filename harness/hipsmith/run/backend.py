@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.errors import CannotJudgeError, SubmissionError
@@ -58,9 +58,6 @@ class Backend(ABC):
     Any method may raise `SubmissionError` or `CannotJudgeError`. The worker reports any other
     exception from `load` or `call` as the submission's own, at its line.
     """
-
-    survives_fork: ClassVar[bool] = False  # if so, the fork server makes one for all its workers
-    extend_time_limit: Callable[[], None] = staticmethod(lambda: None)  # the worker sets it
 
     @abstractmethod
     def machine(self) -> Machine:

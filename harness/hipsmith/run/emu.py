@@ -43,8 +43,6 @@ MOST_TRIALS = 2000  # each has a time limit of its own; past these, the loop may
 
 
 class EmuBackend(Backend):
-    survives_fork = True
-
     def __init__(self, workspace: Workspace, options: Options) -> None:
         self._workspace, self._options = workspace, options
         self._target = emulated_target(workspace)

@@ -49,22 +49,23 @@ def _serve(control: Connection) -> None:
     _import_torch(start)
     if start.options.backend == "compile":
         return _serve_compiling(control, start)
-    kind = _import_backend(start)
     from hipsmith.run.judge import Judge
 
-    make_backend = functools.cache(lambda: kind(start.workspace, start.options))
+    # Even importing the GPU's back end starts the driver, so that is left to the workers.
+    is_shared = start.options.backend == "emu"
+    make_backend = functools.cache(lambda: _import_backend(start)(start.workspace, start.options))
 
     def describe() -> None:
         control.send(_with_versions(make_backend().machine()))
 
-    if kind.survives_fork:
+    if is_shared:
         describe()
     elif os.waitpid(fork(functools.partial(_reporting_errors, control, describe)), 0)[1]:
         raise CannotJudgeError("the worker crashed while looking for a GPU")
     while True:
         request: Fork = control.recv()
         with Connection(recv_handle(control)) as channel:
-            if kind.survives_fork:
+            if is_shared:
                 make_backend().preload(request.source)
             gc.freeze()  # else a worker's collections would copy every page of torch's objects
             _run_worker(control, channel, lambda: Judge(start, make_backend(), channel.send))

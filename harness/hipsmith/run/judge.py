@@ -85,7 +85,7 @@ class Judge:
         self._path = request.path
         self._announce(Step("importing the task", is_submission=False))
         make_problem = functools.partial(Problem, self._workspace, self._backend.task)
-        if self._backend.survives_fork:  # a GPU makes its references in no time
+        if self._options.backend == "emu":  # a GPU makes its references in no time
             rounds = [(each, range(1 + self._repeats(each))) for each in request.upcoming]
             draws = [Draw(each.args, number) for each, numbers in rounds for number in numbers]
             self._cache = FixtureCache(self._workspace, draws, make_problem)

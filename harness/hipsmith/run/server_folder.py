@@ -14,7 +14,6 @@ import os
 import pkgutil
 import re
 import shutil
-import site
 import sys
 import sysconfig
 import tempfile
@@ -40,14 +39,13 @@ _FILE_EVENTS = ("open", "os.listdir", "os.scandir", "os.chdir", "os.mkdir", "cty
 
 def is_installed(path: Path | str) -> bool:
     """Whether a file belongs to the system, to Python, to a package or to hipsmith."""
-    return os.fspath(path).startswith(_installed_folders())
+    return "-packages/" in os.fspath(path) or os.fspath(path).startswith(_installed_folders())
 
 
 @functools.cache
 def _installed_folders() -> tuple[str, ...]:
-    python = [_STANDARD_LIBRARY, *site.getsitepackages(), site.getusersitepackages()]
-    ours = [_PACKAGE, cache_root(), tempfile.gettempdir()]
-    return tuple(f"{each}/" for each in (*python, *ours, "/proc", "/sys", "/dev", "/etc", "/usr"))
+    ours = [_STANDARD_LIBRARY, _PACKAGE, cache_root(), tempfile.gettempdir()]
+    return tuple(f"{each}/" for each in (*ours, "/proc", "/sys", "/dev", "/etc", "/usr"))
 
 
 class ServerFolder:

@@ -13,11 +13,10 @@ def install(maker):
     # A machine with a GPU need not have the emulator's dependencies.
     sys.modules.update(dict.fromkeys(["ziglang", "elftools", "hipsmith.emulator"]))
     import torch
-    import torch.utils.cpp_extension
 
     log = Path(os.environ["PRETEND_LOG"]).open("a", buffering=1)  # noqa: SIM115
     card = torch.pretend = SimpleNamespace(
-        now_us=0.0, fault=None, note=lambda x: print(x, file=log)
+        now_us=0.0, fault=None, owner=None, note=lambda x: print(x, file=log)
     )
     properties = SimpleNamespace(name=f"Pretend {maker}", total_memory=64 * 2**30, major=9, minor=0)
     if maker == "amd":
@@ -49,8 +48,15 @@ def install(maker):
         card.now_us += 1000
 
     torch.randn = randn
+
+    def is_available():
+        """As on a real card, the driver cannot be used after a fork of a process that asked it."""
+        card.owner = card.owner or os.getpid()
+        assert card.owner == os.getpid(), "Cannot re-initialize CUDA in forked subprocess"
+        return True
+
     vars(torch.cuda).update(
-        is_available=lambda: True,
+        is_available=is_available,
         current_device=lambda: 0,
         get_device_properties=lambda _: properties,
         synchronize=synchronize,

@@ -1,0 +1,104 @@
+"""A file gets the verdict that the server would give: its calls, its folder and its devices."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hipsmith import Options, Session, Workspace
+from run import server_cases, toy
+from run.server_cases import FAILING, PASSING, entry
+
+
+def make_workspace(folder):
+    toy.make_workspace(folder)
+    (folder / "leaderboard.yaml").write_text(toy.CONFIG + server_cases.CONFIG)
+    on_gpu = toy.REFERENCE.replace('"cpu"', '"cuda"')
+    (folder / "reference.py").write_text(on_gpu + server_cases.ONLY_HERE)
+    (folder / "neighbour.py").write_text("from operator import sub as wrong\n")
+    return Workspace.find(folder)
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    workspace = make_workspace(tmp_path_factory.mktemp("server"))
+    with Session(workspace, Options(backend="emu", explain=False)) as session:
+        yield session
+
+
+def judge(session, text, cases=None):
+    return session.evaluate(toy.write(session.workspace.root, text), cases)
+
+
+def once(session, text):
+    return judge(session, text, session.workspace.benchmarks[:1])
+
+
+@pytest.mark.parametrize("name", PASSING)
+def test_what_the_server_passes(session, name):
+    record = judge(session, PASSING[name])
+    assert record.exit_code == 0, (record.cannot_judge, record.findings, record.cases)
+
+
+@pytest.mark.parametrize("name", FAILING)
+def test_what_the_server_fails(session, name):
+    record = judge(session, FAILING[name])
+    assert record.exit_code == 1, record.cannot_judge
+    kinds = {finding.kind for finding in record.findings}
+    assert ("stale-result" in kinds) == any(word in name for word in ("cache", "sum", "warm"))
+
+
+def test_torch_follows_the_rules_of_a_card(session, monkeypatch):
+    monkeypatch.setattr(session, "log", (lines := []).append)
+    rules = Path(__file__).parents[1].joinpath("host", "device_rules.py").read_text()
+    record = once(session, rules + "print(list(disagreements()))\n" + toy.RIGHT)
+    assert (record.exit_code, lines) == (0, ["[]"]), (record.cannot_judge, record.findings)
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("try: open('/usr/local/cuda-0.1/version.json')\nexcept OSError: pass", "cuda-0.1"),
+        ("import os\nassert os.path.isdir('/opt/rocm-0.1')", "/opt/rocm-0.1"),
+        ("open('/etc/only-on-the-server')", "only-on-the-server"),
+        ("import subprocess\nsubprocess.run(['only-on-the-server'])", "only-on-the-server"),
+        ("import ctypes\nctypes.CDLL('libonly-there.so.1')", "libonly-there"),
+        ("import eval", "eval"),
+        ("try: torch.empty(250 * 2**30, dtype=torch.uint8, device=0)\nexcept: pass", "no room"),
+        ("torch.cuda.tunable.enable()", "built for a GPU"),
+    ],
+)
+def test_what_only_the_server_has_cannot_be_judged(session, statement, cause):
+    record = once(session, entry("return a + b", statement))
+    assert (record.exit_code, record.findings) == (3, [])
+    assert cause in record.cannot_judge
+
+
+def test_the_workspace_is_out_of_reach_by_its_full_path_too(session):
+    path = session.workspace.root / "neighbour.py"
+    for reach in (f"open({str(path)!r})", f"import runpy\nrunpy.run_path({str(path)!r})"):
+        (finding,) = once(session, entry("return a + b", reach)).findings
+        assert "Only the submission is uploaded" in finding.message
+
+
+def test_references_are_computed_once_for_each_text_of_the_task(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_DEVICE", "cuda")
+    workspace, lines = make_workspace(tmp_path), []
+    reference = tmp_path / "reference.py"
+    text = reference.read_text().replace(
+        "    return a + b", "    print('computed')\n    return a + b"
+    )
+    reference.write_text(f"{text}# {os.urandom(8).hex()}\n")
+    spoiler = entry("return a - b", "torch.Tensor.__add__ = torch.Tensor.__sub__")
+    with Session(workspace, Options(backend="emu", explain=False), log=lines.append) as session:
+        assert (once(session, toy.RIGHT).exit_code, lines.count("computed")) == (0, 2)
+        assert (once(session, spoiler).exit_code, lines.count("computed")) == (1, 2)
+        reference.write_text(reference.read_text().replace("a + b", "a - b"))
+        assert once(session, toy.RIGHT).exit_code == 1
+
+        # A table that the task reads is no part of the key, so such a task's results are not kept.
+        (table := tmp_path / "table.txt").write_text("0")
+        added = f"a + b + int(open({str(table)!r}).read())"
+        reference.write_text(reference.read_text().replace("a - b", added))
+        assert once(session, toy.RIGHT).exit_code == 0
+        table.write_text("1")
+        assert once(session, toy.RIGHT).exit_code == 1
