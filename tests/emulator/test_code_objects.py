@@ -214,3 +214,16 @@ def test_a_damaged_file_is_read_or_refused(compiled, edits):
         assert len(locate(elf.debug_sections, [each.address for each in elf.functions])) == len(
             elf.functions
         )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "v_mfma_f32_16x16x128_f8f6f4 v[0:3], a[252:255], v[250:255], v[0:3] cbsz:4 blgp:2",
+        "v_mfma_scale_f32_32x32x64_f8f6f4 a[0:15], v[248:255], v[252:255], a[0:15], v1, v2 "
+        "op_sel_hi:[0,0,0] blgp:4",
+    ],
+)
+def test_a_narrow_mfma_operand_may_lie_in_the_last_registers(text):
+    code = assemble(HANDWRITTEN.replace("back:\n", f"back:\n  {text}\n"))
+    assert text in [each.text for each in load_code_object(code.code_object).statements]

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 WAYS_TO_LAUNCH = """
+import ctypes
 from torch.utils.cpp_extension import load_inline
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
@@ -40,6 +41,15 @@ def run(a, b, c, n):
     kernel[4, 1, 1](a, b, first, n, 64)
     handles = 0, kernel.function, kernel.packed_metadata, None, None, None
     kernel.run(4, 1, 1, *handles, first.data_ptr(), first, second, n, 64)
+    values = [ctypes.c_uint64(each) for each in (*map(torch.Tensor.data_ptr, (a, b, c)), n, 0, 0)]
+    pointers = (ctypes.c_void_p * 6)(*map(ctypes.addressof, values))
+    launch = ctypes.CDLL("libamdhip64.so").hipModuleLaunchKernel
+    assert launch(ctypes.c_void_p(kernel.function), 4, 1, 1, 64, 1, 1, 0, None, pointers, None) == 0
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        kernel[4, 1, 1](c, c, c, n, 64)
+    graph.replay()
+    assert torch.equal(c, second)
     kernel.run(0, 1, 1, *handles, None, None, None, n, 64)
     assert 0 < kernel.n_regs < 32 and "v_add_f32" in kernel.asm["amdgcn"]
     negate[(1,)](*(TensorDescriptor.from_tensor(each, [4, 64]) for each in (second, c)))
@@ -51,8 +61,8 @@ def run(a, b, c, n):
 def test_one_call_may_mix_every_way_to_launch_with_hip_and_torch(judge):
     record = judge.passes(add(top=WAYS_TO_LAUNCH, launch="run(a, b, c, n)"), timed=True)
     (case,) = record.cases
-    assert case.kernels == ["add", "add", "negate", "scale", "halve_kernel"]
-    assert case.outside == ["torch.mul_"] and case.mean_us > 0
+    assert case.kernels == [*["add"] * 4, "negate", "scale", "halve_kernel"]
+    assert "torch.mul_" in case.outside and case.mean_us > 0
     assert not record.findings and record.versions["triton"] == "3.6.0"
 
 

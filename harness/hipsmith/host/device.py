@@ -20,6 +20,7 @@ from hipsmith.emulator import (
 )
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.activity import Activity
+from hipsmith.host.hip.handles import Handles
 from hipsmith.host.module import DeviceModule, kernel_name
 from hipsmith.host.pages import spaced_bytes
 from hipsmith.host.places import Place, Places
@@ -57,6 +58,7 @@ class Device:
         self.activity, self.target = activity, target
         self.memory = Memory()
         self.queues = Queues()
+        self.handles = Handles()
         self.replays: Replays | None = None
         self.modules: list[DeviceModule] = []
         self.cpu_tensors: list[range] = []  # whose addresses the call has asked for

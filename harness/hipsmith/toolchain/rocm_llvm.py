@@ -22,6 +22,8 @@ _RESET_OPTIONS = "_ZN4llvm2cl25ResetAllOptionOccurrencesEv"
 _ASSEMBLY, _OBJECT = 0, 1  # LLVMCodeGenFileType
 _POSITION_INDEPENDENT, _DEFAULT_CODE_MODEL = 2, 0
 _BRANCHES = ("s_branch", "s_cbranch_", "s_call_")
+_SCALE_PREFIX, _F8F6F4 = b"\xac\xd3", (b"\xad\xd3", b"\xae\xd3")  # bytes 2 and 3 of the encoding
+_WIDEST = 8  # registers of an MFMA's source
 
 
 class Llvm:
@@ -113,11 +115,12 @@ def _instructions(llvm: Llvm, context: Any, code: bytes, address: int, end: int)
     decode.argtypes += (ctypes.c_char_p, ctypes.c_size_t)
     targets: set[int] = set()
     while address < end:
-        window = code[address : min(address + 16, end)]
+        window, lowered = _lower_sources(code[address : min(address + 16, end)])
         size = decode(context, window, len(window), address, buffer, len(buffer))
         text = buffer.value.decode().partition(";")[0].strip()
         if "/*" in text:  # an operand that this assembler would refuse, shown all the same
             text = "".join(part.rpartition("*/")[2] for part in text.split("/*"))
+        text = _raise_sources(text, lowered) if size else text
         # Data that a branch skips may read as the start of an instruction that covers its target.
         if not size or not targets.isdisjoint(range(address + 4, address + size, 4)):
             size, text = 4, f".long {int.from_bytes(window[:4], 'little'):#010x}"
@@ -127,6 +130,29 @@ def _instructions(llvm: Llvm, context: Any, code: bytes, address: int, end: int)
             text = f"{text.rpartition(' ')[0]} {target:#x}"
         yield f"{address} {size} {text}\n"
         address += size
+
+
+def _lower_sources(window: bytes) -> tuple[bytes, list[int]]:
+    """Move an F8F6F4 MFMA's sources out of the last registers, and say which operands moved.
+
+    The disassembler takes A and B for eight registers each before it looks at their format, so it
+    refuses an FP4 operand in `v[252:255]`.
+    """
+    start = 8 if window[2:4] == _SCALE_PREFIX else 0
+    if window[start + 2 : start + 4] not in _F8F6F4 or len(window) < start + 8:
+        return window, []
+    word = int.from_bytes(window[start + 4 : start + 8], "little")
+    lowered = [at for at in (1, 2) if word >> 9 * (at - 1) & 0x1FF > 0x200 - _WIDEST]
+    word -= sum(_WIDEST << 9 * (at - 1) for at in lowered)
+    return window[: start + 4] + word.to_bytes(4, "little") + window[start + 8 :], lowered
+
+
+def _raise_sources(text: str, lowered: list[int]) -> str:
+    operands = text.split(", ")
+    for at in lowered if "f8f6f4" in text else ():
+        first, last = (int(each) + _WIDEST for each in operands[at][2:-1].split(":"))
+        operands[at] = f"{operands[at][0]}[{first}:{last}]"
+    return ", ".join(operands)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from hipsmith.host.activity import Abort
 from hipsmith.host.builder import Builder
 from hipsmith.host.device import Device
 from hipsmith.host.hip.graphs import Graphs
-from hipsmith.host.hip.handles import Handles, text_at
+from hipsmith.host.hip.handles import text_at
 from hipsmith.host.hip.modules import Modules
 from hipsmith.host.hip.rtc import Rtc
 from hipsmith.host.queues import Event
@@ -26,7 +26,7 @@ _READERS: dict[str, Callable[[int], object]] = {
 
 class Runtime:
     def __init__(self, device: Device, builder: Builder, forget_freed: Callable[[], None]) -> None:
-        self.device, self.queues, self.handles = device, device.queues, Handles()
+        self.device, self.queues, self.handles = device, device.queues, device.handles
         self.modules = Modules(device, builder, self.handles)
         self.graphs = Graphs(device.queues, self.handles)
         self.rtc = Rtc(builder, self.handles)

@@ -25,6 +25,7 @@ from hipsmith.host.triton.progress import Progress
 from hipsmith.host.triton.sources import PythonSources, Starts
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
+from hipsmith.toolchain import load_code_object
 
 Job = Callable[[], Any]
 
@@ -45,7 +46,7 @@ class Compiler:
     """Takes the place of `triton.compile`. A child builds into the cache, and the caller reads."""
 
     def __init__(self, activity: Callable[[], Activity], starts: Starts, target: Target) -> None:
-        self._activity, self._starts, self._software = activity, starts, target.software
+        self._activity, self._starts, self._target = activity, starts, target
         self.assembly: dict[bytes, str] = {}  # the text of each code object
         self._original = triton.compiler.compile
         self._failures: dict[str, _Failure] = {}  # from `compile_together`, not yet raised
@@ -91,8 +92,15 @@ class Compiler:
             self._deferred = None
         self._run(jobs, Progress(f"compiling the configurations of {name}", len(jobs)))
 
+    def _build(self, job: Job) -> None:
+        """Disassemble too, which then runs in parallel. Loading meets any error of that again."""
+        compiled = job()
+        with contextlib.suppress(CannotJudgeError):
+            assembly = compiled.asm.get("amdgcn", "")
+            _ = load_code_object(compiled.kernel, self._target, assembly=assembly).statements
+
     def _caveat(self) -> Finding | None:
-        ours, theirs = triton.__version__, self._software and self._software.triton
+        ours, theirs = triton.__version__, self._target.software and self._target.software.triton
         if not theirs or ours.split(".")[:2] == theirs.split(".")[:2]:
             return None
         message = f"Triton is {ours} here and {theirs} on the server"
@@ -107,7 +115,8 @@ class Compiler:
             while waiting or running:
                 while waiting and len(running) < len(os.sched_getaffinity(0)):
                     key = waiting.pop(0)
-                    running.append(_Child(key, jobs[key], self._starts, sources))
+                    job = functools.partial(self._build, jobs[key])
+                    running.append(_Child(key, job, self._starts, sources))
                 ready = wait([child.channel for child in running])
                 child = next(each for each in running if each.channel in ready)
                 running.remove(child)

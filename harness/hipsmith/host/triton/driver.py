@@ -9,7 +9,7 @@ from triton.backends.amd.driver import HIPDriver
 
 from hipsmith.errors import HipsmithError
 from hipsmith.host.device import Device
-from hipsmith.host.module import DeviceModule
+from hipsmith.host.hip.modules import Function
 from hipsmith.host.places import Place
 from hipsmith.host.triton.arguments import pack
 from hipsmith.host.triton.sources import PythonSources
@@ -28,7 +28,6 @@ class Driver(HIPDriver):  # type: ignore[misc]
         """`assembly` has the text of each code object that Triton compiled."""
         self.utils = self
         self._device, self._target, self._assembly = device, target, assembly
-        self._functions: dict[int, tuple[DeviceModule, str]] = {}
 
     def get_current_device(self) -> int:
         return torch.cuda.current_device()
@@ -54,7 +53,7 @@ class Driver(HIPDriver):  # type: ignore[misc]
         }
 
     def load_binary(self, name: str, binary: bytes, lds: int, index: int) -> tuple[int, ...]:
-        """Two handles, and the kernel's registers, spilled registers and most threads."""
+        """HIP's two handles, and the kernel's registers, spilled registers and most threads."""
         device = self._device()
         activity = device.activity
         sources = PythonSources(Place(str(activity.submission), activity.line()))
@@ -67,8 +66,8 @@ class Driver(HIPDriver):  # type: ignore[misc]
         except HipsmithError as error:
             activity.abort(error)
         kernel = module.program.kernels[name]
-        self._functions[id(kernel)] = module, name
-        return id(module), id(kernel), kernel.vgprs, kernel.scratch_bytes // 4, kernel.max_threads
+        handles = map(device.handles.add, (module, Function(module, kernel)))
+        return *handles, kernel.vgprs, kernel.scratch_bytes // 4, kernel.max_threads
 
     def unload_module(self, module: int) -> None:
         pass  # findings and profiles still refer to it
@@ -85,17 +84,15 @@ class Driver(HIPDriver):  # type: ignore[misc]
         queue: int,
         cooperative: bool,
     ) -> None:
-        device, (module, name), (waves, _, lds) = self._device(), self._functions[function], shape
+        device, (waves, _, lds) = self._device(), shape
+        module, kernel = device.handles.get(function, Function)
         # The last arguments point at scratch memory, which only profilers use.
-        unused = len(module.program.kernels[name].arguments) - len(arguments)
+        unused = len(kernel.arguments) - len(arguments)
         block = waves * device.target.wave_size, 1, 1
         values = arguments + [_NULL] * unused
-        try:
-            device.launch_kernel(
-                module, name, grid, block, values, lds, queue=queue, cooperative=cooperative
-            )
-        except HipsmithError as error:
-            device.activity.abort(error)
+        device.launch_kernel(
+            module, kernel.name, grid, block, values, lds, queue=queue, cooperative=cooperative
+        )
 
 
 class Launcher:

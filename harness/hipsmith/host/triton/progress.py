@@ -3,7 +3,7 @@
 import sys
 import time
 
-_INTERVAL = 3.0  # seconds
+_INTERVAL = 5.0  # seconds
 
 
 class Progress:
