@@ -19,6 +19,7 @@ from hipsmith.host.bridge import Bridge
 from hipsmith.host.builder import Builder
 from hipsmith.host.device import Device, Schedule
 from hipsmith.host.extension import Extensions
+from hipsmith.host.hip import flydsl
 from hipsmith.host.hip.installation import Installation, out_of_reach
 from hipsmith.host.operators import Operators
 from hipsmith.host.real_library import RealLibrary
@@ -28,11 +29,7 @@ from hipsmith.host.triton import Triton
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 
-_GPU_COMPILERS = {
-    "flydsl": "FlyDSL",
-    "tilelang": "TileLang",
-    "hip": "hip-python",
-}
+_GPU_COMPILERS = {"tilelang": "TileLang", "hip": "hip-python"}
 
 
 class Session:
@@ -110,8 +107,7 @@ class Session:
         finally:
             self._is_running, builtins.__import__ = False, self._import
             self.tensors.end_call()
-            activity = self.device.activity
-            activity.failure = activity.failure or self._rocm.hipcc.failure()
+            self._rocm.review(sys.exception())
             ctypes.CDLL(None).fflush(None)
 
     def _is_submission(self) -> bool:
@@ -136,6 +132,8 @@ class Session:
         except ModuleNotFoundError as error:
             if package in self._stand_ins.names:
                 self.lacks_stand_in(name)
+            if error.name == "flydsl":
+                self._abort(f"this file needs FlyDSL: run {flydsl.INSTALL}")
             if error.name == "triton":
                 self.triton.note_missing(error)
             raise

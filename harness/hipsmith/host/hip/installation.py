@@ -1,8 +1,9 @@
-"""ROCm as one submission finds it installed: its runtime libraries and hipcc."""
+"""ROCm as one submission finds it installed: its runtime libraries and its compilers."""
 
 import functools
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hipsmith.host import redirects
 from hipsmith.host.builder import Builder
 from hipsmith.host.device import Device
 from hipsmith.host.hip import library
+from hipsmith.host.hip.flydsl import FlyDsl
 from hipsmith.host.hip.hipcc import Hipcc
 from hipsmith.host.hip.runtime import Runtime
 
@@ -28,10 +30,13 @@ class Installation:
     """Takes the worker over for good."""
 
     def __init__(self, device: Device, builder: Builder, forget_freed: Callable[[], None]) -> None:
+        self._device = device
         self._server = library.serve_with(Runtime(device, builder, forget_freed).serve)
         library.redirect_ctypes(lambda name: device.activity.lack(name))
-        self.hipcc = Hipcc(builder.origin, builder.clang, device.target, builder.products)
-        program = self.hipcc.install()
+        self._hipcc = Hipcc(builder.origin, builder.clang, device.target, builder.products)
+        self._flydsl = FlyDsl(device, builder.products.folder)
+        sys.meta_path.insert(0, self._flydsl)
+        program = self._hipcc.install()
         os.environ["PATH"] = f"{program.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
 
         # Redirecting slows every file function a little, so it is only for a file that may need it.
@@ -44,6 +49,12 @@ class Installation:
             for folder in ("/opt/rocm", *versioned):
                 for name, local in files.items():
                     redirects.redirect(f"{folder}/{name}", functools.partial(_lead_to, local))
+
+    def review(self, error: BaseException | None) -> None:
+        """After some of the submission's code has run, or has raised `error`."""
+        activity = self._device.activity
+        activity.failure = activity.failure or self._hipcc.failure()
+        self._flydsl.review(error)
 
 
 def out_of_reach(event: str, arguments: tuple[object, ...]) -> str | None:

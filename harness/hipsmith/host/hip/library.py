@@ -18,6 +18,7 @@ from hipsmith.toolchain.library import Progress
 # The first holds the runtime and hipRTC. The others only lead to it.
 NAMES = ("libamdhip64.so.7", "libamdhip64.so", "libhiprtc.so.7", "libhiprtc.so")
 
+_VERSIONS = "hip_4.2 { global: *; };"  # code that was linked with ROCm's library asks for this
 _OURS = re.compile(r"(?:.*/)?lib(?:amdhip64|hiprtc)\.so(?:\.7(?:\.[\d.]+)?)?")
 _WORDS = ctypes.POINTER(ctypes.c_uint64)
 _SERVER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, _WORDS, _WORDS)
@@ -29,11 +30,15 @@ def build_libraries(progress: Progress | None = None) -> Path:
     objects = runtime_objects(sources=[*sorted(RUNTIME.glob("hip/*.cpp")), RUNTIME / "server.cpp"])
 
     def link(folder: Path) -> None:
+        (folder / "versions").write_text(_VERSIONS)
+        flags = ["-Bsymbolic", f"--version-script={folder / 'versions'}"]
         for name in NAMES:
             inputs = objects if name == NAMES[0] else [folder / NAMES[0]]
-            link_shared(["-Bsymbolic", f"-soname={name}", *inputs], folder / name)
+            link_shared([*flags, f"-soname={name}", *inputs], folder / name)
 
-    return cached("library", content_key(*NAMES, *(each.parent.name for each in objects)), link)
+    return cached(
+        "library", content_key(_VERSIONS, *NAMES, *(each.parent.name for each in objects)), link
+    )
 
 
 @functools.cache
