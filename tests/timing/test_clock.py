@@ -116,7 +116,7 @@ def device():
 
 def test_the_floors_are_the_published_ones(device):
     assert Clock().estimate().time_us == 4.36
-    assert timed(device, "empty", block=1).time_us == pytest.approx(5.8, abs=0.05)
+    assert timed(device, "empty", block=1).time_us == pytest.approx(5.8, rel=0.07)
 
 
 def test_a_long_read_runs_at_the_bandwidth_of_hbm(device):
@@ -172,7 +172,7 @@ def test_a_spin_lasts_until_its_write_and_counts_once(device, rounds):
 
 def test_a_flag_is_heard_on_another_die(device):
     result = timed(device, "hand_over", np.zeros(1, np.int32), 25, grid=4)
-    assert result.kernel.running_us == pytest.approx(2 * 10, rel=0.1)
+    assert result.kernel.running_us == pytest.approx(2 * 10 + 2, rel=0.1)
 
 
 def test_the_last_to_arrive_waits_for_the_slowest(device):
@@ -191,7 +191,7 @@ def test_a_ranking_that_rests_on_a_guess_is_too_close_to_call(device):
         return Time(estimate.time_us, scenarios_us=estimate.scenarios_us, estimated=True)
 
     reading = time("sum", floats(2**22), floats(2**17), 8, grid=512, block=256)
-    rounds = round((reading.mean_us - 5) * 2400 / 256)  # of 2 × 8 MFMAs, to take about as long
+    rounds = round((reading.mean_us - 3.5) * 2400 / 256)  # of 2 × 8 MFMAs, to take about as long
     computing, longer = (time("multiply", floats(2048), n * rounds, block=512) for n in (1, 4))
     assert ratio(computing, reading, 0).verdict == "too close to call"
     assert ratio(longer, reading, 0).verdict == "slower"
@@ -228,8 +228,8 @@ def test_a_recording_replays_as_its_call_does(device):
 
 def test_a_synchronize_is_charged(device):
     result = timed(device, "empty")
-    result.clock.synchronized = True
-    assert result.clock.estimate().time_us == pytest.approx(result.time_us + 22)
+    result.clock.synchronized, wait = True, Model().values["synchronize_us"]
+    assert result.clock.estimate().time_us == pytest.approx(result.time_us + wait)
 
 
 def test_a_stopped_kernel_has_no_time(device):

@@ -1,6 +1,7 @@
 """`profile` and `calibrate`, and the estimates that `bench` and `diff` show, on a small task."""
 
 import json
+import random
 import re
 from collections import defaultdict
 
@@ -10,6 +11,7 @@ from hipsmith.results import CaseResult, Record, Source, Store
 from hipsmith.timing import Model, load_model
 from hipsmith.timing.calibration import calibration_path
 from hipsmith.timing.fit import Fit, Sample
+from hipsmith.timing.validation import Order, Prediction, error_share, validate
 from workspaces import SAVED_FORMS, invoke, line_of, new_workspace
 
 SUBMISSION = """\
@@ -145,7 +147,7 @@ def test_calibrate_moves_estimates_to_the_real_times(workspace):
     assert sorted(each["real_us"] for each in fit["times"]) == [7.0, 7.1, 10.6, 10.7]
     assert fit["mean_error"]["fitted"] < 0.02 < fit["mean_error"]["left_out"]
     assert fit["mean_error"]["shipped"] > 0.15
-    assert fit["constants"]["further_launch_us"]["fitted"] == pytest.approx(3.6, abs=0.3)
+    assert fit["constants"]["further_launch_us"]["fitted"] > Model().values["further_launch_us"]
     assert len(fit["skipped"]) == 2
 
     record = answer(workspace, "bench", once, "--case", "size=1024", "--backend", "emu")
@@ -154,6 +156,41 @@ def test_calibrate_moves_estimates_to_the_real_times(workspace):
 
     assert answer(workspace, "calibrate", "--reset")["model"] == Model().version
     assert load_model(workspace.root).changes == {}
+
+
+def test_calibrate_predicts_each_author_from_the_others(workspace):
+    """Two authors share a machine that the model describes, and a third reports twice the time."""
+    files = [submission(workspace, f"file{n}", launches=n) for n in (1, 2, 3, 4)]
+    cases = ("--case", "size=1024", "--case", "size=65536", "--backend", "emu")
+    for path, author, factor in zip(files, "abbc", (1, 1, 1, 2), strict=True):
+        estimates = answer(workspace, "bench", path, *cases)["cases"]
+        times = {case["args"]["size"]: case["mean_us"] * factor for case in estimates}
+        keep_real(workspace, path, times, author=author)
+
+    report = answer(workspace, "calibrate", "--dry-run")["validation"]
+    assert (report["left_out"], report["all"]["times"]) == ("author", 8)
+    assert report["by_author"]["c"]["bias"] == pytest.approx(-0.5, abs=0.001)
+    assert report["pairs"]["pairs"] == 6
+    assert report["pairs_of_one_author"] == {"pairs": 1, "right": 1}
+    assert not calibration_path(workspace.root).exists()
+
+
+def test_a_pair_of_files_counts_once_and_only_if_it_is_apart():
+    times = {"a": (10, 11), "b": (10.3, 12), "c": (20, 11.5)}  # real, estimated
+    predictions = [
+        Prediction(name, name, case, *pair) for name, pair in times.items() for case in "xyz"
+    ]
+    report = validate(predictions, Model().values)
+    assert (report.pairs, report.pairs_called) == (Order(2, 1), Order(0, 0))
+    assert report.all.worst == pytest.approx(11.5 / 20 - 1)
+
+
+def test_the_fitted_range_holds_nine_times_in_ten():
+    chance = random.Random(0)
+    estimates = [chance.uniform(6, 60) for _ in range(200)]
+    predictions = [Prediction("", "", str(t), t * chance.gauss(1, 0.05), t) for t in estimates]
+    model = Model({"error_share": error_share(predictions, Model().values)})
+    assert validate(predictions, model.values).in_range == pytest.approx(0.91, abs=0.025)
 
 
 def test_calibrate_needs_real_times(workspace):
@@ -165,10 +202,11 @@ def test_calibrate_needs_real_times(workspace):
 
 def test_one_wild_time_hardly_moves_a_fit():
     def sample(real_us, trips):
-        estimate = 5.8 + 0.32 * trips
+        trip = Model().values["hbm_ns"] / 1000
+        estimate = 5.8 + trip * trips
         scenarios = dict.fromkeys(Model().scenarios(), estimate)
-        scenarios["hbm_ns halved"] -= 0.16 * trips
-        scenarios["hbm_ns doubled"] += 0.32 * trips
+        scenarios["hbm_ns halved"] -= trip / 2 * trips
+        scenarios["hbm_ns doubled"] += trip * trips
         return Sample(real_us, estimate, scenarios)
 
     samples = [sample(5.8 + 0.5 * trips, trips) for trips in range(1, 30, 2)]

@@ -1,5 +1,6 @@
 """`hipsmith calibrate`: refit the timing model to your own real times."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,20 +21,32 @@ if TYPE_CHECKING:
 @click.command("calibrate")
 @click.option("--dry-run", is_flag=True, help="Show the fit, but do not store it.")
 @click.option("--reset", is_flag=True, help="Go back to the shipped constants.")
+@click.option(
+    "--from-priors",
+    is_flag=True,
+    help="Forget the shipped fit first. A fair test on the published times needs this.",
+)
 @clang_option
 @workspace_option
 @json_option
 def command(
-    dry_run: bool, reset: bool, clang: Path | None, workspace_path: Path | None, as_json: bool
+    dry_run: bool,
+    reset: bool,
+    from_priors: bool,
+    clang: Path | None,
+    workspace_path: Path | None,
+    as_json: bool,
 ) -> None:
-    """Refit the timing model to your own MI355X times.
+    """Refit the timing model to your own MI355X times, and test it on them.
 
-    It emulates the source of each measured or leaderboard record in the history. Later estimates
-    in this workspace use the fit.
+    It emulates the source of each measured or leaderboard record in the history, and predicts each
+    author's times from the others'. Later estimates in this workspace use the fit.
     """
+    from hipsmith.run.real_times import RealTimes
     from hipsmith.run.refit import Refit
     from hipsmith.timing.calibration import calibration_path, save_model
     from hipsmith.timing.model import Model
+    from hipsmith.timing.native import GPU
     from hipsmith.workspace import Workspace
 
     if reset and dry_run:
@@ -48,10 +61,17 @@ def command(
         return
 
     with progress() as step:
-        outcome = Refit(workspace, Options(clang=clang), step).run()
-    records = sorted({row.real.record for row in outcome.rows})
+        real = RealTimes(workspace, Options(clang=clang), step)
+        if not (observations := real.observe()):
+            lack = (
+                f"the history has no usable time from an {GPU.name}. `submit`, "
+                "`import --submission` and `bench` on that GPU each store some"
+            )
+            raise UsageError("\n".join([lack, *real.skipped]))
+        outcome = Refit(observations, workspace.ranking_by, step, from_priors=from_priors).run()
+    records = sorted({each.real.record for each in observations})
     path = None if dry_run else save_model(workspace.root, outcome.model, records)
-    summary = _summarise(outcome, path)
+    summary = _summarise(outcome, path) | {"skipped": real.skipped}
     if as_json:
         print_json(summary)
     else:
@@ -62,7 +82,8 @@ def _summarise(outcome: "Outcome", path: Path | None) -> dict[str, Any]:
     from hipsmith.run.refit import mean_error
     from hipsmith.timing.model import constants
 
-    rows = outcome.rows
+    rows, validation = outcome.rows, outcome.validation
+    unseen = [row.left_out for row in rows if row.left_out]
     return {
         "schema": SCHEMA,
         "model": outcome.model.version,
@@ -73,36 +94,39 @@ def _summarise(outcome: "Outcome", path: Path | None) -> dict[str, Any]:
         "file": path and str(path),
         "times": [
             {
-                "submission": row.submission,
-                "record": row.real.record,
-                "case": row.real.label,
-                "timing": row.real.timing,
-                "real_us": row.real.time_us,
+                "submission": row.observation.subject.name,
+                "author": row.observation.subject.author,
+                "record": row.observation.real.record,
+                "case": row.observation.real.label,
+                "timing": row.observation.real.timing,
+                "real_us": row.observation.real.time_us,
                 "shipped_estimate_us": row.before.estimate_us,
                 "fitted_estimate_us": row.after.estimate_us,
+                "left_out_estimate_us": row.left_out and row.left_out.estimate_us,
             }
             for row in rows
         ],
         "mean_error": {
-            "shipped": mean_error(row.before.error for row in rows),
-            "fitted": mean_error(row.after.error for row in rows),
-            "left_out": outcome.left_out_error,
+            "shipped": mean_error(row.before for row in rows),
+            "fitted": mean_error(row.after for row in rows),
+            "left_out": mean_error(unseen) if unseen else None,
         },
-        "skipped": outcome.skipped,
+        "validation": validation
+        and {"left_out": outcome.left_out} | dataclasses.asdict(validation),
     }
 
 
 def _print(summary: dict[str, Any]) -> None:
     for message in summary["skipped"]:
         say(plain(f"skipped {message}", "yellow"), stderr=True)
-    table = Table("submission", "case", "real", "shipped model", "refitted", box=None)
+    table = Table("submission", "case", "real", "shipped model", "refitted", "left out", box=None)
     for time in summary["times"]:
-        estimates = (time[f"{which}_estimate_us"] for which in ("shipped", "fitted"))
+        estimates = (time[f"{which}_estimate_us"] for which in ("shipped", "fitted", "left_out"))
         table.add_row(
             plain(time["submission"]),
             plain(time["case"]),
             format_time(time["real_us"], time["timing"]),
-            *(format_time(each, "estimated") for each in estimates),
+            *(format_time(each, "estimated") if each else "" for each in estimates),
         )
     console().print(table)
     say()
@@ -111,6 +135,8 @@ def _print(summary: dict[str, Any]) -> None:
     if not summary["constants"]:
         say(" No other constants fit better than the shipped ones.")
 
+    if summary["validation"]:
+        _print_validation(summary["validation"])
     errors = summary["mean_error"]
     left_out = "unknown" if errors["left_out"] is None else f"{errors['left_out']:.1%}"
     say(
@@ -122,3 +148,23 @@ def _print(summary: dict[str, Any]) -> None:
         say(plain(f"{doubt}: add times of other submissions, or use --reset", "yellow"))
     if summary["file"]:
         say(plain(f"stored in {short_path(summary['file'])}; bench again before you diff", "dim"))
+
+
+def _print_validation(validation: dict[str, Any]) -> None:
+    say(f"\nErrors with each {validation['left_out']} left out of the fit in turn:")
+    table = Table("", "times", "median", "worst", "bias", box=None)
+    groups = [("all", validation["all"]), *validation["by_case"].items()]
+    if validation["left_out"] == "author":
+        groups += validation["by_author"].items()
+    for name, errors in groups:
+        figures = f"{errors['median']:.1%}", f"{errors['worst']:+.1%}", f"{errors['bias']:+.1%}"
+        table.add_row(plain(name), str(errors["times"]), *figures)
+    console().print(table)
+    say(f"\n {validation['in_range']:.0%} of the real times lie in the shipped model's range.")
+    for key, which in (
+        ("pairs", "pairs of files more than 5% apart"),
+        ("pairs_of_one_author", "such pairs by one author"),
+        ("pairs_called", "pairs far enough apart for `diff` to name the faster"),
+    ):
+        if pairs := validation[key]["pairs"]:
+            say(f" {validation[key]['right']} of {pairs} {which} are in the right order.")

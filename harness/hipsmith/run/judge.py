@@ -134,6 +134,8 @@ class Judge:
         The last is like those that are scored. Its tensors lie where the first call's did, and
         hold other values.
         """
+        if timed and self._options.same_tensors:
+            return [self._call(reply, timed=True)]
         case, calls = reply.case, self._call_with_same_tensors(reply)
         if not calls[-1].completed:
             case.passed, message = self._verdict(fixture, calls[-1])

@@ -29,6 +29,7 @@ class Options:
     profile: bool = False  # keep a profile of each timed call, in `Session.profiles`
     timeline: bool = False  # and in it, what each wave did when
     recording: bool = False  # keep each timed call there instead, to replay under other constants
+    same_tensors: bool = False  # time the second call on the first one's tensors, and stop there
 
     # A GPU's.
     ranked: bool = False  # fresh inputs and a check on every timed call

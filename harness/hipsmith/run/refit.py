@@ -1,202 +1,151 @@
-"""Refits the timing model to the real MI355X times in a workspace's history."""
+"""Refits the timing model to real times, and tests it on times that it was not fitted to."""
 
-import dataclasses
+import os
 import statistics
-import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from hipsmith.errors import UsageError
-from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
-from hipsmith.results.record import Timing, score, shape_key
-from hipsmith.run.options import Options
-from hipsmith.run.session import Session
-from hipsmith.target import MI355X
-from hipsmith.timing.fit import Fit, Sample
+from hipsmith.results.record import score
+from hipsmith.run.real_times import Observation
+from hipsmith.timing.clock import Estimate
+from hipsmith.timing.fit import Fit, Sample, prior_anchors, shipped_anchors
 from hipsmith.timing.model import Model
-from hipsmith.workspace import Workspace
+from hipsmith.timing.recording import estimate_all
+from hipsmith.timing.validation import Prediction, Validation, error_share, validate
 
-MOST_SOURCES = 16  # the newest; each is emulated in every round
-_MOST_ROUNDS = 3
-_WORTHWHILE = 0.005  # of mean error, for another round
-_DEVICE = MI355X.name
+_MOST_ROUNDS = 6
+_MOST_VOTES = 18
+_WORTHWHILE = 0.002  # of mean error, for another round
 
-
-@dataclass(frozen=True)
-class RealTime:
-    """Of one case; or the score of several, where the server gave no more."""
-
-    record: str
-    timing: Timing
-    cases: list[CaseArgs]
-    time_us: float
-
-    @property
-    def label(self) -> str:
-        return shape_of(self.cases[0]) if len(self.cases) == 1 else "score"
-
-
-@dataclass
-class Subject:
-    """One version of one submission."""
-
-    name: str
-    source: bytes
-    times: dict[str, RealTime] = field(default_factory=dict)  # the newest of each shape
+# What is left out in turn: the first of these of which the history has more than one.
+_GROUPS: dict[str, Callable[[Observation], object]] = {
+    "author": lambda each: each.subject.author,
+    "submission": lambda each: each.subject.sha256,
+    "case": lambda each: each.real.label,
+}
 
 
 @dataclass(frozen=True)
 class Row:
-    submission: str
-    real: RealTime
+    observation: Observation
     before: Sample  # by the shipped constants
     after: Sample
+    left_out: Sample | None  # by a fit to the other groups
 
 
 @dataclass(frozen=True)
 class Outcome:
     model: Model
     rows: list[Row]
-    left_out_error: float | None  # None: there is too little to leave any out
-    skipped: list[str]
+    left_out: str | None  # a key of _GROUPS; None if there is too little to leave any out
+    validation: Validation | None
 
 
-def mean_error(errors: Iterable[float]) -> float:
-    return statistics.fmean(map(abs, errors))
+def mean_error(samples: Iterable[Sample]) -> float:
+    return statistics.fmean(abs(each.error) for each in samples)
 
 
 class Refit:
+    """With `from_priors` it forgets the shipped fit, which saw the published times already."""
+
     def __init__(
-        self, workspace: Workspace, options: Options, progress: Callable[[str], None]
+        self,
+        observations: Sequence[Observation],
+        ranking_by: str,
+        progress: Callable[[str], None],
+        *,
+        from_priors: bool = False,
     ) -> None:
-        self._workspace, self._progress = workspace, progress
-        self._options = dataclasses.replace(options, backend="emu", sanitize=False)
-        self._skipped: list[str] = []
+        self._observations, self._ranking_by, self._progress = observations, ranking_by, progress
+        self._from_priors = from_priors
+        self._anchors = prior_anchors() if from_priors else shipped_anchors()
+        self._weights = _weights(observations)
 
     def run(self) -> Outcome:
-        """Each round fits near the last round's constants, and then estimates with the new ones."""
-        subjects, model = self._gather(), Model()
-        before = best = self._estimate(subjects, model) if subjects else {}
-        if not before:
-            raise UsageError("\n".join([self._nothing_to_fit(), *self._skipped]))
-        usable = {sha256: subjects[sha256] for sha256, _ in before}
-        for _ in range(_MOST_ROUNDS):
-            candidate = Fit(model, [*best.values()]).model()
+        model, fitted = self._fit()
+        shipped = self._samples(self._observations, Model(), scenarios=False)
+        kinds = (name for name, key in _GROUPS.items() if len({*map(key, self._observations)}) > 1)
+        kind = next(kinds, None)
+        unseen = self._leave_out(Fit(model, fitted, self._anchors), _GROUPS[kind]) if kind else {}
+        rows = [
+            Row(each, shipped[index], fitted[index], unseen.get(index))
+            for index, each in enumerate(self._observations)
+        ]
+        predictions = [_prediction(row.observation, row.left_out) for row in rows if row.left_out]
+        if share := error_share(predictions, model.values):
+            model = Model(model.changes | {"error_share": share})
+        return Outcome(model, rows, kind, validate(predictions, Model().values) if kind else None)
+
+    def _fit(self) -> tuple[Model, list[Sample]]:
+        """Each round fits near the last round's constants, and then replays with the new ones."""
+        model = Model(self._anchors if self._from_priors else None)
+        self._progress("replaying")
+        best = self._weighed(model)
+        for number in range(1, _MOST_ROUNDS + 1):
+            candidate = Fit(model, best, self._anchors).model()
             if candidate.values == model.values:
                 break
-            samples = self._estimate(usable, candidate, wanted=before.keys())
-            if samples.keys() != before.keys() or (gain := _error(best) - _error(samples)) <= 0:
-                break
-            model, best = candidate, samples
+            self._progress(f"fitting, round {number}")
+            samples = self._weighed(candidate)
+            if (gain := _loss(best) - _loss(samples)) > 0:
+                model, best = candidate, samples
             if gain < _WORTHWHILE:
                 break
+        return model, best
 
-        # With one submission, only its other shapes can stand for what is unseen.
-        groups = [key[0] if len(usable) > 1 else key for key in best]
-        left_out = None
-        if len(groups) > 1:
-            left_out = mean_error(Fit(model, [*best.values()]).left_out_errors(groups))
-        rows = [
-            Row(usable[sha256].name, usable[sha256].times[shape], before[sha256, shape], after)
-            for (sha256, shape), after in best.items()
+    def _leave_out(self, fit: Fit, key: Callable[[Observation], object]) -> dict[int, Sample]:
+        self._progress("predicting the times that are left out")
+        groups, unseen = [key(each) for each in self._observations], {}
+        for group in dict.fromkeys(groups):
+            inside = [index for index, each in enumerate(groups) if each == group]
+            model = fit.model([each != group for each in groups])
+            chosen = [self._observations[index] for index in inside]
+            unseen |= dict(zip(inside, self._samples(chosen, model, scenarios=False), strict=True))
+        return unseen
+
+    def _weighed(self, model: Model) -> list[Sample]:
+        samples = zip(self._samples(self._observations, model), self._weights, strict=True)
+        return [replace(sample, weight=weight) for sample, weight in samples]
+
+    def _samples(
+        self, observations: Sequence[Observation], model: Model, *, scenarios: bool = True
+    ) -> list[Sample]:
+        recordings = [recording for each in observations for recording in each.recordings]
+        threads = len(os.sched_getaffinity(0))
+        estimates = iter(estimate_all(recordings, model, scenarios=scenarios, threads=threads))
+        return [
+            self._sample(each.real.time_us, [next(estimates) for _ in each.recordings])
+            for each in observations
         ]
-        return Outcome(model, rows, left_out, self._skipped)
 
-    def _gather(self) -> dict[str, Subject]:
-        store = Store(self._workspace.results_dir)
-        history = store.history()
-        self._skipped += history.skipped
-        subjects: dict[str, Subject] = {}
-        for entry in reversed(history.entries):
-            if entry.timing not in ("measured", "leaderboard"):
-                continue
-            if _DEVICE not in (entry.device or "").upper():
-                self._skip(entry.name, f"it ran on {entry.device or 'an unnamed GPU'}")
-            elif entry.leaderboard not in (None, self._workspace.name):
-                self._skip(entry.name, f"it is for the leaderboard {entry.leaderboard}")
-            elif entry.sha256 is None or (source := store.source(entry.sha256)) is None:
-                self._skip(entry.name, "its source is unknown; import it with --submission")
-            elif entry.sha256 not in subjects and len(subjects) == MOST_SOURCES:
-                self._skip(entry.name, f"only the newest {MOST_SOURCES} sources are used")
-            elif times := self._times_of(store.load(entry)):
-                subject = subjects.setdefault(entry.sha256, Subject(entry.name, source))
-                subject.times = times | subject.times
-        return subjects
-
-    def _times_of(self, record: Record) -> dict[str, RealTime]:
-        """A ranked time replaces the plain one of its shape, since it is the one that scores."""
-        origin = record.id or "", record.timing or "measured"
-        timed = sorted(record.cases, key=lambda case: case.phase == "ranked")
-        times = {
-            shape_key(case.args): RealTime(*origin, [case.args], case.mean_us)
-            for case in timed
-            if case.mean_us and case.passed is not False
+    def _sample(self, real_us: float, cases: Sequence[Estimate]) -> Sample:
+        scenarios = {
+            name: score([case.scenarios_us[name] for case in cases], self._ranking_by)
+            for name in cases[0].scenarios_us
         }
-        if not times and record.server_score_us and self._workspace.benchmarks:
-            times["score"] = RealTime(*origin, self._workspace.benchmarks, record.server_score_us)
-        return times
-
-    def _estimate(
-        self,
-        subjects: dict[str, Subject],
-        model: Model,
-        wanted: Iterable[tuple[str, str]] | None = None,
-    ) -> dict[tuple[str, str], Sample]:
-        options = dataclasses.replace(self._options, constants=model.changes)
-        chosen = None if wanted is None else set(wanted)
-        samples = {}
-        session = Session(self._workspace, options, progress=self._progress)
-        with session, tempfile.TemporaryDirectory() as folder:
-            for sha256, subject in subjects.items():
-                path = Path(folder, f"{sha256[:8]}.py")
-                path.write_bytes(subject.source)
-                times = {
-                    shape: time
-                    for shape, time in subject.times.items()
-                    if chosen is None or (sha256, shape) in chosen
-                }
-                cases = {shape_key(args): args for time in times.values() for args in time.cases}
-                (record,) = session.bench([path], [*cases.values()])
-                results = dict(zip(cases, record.cases, strict=True))
-                for shape, time in times.items():
-                    estimates = [results[shape_key(args)] for args in time.cases]
-                    if obstacle := _obstacle(record, estimates):
-                        self._skip(subject.name, obstacle)
-                    else:
-                        samples[sha256, shape] = _sample(time, estimates, record.ranking_by)
-        return samples
-
-    def _skip(self, name: str, reason: str) -> None:
-        if (message := f"{name}: {reason}") not in self._skipped:
-            self._skipped.append(message)
-
-    def _nothing_to_fit(self) -> str:
-        return (
-            f"the history has no usable time from an {_DEVICE}. `submit`, "
-            "`import --submission` and `bench` on that GPU each store some"
-        )
+        return Sample(real_us, score([case.time_us for case in cases], self._ranking_by), scenarios)
 
 
-def _error(samples: dict[tuple[str, str], Sample]) -> float:
-    return mean_error(each.error for each in samples.values())
+def _weights(observations: Sequence[Observation]) -> list[float]:
+    """Files that do the very same on a case share one vote, and a score has one for each case.
+
+    One author's files have much in common, so together they get at most _MOST_VOTES.
+    """
+    repeats = Counter(tuple(each.recordings) for each in observations)
+    votes = [len(each.recordings) / repeats[tuple(each.recordings)] for each in observations]
+    totals: defaultdict[str, float] = defaultdict(float)
+    for each, vote in zip(observations, votes, strict=True):
+        totals[each.subject.author] += vote
+    shares = (min(_MOST_VOTES / totals[each.subject.author], 1) for each in observations)
+    return [vote * share for vote, share in zip(votes, shares, strict=True)]
 
 
-def _obstacle(record: Record, estimates: Sequence[CaseResult]) -> str | None:
-    for case in estimates:
-        if case.passed is False:
-            return f"it fails {shape_of(case.args)} on the emulator"
-        if case.mean_us is None:
-            return f"it has no estimate: {record.cannot_judge or 'it does not run on the emulator'}"
-        if case.partial:
-            return f"at {shape_of(case.args)} it leaves work to torch or a stand-in"
-    return None
+def _loss(samples: Sequence[Sample]) -> float:
+    errors = [abs(each.error) for each in samples]
+    return statistics.fmean(errors, [each.weight for each in samples])
 
 
-def _sample(time: RealTime, estimates: Sequence[CaseResult], ranking_by: str) -> Sample:
-    scenarios = {
-        name: score([case.scenarios_us[name] for case in estimates], ranking_by)
-        for name in estimates[0].scenarios_us
-    }
-    estimate = score([case.mean_us or 0.0 for case in estimates], ranking_by)
-    return Sample(time.time_us, estimate, scenarios)
+def _prediction(observation: Observation, sample: Sample) -> Prediction:
+    subject, case = observation.subject, observation.real.label
+    return Prediction(subject.author, subject.sha256, case, sample.real_us, sample.estimate_us)

@@ -8,6 +8,8 @@ from hipsmith.timing.model import Values
 from hipsmith.timing.native import CACHES, GPU
 from hipsmith.transfer import Transfer
 
+_SHARPNESS = 4  # of a rounded maximum, which is a norm of this order
+
 
 @dataclass(frozen=True)
 class HostWork:
@@ -47,14 +49,14 @@ def transfer_us(values: Values, transfer: Transfer) -> float:
 def added_us(values: Values, running: float, *, is_first: bool) -> float:
     """What a launch that runs for so long adds to its call.
 
-    The command processor's own work runs alongside the kernel and hides part of a short one: an
-    empty kernel takes 5.8 µs, and one with several trips to memory only 6.1. Both sides jitter,
-    so the mean of many samples is a rounded maximum of the two.
+    The command processor handles the two events while the first kernel runs, which hides a short
+    one: an empty kernel takes 5.8 µs, and one with several trips to memory only 6.2. Both sides
+    jitter, so the mean of many samples is a rounded maximum of the two.
     """
-    overlapped = math.cbrt(values["launch_us"] ** 3 + running**3)
-    return (
-        overlapped if is_first else overlapped + values["further_launch_us"] - values["launch_us"]
-    )
+    if not is_first:
+        return values["further_launch_us"] + running - running_us(values, 0)
+    exposed = max(running - values["overlap_us"], 0)
+    return math.pow(values["launch_us"] ** _SHARPNESS + exposed**_SHARPNESS, 1 / _SHARPNESS)
 
 
 def margin_us(values: Values, time_us: float) -> float:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hipsmith.timing.model import Model, constants, scenario_names
+from hipsmith.timing.model import Model, Values, constants, scenario_names
 
-# Standard deviations of logarithms. A few times must not drag a constant far from the shipped one.
+# Standard deviations of logarithms. A few times must not drag a constant far from where it starts.
 _TIME_SPREAD, _CONSTANT_SPREAD, _FLOOR_SPREAD = 0.03, 0.5, 0.2
 _FLOOR = "idle_us"  # measured on the server, but another machine has its own
 _OUTLIER = 3  # in _TIME_SPREADs: a time further off pulls no harder than one this far
@@ -26,6 +26,7 @@ class Sample:
     real_us: float
     estimate_us: float
     scenarios_us: Mapping[str, float]
+    weight: float = 1.0
 
     @property
     def error(self) -> float:
@@ -33,58 +34,85 @@ class Sample:
 
 
 class Fit:
-    """Takes each estimate as linear in each constant, which holds near those of `model`."""
+    """Takes each estimate as linear in each cost, on either side of its value in `model`.
 
-    def __init__(self, model: Model, samples: Sequence[Sample]) -> None:
-        varied = [name for name, each in constants().items() if each.is_unmeasured]
-        self._names = [_FLOOR, *varied]
-        self._shipped = np.array([constants()[name].value for name in self._names], float)
-        self._current = np.array([model.values[name] for name in self._names])
+    Constants are held near `anchors`, by default the shipped ones. Only those in it are fitted.
+    """
+
+    def __init__(
+        self, model: Model, samples: Sequence[Sample], anchors: Values | None = None
+    ) -> None:
+        self._anchors = anchors or shipped_anchors()
+        self._names = list(self._anchors)
+        self._powers = np.array([-1 if constants()[name].is_rate else 1 for name in self._names])
+        self._current = self._costs(model.values)
         self._real = np.array([each.real_us for each in samples])
         self._estimates = np.array([each.estimate_us for each in samples])
+        self._weights = np.sqrt([each.weight for each in samples])
+
         scenarios = model.scenarios()
+        self._below, self._above = np.ones((2, len(samples), len(self._names)))
+        for index, name in enumerate(self._names):
+            slopes = {}
+            for label in scenario_names(name) if name != _FLOOR else ():
+                if step := self._costs(scenarios[label])[index] - self._current[index]:
+                    times = np.array([each.scenarios_us[label] for each in samples])
+                    slopes[step > 0] = (times - self._estimates) / step
+            if slopes:  # a constant at its peak has only one
+                self._below[:, index], self._above[:, index] = (
+                    slopes[min(slopes)],
+                    slopes[max(slopes)],
+                )
 
-        def slope(sample: Sample, name: str) -> float:
-            low, high = scenario_names(name)
-            gained = sample.scenarios_us[high] - sample.scenarios_us[low]
-            return gained / (scenarios[high][name] - scenarios[low][name])
-
-        self._slopes = np.array([[1.0, *(slope(each, n) for n in varied)] for each in samples])
-
-    def model(self) -> Model:
-        values = self._solve(np.ones(len(self._real), bool))
-        moved = np.abs(values / self._shipped - 1) >= _SMALLEST_CHANGE
-        pairs = zip(self._names, values, moved, strict=True)
-        return Model({name: float(f"{value:.3g}") for name, value, keep in pairs if keep})
-
-    def left_out_errors(self, groups: Sequence[object]) -> list[float]:
-        """Each time's error under a fit to the times of the other groups."""
-        errors = np.zeros(len(groups))
-        for group in set(groups):
-            inside = np.array([each == group for each in groups])
-            errors[inside] = (self._predict(self._solve(~inside)) / self._real - 1)[inside]
-        return [float(each) for each in errors]
-
-    def _predict(self, values: Array) -> Array:
-        linear = self._estimates + self._slopes @ (values - self._current)
-        return np.asarray(np.maximum(linear, self._estimates / _WIDEST_FACTOR), float)
-
-    def _solve(self, chosen: NDArray[np.bool_]) -> Array:
-        """Damped Gauss-Newton on the logarithms of the constants."""
-        spreads = np.array([_FLOOR_SPREAD, *[_CONSTANT_SPREAD] * (len(self._names) - 1)])
-        peaks = np.array([constants()[name].most for name in self._names])
-        least, most = (
-            self._shipped / _WIDEST_FACTOR,
-            np.minimum(self._shipped * _WIDEST_FACTOR, peaks),
+    def model(self, chosen: Sequence[bool] | None = None) -> Model:
+        """The best constants for the samples that are `chosen`: by default, for all."""
+        costs = self._solve(self._weights * (1 if chosen is None else np.array(chosen)))
+        return Model(
+            {
+                name: float(f"{value:.3g}")
+                for name, value in zip(self._names, costs**self._powers, strict=True)
+                if abs(value / constants()[name].value - 1) >= _SMALLEST_CHANGE
+            }
         )
-        values = self._current
+
+    def _costs(self, values: Values) -> Array:
+        """Time grows with the inverse of a rate."""
+        return np.asarray(np.array([values[name] for name in self._names], float) ** self._powers)
+
+    def _solve(self, weights: Array) -> Array:
+        """Damped Gauss-Newton on the logarithms of the costs."""
+        spreads = np.array(
+            [_FLOOR_SPREAD if n == _FLOOR else _CONSTANT_SPREAD for n in self._names]
+        )
+        anchors = self._costs(self._anchors)
+        least = self._costs({name: each / _WIDEST_FACTOR for name, each in self._anchors.items()})
+        most = self._costs(
+            {
+                n: min(each * _WIDEST_FACTOR, constants()[n].most)
+                for n, each in self._anchors.items()
+            }
+        )
+        costs = self._current
         for _ in range(_STEPS):
-            predicted = self._predict(values)
+            slopes = np.where(costs < self._current, self._below, self._above)
+            linear = self._estimates + slopes @ (costs - self._current)
+            predicted = np.maximum(linear, self._estimates / _WIDEST_FACTOR)
             misses = np.log(predicted / self._real) / _TIME_SPREAD
-            weights = chosen * np.sqrt(_OUTLIER / np.maximum(np.abs(misses), _OUTLIER))
-            slopes = self._slopes * values / (predicted * _TIME_SPREAD)[:, None]
-            matrix = np.vstack([slopes * weights[:, None], np.diag(1 / spreads)])
-            residuals = np.concatenate([misses * weights, np.log(values / self._shipped) / spreads])
+            robust = weights * np.sqrt(_OUTLIER / np.maximum(np.abs(misses), _OUTLIER))
+            jacobian = slopes * costs * (robust / (predicted * _TIME_SPREAD))[:, None]
+            matrix = np.vstack([jacobian, np.diag(1 / spreads)])
+            residuals = np.concatenate([misses * robust, np.log(costs / anchors) / spreads])
             step = np.linalg.lstsq(matrix, residuals, rcond=None)[0]
-            values = np.clip(values * np.exp(-np.clip(step, -1, 1) / 2), least, most)
-        return values
+            costs = costs * np.exp(-np.clip(step, -1, 1) / 2)
+            costs = np.clip(costs, np.minimum(least, most), np.maximum(least, most))
+        return costs
+
+
+def shipped_anchors() -> Values:
+    unmeasured = {name: each.value for name, each in constants().items() if each.is_unmeasured}
+    return {_FLOOR: constants()[_FLOOR].value, **unmeasured}
+
+
+def prior_anchors() -> Values:
+    """The fitted constants as they were before any time was seen."""
+    return {name: each.prior for name, each in constants().items() if each.prior is not None}
