@@ -32,6 +32,8 @@ def start(folder: Path, gpu) -> None:
         os.environ.pop(name, None)
     gpu.redirect("/tmp/aiter_configs", folder / ".configs")  # where it merges tuning tables
     sources = folder / "aiter_meta" if (folder / "aiter_meta").is_dir() else folder
+    # Listing a folder fills it, for C++ that opens a code object under AITER_ASM_DIR.
+    list(sources.glob(f"hsa/{gpu.target.architecture}/f4gemm/*"))
     sys.path[:0] = [str(folder), str(sources)]
 
     _provide("module_aiter_enum", QuantType=QuantType, ActivationType=ActivationType)

@@ -144,6 +144,17 @@ def test_a_file_that_patches_the_compiler_shares_no_build_with_one_that_does_not
     judge.passes(add())
 
 
+def test_a_file_cannot_edit_the_installed_triton(judge):
+    record = judge(add() + "open(triton.testing.__file__, 'a')\n")
+    assert record.exit_code == 3 and "an edit of Triton's own testing.py" in record.cannot_judge
+
+
+def test_a_file_finds_its_code_objects_in_the_cache_folder_that_it_names(judge):
+    top = "import glob, os\nos.environ['TRITON_CACHE_DIR'] = 'mine'"
+    launch = "add[(4,)](a, b, c, n, BLOCK=64, num_warps=1); assert glob.glob('mine/*/add.hsaco')"
+    judge.passes(add(top=top, launch=launch))
+
+
 def test_without_triton_only_a_file_that_needs_it_cannot_be_judged(judge):
     hidden = "import sys\nsys.modules['triton'] = None\n"
     record = judge(hidden + add())

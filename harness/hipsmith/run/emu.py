@@ -17,7 +17,9 @@ from hipsmith.debugger.debugger import Debugger
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.emulator import Fault, Instruction, Kernel, Observer
 from hipsmith.errors import CannotJudgeError
+from hipsmith.host import STAND_INS
 from hipsmith.host.activity import Activity
+from hipsmith.host.checkouts import libraries
 from hipsmith.host.device import Schedule
 from hipsmith.host.pages import Allocator
 from hipsmith.host.places import Place, is_library
@@ -39,6 +41,7 @@ from hipsmith.toolchain import Clang
 from hipsmith.toolchain.back_ends import find_back_end
 from hipsmith.workspace import Workspace
 
+_IMPORT = re.compile(rb"(?m)^[ \t]*(?:import|from) +(\w+)")
 MOST_TRIALS = 2000  # each has a time limit of its own; past these, the loop may be an endless one
 
 
@@ -66,9 +69,14 @@ class EmuBackend(Backend):
         return Machine("emu", "estimated", f"emulated {gpu.name}", versions, gpu.architecture)
 
     def preload(self, source: bytes) -> None:
-        if re.search(rb"(?m)^\s*(?:import|from) .*\btriton\b", source):
+        imported = {each.decode() for each in _IMPORT.findall(source)}
+        names = imported & {"triton"}
+        for library in libraries(self._workspace.root / STAND_INS):
+            if library.name in imported and library.checkout():
+                names.update(library.requires)
+        for name in sorted(names):
             with contextlib.suppress(ImportError, CannotJudgeError):  # the worker meets it again
-                importlib.import_module("triton")
+                importlib.import_module(name)
 
     def task(self) -> AbstractContextManager[object]:
         return CudaOnCpu()

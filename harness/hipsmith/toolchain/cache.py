@@ -112,8 +112,7 @@ def entries() -> list[Entry]:
     for folder in cache_root().glob("*/*"):
         with contextlib.suppress(OSError):  # another run may be removing it
             if _ENTRY.fullmatch(folder.name) and _is_ours(folder):
-                size = sum(file.lstat().st_size for file in folder.rglob("*"))
-                found.append(Entry(folder, size, folder.stat().st_mtime))
+                found.append(Entry(folder, _size_of(folder), folder.stat().st_mtime))
     return sorted(found, key=lambda entry: entry.last_used)
 
 
@@ -164,6 +163,15 @@ def _new_draft(parent: Path) -> Path:
 def _remove(entry: Path) -> None:
     with contextlib.suppress(OSError):
         shutil.rmtree(entry.rename(_new_draft(entry.parent)), ignore_errors=True)
+
+
+def _size_of(folder: Path | str) -> int:
+    """Not by pathlib, which takes a second over the thousands of entries that Triton makes."""
+    with os.scandir(folder) as found:
+        return sum(
+            _size_of(each.path) if each.is_dir(follow_symlinks=False) else os.lstat(each).st_size
+            for each in found
+        )
 
 
 def _is_ours(folder: Path) -> bool:

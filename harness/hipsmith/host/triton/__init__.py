@@ -6,7 +6,8 @@ import os
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host.activity import Activity
@@ -30,7 +31,8 @@ class Triton(importlib.abc.MetaPathFinder):
         self.renames: list[Callable[[str], str]] = []  # give a source file its lasting name
         self._device, self._target = device, target
         self._autotuning: Autotuning | None = None
-        os.environ.pop("TRITON_INTERPRET", None)  # the user's own; it would bypass the emulator
+        for name in ("TRITON_INTERPRET", "TRITON_CACHE_DIR"):  # the user's own, not the server's
+            os.environ.pop(name, None)
         os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")  # later versions turn it off
         if sys.modules.get("triton"):
             self._connect()
@@ -60,13 +62,11 @@ class Triton(importlib.abc.MetaPathFinder):
         activity.add_once(Finding("environment", "warning", message, advice=f"run {INSTALL}"))
 
     def _connect(self) -> None:
-        import triton
-
         from hipsmith.host.triton import cache, printing
         from hipsmith.host.triton.autotune import Autotuning
         from hipsmith.host.triton.compiler import Compiler
         from hipsmith.host.triton.driver import Driver
-        from hipsmith.host.triton.sources import SUBMISSION, name_files
+        from hipsmith.host.triton.sources import SUBMISSION, TRITON_FOLDER, name_files
 
         def activity() -> Activity:
             return self._device().activity
@@ -76,10 +76,16 @@ class Triton(importlib.abc.MetaPathFinder):
                 file = lasting(file)
             return SUBMISSION if file == str(activity().submission) else file
 
+        def guard(event: str, arguments: tuple[Any, ...]) -> None:
+            """On the server such an edit ends with the job. Here it would stay for good."""
+            if event == "open" and arguments[2] & os.O_ACCMODE != os.O_RDONLY:
+                file = Path(str(arguments[0]))
+                if file.suffix == ".py" and file.is_relative_to(TRITON_FOLDER):
+                    activity().lack(f"an edit of Triton's own {file.name}")
+
+        sys.addaudithook(guard)
         compiler = Compiler(activity, name_files(rename), self._target)
-        driver = Driver(self._device, self._target, compiler.assembly)
-        triton.runtime.driver.set_active(driver)
-        triton.runtime.driver._default = driver  # what `reset_active` goes back to
+        Driver(self._device, self._target, compiler.assembly).install()
         self._autotuning = Autotuning(activity, compiler, lambda work: self.measure(work))
         printing.install(self._target)
         cache.install(lambda: activity().submission, printing.sources())

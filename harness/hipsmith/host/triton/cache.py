@@ -5,6 +5,7 @@ import contextvars
 import functools
 import inspect
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -35,7 +36,7 @@ class Entry(CacheManager):  # type: ignore[misc]
         return FileCacheManager(key, override, dump) if override or dump else super().__new__(cls)
 
     def __init__(self, key: str) -> None:
-        self._key = content_key(key, *Entry.context())
+        self._name, self._key = key, content_key(key, *Entry.context())
         self._folder = cache_root() / _KIND / self._key
         self._files: dict[str, bytes] = {}
 
@@ -48,6 +49,10 @@ class Entry(CacheManager):  # type: ignore[misc]
 
     def get_group(self, filename: str) -> dict[str, str] | None:
         if is_cached(_KIND, self._key):
+            if chosen := os.environ.get("TRITON_CACHE_DIR"):
+                # The submission has named a folder, so it may look there for its code objects.
+                with contextlib.suppress(OSError):
+                    shutil.copytree(self._folder, Path(chosen, self._name))
             return {file.name: str(file) for file in self._folder.glob("[!.]*")}
         if _is_lookup.get():
             raise NotCachedError(self._key)

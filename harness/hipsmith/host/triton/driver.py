@@ -1,11 +1,13 @@
 """The driver through which Triton loads and launches its kernels on the emulator."""
 
 import operator
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
-from triton.backends.amd.driver import HIPDriver
+import triton
+from triton.backends.amd import driver as amd
 
 from hipsmith.errors import HipsmithError
 from hipsmith.host.device import Device
@@ -19,15 +21,22 @@ from hipsmith.toolchain import load_code_object
 _NULL = bytes(8)
 
 
-class Driver(HIPDriver):  # type: ignore[misc]
+class Driver(amd.HIPDriver):  # type: ignore[misc]
     """AMD's own, but for the parts that it would build against ROCm."""
 
     def __init__(
         self, device: Callable[[], Device], target: Target, assembly: Mapping[bytes, str]
     ) -> None:
         """`assembly` has the text of each code object that Triton compiled."""
-        self.utils = self
+        self.utils, self.launcher_cls = self, Launcher
         self._device, self._target, self._assembly = device, target, assembly
+
+    def install(self) -> None:
+        """Files that launch a kernel by their own means also reach for the parts of AMD's."""
+        triton.runtime.driver.set_active(self)
+        triton.runtime.driver._default = self  # what `reset_active` goes back to
+        amd.HIPUtils, amd.HIPLauncher = lambda: self, Launcher
+        amd._get_path_to_hip_runtime_dylib = lambda: "libamdhip64.so"
 
     def get_current_device(self) -> int:
         return torch.cuda.current_device()
@@ -47,6 +56,7 @@ class Driver(HIPDriver):  # type: ignore[misc]
             "arch": target.full_architecture,
             "warpSize": target.wave_size,
             "multiprocessor_count": target.compute_units,
+            "sm_clock_rate": target.clock_mhz * 1000,
             "max_shared_mem": target.lds_bytes,
             "max_threads_per_sm": target.threads_per_unit,
             "max_num_regs": target.simds * target.registers * target.wave_size,
@@ -72,8 +82,10 @@ class Driver(HIPDriver):  # type: ignore[misc]
     def unload_module(self, module: int) -> None:
         pass  # findings and profiles still refer to it
 
-    def launcher_cls(self, source: Any, metadata: Any) -> "Launcher":
-        return Launcher(self, source, metadata)
+    def require_main_thread(self) -> None:
+        """Only there is it known which tensors are on the GPU."""
+        if threading.get_ident() != (activity := self._device().activity).thread:
+            activity.lack("a Triton launch from another thread")
 
     def launch(
         self,
@@ -100,8 +112,9 @@ class Launcher:
 
     profile_scratch_size, profile_scratch_align = 0, 1
 
-    def __init__(self, driver: Driver, source: Any, metadata: Any) -> None:
-        self._driver, self._types = driver, list(source.signature.values())
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self._driver: Driver = amd.HIPUtils()
+        self._types = list(source.signature.values())
         self.launch_cooperative_grid = getattr(metadata, "launch_cooperative_grid", False)
 
     def __call__(self, x: int, y: int, z: int, queue: int, function: int, *more: Any) -> None:
@@ -122,6 +135,7 @@ class Launcher:
         on_exit: Callable[[object], None] | None,
         *values: Any,
     ) -> None:
+        self._driver.require_main_thread()
         arguments = pack(self._types, values)
         x, y, z, queue = map(operator.index, (x, y, z, queue))
         if on_enter is not None:
