@@ -21,6 +21,7 @@ COMMANDS = {
     "eval": "eval",
     "bench": "bench",
     "profile": "profile",
+    "debug": "debug",
     "tune": "tune",
     "diff": "diff",
     "submit": "submit",

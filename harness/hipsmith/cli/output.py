@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -98,12 +98,26 @@ def print_error(error: HipsmithError, *, as_json: bool) -> None:
         print_json({**verdict, **nothing, "cases": [], "findings": findings})
 
 
+class _Capture(io.StringIO):
+    """It is read only once the command has ended, so progress is of no use there."""
+
+
+@contextmanager
+def captured() -> Iterator[tuple[io.StringIO, io.StringIO]]:
+    """Collect what commands print to stdout and to stderr."""
+    with redirect_stdout(_Capture()) as out, redirect_stderr(_Capture()) as errors:
+        yield out, errors
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """Yield a function that names the current step on stderr.
 
     A terminal shows a spinner. A log gets a line for each step that turns out to be slow.
     """
+    if isinstance(sys.stderr, _Capture):
+        yield lambda _: None
+        return
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         _spinning.append(console(stderr=True))
         try:
