@@ -139,6 +139,19 @@ def test_fp8_converts_as_torch_does_but_saturates(name, dtype):
     np.testing.assert_array_equal(got[1], x.clamp(finite[0], finite[-1]).to(dtype).float())
 
 
+def test_fp4_rounds_to_even_and_saturates_with_the_instruction_or_without():
+    x = np.arange(-32, 32, dtype=np.float32) / 4
+    sizes = np.array([0, 1, 2, 4, 0.5, 1.5, 3, 6])  # the even codes first, so that they win a tie
+    nearest = np.copysign(sizes[abs(abs(x)[:, None] - sizes).argmin(1)], x)
+    forms = [
+        "__hip_fp4_e2m1(x)",
+        "float2(__hip_fp4x2_e2m1(float2(1, x))).y",
+        "hipsmith::decode_fp4(hipsmith::encode_fp4(x))",
+    ]
+    for form, got in evaluate(forms, x, headers=["hip_fp4"]).items():
+        np.testing.assert_array_equal(got, nearest, err_msg=form)
+
+
 def test_atomics_on_every_kind_of_number():
     source = """#include <hip/hip_bf16.h>
     extern "C" __global__ void k(float* real, unsigned* whole, __hip_bfloat16* small) {

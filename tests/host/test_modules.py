@@ -68,6 +68,11 @@ def test_a_code_object_in_the_file_is_loaded_and_a_damaged_one_is_refused(judge)
     judge.passes(through_ctypes(textwrap.dedent(load)))
 
 
+def test_a_code_object_that_only_the_server_has_gets_no_verdict(judge):
+    record = judge(through_ctypes('hip.hipModuleLoad(c.byref(module), b"/opt/absent/add.co")'))
+    assert record.exit_code == 3 and "/opt/absent/add.co" in record.cannot_judge
+
+
 def test_a_handle_that_ctypes_cut_to_an_int_is_named(judge):
     record = judge(through_ctypes(RTC).replace("Kernel(kernel,", "Kernel(kernel.value,"))
     assert errors(record) == [("launch", judge.line_of("hipModuleLaunchKernel"))]

@@ -26,6 +26,7 @@ _ALIASES = {
     "hip/hip_bfloat16.h": "hip/amd_detail/amd_hip_bfloat16.h",
     "hip/hip_cooperative_groups.h": "hip/amd_detail/amd_hip_cooperative_groups.h",
     "hip/hip_fp16.h": "hip/amd_detail/amd_hip_fp16.h",
+    "hip/hip_fp4.h": "hip/amd_detail/amd_hip_fp4.h",
     "hip/hip_fp8.h": "hip/amd_detail/amd_hip_fp8.h",
     "pybind11/pybind11.h": "pybind11/stl.h",
     "torch/extension.h": """

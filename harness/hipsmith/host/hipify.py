@@ -33,6 +33,7 @@ _NEEDED = (
     "processKernelLaunches",
     "replace_math_functions",
 )
+_PACKAGE, _WORD = "torch_hipify", re.compile(r"\w+")
 _importing = threading.Lock()
 
 
@@ -74,7 +75,7 @@ def overlay_flags(headers: Mapping[Path, bytes]) -> list[str]:
 
 def _translated(text: str, is_cuda: bool) -> str:
     with _importing:
-        tool = _tool()
+        tool = _tool_for(text)
 
     def rename(found: re.Match[str]) -> str:
         return found[0] if _RENAMED_LATER.fullmatch(found[0]) else str(tool.PYTORCH_MAP[found[0]])
@@ -105,14 +106,25 @@ def _version() -> str:
     return content_key(*(path.read_bytes() for path in sources))
 
 
-@functools.cache
-def _tool() -> ModuleType:
-    """Imported as a package of its own, since it needs nothing of torch."""
-    package = sys.modules["torch_hipify"] = ModuleType("torch_hipify")
+def _tool_for(text: str) -> ModuleType:
+    """Imported as a package of its own, since it needs nothing of torch.
+
+    Its import compiles the table into one expression, which takes 0.2 s. So it is imported anew for
+    each text, with a table of only the names that occur there.
+    """
+    for name in [each for each in sys.modules if each.startswith(_PACKAGE)]:
+        del sys.modules[name]
+    package = sys.modules[_PACKAGE] = ModuleType(_PACKAGE)
     package.__path__ = [str(_folder())]
+    words = {"cudaMalloc", *_WORD.findall(text)}  # the table must not be empty
     try:
-        tool = importlib.import_module("torch_hipify.hipify_python")
-    except ImportError:
+        tables = importlib.import_module(f"{_PACKAGE}.cuda_to_hip_mappings")
+        vars(tables)["CUDA_TO_HIP_MAPPINGS"] = [
+            {name: value for name, value in table.items() if words.issuperset(_WORD.findall(name))}
+            for table in tables.CUDA_TO_HIP_MAPPINGS
+        ]
+        tool = importlib.import_module(f"{_PACKAGE}.hipify_python")
+    except (ImportError, AttributeError):
         tool = package
     if not all(hasattr(tool, name) for name in _NEEDED):
         raise CannotJudgeError("this version of torch has an unknown hipify; install torch 2.10")

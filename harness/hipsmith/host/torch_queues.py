@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -97,8 +96,6 @@ class CUDAGraph:
 
     def capture_end(self) -> None:
         self._instance = Instance(Stream.queues.end_capture(Stream.queues.current))
-        if not self._instance.works:
-            warnings.warn("the graph is empty", stacklevel=2)
 
     def replay(self) -> None:
         if self._instance is None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from hipsmith.emulator import Kernel, Launch
 from hipsmith.emulator.dispatch import Dimensions
+from hipsmith.errors import CannotJudgeError
 from hipsmith.host.builder import Builder
 from hipsmith.host.device import Arguments, Device
 from hipsmith.host.hip.handles import Handles, words_at
@@ -19,6 +20,7 @@ from hipsmith.toolchain import InvalidCodeObjectError, WrongArchitectureError, l
 from hipsmith.toolchain.elf import image_size
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2  # the keys in a launch's `extra`
+_SERVER_FOLDERS = ("/home/", "/opt/", "/usr/")
 
 
 class Function(NamedTuple):
@@ -52,6 +54,9 @@ class Modules:
             with open(path, "rb") as file:  # noqa: PTH123, as this follows redirected folders
                 return self._load(file.read())
         except OSError:
+            if path.startswith(_SERVER_FOLDERS):
+                message = f"the server may have {path}, and this machine does not"
+                raise CannotJudgeError(message) from None
             raise HipError(Status.FILE_NOT_FOUND) from None
 
     def load_image(self, address: int) -> int:
