@@ -59,6 +59,8 @@ class Comparison:
 
     def typical(self, among: Mask, *, last: bool = False) -> int:
         """The first or last of these elements whose error is at least their median."""
+        finite = among & np.isfinite(self.error)
+        among = finite if finite.any() else among
         errors = np.sort(self.error[among])
         return int(
             np.flatnonzero(among & (self.error >= errors[len(errors) // 2]))[-1 if last else 0]

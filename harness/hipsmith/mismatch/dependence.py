@@ -28,21 +28,31 @@ def judge_sources(
     inputs: Inputs,
     operands: list[Elements] | None,
     responds: Callable[[Elements], bool | None],
+    *,
+    is_nan: bool,
 ) -> Dependence | None:
-    """A claim that an input does or does not matter stands only if changing it bears that out."""
+    """A claim that an input does or does not matter stands only if changing it bears that out.
+
+    An element that is NaN may stay so whatever changes, and then the trace's word must do.
+    """
     read = inputs.at(sources.addresses)
     if not operands:
         return Dependence(f"depends on {inputs.describe(read)}") if read else None
     # What torch has rearranged reaches the kernel from memory of unknown origin.
-    seen = [each for each in operands if sources.is_whole or each.keys() & read.keys()]
+    seen = [each for each in operands if not sources.from_host or each.keys() & read.keys()]
     unread, foreign = _unread(seen, read), _foreign(operands, read)
     never = f"never depends on {inputs.describe(unread)}"
 
     if foreign:
-        if not responds(foreign):
+        if not (is_nan or responds(foreign)):
             return None
-        instead = f", and {never}" if unread and sources.is_whole else ", which it should not"
+        instead = f", and {never}" if unread and not sources.from_host else ", which it should not"
         return Dependence(f"depends on {inputs.describe(foreign)}{instead}", "wrong-input")
+    also = f", and {never}" if unread and not sources.from_host else ""
+    if sources.from_outside:
+        return Dependence(f"depends on bytes that were read out of bounds{also}", "wrong-input")
+    if sources.from_unwritten:
+        return Dependence(f"depends on memory that nothing had written{also}")
     if unread and responds(unread) is not False:
         return None
     crossed, is_scale = crossed_terms(sources, inputs, operands)

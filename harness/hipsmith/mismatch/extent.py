@@ -14,7 +14,7 @@ CELLS = ((16, 16), (8, 16), (4, 16))
 
 # The largest error that counts as small, as a share of the values' size. A term that is missing
 # from a long sum costs a few percent too, so more is allowed once a trace has ruled that out.
-SMALL, SMALL_IF_TRACED = 0.02, 0.25
+SMALL, SMALL_IF_TRACED = 0.02, 0.3
 
 
 def find_region(wrong: Mask) -> str | None:

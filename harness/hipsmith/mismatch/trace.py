@@ -16,6 +16,7 @@ from hipsmith.mismatch.wording import Indices
 from hipsmith.toolchain import Progress
 
 _POINTER, _NUMBER = ctypes.c_void_p, ctypes.c_uint64
+_OTHER_KINDS = (4, 5, 6)  # of `Origin`, as in `Sources`
 _SIGNATURES = {
     "new": (),
     "delete": (_POINTER,),
@@ -30,7 +31,7 @@ class _Summary(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.POINTER(ctypes.c_int64)) for name in ("inputs", "factors", "signs")),
         *((name, _NUMBER) for name in ("input_count", "product_count", "pair_count")),
-        ("reached_unknown", ctypes.c_bool),
+        ("kinds", ctypes.c_uint32),
         ("gave_up", ctypes.c_bool),
     )
 
@@ -56,7 +57,10 @@ class Sources:
     # By pair of values that were multiplied, and side: the address of the one input byte that the
     # value's sign came from, and a mask of its bits. The address is below 1 if there is none.
     signs: Indices
-    is_whole: bool  # False if it also came from memory that torch wrote, or that nothing did
+    # Whether it also came from memory that the host wrote, that nothing wrote, or out of bounds.
+    from_host: bool
+    from_unwritten: bool
+    from_outside: bool
 
 
 def build(progress: Progress | None = None) -> Path:
@@ -119,5 +123,5 @@ class Trace:
         addresses = np.array(summary.inputs[: summary.input_count], np.int64)
         factors = np.array(summary.factors[: 16 * summary.product_count], np.int64)
         signs = np.array(summary.signs[: 4 * summary.pair_count], np.int64).reshape(-1, 2, 2)
-        is_whole = not summary.reached_unknown
-        return Sources(np.unique(addresses), factors.reshape(-1, 4, 2, 2), signs, is_whole)
+        others = (bool(summary.kinds >> kind & 1) for kind in _OTHER_KINDS)
+        return Sources(np.unique(addresses), factors.reshape(-1, 4, 2, 2), signs, *others)

@@ -115,7 +115,8 @@ class Mismatch:
         operands = self._inputs.needed_by(self._output, self._comparison.index(element))
         sources = tracer.sources(element, self._stores[element], operands or [])
         responds = functools.partial(tracer.responds, element)
-        return sources and judge_sources(sources, self._inputs, operands, responds)
+        is_nan = bool(np.isnan(self._comparison.got.flat[element]))
+        return sources and judge_sources(sources, self._inputs, operands, responds, is_nan=is_nan)
 
     def _name(self, flat: int) -> str:
         names = getattr(self._inputs.hook, "OUTPUTS", ())

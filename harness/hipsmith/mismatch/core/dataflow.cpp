@@ -46,8 +46,7 @@ Bits Dataflow::widened(Bits bits) const {
 }
 
 bool Dataflow::is_data(Bits bits) {
-  if (bits.origin.kind == Origin::kConstant) return false;
-  if (bits.origin.kind == Origin::kInput || bits.origin.kind == Origin::kUnknown) return true;
+  if (!bits.origin.is_computed()) return bits.origin.kind != Origin::kConstant;
   if (const bool* known = is_data_.find(bits)) return *known;
   if (!descend()) return false;
   std::vector<Bits> sources;

@@ -18,7 +18,10 @@ struct Origin {
     kRegister,  // `place` is a value's number, a lane and a byte
     kInput,     // `place` is an address
     kAtomic,    // `place` indexes History::atomics
-    kUnknown,   // torch wrote it, or nothing did
+    // `trace.py` mirrors these three.
+    kUnknown,    // the host wrote it
+    kUnwritten,  // nothing did
+    kOutside,    // it lies past the end of a tensor or of LDS, or before the start
   };
 
   u64 kind : 3 = kConstant;
@@ -27,6 +30,7 @@ struct Origin {
   static Origin of(u32 value, int lane, int byte = 0) {
     return {kRegister, u64{value} << 8 | lane << 2 | byte};
   }
+  bool is_computed() const { return kind == kRegister || kind == kAtomic; }
   u32 value() const { return place >> 8; }
   int lane() const { return place >> 2 & 63; }
   int byte() const { return place & 3; }

@@ -29,7 +29,7 @@ class Recording final : public Watcher {
     is_traced_ = history_.traced.count(key_);
     if (!is_traced_) return;
     const Launch& launch = workgroup_.launch;
-    lds_.assign(launch.lds_bytes, {Origin::kUnknown});
+    lds_.assign(launch.lds_bytes, {Origin::kUnwritten});
     scratch_.assign(workgroup_.waves.size() * kLanes * launch.scratch_bytes, {});
     for (const Wave& wave : workgroup_.waves) {
       Registers& now = registers_[wave.id] = {};
@@ -48,6 +48,10 @@ class Recording final : public Watcher {
     if (is_global && access.direction != Direction::kRead) note_store(wave, in, access);
     if (is_traced_ && access.direction != Direction::kRead) write(wave, in, access);
     ++accesses_;
+  }
+
+  void over_read(Wave& wave, const Instruction& in, const Access& access) override {
+    if (is_traced_) read(wave, in, access);
   }
 
   void after(Wave& wave, const Instruction& in) override {
@@ -145,10 +149,7 @@ class Recording final : public Watcher {
       for (u32 byte = 0; byte < access.bytes; ++byte) {
         // An atomic that returns nothing has no destination to go by.
         const u32 stride = max(width, access.bytes);
-        loaded_[lane * stride + first + byte] =
-            access.space == Space::kGlobal
-                ? global_origin(access.address[lane] + byte, access.memory(lane)[byte])
-                : cell(wave, access, lane, byte);
+        loaded_[lane * stride + first + byte] = origin(wave, access, lane, byte);
       }
     }
   }
@@ -190,6 +191,16 @@ class Recording final : public Watcher {
     std::vector<Origin>& origins = history_.shadow.page(address).origins;
     origins.resize(Shadow::kPageBytes, {Origin::kUnknown});
     return origins[address % Shadow::kPageBytes];
+  }
+
+  Origin origin(const Wave& wave, const Access& access, int lane, u32 byte) {
+    const u64 address = access.address[lane] + byte;
+    const Allocation* within = access.allocation;
+    if (within && address - within->address >= within->size) return {Origin::kOutside};
+    if (access.space != Space::kGlobal) return cell(wave, access, lane, byte);
+    const Origin known = global_origin(address, *reinterpret_cast<const u8*>(address));
+    const bool is_unset = within->undefined && within->undefined[address - within->address];
+    return known.kind == Origin::kUnknown && is_unset ? Origin{Origin::kUnwritten} : known;
   }
 
   Origin global_origin(u64 address, u8 byte) {

@@ -41,7 +41,8 @@ struct Summary {
   const Terms* factors;  // four for each product
   const Source* signs;   // two for each pair of values that were multiplied
   u64 input_count, product_count, pair_count;
-  bool reached_unknown, gave_up;
+  u32 kinds;  // of origin that were reached, a bit each
+  bool gave_up;
 };
 
 struct Trace {
@@ -54,18 +55,18 @@ struct Trace {
   std::vector<u64> inputs;  // with repeats
   std::vector<Terms> factors;
   std::vector<Source> signs;
-  bool reached_unknown = false;
+  u32 kinds = 0;
 
   Terms walk(Bits bits) {
     const Origin origin = bits.origin;
-    reached_unknown |= origin.kind == Origin::kUnknown;
+    kinds |= 1 << origin.kind;
     if (origin.kind == Origin::kInput) {
       inputs.push_back(origin.place);
       const auto found = terms.find(origin.place);
       if (found != terms.end())
         return {{found->first, found->second}, {found->first, found->second}};
     }
-    if (origin.kind != Origin::kRegister && origin.kind != Origin::kAtomic) return {};
+    if (!origin.is_computed()) return {};
     bits = flow.widened(bits);
     if (const Terms* known = visited.find(bits)) return *known;
     if (!flow.descend()) return {};
@@ -97,7 +98,7 @@ struct Trace {
   Source sole_source(Bits bits) {
     if (bits.origin.kind == Origin::kInput) return {i64(bits.origin.place), bits.mask};
     if (bits.origin.kind == Origin::kConstant) return {};
-    if (bits.origin.kind == Origin::kUnknown) return {-1};
+    if (!bits.origin.is_computed()) return {-1};
     if (const Source* known = sole_sources.find(bits)) return *known;
     if (!flow.descend()) return {-1};
 
@@ -189,7 +190,7 @@ HIPSMITH_EXPORT void hipsmith_trace_walk(Trace* trace, u64 address, u64 bytes, c
               .input_count = trace->inputs.size(),
               .product_count = trace->factors.size() / 4,
               .pair_count = trace->signs.size() / 2,
-              .reached_unknown = trace->reached_unknown,
+              .kinds = trace->kinds,
               .gave_up = !walked || trace->flow.gave_up};
 }
 
