@@ -30,7 +30,7 @@ def decode(words: Words, kind: str, *, fnuz: bool = False) -> Numbers:
         if kind in _PLAIN:
             return words.view(_PLAIN[kind]).astype(np.float64)
         if kind == "bf16":
-            return (words.view("u2").astype("u4") << 16).view("f4").astype(np.float64)
+            return decode(words.view("u2").astype(np.uint32) << np.uint32(16), "f32")
     if kind == "e8m0":
         codes = words.view("u1").astype(np.float64)
         return np.where(codes == 0xFF, np.nan, codes - E8M0_BIAS)

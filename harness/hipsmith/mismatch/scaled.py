@@ -29,7 +29,7 @@ def find_scaling(comparison: Comparison) -> str | None:
 
     for axis, noun in ((1, "row"), (0, "column")):
         factors = np.sum(got * want, axis, keepdims=True) / np.sum(want * want, axis, keepdims=True)
-        factors = np.where(np.any(wrong, axis, keepdims=True), factors, 1)
+        factors = np.where(np.any(wrong, axis, keepdims=True), factors, 1).astype(np.float32)
         if got.shape[axis] >= FEWEST and _explains(comparison, got / factors, np.ones_like(wrong)):
             return _by_line(noun, factors.ravel())
 

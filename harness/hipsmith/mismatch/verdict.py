@@ -43,7 +43,7 @@ class Mismatch:
         self._tracer = tracer
         wrong = comparison.wrong
         self._element = comparison.typical(wrong)
-        self._stores = tracer and tracer.stores(self._element)
+        self._stores = tracer.stores(self._element) if tracer else None
         if self._stores is not None and (self._stores[:, LAUNCH] < 0).all():
             self._stores = None  # torch made the output
         self._unstored: Mask = np.zeros_like(wrong)
@@ -114,9 +114,11 @@ class Mismatch:
             return None
         operands = self._inputs.needed_by(self._output, self._comparison.index(element))
         sources = tracer.sources(element, self._stores[element], operands or [])
+        if sources is None:
+            return None
         responds = functools.partial(tracer.responds, element)
         is_nan = bool(np.isnan(self._comparison.got.flat[element]))
-        return sources and judge_sources(sources, self._inputs, operands, responds, is_nan=is_nan)
+        return judge_sources(sources, self._inputs, operands, responds, is_nan=is_nan)
 
     def _name(self, flat: int) -> str:
         names = getattr(self._inputs.hook, "OUTPUTS", ())
