@@ -78,7 +78,7 @@ def _matrices(matrices: Matrices, names: list[str], lanes: range | None) -> Iter
             if lanes and scales and not lanes.start // edge <= block <= (lanes.stop - 1) // edge:
                 continue
             stop = min(start + BLOCK, depth)
-            yield f"  {title}[:, {start}:{stop}] in {name}{', with each scale first' if scales else ''}:"
+            yield f"  {title}[:, {start}:{stop}] in {name}{', scale first' if scales else ''}:"
             cells = _aligned([values[row][start:stop] for row in rows])
             for row, text in zip(rows, cells, strict=True):
                 yield f"    {row:2}: {f'2^{scales[row][block]:<4}' if scales else ''}{text}"
