@@ -28,6 +28,7 @@ COMMANDS = {
     "import": "import_",
     "results": "results",
     "calibrate": "calibrate",
+    "mcp": "mcp",
     "doctor": "doctor",
     "cache": "cache",
     "completion": "completion",

@@ -47,7 +47,7 @@ MOST_TRIALS = 2000  # each has a time limit of its own; past these, the loop may
 
 class EmuBackend(Backend):
     def __init__(self, workspace: Workspace, options: Options) -> None:
-        self._workspace, self._options = workspace, options
+        self._workspace, self.options = workspace, options
         self._target = emulated_target(workspace)
         self._clang = Clang.find(options.clang)
         chosen = options.constants
@@ -88,7 +88,7 @@ class EmuBackend(Backend):
             tensors.has_two_devices and any(map(tensors.storages.is_on_host, tensors_in(output)))
         ):
             return self.task()
-        self._session.device.activity = Activity(self._path, self._options.timeout)
+        self._session.device.activity = Activity(self._path, self.options.timeout)
         return tensors
 
     def begin_case(self, fixture: Fixture) -> Allocate:
@@ -100,7 +100,7 @@ class EmuBackend(Backend):
 
     def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         self._path, self._kernel = path, None
-        activity = Activity(path, self._options.timeout)
+        activity = Activity(path, self.options.timeout)
         self._session.begin(activity)
         self._session.tensors.has_two_devices = True
         kernel = self._session.run(activity, functools.partial(import_kernel, path, upload))
@@ -116,7 +116,7 @@ class EmuBackend(Backend):
             Clock(existing=self._session.device.memory) if timed and self._target.timed else None
         )
         observers: list[Observer] = [each for each in (sanitizer, clock) if each is not None]
-        activity = Activity(self._path, self._options.timeout, observers)
+        activity = Activity(self._path, self.options.timeout, observers)
         replays = self._session.device.replays
         emulated = replays.instructions if replays else 0
         output = self._session.run(activity, functools.partial(self._kernel, data))
@@ -137,7 +137,7 @@ class EmuBackend(Backend):
             clock.synchronized, clock.allocations = activity.synchronized, activity.allocations
             clock.transfers, call.partial = activity.transfers, activity.has_untimed_work
             self._time(clock, call)
-        elif clock and clock.traces and self._options.profile:
+        elif clock and clock.traces and self.options.profile:
             kernel = clock.traces[-1].launch.kernel
             call.profile = profile_stopped(kernel, call.kernels[-1], self._locate)
         return call
@@ -147,7 +147,7 @@ class EmuBackend(Backend):
 
     def observe(self, data: Any, observers: Sequence[Observer]) -> Any:
         assert self._kernel is not None
-        activity = Activity(self._path, self._options.timeout, observers)
+        activity = Activity(self._path, self.options.timeout, observers)
         with _silenced(), contextlib.suppress(Exception, SystemExit):
             output = self._session.run(activity, functools.partial(self._kernel, data))
             return None if activity.stopped else output
@@ -155,7 +155,7 @@ class EmuBackend(Backend):
 
     def finding(self, fault: Fault) -> Finding:
         device = self._session.device
-        device.activity = Activity(self._path, self._options.timeout)
+        device.activity = Activity(self._path, self.options.timeout)
         device.report(fault, Place(str(self._path), definition_line()))
         return device.activity.findings[0]
 
@@ -164,7 +164,7 @@ class EmuBackend(Backend):
             return "a kernel was stopped during the import; `hipsmith eval` says why"
         self._place_inputs(data)
         debugger = Debugger(probe, self._path, self._lines_of)
-        activity = Activity(self._path, self._options.timeout, [debugger.observer])
+        activity = Activity(self._path, self.options.timeout, [debugger.observer])
         self._session.run(activity, functools.partial(self._kernel, data))
         return debugger.snapshot(activity.kernels)
 
@@ -212,7 +212,7 @@ class EmuBackend(Backend):
     def _time(self, clock: Clock, call: Call) -> None:
         if any(module.foreign_target for module in self._session.device.modules):
             return  # written for another GPU, of which the model knows nothing
-        options = self._options
+        options = self.options
         estimate = clock.estimate(self._model, scenarios=options.scenarios, threads=options.threads)
         call.time_us, call.scenarios_us = estimate.time_us, estimate.scenarios_us
         call.margin_us = estimate.margin_us
@@ -238,7 +238,7 @@ class EmuBackend(Backend):
             work()
         if device.activity.stopped:
             return math.inf
-        return clock.estimate(self._model, scenarios=False, threads=self._options.threads).time_us
+        return clock.estimate(self._model, scenarios=False, threads=self.options.threads).time_us
 
     def _locate(self, kernel: Kernel, instruction: Instruction) -> Place | None:
         modules = self._session.device.modules

@@ -25,6 +25,7 @@ from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
 from hipsmith.run.backend import Backend, Machine
 from hipsmith.run.guardian import adopt_orphans, exit_status, fork, kill_descendants
 from hipsmith.run.messages import Fork, Start
+from hipsmith.run.options import Options
 
 if TYPE_CHECKING:
     from hipsmith.run.compile_only import CompileJudge
@@ -58,6 +59,11 @@ def _serve(control: Connection) -> None:
     def describe() -> None:
         control.send(_with_versions(make_backend().machine()))
 
+    def make_judge(options: Options) -> Judge:
+        backend = make_backend()
+        backend.options = options
+        return Judge(Start(start.workspace, options), backend, channel.send)
+
     if is_shared:
         describe()
     elif os.waitpid(fork(functools.partial(_reporting_errors, control, describe)), 0)[1]:
@@ -68,7 +74,7 @@ def _serve(control: Connection) -> None:
             if is_shared:
                 make_backend().preload(request.source)
             gc.freeze()  # else a worker's collections would copy every page of torch's objects
-            _run_worker(control, channel, lambda: Judge(start, make_backend(), channel.send))
+            _run_worker(control, channel, functools.partial(make_judge, request.options))
 
 
 def _serve_compiling(control: Connection, start: Start) -> None:
@@ -77,9 +83,9 @@ def _serve_compiling(control: Connection, start: Start) -> None:
     control.send(_with_versions(describe_machine(start.workspace)))
     importlib.import_module("torch._dynamo")  # meta tensors load it, which takes seconds
     while True:
-        control.recv()
+        own = Start(start.workspace, control.recv().options)
         with Connection(recv_handle(control)) as channel:
-            _run_worker(control, channel, lambda: CompileJudge(start, channel.send))
+            _run_worker(control, channel, functools.partial(CompileJudge, own, channel.send))
 
 
 def _import_torch(start: Start) -> None:

@@ -24,6 +24,7 @@ class Fork:
     """Asks the fork server for a worker, to which the requests below then go."""
 
     source: bytes  # of the submission that it is for
+    options: Options
 
 
 class Draw(NamedTuple):

@@ -66,6 +66,14 @@ class ForkServer:
     def is_alive(self) -> bool:
         return not self._control.closed and self._process.poll() is None
 
+    @property
+    def backend(self) -> str:
+        return self._start.options.backend
+
+    def hand_over(self, start: Start, log: Callable[[str], None]) -> None:
+        """Serve another session. Its options reach the workers that are forked from here on."""
+        self._start, self._output = start, Output(self._output.pipe, log)
+
     def machine(self) -> Machine:
         """Wait until torch is imported."""
         if self._machine is None:
@@ -78,11 +86,11 @@ class ForkServer:
     def fork(self, source: bytes) -> Connection:
         """End the last worker, and start one for this submission. `ask` takes what is returned."""
         self.machine()
-        self._end_worker()
+        self.end_worker()
         self._output.reset_limit()
         channel, theirs = Pipe()
         with theirs, contextlib.suppress(OSError):  # receiving will tell what became of it
-            self._control.send(Fork(source))
+            self._control.send(Fork(source, self._start.options))
             send_handle(self._control, theirs.fileno(), self._process.pid)
         worker = self._receive(self._control)
         self._channel = channel
@@ -97,7 +105,7 @@ class ForkServer:
             channel.send(request)
         reply: Reply = self._receive(channel)
         if reply.needs_restart:
-            self._end_worker()
+            self.end_worker()
         return reply
 
     def close(self) -> None:
@@ -137,9 +145,9 @@ class ForkServer:
         if channel is self._control:
             self.close()
         else:
-            self._end_worker()
+            self.end_worker()
 
-    def _end_worker(self) -> None:
+    def end_worker(self) -> None:
         if self._worker is not None:
             with contextlib.suppress(psutil.Error):
                 self._worker.kill()

@@ -12,7 +12,7 @@ from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
 from hipsmith.results.record import Phase
 from hipsmith.rules import lint
-from hipsmith.run import capacity, sampling, target
+from hipsmith.run import capacity, sampling, target, warm
 from hipsmith.run.messages import Start
 from hipsmith.run.options import BackendName, Options
 from hipsmith.run.process import ForkServer
@@ -61,7 +61,7 @@ class Session:
     def close(self) -> None:
         """End the workers. Using the session again starts new ones."""
         while self._servers:
-            self._servers.popitem()[1].close()
+            warm.release(self._servers.popitem()[1])
 
     def evaluate(
         self,
@@ -212,7 +212,7 @@ class Session:
             if server is not None:
                 server.close()
             start = Start(self.workspace, dataclasses.replace(self.options, backend=backend))
-            server = self._servers[backend, slot] = ForkServer(start, lambda line: self.log(line))
+            server = self._servers[backend, slot] = warm.acquire(start, lambda line: self.log(line))
         return server
 
     def _load(self, trial: Trial) -> None:

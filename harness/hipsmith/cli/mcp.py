@@ -1,0 +1,34 @@
+"""`hipsmith mcp`: serve a coding agent."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from hipsmith.cli.options import workspace_option
+from hipsmith.errors import CannotJudgeError
+
+
+@click.command("mcp")
+@workspace_option
+def command(workspace_path: Path | None) -> None:
+    """Serve a coding agent over the Model Context Protocol.
+
+    It offers eval, bench, profile, diff, debug, lint and the docs on stdin and stdout, and keeps
+    torch loaded between calls. It never uploads.
+    """
+    from hipsmith.run.session import Session
+    from hipsmith.run.warm import keep_warm
+    from hipsmith.workspace import Workspace
+
+    if find_spec("mcp") is None:
+        raise CannotJudgeError("this needs the protocol's SDK: pip install 'hipsmith[mcp]'")
+    workspace = Workspace.find(workspace_path)
+    os.chdir(workspace.root)
+    with keep_warm():
+        with Session(workspace):  # torch loads while the SDK does
+            pass
+        from hipsmith.cli.agent_tools import make_server
+
+        make_server(workspace.name).run("stdio")
