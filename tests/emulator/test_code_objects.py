@@ -45,6 +45,7 @@ back:
 .type helper,@function
 helper:
   s_branch 1f
+  v_mov_b32 v99, 0  // never reached, so the descriptor need not cover it
   .long 0x7e0002ff  // data that reads as the first half of an instruction
 1:
   v_add_u32 v2, s6, v0
@@ -77,7 +78,7 @@ SOURCE = r"""
 __device__ int table[2] = {5, 7};
 __device__ __attribute__((noinline)) int pick(int value) { return value + table[value & 1]; }
 static __device__ int step(int value) {
-  asm volatile("v_add_u32 %0, 1, %0\n.p2align 5\ns_nop 1" : "+v"(value));
+  asm volatile("v_add_u32 %0, 1, %0\n;;#ASMSTART\n;;#ASMEND\n.p2align 5\ns_nop 1" : "+v"(value));
   return value;
 }
 extern "C" __global__ void add(int* cells, long, int by) {

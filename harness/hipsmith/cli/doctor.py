@@ -189,7 +189,7 @@ def _print(facts: dict[str, Any], *, list_instructions: bool) -> None:
         ".co files": "can be run" if facts["disassembler"] else _NO_DISASSEMBLER,
         "nvcc": facts["nvcc"] or "missing; for NVIDIA boards, pip install 'hipsmith[nvidia]'",
         "GPU": facts["gpu"] or "none that torch can use, so submissions run on the emulator",
-        "coverage": f"{len(facts['instructions'])} gfx950 instructions: {counts}",
+        "coverage": f"{len(facts['instructions'])} instructions: {counts}",
         "cache": describe_cache(facts["cache"]),
         "workspace": f"{workspace['name']} in {workspace['path']}" if workspace else "none here",
         "stand-ins": ", ".join(workspace["stand_ins"] if workspace else []) or "none",

@@ -101,14 +101,27 @@ class Kernel:
     @functools.cached_property
     def past_its_registers(self) -> Instruction | None:
         """A hand-written instruction for which hardware would read v0, or drop the result."""
-        given, function = self.descriptor, self.program.instructions[self.entry].statement.function
+        given = self.descriptor
         limits = {"v": given.registers, "a": given.registers - given.first_agpr}
-        for each in self.instructions:
-            if each.handwritten and each.statement.function == function:
-                ends = ((o.file, o.index + o.count) for o in each.syntax.operands)
-                if any(end > limits[file] for file, end in ends if file in limits):
-                    return each
-        return None
+        past = [
+            each
+            for each in self.instructions
+            if each.handwritten
+            and any(
+                o.index + o.count > limits[o.file] for o in each.syntax.operands if o.file in limits
+            )
+        ]
+        reachable = self._reachable() if past else set()  # the others may be data
+        return next((each for each in past if each.index in reachable), None)
+
+    def _reachable(self) -> set[int]:
+        """By branches from its entry. Calls are not followed."""
+        reached, waiting = set(), [self.entry]
+        while waiting:
+            if (index := waiting.pop()) not in reached:
+                reached.add(index)
+                waiting += self.program.instructions[index].successors
+        return reached
 
     @property
     def vgprs(self) -> int:

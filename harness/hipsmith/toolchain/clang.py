@@ -79,6 +79,8 @@ def split_llvm_options(flags: Sequence[str]) -> tuple[list[str], list[str]]:
     for flag in words:
         if flag == "-mllvm":
             options.append(next(words, ""))
+        elif flag in ("-Xarch_device", "-Xarch_host", "-Xclang"):
+            own += [flag, next(words, "")]
         elif flag.startswith("-mllvm="):
             options.append(flag.partition("=")[2])
         else:

@@ -97,7 +97,7 @@ class Elf:
         for kernel in self.kernels:  # an assembly source need not declare its label a function
             starts.setdefault(self.entry_of(kernel), (kernel[".name"], 0))
 
-        functions = []
+        functions: dict[str, Function] = {}
         for code in (each for each in sections if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR):
             begin, end = code["sh_addr"], min(code["sh_addr"] + code["sh_size"], len(self.image))
             inside = sorted(address for address in starts if begin <= address < end)
@@ -105,8 +105,10 @@ class Elf:
                 name, size = starts[address]
                 # Without a size, it reaches to the next function or to the section's end.
                 room = following - address
-                functions.append(Function(name, address, min(size or room, room) // 4 * 4))
-        return sorted((each for each in functions if each.size), key=lambda each: each.address)
+                name += f"@{address:#x}" if name in functions else ""  # local to two sources
+                if size := min(size or room, room) // 4 * 4:
+                    functions[name] = Function(name, address, size)
+        return sorted(functions.values(), key=lambda each: each.address)
 
     def _relocations(self, sections: list[Any]) -> Iterator[tuple[int, int]]:
         for table in (each for each in sections if isinstance(each, RelocationSection)):

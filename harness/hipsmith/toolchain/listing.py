@@ -50,7 +50,7 @@ def read_listing(assembly: str, elf: Elf, target: Target, folder: Path) -> dict[
 
 def _instructions(listing: str, elf: Elf) -> Iterator[tuple[int, Listed]]:
     starts = {each.name: each.address for each in elf.functions}
-    address, inline = None, False
+    address, depth = None, 0
     for line in listing.split("\n"):
         first, rest = [*line.split(maxsplit=1), "", ""][:2]
         # The compiler's comment, or the user's own, may come before the encoding.
@@ -61,12 +61,13 @@ def _instructions(listing: str, elf: Elf) -> Iterator[tuple[int, Listed]]:
                 linked = elf.image[address : address + len(given)]
                 if _agree(given, linked):
                     has_symbol = any(len(byte) != 4 for byte in given[4:8])
-                    yield address, Listed(text, len(given), inline, has_symbol)
+                    yield address, Listed(text, len(given), depth > 0, has_symbol)
                 address += len(given)
         elif (label := _LABEL.match(line)) and label[1] in starts:
             address = starts[label[1]]
         elif first in (";;#ASMSTART", ";;#ASMEND"):
-            inline = first == ";;#ASMSTART"
+            # They nest where an asm statement holds text that was copied from a compiler.
+            depth = max(depth + (1 if first == ";;#ASMSTART" else -1), 0)
         elif address is not None:
             address += _padding(first, rest, address)
 

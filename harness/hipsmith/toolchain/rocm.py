@@ -1,5 +1,6 @@
 """ROCm's own optimiser, back end, assembler and disassembler, from the `rocm-llvm-python` wheel."""
 
+import ctypes
 import functools
 import importlib.util
 import os
@@ -16,6 +17,7 @@ from hipsmith.toolchain.elf import Elf
 DISTRIBUTION = "rocm-llvm-python"
 SWITCH = "HIPSMITH_NO_ROCM"  # set to 1, it makes this machine one without the wheel
 
+_SYSTEM_LIBRARIES = ("libz.so.1", "libzstd.so.1")  # which the wheel needs and does not hold
 _PROGRAM = Path(__file__).with_name("rocm_llvm.py")
 
 
@@ -51,6 +53,15 @@ class RocmLlvm:
         return run_tool([sys.executable, "-I", "-S", _PROGRAM, self.library, *arguments], folder)
 
 
+def _can_load() -> bool:
+    try:
+        for name in _SYSTEM_LIBRARIES:
+            ctypes.CDLL(name)
+    except OSError:
+        return False
+    return True
+
+
 @functools.cache
 def _installed() -> RocmLlvm | None:
     spec = importlib.util.find_spec("rocm")
@@ -58,6 +69,6 @@ def _installed() -> RocmLlvm | None:
         library = folder / "llvm" / "librocmllvm.so"
         # The folder's name gives the version far sooner than importlib.metadata does.
         records = folder.parent.glob(f"{DISTRIBUTION.replace('-', '_')}-*.dist-info")
-        if library.is_file() and (record := next(records, None)):
+        if library.is_file() and (record := next(records, None)) and _can_load():
             return RocmLlvm(library, record.stem.partition("-")[2])
     return None
