@@ -140,6 +140,11 @@ class EmuBackend(Backend):
         elif clock and clock.traces and self.options.profile:
             kernel = clock.traces[-1].launch.kernel
             call.profile = profile_stopped(kernel, call.kernels[-1], self._locate)
+        elif timed and not self._target.timed:
+            message = (
+                f"there is no time, as the timing model has no data for the {self._target.name}"
+            )
+            call.findings.append(Finding("environment", "warning", message))
         return call
 
     def emulator(self) -> Self:
