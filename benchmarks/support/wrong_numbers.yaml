@@ -161,3 +161,13 @@
   case: m=20,n=192,k=1024
   change: {"(low | (high << 4))": "(high | (low << 4))"}
   pattern: null
+- name: Triton, B's scales are read as if they were not shuffled
+  in: benchmarks/support/triton_two_kernels.py
+  case: m=20,n=192,k=1088
+  change: {"b_scales + scale_row + in_tiles": "b_scales + n * (K // 32) + block"}
+  pattern: wrong-input
+- name: Triton, the codes are rounded toward zero
+  in: benchmarks/support/triton_two_kernels.py
+  case: m=20,n=192,k=1024
+  change: {"size > 0.25": "size >= 0.5", "size >= 0.75": "size >= 1.0", "size > 1.25": "size >= 1.5", "size >= 1.75": "size >= 2.0", "size > 2.5": "size >= 3.0", "size >= 3.5": "size >= 4.0", "size > 5.0": "size >= 6.0"}
+  pattern: rounding

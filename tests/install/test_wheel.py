@@ -103,7 +103,7 @@ def test_the_tutorial_works_as_written(tools, tmp_path):
 
     uploaded = (tools / "uploaded").read_text()
     assert uploaded == (folder / "submissions" / "baseline.py").read_text()
-    assert re.search(r"waves = 8\b", uploaded)
+    assert re.search(r"waves_k = 2\b", uploaded)
 
 
 def test_the_examples_of_the_python_api_run(tools, workspace):

@@ -68,7 +68,7 @@ class Mismatch:
         elif self._name(element) not in message:
             message += f"; this line stored {self._name(element)}"
         found = self._tracer.finding(self._stores[element], message, ADVICE[pattern])
-        return dataclasses.replace(found, pattern=pattern)
+        return dataclasses.replace(found, count=self._comparison.count, pattern=pattern)
 
     def _explain(self) -> tuple[Pattern | None, str]:
         comparison, wrong = self._comparison, self._comparison.wrong
