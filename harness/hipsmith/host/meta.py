@@ -59,7 +59,8 @@ class DryRun(CudaOnMeta):
     ) -> Any:
         name = _name_of(func)
         if name in _READING and args[0].is_meta:
-            return func(torch.ones((), dtype=args[0].dtype).expand(args[0].shape), *args[1:])
+            one = torch.ones((), dtype=args[0].dtype, device="cpu")
+            return func(one.expand(args[0].shape), *args[1:])
         if name == "cpu":
             return args[0]
         result = super().__torch_function__(func, types, args, kwargs)

@@ -49,6 +49,8 @@ class CompileJudge:
         self._workspace, self._announce = start.workspace, announce
         self._target = compiled_target(start.workspace)
         self._reply = Reply(CaseResult({}, None))
+        self._has_triton = False
+        self._calls_may_compile = True  # until one has not, in a file without Triton
         self._reference: types.ModuleType | None = None
         self._folder: ServerFolder | None = None
         self._activity: Activity
@@ -61,7 +63,8 @@ class CompileJudge:
             if isinstance(request, Load):
                 self._load(request.path)
                 reply.case.passed = not self._activity.failure
-            elif isinstance(request, Check):
+            elif isinstance(request, Check) and self._calls_may_compile:
+                self._calls_may_compile = self._has_triton
                 self._call(request.args)
         except (Exception, Abort, SystemExit) as error:
             self._blame(self._activity.failure or error, is_import=isinstance(request, Load))
@@ -79,7 +82,8 @@ class CompileJudge:
         Extensions(activity, root, self._target, self._report)
         pretend_gpu(self._target)
         vars(torch.version).update(cuda=NVIDIA_TORCH_CUDA)
-        if b"triton" in path.read_bytes() and importlib.util.find_spec("triton"):
+        self._has_triton = b"triton" in path.read_bytes()
+        if self._has_triton and importlib.util.find_spec("triton"):
             from hipsmith.nvidia import triton
 
             triton.connect(activity, self._target, self._report)
@@ -103,6 +107,7 @@ class CompileJudge:
 
     def _report(self, kernels: list[KernelUsage]) -> None:
         self._reply.compiled += kernels
+        self._calls_may_compile = True
         self._announce(Step("compiling", is_submission=False))  # each build gets the whole limit
 
     def _blame(self, error: BaseException, *, is_import: bool) -> None:
