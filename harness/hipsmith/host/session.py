@@ -129,12 +129,12 @@ class Session:
             self._lack(_GPU_COMPILERS[package])
         try:
             return self._import(name, globals, *more, **named)
-        except ModuleNotFoundError as error:
-            if package in self._stand_ins.names:
+        except ImportError as error:
+            if package in self._stand_ins.names and isinstance(error, ModuleNotFoundError):
                 self.lacks_stand_in(name)
             if error.name == "flydsl":
                 self._abort(f"this file needs FlyDSL: run {flydsl.INSTALL}")
-            if error.name == "triton":
+            if "triton" in (package, error.name) and not sys.modules.get("triton"):
                 self.triton.note_missing(error)
             raise
 

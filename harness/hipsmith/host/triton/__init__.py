@@ -6,21 +6,17 @@ import os
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.host.activity import Activity
 from hipsmith.host.device import Device
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
 
 if TYPE_CHECKING:
-    from hipsmith.host.triton.autotune import Autotuning
+    from hipsmith.host.triton.autotune import Autotuning, Measure
 
 INSTALL = "pip install 'hipsmith[triton]'"
-
-Measure = Callable[[Callable[[], object]], float]  # runs some launches; their time in µs
 
 
 class Triton(importlib.abc.MetaPathFinder):
@@ -40,10 +36,11 @@ class Triton(importlib.abc.MetaPathFinder):
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(fullname) if fullname == "triton" else None
-        if spec is None or spec.origin is None:
+        if fullname != "triton":
             return None
-        spec.loader = _Loader(fullname, spec.origin, self._connect)
+        others = (each.find_spec(fullname, path) for each in sys.meta_path if each is not self)
+        if (spec := next(filter(None, others), None)) and spec.origin:
+            spec.loader = _Loader(fullname, spec.origin, self._connect)
         return spec
 
     def choices(self) -> list[str]:
@@ -54,7 +51,7 @@ class Triton(importlib.abc.MetaPathFinder):
         """Each step puts other configurations in force, and names them."""
         return self._autotuning.alternatives() if self._autotuning else iter(())
 
-    def note_missing(self, error: ModuleNotFoundError) -> None:
+    def note_missing(self, error: ImportError) -> None:
         """A file that goes on without Triton is judged, with a warning."""
         activity = self._device().activity
         activity.explain(error, CannotJudgeError(f"this file needs Triton: run {INSTALL}"))
@@ -62,33 +59,11 @@ class Triton(importlib.abc.MetaPathFinder):
         activity.add_once(Finding("environment", "warning", message, advice=f"run {INSTALL}"))
 
     def _connect(self) -> None:
-        from hipsmith.host.triton import cache, printing
-        from hipsmith.host.triton.autotune import Autotuning
-        from hipsmith.host.triton.compiler import Compiler
-        from hipsmith.host.triton.driver import Driver
-        from hipsmith.host.triton.sources import SUBMISSION, TRITON_FOLDER, name_files
+        from hipsmith.host.triton.connect import connect
 
-        def activity() -> Activity:
-            return self._device().activity
-
-        def rename(file: str) -> str:
-            for lasting in self.renames:
-                file = lasting(file)
-            return SUBMISSION if file == str(activity().submission) else file
-
-        def guard(event: str, arguments: tuple[Any, ...]) -> None:
-            """On the server such an edit ends with the job. Here it would stay for good."""
-            if event == "open" and arguments[2] & os.O_ACCMODE != os.O_RDONLY:
-                file = Path(str(arguments[0]))
-                if file.suffix == ".py" and file.is_relative_to(TRITON_FOLDER):
-                    activity().lack(f"an edit of Triton's own {file.name}")
-
-        sys.addaudithook(guard)
-        compiler = Compiler(activity, name_files(rename), self._target)
-        Driver(self._device, self._target, compiler.assembly).install()
-        self._autotuning = Autotuning(activity, compiler, lambda work: self.measure(work))
-        printing.install(self._target)
-        cache.install(lambda: activity().submission, printing.sources())
+        self._autotuning = connect(
+            self._device, self._target, self.renames, lambda work: self.measure(work)
+        )
 
 
 class _Loader(importlib.machinery.SourceFileLoader):
@@ -97,10 +72,10 @@ class _Loader(importlib.machinery.SourceFileLoader):
         self._then = then
 
     def exec_module(self, module: types.ModuleType) -> None:
+        super().exec_module(module)
         try:
-            super().exec_module(module)
             self._then()
-        except Exception as error:  # a broken installation, or a version too far from ours
+        except Exception as error:  # a version too far from the server's
             version = getattr(module, "__version__", "")
             raise CannotJudgeError(f"Triton {version} does not work here: {error!r}") from error
 

@@ -16,9 +16,10 @@ import triton.testing
 from triton.runtime.autotuner import Autotuner
 
 from hipsmith.host.activity import Activity
-from hipsmith.host.triton import Measure
 from hipsmith.host.triton.compiler import Compiler
 from hipsmith.host.triton.progress import Progress
+
+Measure = Callable[[Callable[[], object]], float]  # runs some launches; their time in µs
 
 
 @dataclass(eq=False)
