@@ -1,82 +1,161 @@
-"""The emulator's speed on one core, what the sanitizer adds, and how both grow with the work.
+"""The emulator's speed beside the last release, and what a second core gains.
 
-Times are CPU time inside kernel launches, the least of three runs of each case.
+Each submission's launches are recorded once. Then this checkout and the release take turns at
+running them, on the same instructions and data. Each figure is from the least of three runs.
 """
 
-import multiprocessing
-import re
+import contextlib
+import ctypes
+import json
+import pickle
+import statistics
+import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
+import tempfile
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
+from hipsmith.emulator import Launch
 from hipsmith.run.options import Options
 from support.in_process import ENTRIES, ROOT, Bench
+from support.release import RELEASE, environment, release_root
 
 RUNS = 3
-SPEED = [ENTRIES / "entry_721028.py", ENTRIES / "entry_568320.py", ROOT / "submissions/tuned.py"]
-# Independent workgroups, and workgroups that hand over through memory.
-GROWTH = [ROOT / "submissions/baseline.py", ROOT / "submissions/grid_split.py"]
+SUPPORT = Path(__file__).with_name("support")
+RATES = {
+    "entry 721028": ENTRIES / "entry_721028.py",
+    "entry 568320": ENTRIES / "entry_568320.py",
+    "tuned": ROOT / "submissions/tuned.py",
+    "Triton GEMM": SUPPORT / "triton_gemm.py",
+}
 
 
-def fastest(bench, case, *, sanitize):
-    outcomes = [bench.run(case, sanitize=sanitize) for _ in range(RUNS)]
-    if not all(outcome.right for outcome in outcomes):
-        sys.exit(f"wrong output at {case}")
-    return min(outcomes, key=lambda outcome: outcome.seconds)
+@contextlib.contextmanager
+def recording(path):
+    """Keep each launch that is made meanwhile, with the memory that it finds."""
+    launches, real = [], Launch.run
+
+    def run(launch, *args, **options):
+        program = launch.kernel.program
+        allocations = [
+            (each.address, content_of(each), copy_of(each.undefined), each.read_only)
+            for each in program.memory
+            if each is not program.allocation and is_argument(each, launch)
+        ]
+        launches.append(
+            {
+                "listing": program.code.listing,
+                "lowered_ir": program.code.lowered_ir,
+                "kernel": launch.kernel.name,
+                "grid": launch.grid,
+                "block": launch.block,
+                "lds": launch.dynamic_lds,
+                "arguments": launch.arguments,
+                "allocations": allocations,
+            }
+        )
+        return real(launch, *args, **options)
+
+    with mock.patch.object(Launch, "run", run):
+        yield
+    path.write_bytes(pickle.dumps(launches))
 
 
-def speed(bench, path):
-    bench.backend.load(path)
-    instructions = plain = sanitized = 0
-    for case in bench.workspace.cases:
-        outcome = fastest(bench, case, sanitize=False)
-        instructions += outcome.instructions
-        plain += outcome.seconds
-        sanitized += fastest(bench, case, sanitize=True).seconds
-    rate = instructions / plain / 1e6
-    print(f"{path.stem:16}{instructions / 1e6:14.1f}{rate:16.1f}{sanitized / plain:16.2f}")
+def is_argument(allocation, launch):
+    words = (each[at : at + 8] for each in launch.arguments for at in range(0, len(each), 8))
+    return any(allocation.distance(int.from_bytes(word, "little")) == 0 for word in words)
 
 
-def peak_resident_bytes():
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+def content_of(allocation):
+    return np.frombuffer(ctypes.string_at(allocation.address, allocation.size), np.uint8)
 
 
-def cost(path, m):
-    """Seconds and added peak memory of a sanitized call. Needs a process of its own."""
-    bench = Bench(Options(threads=1))
-    bench.backend.load(path)
-    case = {"m": m, "n": 2112, "k": 2048, "seed": 1}
-    bench.run(case | {"m": 1, "n": 64}, sanitize=True)
-    bench.run(case, sanitize=False)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = peak_resident_bytes()
-    outcome = fastest(bench, case, sanitize=True)
-    return outcome.instructions, outcome.seconds, peak_resident_bytes() - before
+def copy_of(states):
+    return None if states is None else states.copy()
 
 
-def growth(path):
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        small, large = pool.map(cost, [path, path], [32, 320])
-    work, seconds = large[0] / small[0], large[1] / small[1]
-    print(
-        f"{path.stem:16}{work:13.1f}×{seconds:15.1f}×{small[2] / 1e6:10.0f} to {large[2] / 1e6:.0f}"
-    )
+def record(folder):
+    """The recordings for the table of rates, and those for the table of cores, by name."""
+    bench, rates, cores = Bench(Options()), {}, {}
+    subjects = [(rates, name, path) for name, path in RATES.items()]
+    subjects.append((cores, "grid_split: tickets", ROOT / "submissions/grid_split.py"))
+    for table, name, path in subjects:
+        if not path.exists():
+            print(f"{name}: skipped, as {path.parent} is absent")
+            continue
+        bench.backend.load(path)
+        table[name] = folder / path.stem
+        with recording(table[name]):
+            if not all(bench.run(case, sanitize=False).right for case in bench.workspace.cases):
+                sys.exit(f"{name} is wrong")
+    bench.backend.load(SUPPORT / "atomics.py")
+    for name, function in (
+        ("split K: atomic adds", "atomic_gemm"),
+        ("softmax in place", "in_place"),
+    ):
+        cores[name] = folder / function
+        with recording(cores[name]):
+            bench.backend.call(function, sanitize=False, timed=False)
+    return rates, cores
+
+
+class Replayer:
+    def __init__(self, root):
+        command = [sys.executable, "-P", SUPPORT / "replay.py"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self.process = subprocess.Popen(command, env=environment(root), **pipes)
+
+    def run(self, path, sanitize, threads=1):
+        request = {"path": str(path), "sanitize": sanitize, "threads": threads}
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+
+def least(key, *runners):
+    """Each runner's fastest answer. They take turns."""
+    rounds = [[runner() for runner in runners] for _ in range(RUNS)]
+    return [min(answers, key=lambda answer: answer[key]) for answers in zip(*rounds, strict=True)]
+
+
+def compare_rates(recordings, ours, theirs):
+    print(f"{'one core, ten cases':22}{'M instructions':>15}{'plain':>22}{'sanitized':>22}")
+    print(f"{'':37}" + f"{'M a second':>12}{RELEASE:>10}" * 2)
+    ratios = {False: [], True: []}
+    for name, path in recordings.items():
+        columns = ""
+        for sanitize, found in ratios.items():
+            runners = (lambda e=each, p=path, s=sanitize: e.run(p, s) for each in (ours, theirs))
+            new, old = least("cpu", *runners)
+            if new["memory"] != old["memory"]:
+                sys.exit(f"{name} leaves other bytes than it does in {RELEASE}")
+            found.append(old["cpu"] / new["cpu"])
+            columns += f"{new['instructions'] / new['cpu'] / 1e6:12.1f}{found[-1]:9.2f}×"
+        print(f"{name:22}{new['instructions'] / 1e6:15.1f}{columns}", flush=True)
+    means = "".join(f"{statistics.geometric_mean(each):21.2f}×" for each in ratios.values())
+    print(f"{'geometric mean (≥ 2)':37}{means}")
+
+
+def compare_cores(recordings, ours):
+    print(f"\n{'2 cores against 1 (≥ 1.5)':26}{'plain':>11}{'sanitized':>11}")
+    for name, path in recordings.items():
+        columns = ""
+        for sanitize in (False, True):
+            runners = (lambda n=count, p=path, s=sanitize: ours.run(p, s, n) for count in (1, 2))
+            one, two = least("wall", *runners)
+            if any(one[key] != two[key] for key in ("memory", "findings", "instructions")):
+                sys.exit(f"{name} depends on the number of threads")
+            columns += f"{one['wall'] / two['wall']:10.2f}×"
+        print(f"{name:26}{columns}", flush=True)
 
 
 def main():
-    bench = Bench(Options(threads=1))
-    print(f"{'all ten cases':16}{'M instructions':>14}{'M a second':>16}{'sanitizer, ×':>16}")
-    print(f"{'target':16}{'':14}{'≥ 20':>16}{'≤ 3':>16}")
-    for path in SPEED:
-        if path.exists():
-            speed(bench, path)
-        else:
-            print(f"{path.stem:16}skipped: {path.parent} is absent")
-
-    print(f"\n{'m = 32 to 320':16}{'instructions':>14}{'sanitized time':>16}{'added MB':>16}")
-    for path in GROWTH:
-        growth(path)
+    with tempfile.TemporaryDirectory() as folder:
+        rates, cores = record(Path(folder))
+        ours, theirs = Replayer(ROOT), Replayer(release_root())
+        with ours.process, theirs.process:
+            compare_rates(rates, ours, theirs)
+            compare_cores(cores, ours)
 
 
 if __name__ == "__main__":

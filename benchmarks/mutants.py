@@ -3,6 +3,8 @@
 A mutant counts as harmful unless it does not compile, launches exactly the same instructions, or
 is listed as harmless, with the reason, in `support/survivors.yaml`. It is caught if the sanitizer
 reports an error that the original does not have, or the output is wrong.
+
+Arguments narrow the run to the subjects and mutations whose names hold them, such as `triton`.
 """
 
 import random
@@ -20,6 +22,7 @@ from support.in_process import ENTRIES, ROOT, Bench
 
 SURVIVORS = Path(__file__).with_name("support") / "survivors.yaml"
 SHIFTS_PER_SUBJECT = 12
+TRITON = Path(__file__).with_name("support") / "triton_two_kernels.py"
 # Each subject's cases (m, n, k) reach all of its kernels and fill all of its arrays.
 RAGGED = [(20, 192, 4416), (48, 128, 1024)]
 SUBJECTS = {
@@ -36,10 +39,11 @@ SUBJECTS = {
         (20, 128, 4096),
     ],
     ENTRIES / "entry_568320.py": [(20, 128, 7168), (256, 3072, 512)],
+    TRITON: [(20, 192, 832)],
 }
 
 _DECLARATION = r"^\s*(?:__shared__ |alignas\(\d+\) |volatile )*[\w:<>]+ \w+"
-OPERATORS = {
+HIP_OPERATORS = {
     "drop a barrier": (r"\b(?:__syncthreads|\w*_barrier)\(\);", ";"),
     "drop a wait": (r'wait_for_\w+<.*>\(\);|asm volatile\("s_waitcnt.*\);|while \(.*\) \{\}', ";"),
     "drop a fence": (r"\b(?:__builtin_amdgcn_fence|__threadfence)\(.*\);", ";"),
@@ -48,6 +52,17 @@ OPERATORS = {
         r"\1(\2) - 1]",
     ),
     "shift an index": (r"(?<=[\w\])])\[([^\[\]]*[a-z][^\[\]]*)\]", r"[(\1) + 1]"),
+    "drop an initialiser": (
+        r"^(\s*(?!const|static|return|else)[\w:<>]+ \w+(?:\[[^\]]*\])*) = \{?[0.f, ]*\}?;",
+        r"\1;",
+    ),
+}
+TRITON_OPERATORS = {
+    "drop a mask": (
+        r"(tl\.load\(.*|tl\.store\(.*), (?:inside(?:\[.*\])?|\w+ < [^,()]*)(?:, [\d.]+)?\)",
+        r"\1)",
+    ),
+    "shift an index": (r"tl\.(?:arange|program_id)\([^()]*\)", r"(\g<0> + 1)"),
 }
 
 
@@ -58,12 +73,12 @@ class Mutant:
     changed: str  # the line, after the change
 
 
-def mutants(lines):
+def mutants(lines, is_triton):
     found = defaultdict(list)
     for number, line in enumerate(lines):
-        if not line.rstrip().endswith((";", "{", "}")) or line.lstrip().startswith("//"):
-            continue
-        for operator, (pattern, replacement) in OPERATORS.items():
+        is_code = line.rstrip().endswith((";", "{", "}")) and not line.lstrip().startswith("//")
+        operators = TRITON_OPERATORS if is_triton else HIP_OPERATORS if is_code else {}
+        for operator, (pattern, replacement) in operators.items():
             skipped = (
                 re.match(rf"{_DECLARATION}(\[[^\]]*\])+", line) if "shift" in operator else None
             )
@@ -82,7 +97,7 @@ def judge(bench, path, cases):
     for m, n, k in cases:
         outcome = bench.run({"m": m, "n": n, "k": k, "seed": 1}, sanitize=True)
         for launch in (each.launch for each in outcome.launches):
-            text = [re.sub(r"\.LBB\d+", "", each.text) for each in launch.kernel.instructions]
+            text = [each.name if each.target else each.text for each in launch.kernel.instructions]
             code.append((text, launch.lds_bytes, launch.grid))
         errors |= {(m, n, k, f.kind) for f in outcome.call.findings if f.severity == "error"}
         right &= outcome.right
@@ -90,12 +105,19 @@ def judge(bench, path, cases):
 
 
 def fates(bench, path, cases, folder):
+    lines = path.read_text().splitlines()
+    chosen = [
+        mutant
+        for mutant in mutants(lines, path == TRITON)
+        if all(word in f"{path.stem} {mutant.operator}" for word in sys.argv[1:])
+    ]
+    if not chosen:
+        return
     original, own_errors, right = judge(bench, path, cases)
     if not right:
         sys.exit(f"{path.name} is wrong before any mutation")
-    lines = path.read_text().splitlines()
-    for mutant in mutants(lines):
-        copy = folder / path.name
+    for number, mutant in enumerate(chosen):
+        copy = folder / f"{path.stem}_{number}.py"
         copy.write_text(
             "\n".join([*lines[: mutant.line], mutant.changed, *lines[mutant.line + 1 :]])
         )
@@ -142,12 +164,12 @@ def main():
 def summarize(counts):
     columns = ("sanitizer", "output only", "missed", "harmless")
     total = sum(counts.values(), Counter())
-    print(f"\n{'':16}" + "".join(f"{column:>13}" for column in columns))
+    print(f"\n{'':20}" + "".join(f"{column:>13}" for column in columns))
     for name, row in [*counts.items(), ("all", total)]:
-        print(f"{name:16}" + "".join(f"{row[column]:13}" for column in columns))
+        print(f"{name:20}" + "".join(f"{row[column]:13}" for column in columns))
     caught = total["sanitizer"] + total["output only"]
     harmful = caught + total["missed"]
-    print(f"caught {caught} of {harmful} harmful mutants: {caught / harmful:.1%} (target 95%)")
+    print(f"caught {caught} of {harmful} harmful mutants: {caught / harmful:.1%} (target 99%)")
 
 
 if __name__ == "__main__":

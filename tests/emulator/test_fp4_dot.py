@@ -17,10 +17,14 @@ extern "C" void products(const u32* words, i32 (*sums)[4][16]) {
   std::memcpy(registers, words, sizeof registers);
   const fp4::Blocks a(registers, 0), b(registers + 4, fp4::kLift);
   a.excess(excess);
-  for (int row = 0; row < kLanes; ++row) {
+  for (int row = 0; row < kLanes; row += fp4::kRows) {
     for (int run = 0; run < 4; ++run) {
-      const fp4::Sums some = fp4::dot(a, row, b, 16 * run) - i32(excess[row]);
-      std::memcpy(sums[row][run], &some, sizeof some);
+      fp4::Sums some[fp4::kRows];
+      fp4::dot(a, row, b, 16 * run, some);
+      for (int i = 0; i < fp4::kRows; ++i) {
+        some[i] -= i32(excess[row + i]);
+        std::memcpy(sums[row + i][run], &some[i], sizeof some[i]);
+      }
     }
   }
 }

@@ -106,7 +106,8 @@ def dense(name, modifiers=""):
     return f"{name} {Tiles.of(name).operands()} {modifiers}"
 
 
-DENSE = sorted(name for name in opcode_names() if "mfma" in name and "f8f6f4" not in name)
+# Only gfx942 has those on xf32.
+DENSE = sorted(name for name in opcode_names() if re.match("v_mfma(?!.*(f8f6f4|xf32))", name))
 BLOCKS = list(itertools.product((16, 32), FORMATS, FORMATS))
 FOUR_TILES, DOUBLE, HALF = (
     "v_mfma_f32_16x16x4_4b_f16",

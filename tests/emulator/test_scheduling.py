@@ -95,10 +95,39 @@ def test_the_order_depends_on_the_seed_and_not_on_the_threads(device):
 def test_only_independent_workgroups_stay_parallel(device, threads):
     cells = np.zeros(64 * 500, np.int32)
     assert not device.run("apart", cells, grid=500, threads=threads).ordered
-    assert device.run("in_place", cells, grid=500, threads=threads).ordered
+    assert not device.run("in_place", cells, grid=500, threads=threads).ordered
     assert (cells == 2).all()
     assert device.run("last_wins", cells, grid=500, threads=threads).ordered
     assert (cells[:64] == 499).all()
+
+
+CHAIN = """
+extern "C" __global__ void chain(unsigned* cells, unsigned* total, int reach, int fault) {
+  const unsigned at = 64 * blockIdx.x + threadIdx.x;
+  if (blockIdx.x >= fault) __builtin_trap();
+  const unsigned value = cells[at + 64 - reach] * 3 + 1;
+  cells[at + 64] = value;
+  atomicExch(total + 1 + blockIdx.x, atomicAdd(total, value));
+}"""
+
+
+@pytest.mark.parametrize("reach", [0, 1, 64])
+@pytest.mark.parametrize("fault", [90, 200])
+def test_running_ahead_gives_the_result_of_running_in_order(reach, fault):
+    """A workgroup reads its own cells, or some that the one before it writes."""
+    device, start = Device(CHAIN), np.arange(64 * 201, dtype=np.uint32)
+    expected = start.copy()
+    for first in range(64, 64 * (fault + 1), 64):
+        expected[first : first + 64] = expected[first - reach : first - reach + 64] * 3 + 1
+    outcomes = []
+    for threads in (1, 2, 5):
+        cells, total = start.copy(), np.zeros(201, np.uint32)
+        execution = device.launch("chain", cells, total, reach, fault, grid=200, threads=threads)
+        assert (cells == expected).all()
+        faults = [(each.kind, each.workgroup, each.count) for each in execution.faults]
+        assert faults == ([("crash", (90, 0, 0), 1)] if fault == 90 else [])
+        outcomes.append((total.tolist(), execution.instructions))
+    assert outcomes[0] == outcomes[1] == outcomes[2]
 
 
 def test_a_workgroup_may_wait_for_a_later_one(device):

@@ -66,5 +66,17 @@ def test_right_output_does_not_hide_the_faults(evaluate):
         assert finding["wave"] in (0, 1) and 0 <= finding["lane"] < 64
 
 
+def test_strict_turns_a_warning_into_a_failure(tmp_path):
+    head, _, rest = SUBMISSION.partition("  __shared__")
+    over_read = '  asm volatile("" :: "v"(sink[200 + threadIdx.x]));'
+    (path := tmp_path / "near.py").write_text(head + over_read + rest[rest.index("\n}\n") :])
+    for flags, status, severity in (((), 0, "warning"), (("--strict",), 1, "error")):
+        done = hipsmith("eval", path, "--backend=emu", "--case=1x64x64", "--json", *flags)
+        record = json.loads(done.stdout)
+        found = [(each["kind"], each["severity"]) for each in record["findings"]]
+        assert (done.returncode, found) == (status, [("out-of-bounds", severity)])
+        assert record["cases"][0]["passed"] == (not status)
+
+
 def test_it_can_be_turned_off(evaluate):
     assert evaluate("--no-sanitize") == (0, [])

@@ -63,6 +63,16 @@ IN_LDS = {
         if (mended) __syncthreads(); else asm volatile("" ::: "memory");
         if (most == t) zeros[0] = t;  // here"""
     ),
+    "only a late workgroup departs from the others": Twins(
+        """
+        __shared__ float tile[256];
+        tile[t] = in[t];
+        __syncthreads();
+        result = tile[255 - t];  // here
+        if (mended || blockIdx.x < 5) __syncthreads();
+        ((volatile float*)tile)[t] = 0;""",
+        grid=7,
+    ),
     "a volatile broadcast": Twins(
         """
         __shared__ volatile float scale;

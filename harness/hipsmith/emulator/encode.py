@@ -1,9 +1,14 @@
 """Fills in the record that the core executes. A modifier is honoured or refused, never skipped."""
 
+from collections.abc import Sequence
+
 from hipsmith.emulator import abi, lane_maps
+from hipsmith.emulator.dataflow import readers
+from hipsmith.emulator.instruction import Instruction
+from hipsmith.emulator.native import Effect, Unit
 from hipsmith.emulator.syntax import Operand, Select, Syntax, UnsupportedError, Unused
 
-POLLS = 1 << 8
+_POLLS, _COMMUNICATES, _UNUSED_RESULT = 1 << 8, 1 << 13, 1 << 14
 _RELATIVE = 1 << 27
 _FLAGS = {
     name: 1 << bit
@@ -51,6 +56,20 @@ def encode(syntax: Syntax, first_accumulator: int) -> abi.Instruction:
     except (ValueError, LookupError) as error:
         raise UnsupportedError(f"these modifiers of {syntax.name}") from error
     return record
+
+
+def scheduling_flags(instruction: Instruction, program: Sequence[Instruction]) -> int:
+    """The flags that say how an instruction bears on other waves and workgroups."""
+    flags, effect = _POLLS * instruction.polls, instruction.effect
+    if effect == Effect.NONE or instruction.unit == Unit.LDS or "scratch" in instruction.name:
+        return flags
+    if instruction.polls or effect not in (Effect.LOAD, Effect.LOAD_TO_LDS):
+        return flags | _COMMUNICATES
+    # Such a load only warms the caches for a later atomic, so any value will do.
+    is_coherent = effect == Effect.LOAD and "sc1" in instruction.syntax.modifiers
+    if is_coherent and next(readers(program, instruction), None) is None:
+        return flags | _UNUSED_RESULT
+    return flags
 
 
 def read_scales_as_bytes(record: abi.Instruction) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipsmith.emulator import abi
-from hipsmith.emulator.encode import POLLS, encode, read_scales_as_bytes
+from hipsmith.emulator.encode import encode, read_scales_as_bytes, scheduling_flags
 from hipsmith.emulator.instruction import Instruction
 from hipsmith.emulator.memory import Memory
 from hipsmith.emulator.native import for_target
@@ -96,7 +96,7 @@ class LoadedCode:
             record = records[each.index]
             record.index, record.target = each.index, each.target or 0
             record.address = self._base + each.statement.address
-            record.flags |= POLLS * each.polls
+            record.flags |= scheduling_flags(each, self.instructions)
             is_compilers_scale = each.name.startswith("v_mfma_scale") and not each.handwritten
             if is_compilers_scale and self.code.scales_are_bytes:
                 read_scales_as_bytes(record)

@@ -6,7 +6,7 @@ is one only if it ends up in the output, or in memory where it cannot be followe
 way the finding is placed at the instruction that brought it in.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +25,13 @@ _FATES = {
     "garbage-address": "makes an address",
     "garbage-stored": "ends up in {}",
 }
+
+HOST_READ = Fault(
+    _KIND,
+    "error",
+    "Python takes a value from device memory that nothing has written",
+    "write that memory first; torch.empty leaves it as it is",
+)
 
 
 class GarbageLedger:
@@ -55,18 +62,25 @@ class GarbageLedger:
                 found += self._use(unblamed[report.other], report)
         return found
 
-    def settle(self, output: Allocation | None, offsets: NDArray[np.integer] | None) -> list[Fault]:
-        harmless = set(self._followed)
+    def settle(
+        self,
+        output: Allocation | None,
+        offsets: NDArray[np.integer] | None,
+        followed: Set[Allocation],
+    ) -> list[Fault]:
+        harmless = self._followed | followed
         faults = []
         if output in self._first_stores:
             # Kernels made the output, so garbage that none of them loaded again is only padding.
             harmless |= {each for each in self._stored if each.undefined is not None}
         if output is not None and output.undefined is not None and offsets is not None:
             states = output.undefined[offsets]
-            if (states & FROM_GARBAGE).any():
-                harmless.discard(output)
-            else:
+            if not (states & FROM_GARBAGE).any():
                 harmless.add(output)
+            elif output in self._stored:
+                harmless.discard(output)
+            else:  # torch or a copy brought it there, from any of them
+                harmless.clear()
             if (unwritten := np.flatnonzero(states == NEVER_WRITTEN)).size:
                 faults.append(self._unwritten(output, unwritten, states.size))
         for allocation, stored in self._stored.items():
@@ -86,13 +100,14 @@ class GarbageLedger:
         return []
 
     def _unwritten(self, output: Allocation, unwritten: NDArray[np.intp], total: int) -> Fault:
-        message = (
-            f"{unwritten.size:,} of the output's {total:,} bytes are never written, "
-            f"the first at byte {unwritten[0]:,}"
-        )
-        advice = "check that the grid and the stores' guards cover every element"
+        amount = f"{unwritten.size:,} of the output's {total:,} bytes"
+        first = f"the first at byte {unwritten[0]:,}"
         if store := self._first_stores.get(output):
-            return replace(store.fault(_KIND, message, advice), count=1)
+            advice = "check that the grid and the stores' guards cover every element"
+            fault = store.fault(_KIND, f"{amount} are never written, {first}", advice)
+            return replace(fault, count=1)
+        message = f"{amount} are never written or come from memory that never was, {first}"
+        advice = f"write all of {output.name}, or of what it is computed from"
         return Fault(_KIND, "error", message, advice)
 
 

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,9 +64,17 @@ class Sanitizer:
                 faults.append(replace(fault, other=hazard.cause))
         return [*faults, *self._garbage.note(reports, faults), *_spill(launch.kernel)]
 
-    def finish(self, output: Allocation | None, offsets: NDArray[np.integer] | None) -> list[Fault]:
-        """Judge what the call leaves behind. It returns the bytes of `output` at `offsets`."""
-        return self._garbage.settle(output, offsets)
+    def finish(
+        self,
+        output: Allocation | None,
+        offsets: NDArray[np.integer] | None,
+        followed: Set[Allocation] = frozenset(),
+    ) -> list[Fault]:
+        """Judge what the call leaves behind. It returns the bytes of `output` at `offsets`.
+
+        The garbage of those in `followed` has been traced through all that torch did with them.
+        """
+        return self._garbage.settle(output, offsets, followed)
 
 
 def _spill(kernel: Kernel) -> Iterator[Fault]:

@@ -199,7 +199,8 @@ def _after_setreg(first: Instruction, second: Instruction, at_stake: Registers) 
 
 def _after_m0(first: Instruction, second: Instruction, at_stake: Registers) -> int:
     by_name = second.name.startswith(("s_movrel", "ds_read_addtid", "ds_write_addtid"))
-    return int(by_name or second.effect == Effect.LOAD_TO_LDS)
+    # The manual's row leaves out buffer loads, and AMD's own kernels leave no gap before them.
+    return int(by_name or (second.effect == Effect.LOAD_TO_LDS and "buffer" not in second.name))
 
 
 def _wide_data(instruction: Instruction) -> Operand | None:
@@ -217,10 +218,8 @@ def _has_scalar_offset(store: Instruction) -> bool:
 
 
 def _after_wide_store(first: Instruction, second: Instruction, at_stake: Registers) -> int:
-    if at_stake.isdisjoint(second.writes):
-        return 0
-    # The compiler leaves no gap before a load, so only two hand-written instructions must.
-    return 2 if second.unit in _ALU else int(first.handwritten and second.handwritten)
+    # The manual also asks for one before a load, which neither LLVM nor AMD's own kernels give.
+    return 2 if second.unit in _ALU and at_stake & second.writes else 0
 
 
 def _after_offset_store(first: Instruction, second: Instruction, at_stake: Registers) -> int:

@@ -109,6 +109,8 @@ struct Instruction {
     kTimes4 = 1 << 11,
     kHalved = 1 << 12,
     kOutputScale = kTimes2 | kTimes4 | kHalved,
+    kCommunicates = 1 << 13,      // it writes global memory, controls the caches, or polls there
+    kUnused = 1 << 14,            // a load whose value nothing reads
     kRelative = Mode::kIndexing,  // M0 is added to the number of a scalar register
   };
   static constexpr u8 kNoLane = 0xFF;

@@ -1,36 +1,47 @@
-// Lets workgroups run in parallel on the bet that they are independent.
+// Lets workgroups run side by side, on the bet that none reads or writes what another writes.
 //
-// The bet is lost if an allocation is both read and written, or a byte is written twice. Memory is
-// then put back and the launch runs again in order, so results never depend on the threads.
+// If the bet is lost, memory is put back and the launch runs again more cautiously, so results
+// never depend on the threads. Reads are noted by allocation, which costs nothing. Only if one
+// turns out to be written too are they noted by the byte, in the next attempt.
 #pragma once
 
 #include <atomic>
 #include <memory>
 
-#include "observer.hpp"
+#include "launch.hpp"
+#include "threads.hpp"
 
 namespace hipsmith {
 
 class Journal {
  public:
-  Journal(const Allocation* allocations, u32 count);
+  explicit Journal(const Launch& launch);
   ~Journal();
 
-  // Each returns false once the bet is lost.
-  bool note_read(const Allocation& allocation);
-  bool note_write(const Access& access);
+  // These three return false once the bet is lost. In an ordered launch writes cannot clash, and
+  // only the reads of a workgroup that runs ahead can come too early.
+  bool note_read(Workgroup& workgroup, const Access& access);
+  bool note_write(Workgroup& workgroup, const Access& access);
+  // Holds what a workgroup has touched against those that were settled before it.
+  bool settle(Workgroup& workgroup);
 
-  u64 distinct_bytes_written() const;
-  void undo() const;
+  void give_up() { lost_ = true; }
+  bool is_lost() const { return lost_; }
+  // Puts memory back. Returns whether another attempt would note more reads by the byte.
+  bool undo();
 
  private:
+  struct Chunk;
   struct Entry;
+
+  bool holds(bool condition);
+  bool claim(Workgroup& workgroup, const Access& access);
   void save(const Allocation& allocation, Entry& entry, u64 chunk);
 
-  const Allocation* allocations_;
-  u32 count_;
+  const Launch& launch_;
   std::unique_ptr<Entry[]> entries_;
-  std::atomic_flag saving_;
+  std::atomic<bool> lost_{};
+  Monitor monitor_;
 };
 
 }  // namespace hipsmith

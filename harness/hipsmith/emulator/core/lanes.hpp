@@ -23,6 +23,12 @@ using f64 = double;
 
 constexpr int kLanes = 64;
 constexpr u64 kAllLanes = ~u64{0};
+// How many fit one of this CPU's vector registers.
+#ifdef __AVX512F__
+constexpr int kHostLanes = 16;
+#else
+constexpr int kHostLanes = 8;
+#endif
 
 template <class To, class From>
 constexpr To bit_cast(From value) {
@@ -94,5 +100,16 @@ struct LanesOf {
   void operator++() { mask &= mask - 1; }
   bool operator==(const LanesOf&) const = default;
 };
+
+// The same, but faster for a short body where all lanes are likely to be active.
+template <class Body>
+[[gnu::always_inline]] inline void for_each_lane(u64 mask, Body body) {
+  if (mask == kAllLanes) {
+#pragma clang loop vectorize(disable) unroll_count(8)
+    for (int lane = 0; lane < kLanes; ++lane) body(lane);
+  } else {
+    for (int lane : LanesOf{mask}) body(lane);
+  }
+}
 
 }  // namespace hipsmith

@@ -42,11 +42,11 @@ struct Request {
 };
 
 struct Launch : Request {
-  // Workgroups that affect each other run on one thread, in a fixed order.
+  // Workgroups that affect each other take turns, in a fixed order.
   bool ordered = false;
   bool completed = false;
-  Journal* journal = nullptr;       // while they run in parallel
-  std::atomic<bool> needs_order{};  // the parallel attempt must be undone
+  Journal* journal = nullptr;       // while any two may run at the same time
+  std::atomic<bool> needs_order{};  // an observer sets it in `watch`, to have one thread only
   u64 global_changes = 0;           // counted only when ordered
   u64 instructions = 0;
   f64 deadline = 0;

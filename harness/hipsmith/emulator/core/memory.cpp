@@ -14,49 +14,53 @@ constexpr u64 kWildDistance = 2 << 20;
 // tensors out of blocks of 2 MiB and more, so on a GPU it seldom leaves mapped memory.
 constexpr u64 kNearBefore = 1 << 12, kNearAfter = 1 << 20;
 
+using Addresses = Vector<i64, 4>;
+
 u64 lanes_within(const Transfer& transfer, u64 lanes, u64 begin, u64 size) {
   if (size < transfer.bytes) return 0;
-  const auto& address = *reinterpret_cast<const Vector<u64, kLanes>*>(transfer.address);
-  const auto inside = address - begin <= size - transfer.bytes;
-  return lanes & bit_cast<u64>(__builtin_convertvector(inside, Vector<bool, kLanes>));
-}
-
-template <u32 kBytes>
-void copy(const Access access) {
-  constexpr u32 kStride = max<u32>(kBytes, 4);
-  if (access.direction == Direction::kWrite) {
-    for (int lane : LanesOf{access.lanes}) {
-      std::memcpy(access.memory(lane), access.data + lane * kStride, kBytes);
-    }
-  } else if (access.lanes == kAllLanes && !access.lane_stride) {
-    const u64 base = reinterpret_cast<u64>(access.base);
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const auto* from = reinterpret_cast<const u8*>(base + access.address[lane]);
-      std::memcpy(access.data + lane * kStride, from, kBytes);
-    }
-  } else {
-    for (int lane : LanesOf{access.lanes}) {
-      std::memcpy(access.data + lane * kStride, access.memory(lane), kBytes);
-    }
+  const u64 last = size - transfer.bytes;
+  if (lanes == 1) return transfer.address[0] - begin <= last;
+  const auto negative_outside = [&](int lane) {
+    const Addresses offset =
+        *reinterpret_cast<const Addresses*>(transfer.address + lane) - i64(begin);
+    return offset | (i64(last) - offset);
+  };
+  const auto signs = [](Addresses values) {
+    return u64{bit_cast<u8>(__builtin_convertvector(values < 0, Vector<bool, 4>))} & 15;
+  };
+  if (lanes == kAllLanes) {
+    Addresses any = 0;
+#pragma unroll
+    for (int lane = 0; lane < kLanes; lane += 4) any |= negative_outside(lane);
+    if (!signs(any)) return lanes;
   }
+  u64 outside = 0;
+#pragma unroll
+  for (int lane = 0; lane < kLanes; lane += 4) outside |= signs(negative_outside(lane)) << lane;
+  return lanes & ~outside;
 }
 
+template <u32 kBytes, bool kWrites>
 void copy(const Access& access) {
-  switch (access.bytes) {
-    case 1:
-      return copy<1>(access);
-    case 2:
-      return copy<2>(access);
-    case 4:
-      return copy<4>(access);
-    case 8:
-      return copy<8>(access);
-    case 12:
-      return copy<12>(access);
-    case 16:
-      return copy<16>(access);
-    default:
-      std::memcpy(access.data, access.memory(0), access.bytes);  // a wide scalar load
+  const u64 base = reinterpret_cast<u64>(access.base), stride = access.lane_stride;
+  const u64* address = access.address;
+  u8* data = access.data;
+  const auto move = [=](int lane, u64 origin) {
+    u8* memory = reinterpret_cast<u8*>(origin + address[lane]);
+    u8* value = data + lane * max<u32>(kBytes, 4);
+    std::memcpy(kWrites ? memory : value, kWrites ? value : memory, kBytes);
+  };
+  if (stride)
+    return for_each_lane(access.lanes, [=](int lane) { move(lane, base + lane * stride); });
+  for_each_lane(access.lanes, [=](int lane) { move(lane, base); });
+}
+
+template <bool kWrites>
+void copy(const Access& access) {
+  if (access.bytes > kMaxLaneBytes) {
+    std::memcpy(access.data, access.memory(0), access.bytes);  // a wide scalar load
+  } else {
+    with_width(access.bytes, [&]<u32 kBytes>() { copy<kBytes, kWrites>(access); });
   }
 }
 
@@ -72,13 +76,13 @@ bool apply_atomic(const Access& access, AtomicUpdate update) {
 }
 
 void perform(Wave& wave, const Instruction& in, const Access& access, AtomicUpdate update) {
-  if (access.direction == Direction::kRead) copy(access);
+  if (access.direction == Direction::kRead) copy<false>(access);
   if (wave.watcher) wave.watcher->access(wave, in, access);
   if (access.direction == Direction::kRead || wave.rehearses) return;
 
   bool changed = true;
   if (access.direction == Direction::kWrite) {
-    copy(access);
+    copy<true>(access);
   } else {
     changed = apply_atomic(access, update);
   }
@@ -123,11 +127,13 @@ bool is_wild(const Launch& launch, u64 address) {
   return address + kWildDistance - near->address > near->size + 2 * kWildDistance;
 }
 
-bool is_independent(Workgroup& workgroup, const Access& access) {
+bool is_bet_open(Workgroup& workgroup, const Instruction& in, const Access& access) {
   Journal& journal = *workgroup.launch.journal;
-  if (access.direction == Direction::kRead) return journal.note_read(*access.allocation);
-  workgroup.stored_bytes += u64{access.bytes} * __builtin_popcountll(access.lanes);
-  return access.direction == Direction::kWrite && journal.note_write(access);
+  if (access.direction == Direction::kRead) {
+    return in.has(Instruction::kUnused) || journal.note_read(workgroup, access);
+  }
+  if (access.direction == Direction::kAtomic && !workgroup.launch.ordered) return false;
+  return journal.note_write(workgroup, access);
 }
 
 // Whether the access may go ahead in this attempt.
@@ -140,18 +146,21 @@ bool admit(Wave& wave, const Instruction& in, const Access& access) {
     wave.report({"input-modified", in.index, .lane = lane, .details = {access.address[lane]}});
   }
   if (access.direction != Direction::kWrite) {
-    workgroup.listened |= access.direction == Direction::kAtomic ||
-                          in.has(Instruction::kSc1 | Instruction::kGlc | Instruction::kPolls);
+    workgroup.sees_others |= access.direction == Direction::kAtomic ||
+                             in.has(Instruction::kSc1 | Instruction::kGlc | Instruction::kPolls);
   }
-  if (!launch.ordered && !is_independent(workgroup, access)) {
+  if (launch.journal && !is_bet_open(workgroup, in, access)) {
     wave.state = Wave::State::kAborted;
     return false;
   }
   if (u8* undefined = access.allocation->undefined;
       undefined && access.direction == Direction::kWrite) {
-    for (int lane : LanesOf{access.lanes}) {
-      std::memset(undefined + (access.address[lane] - access.allocation->address), 0, access.bytes);
-    }
+    const u64 *address = access.address, origin = access.allocation->address;
+    with_width(access.bytes, [&]<u32 kBytes>() {
+      for_each_lane(access.lanes, [=](int lane) {
+        std::memset(undefined + (address[lane] - origin), 0, kBytes);
+      });
+    });
   }
   return true;
 }
@@ -254,8 +263,13 @@ void transfer_scratch(Wave& wave, const Instruction& in, Transfer& transfer) {
 void transfer_flat(Wave& wave, const Instruction& in, Transfer& transfer) {
   constexpr u64 kApertureSize = u64{1} << 32;
   const u64 lanes = transfer.lanes;
-  const u64 lds = lanes_within(transfer, lanes, kLdsAperture, kApertureSize);
-  const u64 scratch = lanes_within(transfer, lanes, kScratchAperture, kApertureSize);
+  u64 bits = 0;
+  for (u64 address : transfer.address) bits |= address;
+  if (!(bits & (kLdsAperture | kScratchAperture))) return transfer_global(wave, in, transfer);
+  const auto within = [&](u64 aperture) {
+    return bits & aperture ? lanes_within(transfer, lanes, aperture, kApertureSize) : 0;
+  };
+  const u64 lds = within(kLdsAperture), scratch = within(kScratchAperture);
   if ((transfer.lanes = lanes & ~(lds | scratch))) transfer_global(wave, in, transfer);
   for (u64& address : transfer.address) address %= kApertureSize;
   if ((transfer.lanes = lds)) transfer_lds(wave, in, transfer);

@@ -49,7 +49,7 @@ struct Watcher {
 
 struct Observer {
   virtual ~Observer() = default;
-  // Called again, with `launch.ordered` set, if the parallel attempt is undone: start afresh.
+  // Called again if an attempt is undone: start afresh.
   virtual void begin(const Launch&) {}
   // The launch owns the watcher and deletes it before `end`. May be called from any thread.
   virtual Watcher* watch(Workgroup&) = 0;

@@ -2,6 +2,10 @@
 
 #include <time.h>
 
+#include <utility>
+
+#include "journal.hpp"
+
 namespace hipsmith {
 namespace {
 
@@ -9,8 +13,9 @@ using State = Wave::State;
 
 constexpr u32 kTurn = 4096;        // instructions, unless the wave polls or meets a barrier first
 constexpr u32 kShuffledTurn = 96;  // at most
-constexpr u64 kSlice = 200'000;    // instructions before a listening workgroup gives way
-constexpr u64 kIdleRounds = 8;     // with no change, before looking for a cycle
+constexpr u64 kSlice = 200'000;    // instructions before one that may be waiting gives way
+constexpr u64 kMostAhead = 4'000'000;     // instructions; the rest waits for its turn
+constexpr u64 kIdleRounds = 8;            // with no change, before looking for a cycle
 constexpr u64 kHopelessRounds = 1 << 16;  // of polling by waves that count their tries
 
 struct NoHooks {
@@ -46,13 +51,39 @@ void Scheduler::start(u32 workgroup_id) {
   workgroup.start(workgroup_id);
   random_ = {workgroup.launch.seed << 32 ^ workgroup_id};
   for (u32 wave = 0; wave < kMaxWaves; ++wave) order_[wave] = wave;
-  seen_changes_ = changes() - 1;
+  seen_changes_ = ~u64{0};
+}
+
+void Scheduler::run_ahead() {
+  const int waves = workgroup.waves.size();
+  const u64 end = workgroup.instructions + kMostAhead;
+  workgroup.is_ahead = workgroup.launch.journal;
+  for (Wave& wave : workgroup.waves) wave.held = Instruction::kCommunicates;
+  for (u64 changes = workgroup.changes; workgroup.instructions < end && run_round();) {
+    const int arrived = count(State::kAtBarrier);
+    if (arrived && arrived + count(State::kEnded) == waves) release_barrier();
+    if (changes == workgroup.changes && !count(State::kRunning)) break;
+    changes = workgroup.changes;
+  }
+  workgroup.is_ahead = false;
+  for (Wave& wave : workgroup.waves) {
+    wave.held = 0;
+    if (wave.state == State::kHeld) wave.state = State::kRunning;
+  }
+}
+
+void Scheduler::hand_over() {
+  Launch& launch = workgroup.launch;
+  launch.instructions += std::exchange(workgroup.instructions, 0);
+  for (const Fault& fault : workgroup.faults.all()) launch.faults.add(fault);
+  workgroup.faults = {};
 }
 
 Scheduler::Outcome Scheduler::resume() {
   const Launch& launch = workgroup.launch;
   const int waves = workgroup.waves.size();
   u64 slice_end = workgroup.instructions + kSlice;
+  if (count(State::kAborted)) return Outcome::kAborted;
   while (run_round()) {
     if (count(State::kEnded) == waves) {
       if (workgroup.watcher) workgroup.watcher->finish();
@@ -72,7 +103,8 @@ Scheduler::Outcome Scheduler::resume() {
 
     if (workgroup.instructions > slice_end) {
       if (seconds_now() > launch.deadline) return Outcome::kOutOfTime;
-      if (workgroup.listened || (!launch.ordered && launch.needs_order)) return Outcome::kWaiting;
+      if (launch.journal && launch.journal->is_lost()) return Outcome::kAborted;
+      if (workgroup.sees_others) return Outcome::kWaiting;
       slice_end = workgroup.instructions + kSlice;
     }
   }

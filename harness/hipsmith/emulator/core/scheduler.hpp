@@ -36,7 +36,11 @@ class Scheduler {
   explicit Scheduler(Launch& launch) : workgroup(launch) {}
 
   void start(u32 workgroup_id);
+  // Runs each wave up to its first instruction that another workgroup could notice or wait for.
+  void run_ahead();
   Outcome resume();
+  // Moves the faults and the count of instructions to the launch.
+  void hand_over();
   // Logs where each live wave stands.
   void report_waves(const char* code);
 

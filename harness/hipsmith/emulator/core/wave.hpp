@@ -17,7 +17,7 @@ constexpr int kMaxWaves = 16;
 constexpr u8 kGarbage = 0xFF;
 
 struct Wave {
-  enum class State : u8 { kRunning, kPolling, kAtBarrier, kEnded, kAborted };
+  enum class State : u8 { kRunning, kPolling, kAtBarrier, kEnded, kAborted, kHeld };
 
   u32 scalars[kScalarRegisters];
   Lanes* vectors;
@@ -28,6 +28,7 @@ struct Wave {
   Watcher* watcher;  // null when nothing observes
   int id;
   State state;
+  u32 held;  // it stops before an instruction with one of these flags
   // A copy on which an observer tries an instruction: its stores are shown to `watcher` but not
   // made, and it reports no fault.
   bool rehearses;
@@ -71,8 +72,13 @@ struct Wave {
 // Executes at most `budget` instructions of a wave, and returns how many.
 template <class Hooks>
 u32 step(Wave& wave, u32 budget, Hooks& hooks) {
+  const u32 held = wave.held;
   u32 done = 0;
   for (; done < budget && wave.state == Wave::State::kRunning; ++done) {
+    if (wave.next->has(held)) [[unlikely]] {
+      wave.state = Wave::State::kHeld;
+      break;
+    }
     const Instruction& in = wave.fetch();
     hooks.before(wave, in);
     in.execute(wave, in);
@@ -82,6 +88,13 @@ u32 step(Wave& wave, u32 budget, Hooks& hooks) {
 }
 
 inline u32 Watcher::run(Wave& wave, u32 budget) { return step(wave, budget, *this); }
+
+// Some bytes in one line of an allocation that a workgroup has touched, for the journal.
+struct Claim {
+  u32 allocation : 31, writes : 1;
+  u32 line;
+  u64 bytes;
+};
 
 // A slot in which one workgroup after another runs.
 struct Workgroup {
@@ -95,10 +108,12 @@ struct Workgroup {
   std::unique_ptr<Watcher> watcher;
   FaultLog faults;
   Instruction displaced;  // the copy that `indexed` last made
-  u64 instructions = 0;   // over all the workgroups that ran here
+  u64 instructions = 0;   // not yet handed over to the launch
   u64 changes = 0;        // stores, barriers and exits: whatever could end another wave's wait
-  u64 stored_bytes = 0;   // to global memory
-  bool listened = false;  // it read global memory in a way that can see another workgroup's write
+  std::vector<Claim> claims;
+  bool is_ahead = false;  // of its turn, and so reading only what no other workgroup writes
+  bool sees_others =
+      false;  // it read global memory in a way that can see another workgroup's write
 
  private:
   void start_wave(Wave& wave);

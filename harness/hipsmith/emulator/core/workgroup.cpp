@@ -53,7 +53,7 @@ Workgroup::Workgroup(Launch& launch)
 
 void Workgroup::start(u32 flat_id) {
   id = flat_id;
-  listened = false;
+  sees_others = false;
   std::memset(lds.data(), kGarbage, lds.size());
   std::memset(scratch_.data(), kGarbage, scratch_.size());
   std::memset(vectors_.data(), kGarbage, vectors_.size() * sizeof(Lanes));

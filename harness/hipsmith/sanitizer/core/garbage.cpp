@@ -14,30 +14,15 @@ const u8* stored(const Access& access, const u8* data, int lane) {
   return data + lane * (atomic ? kMaxLaneBytes : max<u32>(access.bytes, 4));
 }
 
-template <u32 kBytes>
-bool any_set(const u8* bytes) {
-  u64 words[2] = {};
-  std::memcpy(words, bytes, kBytes);
-  return words[0] | words[1];
-}
-
-// Calls `function.operator()<bytes>()`, so that its loop has a fixed width.
-template <class Function>
-void with_width(u32 bytes, Function function) {
-  switch (bytes) {
-    case 1:
-      return function.template operator()<1>();
-    case 2:
-      return function.template operator()<2>();
-    case 4:
-      return function.template operator()<4>();
-    case 8:
-      return function.template operator()<8>();
-    case 12:
-      return function.template operator()<12>();
-    default:
-      return function.template operator()<16>();
-  }
+// Calls `visit(states of a lane's first byte)` for each lane.
+template <class Visit>
+[[gnu::always_inline]] void for_each_state(const u8* all, const Wave& wave, const Access& access,
+                                           Visit visit) {
+  const u64 *address = access.address, stride = access.lane_stride;
+  const u64 origin = reinterpret_cast<u64>(all) + position(wave, access, 0) - address[0];
+  for_each_lane(access.lanes, [&](int lane) {
+    visit(reinterpret_cast<u8*>(origin + address[lane] + lane * stride));
+  });
 }
 
 }  // namespace
@@ -136,8 +121,7 @@ void Garbage::access(const Wave& wave, const Instruction& in, const Access& acce
       wave.report({"stored", in.index, .lane = lane, .details = {access.address[lane]}});
   } else if (u8* all = states(access)) {
     with_width(access.bytes, [&]<u32 kBytes>() {
-      for (int lane : LanesOf{access.lanes})
-        std::memset(all + position(wave, access, lane), kDefined, kBytes);
+      for_each_state(all, wave, access, [](u8* states) { std::memset(states, kDefined, kBytes); });
     });
   }
   if (twins_ran_) mark_written(wave, in, access);
@@ -148,8 +132,13 @@ void Garbage::check_read(const Wave& wave, const Instruction& in, const Access& 
   if (!all) return;
   bool suspect = access.bytes > kMaxLaneBytes;
   with_width(access.bytes, [&]<u32 kBytes>() {
-    for (int lane : LanesOf{access.lanes})
-      suspect |= any_set<kBytes>(all + position(wave, access, lane));
+    u64 found[2] = {};
+    for_each_state(all, wave, access, [&](const u8* states) {
+      u64 words[2] = {};
+      std::memcpy(words, states, kBytes);
+      found[0] |= words[0], found[1] |= words[1];
+    });
+    suspect |= found[0] || found[1];
   });
   if (!suspect) return;
 
@@ -192,12 +181,12 @@ void Garbage::mark_written(const Wave& wave, const Instruction& in, const Access
   const bool global = access.space == Space::kGlobal;
   for (int lane : LanesOf{access.lanes}) {
     const u8* real = stored(access, access.data, lane);
-    u8 differences[kMaxLaneBytes] = {};
+    Vector<u8, kMaxLaneBytes> differences = 0;
     for (const TwinMemory& twin : twin_memories_) {
       const u8* other = twin.counterpart(access, lane);
       for (u32 i = 0; i < access.bytes; ++i) differences[i] |= other ? other[i] ^ real[i] : 0xFF;
     }
-    if (!any_set<kMaxLaneBytes>(differences)) continue;
+    if (!__builtin_reduce_or(differences)) continue;
 
     if (global) {
       wave.report(

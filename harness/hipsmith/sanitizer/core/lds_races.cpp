@@ -59,11 +59,75 @@ void LdsRaces::Clock::join(const Clock& other) {
   }
 }
 
+bool LdsRaces::Step::operator==(const Step& other) const {
+  using All = Vector<u32, kLanes>;
+  const All differences =
+      *reinterpret_cast<const All*>(words) ^ *reinterpret_cast<const All*>(other.words);
+  return !std::memcmp(this, &other, offsetof(Step, words)) && !__builtin_reduce_or(differences);
+}
+
 void LdsRaces::start() {
+  repeated_ = 0;
+  is_repeating_ = is_remembering_ = true;
+}
+
+void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& access) {
+  Step step = {access.lanes,
+               counters_.now,
+               in.index,
+               counters_.waves[wave.id].vector.done(),
+               access.bytes,
+               u32(wave.id),
+               u32(access.direction)};
+  Lanes addresses, active;
+  addresses.all() = __builtin_convertvector(
+      *reinterpret_cast<const Vector<u64, kLanes>*>(access.address), Vector<u32, kLanes>);
+  if (access.lanes != kAllLanes) spread(access.lanes, active), addresses.all() &= -active.all();
+  std::memcpy(step.words, addresses.value, sizeof step.words);
+  if (!repeats(step)) remember(step, check(step, access));
+}
+
+void LdsRaces::barrier() {
+  Step step = {.time = counters_.now};
+  for (int wave = 0; wave < kMaxWaves; ++wave) {
+    step.words[2 * wave] = counters_.waves[wave].lds.done();
+    step.words[2 * wave + 1] = counters_.waves[wave].vector.done();
+  }
+  if (repeats(step)) return;
+  pass_barrier(step);
+  remember(step, true);
+}
+
+bool LdsRaces::repeats(const Step& step) {
+  if (!is_repeating_) return false;
+  if (repeated_ < clean_steps_.size() && clean_steps_[repeated_] == step) return ++repeated_;
+  catch_up();
+  return false;
+}
+
+void LdsRaces::catch_up() {
+  is_repeating_ = false;
   shadow_.clear();
   events_.assign(1, {});
   clocks_.assign(1, {});
   std::memset(known_, 0, sizeof known_);
+  clean_steps_.resize(repeated_);
+  for (const Step& step : clean_steps_) {
+    if (!step.lanes) {
+      pass_barrier(step);
+      continue;
+    }
+    // Only a conflict would make the check look at the data.
+    u64 addresses[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = step.words[lane];
+    check(step, {Space::kLds, Direction(step.direction), step.bytes, step.lanes, addresses});
+  }
+}
+
+void LdsRaces::remember(const Step& step, bool is_clean) {
+  constexpr size_t kMostSteps = 1 << 15;
+  is_remembering_ &= is_clean && clean_steps_.size() < kMostSteps;
+  if (is_remembering_) clean_steps_.push_back(step);
 }
 
 u32 LdsRaces::keep(const Clock& clock) {
@@ -80,13 +144,16 @@ void LdsRaces::learn_from(const Event& event, Clock& clock) const {
   clock.join(clocks_[event.clock]);
 }
 
-void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& access) {
+// Returns whether the access conflicts with nothing.
+bool LdsRaces::check(const Step& step, const Access& access) {
+  const Wave& wave = workgroup_.waves[step.wave];
+  const Instruction& in = workgroup_.launch.program[step.instruction];
   const bool reads = access.direction == Direction::kRead;
   const bool direct = in.opcode->effect == Effect::kLoadToLds;
-  Event event = {counters_.now,
+  Event event = {step.time,
                  in.index,
                  known_[wave.id],
-                 counters_.waves[wave.id].vector.done(),
+                 step.direct_done,
                  u8(wave.id),
                  reads    ? kRead
                  : direct ? kDirectLoad
@@ -94,8 +161,9 @@ void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& acc
                  access.direction == Direction::kAtomic};
 
   // A volatile load that is not repeated waits for nothing: it is a broadcast, and needs a barrier.
-  const bool listens = reads ? notes_[in.index].in_loop && is_signal(in, access) : event.atomic;
-  if (listens) {
+  const bool may_be_signal =
+      reads ? notes_[in.index].in_loop && is_signal(in, access) : event.atomic;
+  if (may_be_signal) {
     Clock heard = clocks_[event.clock];
     shadow_.visit(access, 0, [&](Cell& cell, int) {
       if (cell.write && (reads || events_[cell.write].atomic || returns_value(in))) {
@@ -106,23 +174,27 @@ void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& acc
     if (std::memcmp(&heard, &clocks_[event.clock], sizeof heard)) event.clock = keep(heard);
     // An atomic that returns nothing teaches its wave nothing, but passes on what it met.
     if (returns_value(in)) known_[wave.id] = event.clock;
-    if (reads) return;
+    if (reads) return true;
   }
 
   events_.push_back(event);
   const u32 id = events_.size() - 1;
   Judge judge{*this, wave, event, access, clocks_[known_[wave.id]]};
+  bool all_clean = true;
   shadow_.visit(access, 0, [&](Cell& cell, int lane) {
-    return check_and_record(cell, access, lane, id, judge);
+    const bool is_clean = check_and_record(cell, access, lane, id, judge);
+    all_clean &= is_clean;
+    return is_clean;
   });
+  return all_clean;
 }
 
-void LdsRaces::barrier() {
+void LdsRaces::pass_barrier(const Step& step) {
   Clock all = {};
   for (int wave = 0; wave < kMaxWaves; ++wave) {
-    all.time[kStore][wave] = counters_.waves[wave].lds.done();
-    all.time[kRead][wave] = counters_.now;
-    all.time[kDirectLoad][wave] = counters_.waves[wave].vector.done();
+    all.time[kStore][wave] = step.words[2 * wave];
+    all.time[kRead][wave] = step.time;
+    all.time[kDirectLoad][wave] = step.words[2 * wave + 1];
   }
   for (u32 known : known_) all.join(clocks_[known]);
   const u32 shared = keep(all);

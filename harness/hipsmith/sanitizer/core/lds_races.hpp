@@ -3,6 +3,9 @@
 // A barrier orders what was complete before it. A poll or an atomic that sees another wave's store
 // orders all that wave did earlier, since a wave's LDS operations are performed in order. A load
 // straight to LDS is outside that order: it counts as done only once its wave has waited on vmcnt.
+//
+// The workgroups of a launch mostly make the same accesses in the same order. While one repeats
+// what was found free of conflicts before, nothing is checked. If it departs, the checks catch up.
 #pragma once
 
 #include "counters.hpp"
@@ -14,7 +17,7 @@ namespace hipsmith {
 class LdsRaces {
  public:
   LdsRaces(const Workgroup& workgroup, const Counters& counters, const Note* notes)
-      : counters_(counters), notes_(notes), shadow_(workgroup.lds.size()) {}
+      : workgroup_(workgroup), counters_(counters), notes_(notes), shadow_(workgroup.lds.size()) {}
 
   void start();
   void access(const Wave& wave, const Instruction& in, const Access& access);
@@ -39,17 +42,38 @@ class LdsRaces {
     bool atomic;
   };
 
+  // All that the checks know of one access, or of a barrier if it has no lanes.
+  struct Step {
+    u64 lanes;
+    u32 time, instruction, direct_done, bytes, wave, direction;
+    // Each lane's address. At a barrier, how far each wave's LDS and vector operations are done.
+    u32 words[kLanes];
+
+    bool operator==(const Step& other) const;
+  };
+
   struct Judge;
+
+  bool repeats(const Step& step);
+  void catch_up();
+  void remember(const Step& step, bool is_clean);
+  bool check(const Step& step, const Access& access);
+  void pass_barrier(const Step& step);
 
   void learn_from(const Event& event, Clock& clock) const;
   u32 keep(const Clock& clock);
 
+  const Workgroup& workgroup_;
   const Counters& counters_;
   const Note* notes_;
   Shadow shadow_;
   std::vector<Event> events_;
   std::vector<Clock> clocks_;
   u32 known_[kMaxWaves];  // in `clocks_`
+
+  std::vector<Step> clean_steps_;
+  size_t repeated_ = 0;
+  bool is_repeating_ = false, is_remembering_ = false;
 };
 
 }  // namespace hipsmith

@@ -1,6 +1,5 @@
 // The observer that runs every check on one execution.
-#include <utility>
-
+#include "array_bounds.hpp"
 #include "export.hpp"
 #include "garbage.hpp"
 #include "global_races.hpp"
@@ -9,42 +8,6 @@
 
 namespace hipsmith {
 namespace {
-
-class ArrayBounds {
- public:
-  explicit ArrayBounds(const Note* notes) : notes_(notes) {}
-
-  void start() { sightings_.clear(); }
-
-  // `ordinal` tells apart the two accesses of one instruction, which may be to different arrays.
-  void access(const Wave& wave, const Instruction& in, const Access& access, u32 ordinal) {
-    const Note& note = notes_[in.index];
-    if (!note.array_end) return;
-    Lanes apart;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const u32 address = access.address[lane];
-      apart[lane] = address >= note.array_end || address + access.bytes <= note.array_begin;
-    }
-    const u64 outside = nonzero(apart) & access.lanes;
-    Sighting& seen = sightings_[2 * in.index + ordinal % 2];
-    seen.inside |= note.array_certain || outside != access.lanes;
-    if (outside) {
-      const int lane = first_lane(outside);
-      seen.overrun = {"array-overrun", in.index, .lane = lane,
-                      .details = {access.address[lane], access.bytes}};
-    }
-    if (seen.inside && seen.overrun.code) wave.report(std::exchange(seen.overrun, {}));
-  }
-
- private:
-  struct Sighting {
-    bool inside = false;
-    Fault overrun = {};
-  };
-
-  const Note* notes_;
-  std::map<u32, Sighting> sightings_;
-};
 
 class Checks final : public Watcher {
  public:
@@ -55,7 +18,7 @@ class Checks final : public Watcher {
         lds_(workgroup, counters_, notes),
         global_(workgroup, counters_, notes, history),
         garbage_(workgroup),
-        arrays_(notes) {}
+        arrays_(workgroup.launch, notes) {}
 
   u32 run(Wave& wave, u32 budget) override { return step(wave, budget, *this); }
 
@@ -93,8 +56,9 @@ class Checks final : public Watcher {
     if (access.space == Space::kLds) {
       lds_.access(wave, in, access);
       arrays_.access(wave, in, access, lds_accesses_++);
-    } else if (access.space == Space::kGlobal && ordered_) {
-      // Workgroups run in parallel only while none touches what another writes.
+    } else if (access.space == Space::kGlobal && ordered_ && !wave.workgroup->is_ahead &&
+               !in.has(Instruction::kUnused)) {
+      // Workgroups run side by side only while none touches what another writes.
       global_.access(wave, in, access);
     }
     garbage_.access(wave, in, access);
@@ -129,6 +93,7 @@ class Checks final : public Watcher {
 
 struct Sanitizer final : Observer {
   explicit Sanitizer(const Note* notes) : notes(notes) {}
+  void begin(const Launch&) override { history = {}; }
   Watcher* watch(Workgroup& workgroup) override { return new Checks(workgroup, notes, history); }
 
   const Note* notes;

@@ -16,7 +16,7 @@ struct alignas(16) Cell {
   bool operator==(const Cell& other) const { return !std::memcmp(this, &other, sizeof other); }
 };
 
-// A page has one cell a dword until an access needs finer ones.
+// A page has one cell for 16 bytes until an access needs finer ones.
 class Shadow {
  public:
   explicit Shadow(u64 bytes) : pages_(bytes / kPageBytes + 1) {}
@@ -32,7 +32,7 @@ class Shadow {
     Cell before = {~0u}, after = {};
     for (int lane : LanesOf{access.lanes}) {
       u64 offset = access.address[lane] - origin;
-      const int alignment = __builtin_ctz(offset | access.bytes | 4);
+      const int alignment = __builtin_ctz(offset | access.bytes | 16);
       for (const u64 end = offset + access.bytes; offset < end;) {
         Page& page = pages_[offset / kPageBytes];
         if (alignment < page.shift) [[unlikely]]
@@ -54,7 +54,7 @@ class Shadow {
   }
 
  private:
-  static constexpr int kPageShift = 12;
+  static constexpr int kPageShift = 10;
   static constexpr u64 kPageBytes = 1 << kPageShift;
 
   struct Page {

@@ -27,39 +27,50 @@ void transfer_partly(Wave& wave, const Instruction& in, Transfer& whole, int lan
   std::memcpy(in_whole, in_part, part.bytes);
 }
 
+u64 at_most(const Lanes& values, u32 added, u32 limit) {
+  Lanes holds;
+  holds.all() = bit_cast<Vector<u32, kLanes>>(values.all() + added <= limit);
+  return nonzero(holds);
+}
+
 // The operands from `slot` on are the lanes' index and offset, the descriptor and a scalar offset.
 struct Buffer {
   static void run(Wave& wave, const Instruction& in, int slot, Transfer& transfer) {
     const Descriptor buffer(&wave.scalars[in.operands[slot + 1].index]);
     if (buffer.swizzled) return wave.refuse(in, "lacks swizzled buffers");
     const bool indexed = in.has(Instruction::kIdxen), offset = in.has(Instruction::kOffen);
-    const Lanes zeros = {};
-    const Lanes& indices = indexed ? *wave.registers(in.operands[slot]) : zeros;
-    const Lanes& offsets = offset ? wave.registers(in.operands[slot])[indexed] : zeros;
+    static constexpr Lanes kZeros = {};
+    const Lanes& indices = indexed ? *wave.registers(in.operands[slot]) : kZeros;
+    const Lanes& offsets = offset ? wave.registers(in.operands[slot])[indexed] : kZeros;
     const u32 scalar_offset = wave.uniform(in.operands[slot + 2]);
+    add_offsets(buffer.base + scalar_offset, offsets, in.offset, transfer);
     const bool structured = indexed && buffer.stride;
-
-    Lanes room, fits, fits_without_scalar;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const u64 own = offsets[lane] + u32(in.offset), total = own + scalar_offset;
-      transfer.address[lane] = buffer.base + u64{indices[lane]} * buffer.stride + total;
-      room[lane] = structured ? (indices[lane] < buffer.records) * transfer.bytes
-                              : buffer.records - min<u64>(total, buffer.records);
-      fits[lane] = room[lane] >= transfer.bytes;
-      fits_without_scalar[lane] = !structured && own + transfer.bytes <= buffer.records;
+    for (int lane = 0; structured && lane < kLanes; ++lane) {
+      transfer.address[lane] += u64{indices[lane]} * buffer.stride;
     }
 
-    const u64 refused = transfer.lanes & ~nonzero(fits);
-    if (const u64 doubtful = refused & nonzero(fits_without_scalar)) {
-      wave.report({"range-check-doubt", in.index, .lane = first_lane(doubtful)});
+    // The lanes whose own offset leaves room for so many bytes.
+    const auto with_room = [&](u64 bytes) {
+      return bytes <= buffer.records ? at_most(offsets, in.offset, buffer.records - bytes) : 0;
+    };
+    const u64 fits = !structured      ? with_room(u64{scalar_offset} + transfer.bytes)
+                     : buffer.records ? at_most(indices, 0, buffer.records - 1)
+                                      : 0;
+    const u64 refused = transfer.lanes & ~fits;
+    if (!refused) return transfer_global(wave, in, transfer);
+
+    const u64 doubtful = structured || !scalar_offset ? 0 : refused & with_room(transfer.bytes);
+    if (doubtful) wave.report({"range-check-doubt", in.index, .lane = first_lane(doubtful)});
+    if (transfer.direction == Direction::kRead) {
+      std::memset(transfer.data, 0, kLanes * max<u32>(transfer.bytes, 4));
     }
-    if (refused && transfer.direction == Direction::kRead)
-      std::memset(transfer.data, 0, sizeof transfer.data);
-    for (int lane : LanesOf{refused}) {
-      if (transfer.direction == Direction::kAtomic) {
+    if (transfer.direction == Direction::kAtomic) {
+      for (int lane : LanesOf{refused})
         std::memset(transfer.data + lane * kMaxLaneBytes / 4, 0, kMaxLaneBytes);
-      } else if (room[lane] >= 4) {
-        transfer_partly(wave, in, transfer, lane, room[lane] / 4);
+    } else if (!structured && transfer.bytes > 4) {
+      for (int lane : LanesOf{refused & with_room(u64{scalar_offset} + 4)}) {
+        const u32 room = buffer.records - scalar_offset - (offsets[lane] + in.offset);
+        transfer_partly(wave, in, transfer, lane, room / 4);
       }
     }
     transfer.lanes &= ~refused;

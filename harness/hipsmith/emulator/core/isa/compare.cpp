@@ -11,15 +11,32 @@ constexpr const char* kFloatPredicates[] = {"f", "lt",  "eq",  "le",  "gt",  "lg
                                             "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "tru"};
 constexpr const char* kIntegerPredicates[] = {"f", "lt", "eq", "le", "gt", "ne", "ge", "t"};
 
+template <class T, class Test>
+[[gnu::always_inline]] u64 lanes_where(const Source<T>& left, const Source<T>& right, Test test) {
+  const auto a = left.reader(), b = right.reader();
+  Lanes holds;
+#pragma clang loop vectorize(assume_safety) vectorize_width(kHostLanes)
+  for (int lane = 0; lane < kLanes; ++lane) holds[lane] = -u32(test(a(lane), b(lane)));
+  return bit_cast<u64>(__builtin_convertvector(bit_cast<Vector<i32, kLanes>>(holds.all()) < 0,
+                                               Vector<bool, kLanes>));
+}
+
 template <class T>
 [[gnu::noinline]] u64 compare(const Wave& wave, const Instruction& in, u32 predicate) {
   const Source<T> left(wave, in, 1), right(wave, in, 2);
-  Lanes holds;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const T a = left[lane], b = right[lane];
-    holds[lane] = predicate & (a < b ? kLess : a == b ? kEqual : a > b ? kGreater : kUnordered);
-  }
-  return nonzero(holds);
+  // Whatever holds for the unordered is the opposite of something that does not.
+  const bool opposite = predicate & kUnordered || (!kIsFloat<T> && predicate == (kLess | kGreater));
+  if (opposite) predicate ^= kLess | kEqual | kGreater;
+  const auto or_equal = [&](const Source<T>& low, const Source<T>& high) {
+    return predicate & kEqual ? lanes_where(low, high, [](T a, T b) { return a <= b; })
+                              : lanes_where(low, high, [](T a, T b) { return a < b; });
+  };
+  u64 holds = 0;
+  if (predicate & kLess) holds |= or_equal(left, right);
+  if (predicate & kGreater) holds |= or_equal(right, left);
+  if (predicate % kUnordered == kEqual)
+    holds = lanes_where(left, right, [](T a, T b) { return a == b; });
+  return opposite ? ~holds : holds;
 }
 
 // Which of v_cmp_class's ten classes a value is in: signalling and quiet NaN, then -inf up to +inf.

@@ -46,37 +46,52 @@ struct Blocks {
   }
 };
 
-// The block in lane `row` of `a` against those in 16 lanes of `lifted`, from `column` on.
-[[gnu::always_inline]] inline Sums dot(const Blocks& a, int row, const Blocks& lifted, int column) {
+constexpr int kRows = 4;  // at a time, so that each word of the other side is loaded once for all
+
+// The blocks in `kRows` lanes of `a`, from `row` on, against those in 16 lanes of `lifted`, from
+// `column` on.
+[[gnu::always_inline]] inline void dot(const Blocks& a, int row, const Blocks& lifted, int column,
+                                       Sums (&sums)[kRows]) {
 #if defined(__AVX512VNNI__)
-  __m512i sums = _mm512_setzero_si512();
-  for (int word = 0; word < 8; ++word) {
-    sums = _mm512_dpbusd_epi32(sums, _mm512_load_si512(&lifted.words[word].value[column]),
-                               _mm512_set1_epi32(a.words[word][row]));
-  }
-  return bit_cast<Sums>(sums);
-#elif defined(__AVX2__)
-  __m256i halves[2];
-  for (int half = 0; half < 2; ++half) {
-    __m256i pairs = _mm256_setzero_si256();
+  for (int i = 0; i < kRows; ++i) {
+    __m512i total = _mm512_setzero_si512();
     for (int word = 0; word < 8; ++word) {
-      const auto* columns = reinterpret_cast<const __m256i*>(&lifted.words[word].value[column]);
-      pairs = _mm256_add_epi16(
-          pairs, _mm256_maddubs_epi16(columns[half], _mm256_set1_epi32(a.words[word][row])));
+      total = _mm512_dpbusd_epi32(total, _mm512_load_si512(&lifted.words[word].value[column]),
+                                  _mm512_set1_epi32(a.words[word][row + i]));
     }
-    halves[half] = _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+    sums[i] = bit_cast<Sums>(total);
   }
-  Sums sums;
-  std::memcpy(&sums, halves, sizeof sums);
-  return sums;
-#else
-  Vector<i16, 32> pairs = 0;
+#elif defined(__AVX2__)
+  __m256i pairs[kRows][2] = {};
+#pragma unroll
   for (int word = 0; word < 8; ++word) {
-    const auto left = bit_cast<Vector<i16, 32>>(Vector<u32, 16>(a.words[word][row]));
-    const auto right = *reinterpret_cast<const Vector<i16, 32>*>(&lifted.words[word].value[column]);
-    pairs += (left << 8 >> 8) * (right & 0xFF) + (left >> 8) * (right >> 8);
+    const auto* columns = reinterpret_cast<const __m256i*>(&lifted.words[word].value[column]);
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      const __m256i left = _mm256_set1_epi32(a.words[word][row + i]);
+      for (int half = 0; half < 2; ++half) {
+        pairs[i][half] =
+            _mm256_add_epi16(pairs[i][half], _mm256_maddubs_epi16(columns[half], left));
+        asm("" : "+x"(pairs[i][half]));  // or the sums are regrouped, and no longer fit registers
+      }
+    }
   }
-  return __builtin_convertvector(pairs.even + pairs.odd, Sums);
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) {
+    sums[i].lo = bit_cast<Vector<i32, 8>>(_mm256_madd_epi16(pairs[i][0], _mm256_set1_epi16(1)));
+    sums[i].hi = bit_cast<Vector<i32, 8>>(_mm256_madd_epi16(pairs[i][1], _mm256_set1_epi16(1)));
+  }
+#else
+  for (int i = 0; i < kRows; ++i) {
+    Vector<i16, 32> pairs = 0;
+    for (int word = 0; word < 8; ++word) {
+      const auto left = bit_cast<Vector<i16, 32>>(Vector<u32, 16>(a.words[word][row + i]));
+      const auto right =
+          *reinterpret_cast<const Vector<i16, 32>*>(&lifted.words[word].value[column]);
+      pairs += (left << 8 >> 8) * (right & 0xFF) + (left >> 8) * (right >> 8);
+    }
+    sums[i] = __builtin_convertvector(pairs.even + pairs.odd, Sums);
+  }
 #endif
 }
 

@@ -38,8 +38,7 @@ struct Global {
     if (scalar_base(in).file == File::kNone) {
       add_pointers(lanes, in.offset, transfer);
     } else {
-      const u64 base = wave.uniform(scalar_base(in)) + in.offset;
-      for (int lane = 0; lane < kLanes; ++lane) transfer.address[lane] = base + (*lanes)[lane];
+      add_offsets(wave.uniform(scalar_base(in)) + in.offset, *lanes, 0, transfer);
     }
     transfer_global(wave, in, transfer);
   }
@@ -53,8 +52,7 @@ struct Scratch {
   static void run(Wave& wave, const Instruction& in, int slot, Transfer& transfer) {
     Lanes spare;
     const Lanes& offsets = read_plain(wave, in.operands[slot], 0, spare);
-    const u32 base = wave.uniform(scalar_base(in)) + in.offset;
-    for (int lane = 0; lane < kLanes; ++lane) transfer.address[lane] = base + offsets[lane];
+    add_offsets(0, offsets, wave.uniform(scalar_base(in)) + in.offset, transfer);
     transfer_scratch(wave, in, transfer);
   }
 };

@@ -10,6 +10,9 @@
 #include "operands.hpp"
 #include "table.hpp"
 
+// A function that calls the C library is not vectorised, and need not be.
+#pragma clang diagnostic ignored "-Wpass-failed"
+
 namespace hipsmith {
 
 // As the first parameter: the destination's old value.
@@ -19,11 +22,13 @@ struct Old {
   operator T() const { return value; }
 };
 
-// As the last parameter: the lane's number, MODE, and the instruction for its raw modifiers.
+// As the last parameter: the lane's number, MODE, and the instruction's raw modifiers.
 struct Context {
   int lane;
   u32 mode;
-  const Instruction& in;
+  struct {
+    u32 op_sel, neg_lo, neg_hi, bitop3;
+  } in;
 };
 
 // As the last parameter: the lane's bit of VCC, where the assembly does not show that operand.
@@ -63,21 +68,27 @@ constexpr Flagged<u32> carried(u64 wide) { return {u32(wide), wide >> 32 != 0}; 
 template <class T>
 struct Source<Old<T>> : Source<T> {
   Source(const Wave& wave, const Instruction& in, int) : Source<T>(wave, in, 0) {}
-  Old<T> operator[](int lane) const { return {Source<T>::operator[](lane)}; }
+  auto reader() const {
+    return [read = Source<T>::reader()](int lane) { return Old<T>{read(lane)}; };
+  }
 };
 
 template <>
 struct Source<Context> {
-  Source(const Wave& wave, const Instruction& in, int) : mode(wave.mode()), in(in) {}
-  Context operator[](int lane) const { return {lane, mode, in}; }
-  u32 mode;
-  const Instruction& in;
+  Source(const Wave& wave, const Instruction& in, int)
+      : shared{0, wave.mode(), {in.op_sel, in.neg_lo, in.neg_hi, in.bitop3}} {}
+  auto reader() const {
+    return [shared = shared](int lane) { return Context{lane, shared.mode, shared.in}; };
+  }
+  Context shared;
 };
 
 template <>
 struct Source<Vcc> : Source<bool> {
   using Source<bool>::Source;
-  Vcc operator[](int lane) const { return {Source<bool>::operator[](lane)}; }
+  auto reader() const {
+    return [read = Source<bool>::reader()](int lane) { return Vcc{read(lane)}; };
+  }
 };
 
 template <>
@@ -89,19 +100,21 @@ struct Source<Mixed> {
     in.op_sel_hi >> (slot - 1) & 1 ? fill(Source<f16>(wave, in, slot))
                                    : fill(Source<f32>(wave, in, slot));
   }
-  Mixed operator[](int lane) const { return {values[lane]}; }
+  auto reader() const {
+    return [this](int lane) { return Mixed{values[lane]}; };
+  }
   f32 values[kLanes];
 };
 
 template <class T>
 struct Result<Flagged<T>> {
-  void set(int lane, Flagged<T> result) {
-    value.set(lane, result.value), flag.set(lane, result.flag);
+  Result(const Wave& wave, const Instruction& in, int) : value(wave, in, 0), flag(wave, in, 1) {}
+  auto writer() const {
+    return [values = value.writer(), flags = flag.writer()](int lane, Flagged<T> result) {
+      values(lane, result.value), flags(lane, result.flag);
+    };
   }
-  void write(Wave& wave, const Instruction& in, int, u64 lanes) {
-    value.write(wave, in, 0, lanes);
-    flag.write(wave, in, 1, lanes);
-  }
+  void finish(Wave& wave, const Instruction& in) { value.finish(wave, in), flag.finish(wave, in); }
   Result<T> value;
   Result<bool> flag;
 };
@@ -125,15 +138,17 @@ struct Lanewise<Function, R (Function::*)(Parameters...) const> {
 
   static void execute(Wave& wave, const Instruction& in) {
     [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      compute(wave, in, Source<Parameters>(wave, in, kFirstSlot + kIndex)...);
+      compute(wave, in, Source<Parameters>(wave, in, kFirstSlot + kIndex).reader()...);
     }(std::index_sequence_for<Parameters...>{});
   }
 
-  [[gnu::always_inline]] static void compute(Wave& wave, const Instruction& in,
-                                             const Source<Parameters>&... sources) {
-    Result<R> result;
-    for (int lane = 0; lane < kLanes; ++lane) result.set(lane, Function{}(sources[lane]...));
-    result.write(wave, in, 0, enabled(wave, in));
+  [[gnu::always_inline]] static void compute(Wave& wave, const Instruction& in, auto... read) {
+    Result<R> result(wave, in, 0);
+    const auto write = result.writer();
+    // The destination may be a source, but no lane reads what another writes.
+#pragma clang loop vectorize(assume_safety) vectorize_width(kHostLanes)
+    for (int lane = 0; lane < kLanes; ++lane) write(lane, Function{}(read(lane)...));
+    result.finish(wave, in);
   }
 
   static Text signature() {

@@ -6,8 +6,7 @@ namespace hipsmith {
 namespace {
 
 void transfer_at(Wave& wave, const Instruction& in, int slot, u32 offset, Transfer& transfer) {
-  const Lanes& base = *wave.registers(in.operands[slot]);
-  for (int lane = 0; lane < kLanes; ++lane) transfer.address[lane] = base[lane] + offset;
+  add_offsets(0, *wave.registers(in.operands[slot]), offset, transfer);
   transfer_lds(wave, in, transfer);
 }
 

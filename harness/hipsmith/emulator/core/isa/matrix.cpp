@@ -33,27 +33,24 @@ template <int kEdge, class Sum>
 }
 
 // Lane i + kEdge * b holds the scale of row or column i in block b. op_sel picks the byte.
+Lanes scale_bytes(const Wave& wave, const Instruction& in, int side) {
+  Lanes bytes;
+  if (in.operand_count < 6) return bytes.all() = 127, bytes;
+  const Operand& operand = in.operands[4 + side];
+  // Anything but a VGPR is read as a float, of which the exponent field counts. The decoder marks
+  // the exceptions.
+  const bool has_bytes = operand.file == File::kVector || operand.modifiers & Operand::kSelect;
+  const int byte = (in.op_sel >> side & 1) + 2 * (in.op_sel_hi >> side & 1);
+  bytes.all() = read_plain(wave, operand, 0, bytes).all() >> (has_bytes ? 8 * byte : 23) & 0xFF;
+  return bytes;
+}
+
 struct Scales {
   alignas(64) f64 value[kLanes];
 
   Scales(const Wave& wave, const Instruction& in, int side, f64 factor) {
-    Lanes spare;
-    const Lanes* bytes = &spare;
-    int shift = 0;
-    if (in.operand_count < 6) {
-      spare.all() = 127;
-    } else {
-      const Operand& operand = in.operands[4 + side];
-      bytes = &read_plain(wave, operand, 0, spare);
-      // Anything but a VGPR is read as a float, of which the exponent field counts. The decoder
-      // marks the exceptions.
-      const bool has_bytes = operand.file == File::kVector || operand.modifiers & Operand::kSelect;
-      const int byte = (in.op_sel >> side & 1) + 2 * (in.op_sel_hi >> side & 1);
-      shift = has_bytes ? 8 * byte : 23;
-    }
-    for (int lane = 0; lane < kLanes; ++lane) {
-      value[lane] = decode_scale((*bytes)[lane] >> shift & 0xFF) * factor;
-    }
+    const Lanes bytes = scale_bytes(wave, in, side);
+    for (int lane = 0; lane < kLanes; ++lane) value[lane] = decode_scale(bytes[lane]) * factor;
   }
 
   Row row(int lane) const { return *reinterpret_cast<const Row*>(&value[lane]); }
@@ -122,6 +119,93 @@ struct Elements {
 
 constexpr int kFp4 = 4;
 
+// Each scale as a shift, from the least scale of its row or column.
+template <int kEdge>
+struct Shifts {
+  using Line = Vector<u32, kEdge>;
+
+  explicit Shifts(const Lanes& bytes) {
+    const Line* blocks = reinterpret_cast<const Line*>(bytes.value);
+    Line least = blocks[0], most = blocks[0];
+    for (int block = 1; block < kLanes / kEdge; ++block) {
+      least = __builtin_elementwise_min(least, blocks[block]);
+      most = __builtin_elementwise_max(most, blocks[block]);
+    }
+    for (int block = 0; block < kLanes / kEdge; ++block) {
+      reinterpret_cast<Line*>(shift.value)[block] = blocks[block] - least;
+    }
+    // A scale so large that a sum could overflow counts as too wide a span, unless all are NaN.
+    span = __builtin_reduce_max(((most > 220) & (least != 255)) ? Line(255) : most - least);
+    // 2^-127 is a denormal, and so exact.
+    const Line bits = least == 255 ? Line(~0u >> 1) : least == 0 ? Line(1 << 22) : least << 23;
+    std::memcpy(base, &bits, sizeof base);
+  }
+
+  Lanes shift;
+  f32 base[kEdge];
+  u32 span;
+};
+
+// A block's sum has 13 bits. If the scales along K lie close together, as those of real data do,
+// the whole sum is exact in integers and in f32, and one multiply-add rounds it.
+template <int kEdge>
+bool multiply_fp4_in_integers(Wave& wave, const Instruction& in, const fp4::Blocks& a,
+                              const fp4::Blocks& b, const Lanes& excess) {
+  const Shifts<kEdge> left(scale_bytes(wave, in, 0)), right(scale_bytes(wave, in, 1));
+  if (left.span + right.span > 9) return false;
+  using Floats = Vector<f32, 16>;
+  const Operand& c = in.operands[3];
+  Lanes uniform, result[kEdge * kEdge / kLanes];
+  const Lanes* addends = &read_plain(wave, c, 0, uniform);
+  for (int row = 0; row < kEdge; row += fp4::kRows) {
+    for (int column = 0; column < kEdge; column += 16) {
+      fp4::Sums totals[fp4::kRows] = {};
+#pragma nounroll
+      for (int block = 0; block < kLanes; block += kEdge) {
+        fp4::Sums sums[fp4::kRows];
+        fp4::dot(a, block + row, b, block + column, sums);
+        const auto shifts = *reinterpret_cast<const fp4::Sums*>(&right.shift.value[block + column]);
+#pragma unroll
+        for (int i = 0; i < fp4::kRows; ++i) {
+          const int lane = block + row + i;
+          totals[i] += (sums[i] - i32(excess[lane])) << (shifts + i32(left.shift[lane]));
+        }
+      }
+      // Four rows lie in four successive registers. Further rows first fill the lanes.
+      const int first = row / 4 * kEdge + column;
+      const Floats factors = *reinterpret_cast<const Floats*>(&right.base[column]) * 0.25f;
+#pragma unroll
+      for (int i = 0; i < fp4::kRows; ++i) {
+        const int index = first / kLanes * 4 + i, lane = first % kLanes;
+        const Lanes& old = addends[c.file == File::kVector ? index : 0];
+        *reinterpret_cast<Floats*>(&result[index].value[lane]) = __builtin_elementwise_fma(
+            __builtin_convertvector(totals[i], Floats) * left.base[row + i], factors,
+            Floats(*reinterpret_cast<const Floats*>(&old.value[lane])));
+      }
+    }
+  }
+  std::memcpy(wave.registers(in.operands[0]), result, sizeof result);
+  return true;
+}
+
+template <int kEdge>
+void multiply_fp4(Wave& wave, const Instruction& in, const Lanes* left, const Lanes* right) {
+  const fp4::Blocks a(left, 0), b(right, fp4::kLift);
+  Lanes excess;
+  a.excess(excess);
+  if (multiply_fp4_in_integers<kEdge>(wave, in, a, b, excess)) return;
+  fp4::Sums sums[kEdge / 16][kLanes / fp4::kRows][fp4::kRows];
+  for (int run = 0; run < kEdge / 16; ++run) {
+#pragma nounroll
+    for (int lane = 0; lane < kLanes; lane += fp4::kRows) {
+      fp4::dot(a, lane, b, lane / kEdge * kEdge + 16 * run, sums[run][lane / fp4::kRows]);
+    }
+  }
+  accumulate_scaled<kEdge>(wave, in, 0.25, [&](int row, int column) __attribute__((always_inline)) {
+    return sums[column % kEdge / 16][row / fp4::kRows][row % fp4::kRows] - i32(excess[row]);
+  });
+}
+
 // 32 elements take as many registers as each has bits.
 bool holds(const Operand& operand, int format) {
   return format <= kFp4 && operand.count >= 8 - format / 2 * 2;
@@ -134,13 +218,7 @@ void multiply_f8f6f4(Wave& wave, const Instruction& in) {
   }
   const Lanes *left = wave.registers(in.operands[1]), *right = wave.registers(in.operands[2]);
   if (in.cbsz == kFp4 && in.blgp == kFp4) {
-    const fp4::Blocks a(left, 0), b(right, fp4::kLift);
-    Lanes excess;
-    a.excess(excess);
-    accumulate_scaled<kEdge>(wave, in, 0.25,
-                             [&](int row, int column) __attribute__((always_inline)) {
-                               return fp4::dot(a, row, b, column) - i32(excess[row]);
-                             });
+    multiply_fp4<kEdge>(wave, in, left, right);
   } else {
     const Elements a(left, in.cbsz, kEdge), b(right, in.blgp, kEdge);
     accumulate_scaled<kEdge>(wave, in, 1, [&](int row, int column) __attribute__((always_inline)) {

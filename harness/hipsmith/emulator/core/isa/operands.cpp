@@ -16,6 +16,11 @@ constexpr Field field_of(Select select) {
 // Under DPP, the lanes whose source exists and is active.
 u64 with_source(const Wave& wave, const Instruction& in) {
   const u64 exec = wave.exec();
+  if (exec == kAllLanes) {
+    const auto& sources = *reinterpret_cast<const Vector<u8, kLanes>*>(in.lane_map);
+    return bit_cast<u64>(
+        __builtin_convertvector(sources != Instruction::kNoLane, Vector<bool, kLanes>));
+  }
   Lanes present;
   for (int lane = 0; lane < kLanes; ++lane) {
     const u8 source = in.lane_map[lane];
@@ -31,7 +36,8 @@ void read_modified(const Wave& wave, const Instruction& in, const Operand& opera
   const Lanes& plain = read_plain(wave, operand, word, out);
   if (operand.modifiers & Operand::kDpp) {
     Lanes moved;
-    for (int lane = 0; lane < kLanes; ++lane) moved[lane] = plain[in.lane_map[lane] % kLanes];
+    const u8* sources = in.lane_map;
+    for_each_lane(kAllLanes, [&](int lane) { moved[lane] = plain[sources[lane] % kLanes]; });
     out.all() = 0;
     assign(out, moved, with_source(wave, in));
   } else {

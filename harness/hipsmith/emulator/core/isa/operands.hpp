@@ -89,16 +89,18 @@ class Source {
     }
   }
 
-  T operator[](int lane) const {
-    const u32 low = (*words_[0])[lane];
-    if constexpr (std::is_same_v<T, bool>) {
-      return low;
-    } else if constexpr (kWords == 2) {
-      return from_bits<T>(low | u64{(*words_[1])[lane]} << 32);
-    } else {
-      return from_bits<T>(low);
-    }
+  // A function of the lane. It holds all that it needs, so a loop can keep that in registers.
+  auto reader() const {
+    return [low = words_[0], high = words_[kWords - 1]](int lane) -> T {
+      if constexpr (std::is_same_v<T, bool>) {
+        return (*low)[lane];
+      } else {
+        return from_bits<T>((*low)[lane] | u64{kWords == 2 ? (*high)[lane] : 0} << 32);
+      }
+    };
   }
+
+  T operator[](int lane) const { return reader()(lane); }
 
  private:
   static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
@@ -116,39 +118,57 @@ void apply_mode(Wave& wave, const Instruction& in, Lanes& values, u64 lanes) {
     refuse_if_saturating(wave, in, values, lanes);
 }
 
-// Collects a T from each lane, then writes it: a bool to a scalar mask, the rest to registers.
+// Collects a T from each lane: a bool for a scalar mask, the rest for registers. If nothing stands
+// in between, the values go straight there.
 template <class T>
 class Result {
  public:
-  void set(int lane, T value) {
-    if constexpr (std::is_same_v<T, bool>) {
-      words_[0][lane] = value;
-    } else {
-      words_[0][lane] = to_bits(value);
-      if constexpr (kWords == 2) words_[1][lane] = to_bits(value) >> 32;
-    }
+  Result(const Wave& wave, const Instruction& in, int slot) : operand_(in.operands[slot]) {
+    constexpr bool kHalves = std::is_same_v<T, f16> || std::is_same_v<T, Pair<f16>>;
+    constexpr u32 kModifiers = kIsFloat<T> ? Instruction::kClamp | Instruction::kOutputScale : 0;
+    constexpr u32 kUsual = std::is_same_v<T, f32> ? Mode::kDenormalOutputs : 0;
+    constexpr u32 kModes = kUsual | (kHalves ? Mode::kSaturate : 0);
+    const bool is_direct = !std::is_same_v<T, bool> && wave.exec() == kAllLanes && !in.lane_map &&
+                           !operand_.modifiers && !in.has(kModifiers) &&
+                           (wave.mode() & kModes) == kUsual;
+    target_ = is_direct ? wave.registers(operand_) : words_;
   }
 
-  void write(Wave& wave, const Instruction& in, int slot, u64 lanes) {
-    const Operand& operand = in.operands[slot];
+  auto writer() const {
+    return [words = target_](int lane, T value) {
+      if constexpr (std::is_same_v<T, bool>) {
+        words[0][lane] = value;
+      } else {
+        words[0][lane] = to_bits(value);
+        if constexpr (kWords == 2) words[1][lane] = to_bits(value) >> 32;
+      }
+    };
+  }
+
+  void finish(Wave& wave, const Instruction& in) {
+    if (target_ == words_) write(wave, in);
+  }
+
+ private:
+  static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
+
+  [[gnu::noinline]] void write(Wave& wave, const Instruction& in) {
+    const u64 lanes = enabled(wave, in);
     if constexpr (std::is_same_v<T, bool>) {
-      wave.set_uniform(operand, nonzero(words_[0]) & lanes);
+      wave.set_uniform(operand_, nonzero(words_[0]) & lanes);
     } else {
       if constexpr (kIsFloat<T>) {
         if (in.has(Instruction::kClamp | Instruction::kOutputScale)) [[unlikely]]
           modify(wave, in);
       }
       apply_mode<T>(wave, in, words_[0], lanes);
-      if (operand.modifiers) [[unlikely]]
-        return write_modified(wave, operand, words_[0], lanes);
+      if (operand_.modifiers) [[unlikely]]
+        return write_modified(wave, operand_, words_[0], lanes);
       for (int word = 0; word < kWords; ++word) {
-        assign(wave.registers(operand)[word], words_[word], lanes);
+        assign(wave.registers(operand_)[word], words_[word], lanes);
       }
     }
   }
-
- private:
-  static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
 
   [[gnu::noinline]] void modify(Wave& wave, const Instruction& in) {
     const bool scales = in.has(Instruction::kOutputScale);
@@ -161,10 +181,12 @@ class Result {
       T value = from_bits<T>(bits);
       if (scales) value = exponent_field(T(value * factor)) ? T(value * factor) : T(0);
       if (in.has(Instruction::kClamp)) value = clamped(value, wave.mode() & Mode::kClampsNan);
-      set(lane, value);
+      writer()(lane, value);
     }
   }
 
+  const Operand& operand_;
+  Lanes* target_;
   Lanes words_[kWords];
 };
 

@@ -40,9 +40,10 @@ void Table::alias(const char* name, const char* same) {
 const Table& Table::complete() {
   static const Table* table = [] {
     Table* built = new Table;
-    for (auto add : {add_scalar, add_control, add_state, add_integer, add_floating,
-                     add_transcendental, add_compare, add_convert, add_narrow, add_dot, add_packed,
-                     add_cross_lane, add_matrix, add_dense, add_lds, add_global, add_buffer}) {
+    for (auto add :
+         {add_scalar, add_control, add_state, add_integer, add_floating, add_transcendental,
+          add_compare, add_convert, add_narrow, add_dot, add_packed, add_cross_lane, add_matrix,
+          add_dense, add_lds, add_global, add_buffer, add_shortcuts}) {
       add(*built);
     }
     return built;

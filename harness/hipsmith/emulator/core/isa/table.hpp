@@ -48,5 +48,6 @@ void add_dense(Table&);
 void add_lds(Table&);
 void add_global(Table&);
 void add_buffer(Table&);
+void add_shortcuts(Table&);  // replaces handlers, so it comes last
 
 }  // namespace hipsmith

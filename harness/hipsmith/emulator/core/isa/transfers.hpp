@@ -13,32 +13,87 @@ namespace hipsmith {
 // this chip, which has ECC on its registers.
 enum class Part { kWhole, kSigned, kLowHalf, kHighHalf, kLowHalfSigned, kHighHalfSigned };
 
-template <u32 kBytes, Part kPart = Part::kWhole>
-void to_registers(const Transfer& transfer, Lanes* registers, u64 lanes) {
+using Quad = Vector<u32, 4>;
+using TwoQuads = Vector<u32, 8>;
+
+// Transposes two 4 x 4 matrices that lie side by side. The vectoriser would take twice the steps.
+[[gnu::always_inline]] inline void transpose(TwoQuads (&rows)[4]) {
+  TwoQuads pairs[4];
+  for (int i : {0, 2}) {
+    pairs[i] = __builtin_shufflevector(rows[i], rows[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+    pairs[i + 1] = __builtin_shufflevector(rows[i], rows[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+  }
+  for (int i : {0, 1}) {
+    rows[2 * i] = __builtin_shufflevector(pairs[i], pairs[i + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+    rows[2 * i + 1] = __builtin_shufflevector(pairs[i], pairs[i + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+  }
+}
+
+template <u32 kBytes, Part kPart>
+[[gnu::always_inline]] inline void to_words(const u32* __restrict data, Lanes* __restrict words) {
   constexpr u32 kWords = (kBytes + 3) / 4;
   constexpr bool kSigned = kPart == Part::kSigned || kPart >= Part::kLowHalfSigned;
-  Lanes words[kWords];
-  for (int lane = 0; lane < kLanes; ++lane) {
-    for (u32 word = 0; word < kWords; ++word) {
-      u32 value = transfer.data[lane * kWords + word];
-      if constexpr (kBytes == 1) value = kSigned ? u32(i8(value)) : u8(value);
-      if constexpr (kBytes == 2) value = kSigned ? u32(i16(value)) : u16(value);
-      if (kPart == Part::kLowHalf || kPart == Part::kLowHalfSigned) value &= 0xFFFF;
-      if (kPart == Part::kHighHalf || kPart == Part::kHighHalfSigned) value <<= 16;
-      words[word][lane] = value;
+  if constexpr (kWords == 4) {
+    for (int lane = 0; lane < kLanes; lane += 8) {
+      const Quad* quads = reinterpret_cast<const Quad*>(data) + lane;
+      TwoQuads rows[4];
+      for (int i = 0; i < 4; ++i) rows[i].lo = quads[i], rows[i].hi = quads[i + 4];
+      transpose(rows);
+      for (int word = 0; word < 4; ++word) std::memcpy(&words[word][lane], &rows[word], 32);
+    }
+  } else {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      for (u32 word = 0; word < kWords; ++word) {
+        u32 value = data[lane * kWords + word];
+        if constexpr (kBytes == 1) value = kSigned ? u32(i8(value)) : u8(value);
+        if constexpr (kBytes == 2) value = kSigned ? u32(i16(value)) : u16(value);
+        if (kPart == Part::kLowHalf || kPart == Part::kLowHalfSigned) value &= 0xFFFF;
+        if (kPart == Part::kHighHalf || kPart == Part::kHighHalfSigned) value <<= 16;
+        words[word][lane] = value;
+      }
     }
   }
-  for (u32 word = 0; word < kWords; ++word) assign(registers[word], words[word], lanes);
 }
 
 template <u32 kBytes, Part kPart = Part::kWhole>
-void from_registers(const Lanes* __restrict registers, Transfer& __restrict transfer) {
+[[gnu::noinline]] void to_registers(const Transfer& transfer, Lanes* registers, u64 lanes) {
+  Lanes spare[(kBytes + 3) / 4];
+  to_words<kBytes, kPart>(transfer.data, lanes == kAllLanes ? registers : spare);
+  if (lanes == kAllLanes) return;
+  for (const Lanes& word : spare) assign(*registers++, word, lanes);
+}
+
+template <u32 kBytes, Part kPart = Part::kWhole>
+[[gnu::noinline]] void from_registers(const Lanes* __restrict registers,
+                                      Transfer& __restrict transfer) {
   constexpr u32 kWords = (kBytes + 3) / 4;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    for (u32 word = 0; word < kWords; ++word) {
-      transfer.data[lane * kWords + word] =
-          registers[word][lane] >> (kPart == Part::kHighHalf) * 16;
+  if constexpr (kWords == 4) {
+    for (int lane = 0; lane < kLanes; lane += 8) {
+      TwoQuads rows[4];
+      for (int word = 0; word < 4; ++word)
+        std::memcpy(&rows[word], &registers[word].value[lane], 32);
+      transpose(rows);
+      Quad* quads = reinterpret_cast<Quad*>(transfer.data) + lane;
+      for (int i = 0; i < 4; ++i) quads[i] = rows[i].lo, quads[i + 4] = rows[i].hi;
     }
+  } else {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      for (u32 word = 0; word < kWords; ++word) {
+        transfer.data[lane * kWords + word] =
+            registers[word][lane] >> (kPart == Part::kHighHalf) * 16;
+      }
+    }
+  }
+}
+
+// Sets each lane's address to `base` plus its offset, which wraps at 32 bits with `more`.
+inline void add_offsets(u64 base, const Lanes& __restrict offsets, u32 more,
+                        Transfer& __restrict transfer) {
+#pragma unroll
+  for (int lane = 0; lane < kLanes; lane += 4) {
+    const Quad sums = *reinterpret_cast<const Quad*>(&offsets.value[lane]) + more;
+    *reinterpret_cast<Vector<u64, 4>*>(transfer.address + lane) =
+        __builtin_convertvector(sums, Vector<u64, 4>) + base;
   }
 }
 
