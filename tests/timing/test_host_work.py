@@ -84,7 +84,8 @@ def test_a_simple_operation_is_one_launch(cases):
 
 def test_bytes_cost_time_and_a_transpose_more(cases):
     small, large, transposed = (cost(cases, each) for each in ("small * 2", *OTHERS[2:]))
-    assert large - small == pytest.approx(2 * 2**22 / VALUES["hbm_tb_s"] / 1e6, abs=0.02)
+    each_byte = 1 / VALUES["hbm_tb_s"] + 1 / VALUES["write_tb_s"]
+    assert large - small == pytest.approx(2**22 * each_byte / 1e6, abs=0.02)
     assert transposed > large + 5
 
 

@@ -1,5 +1,6 @@
 """Refits the timing model to real times, and tests it on times that it was not fitted to."""
 
+import math
 import os
 import statistics
 from collections import Counter, defaultdict
@@ -16,7 +17,7 @@ from hipsmith.timing.validation import Prediction, Validation, error_share, vali
 
 _MOST_ROUNDS = 6
 _MOST_VOTES = 18
-_WORTHWHILE = 0.002  # of mean error, for another round
+_WORTHWHILE = 0.002  # of mean error, gained by the last two rounds
 
 # What is left out in turn: the first of these of which the history has more than one.
 _GROUPS: dict[str, Callable[[Observation], object]] = {
@@ -81,18 +82,17 @@ class Refit:
         """Each round fits near the last round's constants, and then replays with the new ones."""
         model = Model(self._anchors if self._from_priors else None)
         self._progress("replaying")
-        best = self._weighed(model)
+        rounds = [(model, samples := self._weighed(model))]
         for number in range(1, _MOST_ROUNDS + 1):
-            candidate = Fit(model, best, self._anchors).model()
+            candidate = Fit(model, samples, self._anchors).model()
             if candidate.values == model.values:
                 break
             self._progress(f"fitting, round {number}")
-            samples = self._weighed(candidate)
-            if (gain := _loss(best) - _loss(samples)) > 0:
-                model, best = candidate, samples
-            if gain < _WORTHWHILE:
+            rounds.append((model := candidate, samples := self._weighed(candidate)))
+            losses = [_loss(each) for _, each in rounds]
+            if min(losses[:-2], default=math.inf) - min(losses[-2:]) < _WORTHWHILE:
                 break
-        return model, best
+        return min(rounds, key=lambda each: _loss(each[1]))
 
     def _leave_out(self, fit: Fit, key: Callable[[Observation], object]) -> dict[int, Sample]:
         self._progress("predicting the times that are left out")

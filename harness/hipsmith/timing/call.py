@@ -8,7 +8,7 @@ from hipsmith.timing.model import Values
 from hipsmith.timing.native import CACHES, GPU
 from hipsmith.transfer import Transfer
 
-_SHARPNESS = 4  # of a rounded maximum, which is a norm of this order
+_SHARPNESS = 6  # of a rounded maximum, which is a norm of this order
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ def transfer_us(values: Values, transfer: Transfer) -> float:
     """The running time of a kernel that has nothing to do but move these bytes."""
     if transfer.crosses_pcie:
         return values["transfer_us"] + transfer.read_bytes / values["pcie_gb_s"] / 1e3
-    moving = (transfer.read_bytes + transfer.written_bytes) / values["hbm_tb_s"] / 1e6
+    moving = (
+        transfer.read_bytes / values["hbm_tb_s"] + transfer.written_bytes / values["write_tb_s"]
+    ) / 1e6
     lines = transfer.strided_elements / GPU.compute_units
     gathering = lines * CACHES.line_bytes / values["l2_bytes_per_cycle"] / values["clock_ghz"] / 1e3
     return values["transfer_us"] + max(moving, gathering)

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from hipsmith.timing.model import Model, Values, constants, scenario_names
 
-# Standard deviations of logarithms. A few times must not drag a constant far from where it starts.
-_TIME_SPREAD, _CONSTANT_SPREAD, _FLOOR_SPREAD = 0.03, 0.5, 0.2
+_TIME_SPREAD = 0.03  # the standard deviation of a real time's logarithm
 _FLOOR = "idle_us"  # measured on the server, but another machine has its own
 _OUTLIER = 3  # in _TIME_SPREADs: a time further off pulls no harder than one this far
 _WIDEST_FACTOR = 8
@@ -81,9 +80,7 @@ class Fit:
 
     def _solve(self, weights: Array) -> Array:
         """Damped Gauss-Newton on the logarithms of the costs."""
-        spreads = np.array(
-            [_FLOOR_SPREAD if n == _FLOOR else _CONSTANT_SPREAD for n in self._names]
-        )
+        spreads = np.array([constants()[name].spread for name in self._names])
         anchors = self._costs(self._anchors)
         least = self._costs({name: each / _WIDEST_FACTOR for name, each in self._anchors.items()})
         most = self._costs(

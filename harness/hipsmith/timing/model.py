@@ -25,6 +25,7 @@ class Constant:
     source: str
     most: float = math.inf  # a published peak
     prior: float | None = None  # of a fitted one: its value before the fit
+    spread: float = 0.5  # how far a fit may readily move it: the deviation of its logarithm
     is_rate: bool = False  # more of it takes less time
 
     @property

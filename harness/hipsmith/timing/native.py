@@ -29,7 +29,7 @@ class Costs(ctypes.Structure):
         *_each(c_int64, "l1 l2 infinity_cache hbm instruction_miss lds branch fence page_walk"),
         *_each(c_double, "dependent to_scalar wave_launch real_time_tick scattered tag_conflict"),
         *_each(c_double, "channel bank_conflict atomic lds_float_atomic"),
-        *_each(c_double, "l2_line infinity_cache_line hbm_line eviction"),
+        *_each(c_double, "l2_line infinity_cache_line hbm_line write_line eviction"),
         *_each(c_uint32, "places free_scratch"),
     )
 
@@ -42,6 +42,7 @@ class Costs(ctypes.Structure):
             "free_scratch": 0,
             "l2_line": LINE_BYTES / values["l2_bytes_per_cycle"],
             "infinity_cache_line": DIES * LINE_BYTES * clock / values["infinity_cache_tb_s"] / 1e3,
+            "write_line": DIES * LINE_BYTES * clock / values["write_tb_s"] / 1e3,
             "hbm_line": DIES * LINE_BYTES * clock / values["hbm_tb_s"] / 1e3,
         }
         cycles["eviction"] = cycles["hbm_line"] * values["dirty_share"]

@@ -21,8 +21,9 @@ struct Costs {
   f64 atomic;               // for each sector, in one die
   f64 lds_float_atomic;     // for each lane
   f64 l2_line;              // a line from L2 into one compute unit
-  f64 infinity_cache_line;  // a line into or out of one die
+  f64 infinity_cache_line;  // a line into one die
   f64 hbm_line;             // the same, at a die's share of HBM's bandwidth
+  f64 write_line;           // a line out of one die
   f64 eviction;             // of the dirty line whose place a new one takes in the Infinity Cache
 
   // Not constants, but the profiler asks what they cost.

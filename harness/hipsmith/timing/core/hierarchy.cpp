@@ -47,7 +47,7 @@ inline Cycle Hierarchy::translation(Cycle now, u32 line) {
 }
 
 // The flush leaves the Infinity Cache full of dirty lines, so whatever enters it pushes one to HBM.
-f64 Hierarchy::sector_write() const { return max(costs_.infinity_cache_line, costs_.eviction) / 2; }
+f64 Hierarchy::sector_write() const { return max(costs_.write_line, costs_.eviction) / 2; }
 
 Cycle Hierarchy::read_fabric(Cycle now, u32 line, bool seen) {
   const u32 dies = seen ? 0 : sharers(line);
