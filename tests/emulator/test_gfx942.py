@@ -7,7 +7,8 @@ import pytest
 from device import Device
 from emulator.snippets import LANES, Snippets, State
 from hipsmith.host import compile_kernels
-from hipsmith.target import MI300X
+from hipsmith.sanitizer.hazards import find_hazards
+from hipsmith.target import MI300X, MI355X
 from hipsmith.toolchain import ToolError
 
 FORMATS = {"fp8": (3, 8), "bf8": (2, 16)}  # mantissa bits and bias
@@ -92,6 +93,34 @@ def test_xf32_keeps_ten_bits_of_each_mantissa():
 def test_what_only_gfx950_has_does_not_compile(body, message):
     with pytest.raises(ToolError, match=message):
         compile_kernels(f"__global__ void k(float* p) {{ {body} }}", target=MI300X)
+
+
+@pytest.mark.parametrize(
+    ("mfma", "on_gfx942", "on_gfx950"),
+    [("f32_32x32x8_f16 v[0:15], v[20:21]", 11, 12), ("f64_16x16x4_f64 v[0:7], v[20:21]", 11, 19)],
+)
+def test_results_of_mfmas_are_ready_sooner(mfma, on_gfx942, on_gfx950):
+    text = f"v_mfma_{mfma}, v[20:21], 0\\nv_mov_b32 v20, v0"
+    source = f'extern "C" __global__ void k() {{ asm volatile("{text}"); }}'
+    for target, needed in ((MI300X, on_gfx942), (MI355X, on_gfx950)):
+        (hazard,) = find_hazards(
+            Device(source, target=target).program.instructions, target
+        ).values()
+        assert f"needs {needed} wait states" in hazard.message
+
+
+def test_the_wait_states_are_those_that_the_compiler_gives():
+    source = """
+        template <class T, int n> using V = T __attribute__((ext_vector_type(n)));
+        __global__ void k(V<_Float16, 4>* a, V<float, 16>* c, V<double, 4>* d) {
+          c[threadIdx.x] = 3 + __builtin_amdgcn_mfma_f32_32x32x8f16(*a, *a, *c, 0, 0, 0);
+          __builtin_amdgcn_sched_barrier(0);
+          d[threadIdx.x] = 3 + __builtin_amdgcn_mfma_f64_16x16x4f64(d[1].x, 2, *d, 0, 0, 0);
+        }"""
+    instructions = Device(source, target=MI300X).program.instructions
+    assert not find_hazards(instructions, MI300X, trust_compiler=False)
+    causes = {e.cause for e in find_hazards(instructions, MI355X, trust_compiler=False).values()}
+    assert len(causes) == 2
 
 
 def test_a_launch_gets_64_kib_of_lds():

@@ -34,7 +34,7 @@ class Analysis:
     """Everything here goes by an instruction's index in the program."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.hazards = find_hazards(kernel.instructions)
+        self.hazards = find_hazards(kernel.instructions, kernel.target)
         self.arrays = find_arrays(kernel)
         self.notes = (Note * len(kernel.program.instructions))()
         for index, array in self.arrays.items():

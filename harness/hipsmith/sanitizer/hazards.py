@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hipsmith.emulator import Instruction
 from hipsmith.sanitizer.wait_states import Registers, Rule, padded_rules, unpadded_rules
+from hipsmith.target import DEFAULT, Target
 
 
 class Hazard(NamedTuple):
@@ -18,14 +19,14 @@ class Hazard(NamedTuple):
 
 
 def find_hazards(
-    instructions: Sequence[Instruction], *, trust_compiler: bool = True
+    instructions: Sequence[Instruction], target: Target = DEFAULT, *, trust_compiler: bool = True
 ) -> dict[int, Hazard]:
     """By the index of the instruction that comes too soon."""
     hazards = {each.index: _SCALAR_SCALE for each in instructions if _has_scalar_scale(each)}
     program = {each.index: each for each in instructions}
     all_padded = trust_compiler and not any(each.handwritten for each in instructions)
     for first in instructions:
-        for rule in () if all_padded else padded_rules(first):
+        for rule in () if all_padded else padded_rules(first, target):
             for second, needed, waited in _breaches(program, first, rule):
                 if first.handwritten or second.handwritten or not trust_compiler:
                     reason = "the compiler does not pad hand-written assembly"

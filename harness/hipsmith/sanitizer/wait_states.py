@@ -1,16 +1,19 @@
 """The wait states that hardware needs between two instructions.
 
-These are tables 11 and 38 of AMD's CDNA4 manual, with LLVM's numbers where the two differ. Rows on
+These are tables 11 and 38 of AMD's CDNA4 manual, with LLVM's numbers where the two differ, and for
+gfx942. Rows on
 instructions that the emulator refuses are left out: s_setvskip, s_sendmsg, s_rfe, sparse MFMAs, and
 VCCZ or EXECZ as data.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hipsmith.emulator import Effect, Instruction, Unit
 from hipsmith.emulator.lane_maps import CONTROLS
 from hipsmith.emulator.syntax import EXEC, M0, VCC, Operand, Register, Select, Unused
+from hipsmith.target import Target
 
 Registers = frozenset[Register]
 
@@ -31,7 +34,7 @@ class Rule(NamedTuple):
     longest: int
 
 
-def padded_rules(first: Instruction) -> Iterator[Rule]:
+def padded_rules(first: Instruction, target: Target) -> Iterator[Rule]:
     """The rules that the compiler keeps between instructions of its own."""
     if first.unit in _VALU:
         if vectors := frozenset(each for each in first.writes if each[0] != "s"):
@@ -39,7 +42,8 @@ def padded_rules(first: Instruction) -> Iterator[Rule]:
         if scalars := first.writes - vectors:
             yield Rule(_after_scalar_result, scalars, 5)
     elif first.unit == Unit.MATRIX:
-        yield Rule(_after_matrix, first.writes, _passes(first) + 4)
+        latencies = _latencies(first, target)
+        yield Rule(functools.partial(_after_matrix, latencies), first.writes, max(latencies))
         if _is_xdl(first) and (addend := first.syntax.operands[3].registers - first.writes):
             yield Rule(_before_addend_is_read, addend, _passes(first) - 1)
     elif first.name.startswith("s_setreg"):
@@ -145,22 +149,25 @@ class _Latencies(NamedTuple):
     other_addend: int  # one whose C overlaps it
 
 
-def _latencies(matrix: Instruction) -> _Latencies:
-    passes = _passes(matrix)
+def _latencies(matrix: Instruction, target: Target) -> _Latencies:
+    assert target.matrix is not None
+    passes, extra, double = _passes(matrix), target.matrix.extra, target.matrix.f64_passes
     if matrix.name.endswith("_f64"):
-        return _Latencies(6, 9, 4, 4) if "4x4x4" in matrix.name else _Latencies(19, 18, 0, 17)
+        is_small = "4x4x4" in matrix.name
+        return _Latencies(6, 9, 4, 4) if is_small else _Latencies(double + 3, 18, 0, double + 1)
     same_addend = 2 if passes == 2 else 0
     if not _is_xdl(matrix):
         return _Latencies(passes + 2, passes + 2, same_addend, passes)
-    result = 5 if passes == 2 else passes + 4
-    return _Latencies(result, result, same_addend, passes + 2)
+    result = 5 if passes == 2 else passes + 3 + extra
+    return _Latencies(result, result, same_addend, passes + 1 + extra)
 
 
-def _after_matrix(first: Instruction, second: Instruction, at_stake: Registers) -> int:
+def _after_matrix(
+    latencies: _Latencies, first: Instruction, second: Instruction, at_stake: Registers
+) -> int:
     is_read = not at_stake.isdisjoint(second.reads)
     if not is_read and (second.unit not in _VALU or at_stake.isdisjoint(second.writes)):
         return 0
-    latencies = _latencies(first)
     if second.unit != Unit.MATRIX:
         return latencies.alu if second.unit in _VALU else latencies.memory
     _, left, right, addend, *scales = second.syntax.operands
