@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
+from hipsmith.host.hipify import GARBLED
 from hipsmith.host.places import SourceMap, is_library
 from hipsmith.host.real_names import may_be_in_hip, may_be_in_torch
 
@@ -66,10 +67,11 @@ _HINTS = {
     "take the operators from __half: use __hmul and its kin, or pass -U__HIP_NO_HALF_OPERATORS__",
     r"^(?:assigning|cannot|no (?:viable|matching) conv)[^\n]*'__half'": "torch's flags take the "
     "casts from __half: use __half2float and __float2half, or pass -U__HIP_NO_HALF_CONVERSIONS__",
-    r"'warpSize'|WaveSize": "from HIP 7 on, warpSize is no constant and only a kernel can read it",
-    r"^(?:expected|extraneous)[^\n]*\n.*hipLaunchKernelGGL\(\(.*dim3\(": "torch's hipify rewrites "
-    "each <<<>>> as text, and garbles braces, subscripts, `>>` and commas in templates: put such "
-    "parts in variables first",
+    r"(?s)^(?=.*\bwarpSize\b)(?=.*(?:'operator int'|explicitly-specified))": "from HIP 7 on, "
+    "warpSize is no constant, and only a kernel can read it",
+    r"^(?:expected|extraneous)[^\n]*\n.*hipLaunchKernelGGL\(\(.*dim3\(": GARBLED,
+    r"^array subscript is not an integer\n.*\b(?:min|max)\(": "HIP's min and max of two different "
+    "types give a double: cast one operand",
     r"(?<![\w>])::(?:min|max)\(": "torch's hipify makes ::min of std::min, and ::max of std::max",
     r"^[^\n]*'(?:cuda[A-Z_]|_*nv_|device_launch_p)": "ROCm lacks this name of CUDA's, and torch's "
     "hipify does not translate it",

@@ -18,6 +18,11 @@ from types import ModuleType
 from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.toolchain.cache import cached, content_key
 
+GARBLED = (
+    "torch's hipify rewrites each <<<>>> as text, and garbles braces, subscripts, `>>` and commas "
+    "in templates: put such parts in variables first"
+)
+
 # What later tables rename and that of the server's torch 2.10 does not.
 _RENAMED_LATER = re.compile(
     r"HIP_CHECK|mixed_utils|Gpu\w+|top_k_\w+|(?:device_functions|driver_types|library_types)\.h"
@@ -84,10 +89,8 @@ def _translated(text: str, is_cuda: bool) -> str:
     renamed = tool.RE_PYTORCH_PREPROCESSOR.sub(rename, f"\n{text}\n")
     try:
         launched: str = tool.processKernelLaunches(renamed, {"kernel_launches": []})
-    except Exception as error:
-        raise SubmissionError(
-            f"torch's hipify cannot read a kernel launch in this source ({error!r})"
-        ) from None
+    except Exception:  # on the server, load_inline raises it
+        raise SubmissionError(f"a kernel launch cannot be translated\n{GARBLED}") from None
     result: str = tool.replace_math_functions(launched) if is_cuda else launched
     return result.replace("\n", "", 1).removesuffix("\n")
 

@@ -14,6 +14,8 @@ _ELSEWHERE = re.compile(
     r".*(?:bfloat|[fF][pP][468]|bf8|e8m0).*|__(?:amd|hip|HIP|ocml|ockl)_.*|__[A-Z_\d]+"
     r"|hip(?:Ext|Hcc|[a-z_]).*|HIP[A-Z].*|roc.*|thrust|ck.*|caffe2"
 )
+# These conversions are in neither the hip_bf16.h before HIP 7.1's nor the one after it.
+_ONLY_IN_CUDA = re.compile(r"__nv_.*|__floats?2bfloat162?_r[nzdu]|__bfloat162u?int_r.|make_bfloat162")
 _TORCH_HEADERS = (
     *("c10/**/*.h", "ATen/*.h", "ATen/core/*.h", "ATen/cuda/*.h", "pybind11/*.h", "torch/*.h"),
     *("torch/headeronly/**/*.h", "torch/csrc/api/include/torch/**/*.h"),
@@ -21,7 +23,7 @@ _TORCH_HEADERS = (
 
 
 def may_be_in_hip(name: str) -> bool:
-    if name.startswith("__nv_"):
+    if _ONLY_IN_CUDA.fullmatch(name):
         return False
     needed = _HIP_HEADERS if name.lower().startswith("hip") or name[0] != "_" else ["rocm"]
     words = [_words_of(package) for package in needed]
