@@ -39,8 +39,9 @@ def test_a_capture_does_none_of_the_work(judge):
     assert errors(judge(captured(body=body)))[0][0] == "mismatch"
 
 
-def test_a_launch_on_another_queue_is_left_out(judge):
-    record = judge(captured(STATIC.replace("True", "False")))
+@pytest.mark.parametrize("check", ["", "\nassert not out.isnan().any()"], ids=["wrong", "raises"])
+def test_a_launch_on_another_queue_is_left_out(judge, check):
+    record = judge(captured(STATIC.replace("True", "False") + check))
     assert record.exit_code == 1
     assert ("graph", judge.line_of("<<<")) in [(each.kind, each.line) for each in record.findings]
 
@@ -49,6 +50,13 @@ def test_a_launch_on_another_queue_is_left_out(judge):
 def test_the_host_cannot_wait_during_a_capture(judge, waiting):
     record = judge(captured(STATIC.replace("total += halved", waiting)))
     assert record.exit_code == 1 and "being captured" in record.findings[0].message
+
+
+def test_a_library_may_upload_a_table_during_a_capture_but_the_file_may_not(judge):
+    upload = "torch.tensor([0.0, 0.0], device='cuda')[1]"
+    in_library = f"eval(compile({upload!r}, 'library.py', 'eval'))"
+    judge.passes(captured(STATIC.replace("x / 2", f"x / 2 + {in_library}")))
+    assert judge(captured(STATIC.replace("x / 2", f"x / 2 + {upload}"))).exit_code == 1
 
 
 def test_hip_s_graphs_are_captured_built_and_changed(judge):

@@ -3,10 +3,11 @@
 Work is done as soon as it is submitted, unless its queue is being captured.
 """
 
+import contextlib
 import graphlib
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from hipsmith.host.status import HipError, Status
@@ -26,6 +27,7 @@ class Node:
 @dataclass(eq=False)
 class Graph:
     nodes: list[Node] = field(default_factory=list)
+    after_capture: list[Work] = field(default_factory=list)
 
 
 class Instance:
@@ -52,6 +54,7 @@ class Event:
 class Queues:
     def __init__(self) -> None:
         self.current = DEFAULT_QUEUE  # where torch sends its work
+        self._refuses_waits = True
         self._numbers = itertools.count(0x1000, 0x10)
         self._captures: dict[int, Graph] = {}
 
@@ -82,7 +85,12 @@ class Queues:
         if (graph := self._captures.get(queue)) is None:
             raise HipError(Status.ILLEGAL_STATE, "this queue is not being captured")
         self._captures = {key: each for key, each in self._captures.items() if each is not graph}
+        while graph.after_capture:
+            graph.after_capture.pop()()
         return graph
+
+    def after_capture(self, queue: int, work: Work) -> None:
+        self._captures[queue].after_capture.append(work)
 
     def record(self, event: Event, queue: int) -> None:
         event.seconds, event.graph = time.monotonic(), self._captures.get(queue)
@@ -92,8 +100,17 @@ class Queues:
         if event.graph and event.graph in self._captures.values() and queue not in _RESERVED:
             self._captures[queue] = event.graph
 
+    @contextlib.contextmanager
+    def allowing_waits(self) -> Iterator[None]:
+        before, self._refuses_waits = self._refuses_waits, False
+        try:
+            yield
+        finally:
+            self._refuses_waits = before
+
     def refuse_in_capture(self, queue: int | None) -> None:
         """For a call that waits for `queue`, or for the whole device."""
-        if self.any_captured if queue is None else self.is_captured(queue):
+        is_captured = self.any_captured if queue is None else self.is_captured(queue)
+        if is_captured and self._refuses_waits:
             message = "waiting for the GPU is not permitted while a graph is being captured"
             raise HipError(Status.CAPTURE_UNSUPPORTED, message)

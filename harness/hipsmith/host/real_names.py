@@ -15,7 +15,9 @@ _ELSEWHERE = re.compile(
     r"|hip(?:Ext|Hcc|[a-z_]).*|HIP[A-Z].*|roc.*|thrust|ck.*|caffe2"
 )
 # These conversions are in neither the hip_bf16.h before HIP 7.1's nor the one after it.
-_ONLY_IN_CUDA = re.compile(r"__nv_.*|__floats?2bfloat162?_r[nzdu]|__bfloat162u?int_r.|make_bfloat162")
+_ONLY_IN_CUDA = re.compile(
+    r"__nv_.*|__floats?2bfloat162?_r[nzdu]|__bfloat162u?int_r.|make_bfloat162"
+)
 _TORCH_HEADERS = (
     *("c10/**/*.h", "ATen/*.h", "ATen/core/*.h", "ATen/cuda/*.h", "pybind11/*.h", "torch/*.h"),
     *("torch/headeronly/**/*.h", "torch/csrc/api/include/torch/**/*.h"),

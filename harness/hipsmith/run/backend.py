@@ -101,6 +101,10 @@ class Backend(ABC):
         """Call the submission, and show one line's instructions or say why none was met."""
         raise CannotJudgeError("debug needs the emulator")
 
+    def findings_so_far(self) -> list[Finding]:
+        """After `load` or `call` has raised: what it had found by then, which may be the cause."""
+        return []
+
     def is_usable(self) -> bool:
         """After a failure: can this process go on, or must a new worker take over?"""
         return True

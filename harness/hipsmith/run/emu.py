@@ -147,6 +147,9 @@ class EmuBackend(Backend):
             call.findings.append(Finding("environment", "warning", message))
         return call
 
+    def findings_so_far(self) -> list[Finding]:
+        return self._session.device.activity.findings if hasattr(self._session, "device") else []
+
     def emulator(self) -> Self:
         return self
 

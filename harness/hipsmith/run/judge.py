@@ -273,6 +273,8 @@ class Judge:
         elif line is not None or isinstance(error, SyntaxError):
             is_unreadable = isinstance(error, SyntaxError) and error.filename in (None, file)
             kind = "rule" if is_unreadable else "exception"
+            earlier = self._backend.findings_so_far()
+            reply.findings += [each for each in earlier if each not in reply.findings]
             reply.findings.append(Finding(kind, "error", describe_exception(error), file, line))
         else:
             traceback.print_exception(error)

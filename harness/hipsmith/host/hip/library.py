@@ -88,4 +88,4 @@ def redirect_ctypes(lack: Callable[[str], NoReturn]) -> None:
             raise
 
     vars(ctypes)["_dlopen"], vars(ctypes.util)["find_library"] = open_library, find_library
-    ctypes.CDLL.__getitem__ = function  # type: ignore[method-assign,assignment]
+    ctypes.CDLL.__getitem__ = function  # type: ignore[method-assign]
