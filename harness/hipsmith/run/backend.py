@@ -59,6 +59,8 @@ class Backend(ABC):
     exception from `load` or `call` as the submission's own, at its line.
     """
 
+    extend_time_limit: Callable[[], None] = staticmethod(lambda: None)  # the worker sets it
+
     @abstractmethod
     def machine(self) -> Machine:
         """Describe the device and the tools."""

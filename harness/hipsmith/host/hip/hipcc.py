@@ -141,6 +141,10 @@ class _Command:
         for path in self.sources:
             # A temporary file's name and folder would make each run's build new to the cache.
             data = _read(path)
+            if b"PYBIND11_MODULE" in data:
+                raise CannotJudgeError(
+                    "hipcc cannot make a Python module here, but load_inline can"
+                )
             beside = [f"-I{path.parent}"] if included_contents(data, [path.parent]) else []
             units.append(Unit("source.hip", data.decode(errors="replace"), True, flags + beside))
         return units
