@@ -21,7 +21,6 @@ LARGEST_IMAGE = 2**30
 
 _BUNDLE, _COMPRESSED_BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 _COMPRESSED_HEADER_BYTES = {1: 20, 2: 24, 3: 32}  # by the format's version
-_METADATA_NOTE = 32  # NT_AMDGPU_METADATA
 _ABSOLUTE, _RELATIVE = 3, 13  # R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64
 _ARCHITECTURES = {  # by the low byte of e_flags
     0x30: "gfx908",
@@ -191,7 +190,7 @@ def _load_segments(file: ELFFile) -> bytes:
 def _kernel_metadata(sections: list[Any]) -> Iterator[Any]:
     for section in (each for each in sections if isinstance(each, NoteSection)):
         for note in section.iter_notes():
-            if note["n_name"] == "AMDGPU" and note["n_type"] == _METADATA_NOTE:
+            if note["n_name"] == "AMDGPU":  # the metadata is the only note by that name
                 yield from msgspec.msgpack.decode(note["n_descdata"]).get("amdhsa.kernels", ())
 
 

@@ -18,7 +18,7 @@ from hipsmith.toolchain.elf import Elf
 from hipsmith.toolchain.listing import Listed, has_inline_assembly, read_listing
 from hipsmith.toolchain.rocm import DISTRIBUTION, RocmLlvm
 
-_READERS = ("statements", "listing", "dwarf", "elf")
+_READERS = ("statements.py", "listing.py", "elf.py", "dwarf/*.py")
 _NOP = bytes.fromhex("000080bf")  # `s_nop 0`, with which the assembler pads
 
 
@@ -68,7 +68,8 @@ def read_statements(
 
 @functools.cache
 def _readers_key() -> str:
-    return content_key(*(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _READERS))
+    files = sorted(file for pattern in _READERS for file in Path(__file__).parent.glob(pattern))
+    return content_key(*(file.read_bytes() for file in files))
 
 
 def _read(
