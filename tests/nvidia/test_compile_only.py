@@ -158,3 +158,26 @@ def test_a_recipe_is_compiled_and_submit_goes_ahead(workspace):
     result = invoke(workspace, "submit", "baseline", *flags)
     line = line_of(workspace.root / "kernels/add.hip", "p.sum")
     assert result.exit_code == 1 and f"kernels/add.hip:{line}: error" in result.stdout
+
+
+def test_an_extension_builds_against_torchs_headers_and_has_only_its_functions(evaluate):
+    record = evaluate('''\
+from torch.utils.cpp_extension import load_inline
+
+SOURCE = """
+#include <ATen/cuda/CUDAContext.h>
+__global__ void clear(float* x) { x[threadIdx.x] = 0; }
+void run(torch::Tensor x) {
+  clear<<<at::cuda::getCurrentDeviceProperties()->multiProcessorCount, 32>>>(x.data_ptr<float>());
+  C10_CUDA_KERNEL_LAUNCH_CHECK();
+}
+"""
+module = load_inline("clear", "void run(torch::Tensor);", SOURCE, functions=["run"])
+
+def custom_kernel(data):
+    module.run(data[0])
+    module.walk(data[0])
+''')
+    assert [each.name for each in record.compiled] == ["clear"], record.cannot_judge
+    (finding,) = record.findings
+    assert (record.exit_code, finding.line) == (1, line_of(evaluate.path, "walk"))

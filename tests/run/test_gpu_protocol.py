@@ -172,3 +172,16 @@ def test_a_files_text_tells_which_gpus_can_run_it(text, runs_on):
     targets = target.targets_of(text, "gfx950")
     gpus = {"gfx942", "gfx950", "sm_80", "sm_90"}
     assert {gpu for gpu in gpus if target.runs_on(targets, gpu)} == runs_on
+
+
+def test_the_tasks_own_evaluator_sets_the_flush_the_calls_and_the_budget(folder, card):
+    requests = card("nvidia")
+    with (folder / "leaderboard.yaml").open("a") as config:
+        config.write("\nevaluator: {flush_gib: 0.25, calls: 3, ranked: {samples: 7, seconds: 1}}\n")
+    write(folder, TIMED.format(name="row", times=[3.0, 9.0]), "row.py")
+    flags = "--backend=gpu", "--ranked", "--json"
+    (record,) = report(hipsmith("bench", "row.py", *ONE_CASE, *flags, cwd=folder))["records"]
+    samples = record["cases"][0]["samples_us"]
+    assert (len(samples), set(samples)) == (7, {5.0, 7.0})
+    last = [request for request in requests() if request != "synchronize"][-6:]
+    assert last == ["flush 0.25", "record", *["call row"] * 3, "record"]
