@@ -108,6 +108,17 @@ def test_no_case_that_fits_is_no_pass(adopted):
     assert record.exit_code == 3 and "memory" in record.cannot_judge
 
 
+def test_torch_work_that_is_slow_only_on_a_cpu_is_no_failure(adopted):
+    workspace, _ = adopted
+    (path := workspace.root / "slow.py").write_text(
+        "import torch\n"
+        "def custom_kernel(data): torch.ones(3000, 3000, device='cuda').matrix_power(2**40)"
+    )
+    with Session(workspace, Options(backend="emu", timeout=0.2)) as session:
+        record = session.evaluate(path, workspace.tests)
+    assert record.exit_code == 3 and "on this CPU" in record.cannot_judge
+
+
 def settings_of(text):
     return read_evaluator({"eval.py": ast.parse(text), "tools.py": ast.parse(TOOLS)}, "eval.py")
 

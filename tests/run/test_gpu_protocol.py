@@ -180,7 +180,7 @@ def test_the_tasks_own_evaluator_sets_the_flush_the_calls_and_the_budget(folder,
         config.write("\nevaluator: {flush_gib: 0.25, calls: 3, ranked: {samples: 7, seconds: 1}}\n")
     write(folder, TIMED.format(name="row", times=[3.0, 9.0]), "row.py")
     flags = "--backend=gpu", "--ranked", "--json"
-    (record,) = report(hipsmith("bench", "row.py", *ONE_CASE, *flags, cwd=folder))["records"]
+    record = report(hipsmith("bench", "row.py", *ONE_CASE, *flags, cwd=folder))
     samples = record["cases"][0]["samples_us"]
     assert (len(samples), set(samples)) == (7, {5.0, 7.0})
     last = [request for request in requests() if request != "synchronize"][-6:]

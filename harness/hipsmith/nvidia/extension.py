@@ -6,7 +6,7 @@ import inspect
 import os
 import types
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from hipsmith.results.record import KernelUsage
 from hipsmith.target import Target
 
 _LIBRARY = "/not-built/"  # what the path of each library starts with
+_HEARTBEAT_SECONDS = 10
 _IMPLICIT_CPP = ["#include <torch/extension.h>"]
 _IMPLICIT_CUDA = ["#include <torch/types.h>", "#include <cuda.h>", "#include <cuda_runtime.h>"]
 
@@ -87,6 +88,9 @@ class Extensions:
                 for name, text in sources.items()
                 if not name.endswith(".cu") and text.strip()
             ]
+            jobs: list[Future[Any]] = [*builds, *checks]
+            while wait(jobs, _HEARTBEAT_SECONDS).not_done:
+                self._report([])  # a slow machine's build is not a hang
         for build in builds:
             self._report(build.result())
         for check in checks:

@@ -13,6 +13,7 @@ from hipsmith.errors import CannotJudgeError
 from hipsmith.toolchain.cache import cached, content_key
 
 INSTALL = "pip install 'hipsmith[nvidia]'"
+TIME_LIMIT = 900  # seconds for one compiler
 
 # What reaches a compiler of this process's environment.
 _VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
@@ -61,18 +62,7 @@ def run_compiler(
         work = folder / "work"
         work.mkdir()
         (work / name).write_text(text, encoding="utf-8", errors="replace")
-        done = subprocess.run(
-            [*command, name],
-            cwd=work,
-            env=variables
-            | {"PATH": os.environ.get("PATH", ""), "TMPDIR": str(work), "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            check=False,
-        )
-        if done.returncode < 0:
-            raise CannotJudgeError(f"{Path(command[0]).name} was killed")
+        done = _run([*command, name], work, variables)
         files = work.glob("*.ptx") if done.returncode else ()
         ptx = {file.name: _relative(file.read_bytes(), work) for file in files}
         run = Run(not done.returncode, _relative(done.stdout, work), ptx)
@@ -82,6 +72,29 @@ def run_compiler(
 
     folder = cached("nvidia", content_key(*command, name, text, key, repr(variables)), build)
     return Run(**json.loads((folder / "run.json").read_bytes()))
+
+
+def _run(
+    command: list[str], folder: Path, variables: dict[str, str]
+) -> subprocess.CompletedProcess[bytes]:
+    own = {"PATH": os.environ.get("PATH", ""), "TMPDIR": str(folder), "LC_ALL": "C"}
+    tool = Path(command[0]).name
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=variables | own,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=TIME_LIMIT,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise CannotJudgeError(f"{tool} did not finish within {TIME_LIMIT} s") from None
+    if done.returncode < 0:
+        raise CannotJudgeError(f"{tool} was killed")
+    return done
 
 
 def _relative(text: bytes, folder: Path) -> str:

@@ -56,3 +56,9 @@ def line_in_trace(trace: str, path: Path) -> int | None:
     name = str(path).encode("ascii", "backslashreplace").decode()
     match = re.search(rf'File "{re.escape(name)}", line (\d+)', trace)
     return int(match[1]) if match else None
+
+
+def is_in_torch_on_cpu(trace: str) -> bool:
+    """Whether faulthandler's text shows the CPU in an operation that a GPU was asked for."""
+    innermost = re.findall(r"most recent call first\):\n(.*)", trace)
+    return any(re.search(r'host/tensors\.py", line \d+ in __torch_', line) for line in innermost)

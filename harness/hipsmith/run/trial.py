@@ -13,7 +13,7 @@ from hipsmith.files import read_bytes
 from hipsmith.results import CaseArgs, CaseResult, Finding, Record, Source
 from hipsmith.results.record import COMPILED, NOTHING_TO_COMPILE, Phase, Timing
 from hipsmith.run.backend import Machine
-from hipsmith.run.blame import line_in_trace
+from hipsmith.run.blame import is_in_torch_on_cpu, line_in_trace
 from hipsmith.run.messages import Check, Debug, Load, Reply, Request, Sample
 from hipsmith.run.process import ForkServer, WorkerStopped
 from hipsmith.workspace import Workspace
@@ -177,6 +177,10 @@ class Trial:
         no_args: CaseArgs = {}
         if stop.kind is None:
             return Reply(CaseResult(no_args, None), cannot_judge=f"the worker {stop}")
+        if stop.kind == TIMEOUT and is_in_torch_on_cpu(stop.trace):
+            cause = f"a GPU for torch's work, which on this CPU {stop}; a larger --timeout may do"
+            self._find_server = None
+            return Reply(CaseResult(no_args, None), cannot_judge=cause)
         finding = Finding(
             stop.kind,
             "error",
