@@ -159,3 +159,12 @@ def test_a_folder_that_is_no_checkout_is_refused(workspace, tmp_path, monkeypatc
         Session(workspace, Options(backend="emu")) as session,
     ):
         session.evaluate(write(tmp_path, RIGHT), [CASE])
+
+
+def test_without_a_checkout_a_file_that_reads_the_servers_is_told_how_to_get_one(
+    workspace, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("HIPSMITH_AITER", raising=False)
+    with Session(workspace, Options(backend="emu")) as session:
+        record = session.evaluate(write(tmp_path, WRITES + RIGHT), [CASE])
+    assert record.exit_code == 3 and "set HIPSMITH_AITER" in record.cannot_judge

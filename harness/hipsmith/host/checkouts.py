@@ -65,6 +65,15 @@ def libraries(stand_ins: Path) -> list[Library]:
     return [_read(file) for file in sorted(stand_ins.glob(f"{PREFIX}*/__init__.py"))]
 
 
+def advice_on_paths(stand_ins: Path, submission: Path) -> str:
+    """A sentence for each missing checkout that the file names by the server's path."""
+    return "".join(
+        f". For {each.server_folder}, {each.how_to_get}"
+        for each in libraries(stand_ins)
+        if each.server_folder.encode() in submission.read_bytes() and not each.checkout()
+    )
+
+
 def commit_of(checkout: Path) -> str | None:
     with contextlib.suppress(OSError, subprocess.CalledProcessError):
         command = ["git", f"--git-dir={checkout / '.git'}", "rev-parse", "HEAD"]

@@ -33,9 +33,8 @@ class Gpu:
     def launch(
         self, file: Path, name: str, grid: Sequence[int], block: Sequence[int], arguments: Arguments
     ) -> None:
-        """Run a kernel of a code object. Its wait states are its maker's affair."""
-        device, findings = self._device, self._device.activity.findings
-        known = len(findings)
+        """Run a kernel of a code object."""
+        device = self._device
         try:
             if file not in self._modules:
                 with device.activity.untimed():
@@ -45,7 +44,6 @@ class Gpu:
             device.launch_kernel(module, name, grid, block, arguments, queue=device.queues.current)
         except HipsmithError as error:
             device.activity.abort(error)
-        findings[known:] = [each for each in findings[known:] if each.kind != "hazard"]
 
     def lack(self, what: str) -> NoReturn:
         """End the run with exit 3, even if the submission catches errors."""

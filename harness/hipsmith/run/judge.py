@@ -9,6 +9,8 @@ from pathlib import Path
 import torch
 
 from hipsmith.errors import CannotJudgeError, SubmissionError, UsageError
+from hipsmith.host import STAND_INS
+from hipsmith.host.checkouts import advice_on_paths
 from hipsmith.results import CaseResult, Finding
 from hipsmith.run.backend import Backend, Call, definition_line
 from hipsmith.run.blame import describe_exception, lack_behind, line_in
@@ -280,6 +282,8 @@ class Judge:
             traceback.print_exception(error)
             reply.cannot_judge = f"hipsmith itself failed with {describe_exception(error)}"
 
+        if reply.cannot_judge and self._options.backend == "emu":
+            reply.cannot_judge += advice_on_paths(self._workspace.root / STAND_INS, self._path)
         reply.case.passed = None if reply.cannot_judge else False
         reply.case.message = "" if reply.cannot_judge else reply.findings[-1].message.split("\n")[0]
 
