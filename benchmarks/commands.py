@@ -1,109 +1,119 @@
-"""How long the commands of the edit loop take on two cores, and how much memory `eval` needs.
+"""From an edit to its verdict on two cores, beside the last release, and `eval`'s memory.
 
-Every figure is the median of three runs, each after a fresh edit to a template, so that no build
-comes from the cache. Importing torch is timed beside them as a yardstick for the machine.
+Both run the release's own workspace, so the kernels are the same. Before every run, an edit changes
+the machine code of every kernel. Each figure is the median of three runs, taken in turns.
 """
 
 import contextlib
 import os
+import re
+import resource
+import secrets
 import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from pathlib import Path
 
 import psutil
+from support.release import RELEASE, ROOT, environment, release_root
 
 HIPSMITH = [sys.executable, "-m", "hipsmith"]
-RECIPE = "tuned"
+EVAL = [*HIPSMITH, "eval", "tuned", "--backend", "emu"]
 RUNS = 3
+KERNEL = re.compile(r"(__global__[^{]*\{)(?: if \(blockIdx\.z == \d+\) return;)?")
 
 
 def edit(workspace):
-    """Change every kernel template, in a way that no build could ignore as a comment."""
     for template in workspace.glob("kernels/gfx950/*.hip"):
-        with template.open("a") as file:
-            file.write(f"constexpr int edit_{uuid.uuid4().hex} = 0;\n")
+        guard = rf"\1 if (blockIdx.z == {1 + secrets.randbelow(2**30)}) return;"
+        template.write_text(KERNEL.sub(guard, template.read_text()))
 
 
-def resident_bytes(root):
+def memory_bytes(root):
+    """Pages that forked processes share count once."""
     total = 0
     with contextlib.suppress(psutil.Error):
         for process in [root, *root.children(recursive=True)]:
             with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
+                total += process.memory_full_info().pss
     return total
 
 
-def run(command, workspace):
-    """Seconds, and the peak of the memory that the command and its children hold together."""
-    peak, started = 0, time.perf_counter()
-    with psutil.Popen(
-        command, cwd=workspace, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
+def cpu_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def evaluate(code, workspace):
+    """Seconds, and seconds of CPU time."""
+    edit(workspace)
+    started, used = time.perf_counter(), cpu_seconds()
+    subprocess.run(EVAL, cwd=workspace, env=environment(code), capture_output=True, check=True)
+    return time.perf_counter() - started, cpu_seconds() - used
+
+
+def peak_bytes(workspace):
+    """In a run of its own, since measuring takes time."""
+    edit(workspace)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    peak = 0
+    with psutil.Popen(EVAL, cwd=workspace, env=environment(ROOT), **quiet) as process:
         while process.poll() is None:
-            peak = max(peak, resident_bytes(process))
-            with contextlib.suppress(psutil.TimeoutExpired):
-                process.wait(0.1)
-    if process.returncode:
-        sys.exit(f"{' '.join(command)} exited with {process.returncode}")
-    return time.perf_counter() - started, peak
+            peak = max(peak, memory_bytes(process))
+            time.sleep(0.05)
+    return peak
 
 
-def after_edits(command, workspace):
-    results = []
-    for _ in range(RUNS):
-        edit(workspace)
-        results.append(run(command, workspace))
-    return statistics.median(seconds for seconds, _ in results), max(peak for _, peak in results)
-
-
-def watch(workspace):
-    """Seconds from a save to the first verdict, and to the last."""
-    command = [*HIPSMITH, "eval", RECIPE, "--watch", "--backend", "emu"]
-    with subprocess.Popen(command, cwd=workspace, stdout=subprocess.PIPE, text=True) as process:
+@contextlib.contextmanager
+def watching(code, workspace):
+    """Yields a function that edits, and gives the seconds to the first verdict and to the last."""
+    options = {"cwd": workspace, "env": environment(code), "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*EVAL, "--watch"], **options) as process:
 
         def await_line(text):
             next(line for line in process.stdout if text in line)
             return time.perf_counter()
 
-        firsts, lasts = [], []
+        def save():
+            edit(workspace)
+            saved = time.perf_counter()
+            return await_line("  pass  ") - saved, await_line("waiting for a save") - saved
+
         try:
             await_line("waiting for a save")
-            for _ in range(RUNS):
-                edit(workspace)
-                saved = time.perf_counter()
-                firsts.append(await_line("  pass  ") - saved)
-                lasts.append(await_line("waiting for a save") - saved)
+            yield save
         finally:
             process.send_signal(signal.SIGTERM)
-    return statistics.median(firsts), statistics.median(lasts)
+
+
+def in_turns(measures):
+    """For each measure, the medians of the figures that it gives."""
+    rounds = [[measure() for measure in measures] for _ in range(RUNS)]
+    runs = zip(*rounds, strict=True)
+    return [[*map(statistics.median, zip(*each, strict=True))] for each in runs]
 
 
 def main():
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    with tempfile.TemporaryDirectory() as folder:
-        workspace = Path(folder, "workspace")
-        run([*HIPSMITH, "init", str(workspace)], folder)
-        run([*HIPSMITH, "cache", "warm"], workspace)
-        yardstick, _ = after_edits([sys.executable, "-c", "import torch"], workspace)
-        render, _ = after_edits([*HIPSMITH, "render", RECIPE], workspace)
-        evaluate, peak = after_edits([*HIPSMITH, "eval", RECIPE, "--backend", "emu"], workspace)
-        first, last = watch(workspace)
+    release = release_root()
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        sides = [(release, Path(folder, "release")), (ROOT, Path(folder, "now"))]
+        for code, workspace in sides:
+            init = [*HIPSMITH, "init", workspace]
+            subprocess.run(init, env=environment(release), capture_output=True, check=True)
+            evaluate(code, workspace)  # builds the emulator, and whatever else is kept
+        evals = in_turns([lambda side=side: evaluate(*side) for side in sides])
+        peak = peak_bytes(sides[1][1])
+        watches = in_turns([stack.enter_context(watching(*side)) for side in sides])
 
-    print(f"{'':32}{'seconds':>8}{'target':>8}{'× import':>10}")
-    for name, seconds, target in [
-        ("import torch", yardstick, ""),
-        ("render", render, 0.5),
-        ("eval, all cases", evaluate, 15),
-        ("eval --watch, first verdict", first, 3),
-        ("eval --watch, all cases", last, ""),
-    ]:
-        print(f"{name:32}{seconds:8.2f}{target:>8}{seconds / yardstick:10.2f}")
-    print(f"eval's peak memory: {peak / 1e9:.2f} GB (target 2)")
+    print(f"{'seconds':30}{RELEASE:>9}{'now':>7}{'ratio':>7}{'target':>8}")
+    names = ["eval, ten cases", "  its CPU time", "--watch, first verdict", "--watch, ten cases"]
+    before, now = ([*first, *second] for first, second in zip(evals, watches, strict=True))
+    for name, old, new, target in zip(names, before, now, [0.6, "", 0.8, ""], strict=True):
+        print(f"{name:30}{old:9.2f}{new:7.2f}{new / old:7.2f}{target:>8}")
+    print(f"eval's peak memory: {peak / 1e9:.2f} GB (target 1.5)")
 
 
 if __name__ == "__main__":

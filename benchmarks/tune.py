@@ -1,38 +1,50 @@
-"""How many candidates a minute `tune` compiles, sanitizes and times on the benchmark shapes."""
+"""How many candidates a minute `tune` compiles, sanitizes and times, beside the last release.
+
+Both search the release's own workspace, on the six benchmark shapes and with two jobs.
+"""
 
 import json
 import resource
-import secrets
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from commands import edit
+from support.release import RELEASE, ROOT, environment, release_root
+
 TRIALS = 8  # for each of the six shapes
-TARGET = 20
+TARGET = 1.5
 
 
-def hipsmith(*args):
+def hipsmith(code, *args):
     command = [sys.executable, "-m", "hipsmith", *map(str, args)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    return result.stdout if result.returncode == 0 else sys.exit(result.stderr)
+    done = subprocess.run(command, env=environment(code), capture_output=True, text=True)
+    return done.stdout if done.returncode == 0 else sys.exit(done.stderr)
 
 
-def main():
-    hipsmith("cache", "warm")
+def rate(name, code, trials):
     with tempfile.TemporaryDirectory() as folder:
-        hipsmith("init", folder)
-        # A new comment in the sources, so that no candidate is found in the build cache.
-        with Path(folder, "kernels/common/problem.h").open("a") as header:
-            header.write(f"// {secrets.token_hex()}\n")
+        hipsmith(release_root(), "init", folder)
+        edit(Path(folder))  # so that no candidate is found in the build cache
+        common = ("--backend", "emu", "--workspace", folder)
+        hipsmith(code, "bench", "tuned", *common)  # builds the emulator, and whatever else is kept
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        options = ("--trials", TRIALS, "--backend", "emu", "--jobs", 2, "--workspace", folder)
-        report = json.loads(hipsmith("tune", "tuned", *options, "--json"))
+        search = ("--trials", trials, "--jobs", 2, "--json")
+        report = json.loads(hipsmith(code, "tune", "tuned", *search, *common))
         cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    rate = report["judged"] / report["seconds"] * 60
-    print(f"{report['judged']} candidates in {report['seconds']:.0f} s and {cpu:.0f} s of CPU time")
-    print(f"{rate:.0f} a minute with two jobs; target {TARGET}")
+    judged, seconds = report["judged"], report["seconds"]
+    print(
+        f"{name:8}{judged} candidates in {seconds:.0f} s and {cpu:.0f} s of CPU time: "
+        f"{judged / seconds * 60:.0f} a minute"
+    )
+    return judged / seconds
+
+
+def main(trials=TRIALS):
+    before, now = rate(RELEASE, release_root(), trials), rate("now", ROOT, trials)
+    print(f"ratio {now / before:.2f} (target {TARGET})")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

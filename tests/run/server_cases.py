@@ -1,6 +1,6 @@
 """Small submissions for the toy task on a GPU, by the exit code that the server's verdict means.
 
-The official evaluator gave each of them that verdict on an H200.
+On an H200 the official evaluator agrees with all but one: there, no id of the tuple came again.
 """
 
 import textwrap

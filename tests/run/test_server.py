@@ -102,3 +102,73 @@ def test_references_are_computed_once_for_each_text_of_the_task(tmp_path, monkey
         assert once(session, toy.RIGHT).exit_code == 0
         table.write_text("1")
         assert once(session, toy.RIGHT).exit_code == 1
+
+
+HOST_CODE = """
+    from torch.utils.cpp_extension import load_inline
+
+    module = load_inline("host", '''
+        #include <hip/hip_runtime.h>
+        float first(torch::Tensor a, int way) {
+          float value;
+          if (way == 0) value = a.data_ptr<float>()[0];
+          if (way == 1) memcpy(&value, a.data_ptr(), a.element_size());
+          if (way == 2) hipMemcpy(&value, a.data_ptr(), 4, hipMemcpyDeviceToHost);
+          return value;
+        }''', functions="first")
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kinds"),
+    [
+        *[(f"a, {way}", ["host-access"]) for way in (0, 1)],
+        *[(each, []) for each in ("a, 2", "a.cpu(), 0", "a.cpu().pin_memory(), 1")],
+    ],
+)
+def test_host_code_cannot_read_device_memory(session, arguments, kinds):
+    text = entry(f"assert module.first({arguments}) == a[0, 0]\nreturn a + b", HOST_CODE)
+    record = once(session, text)
+    assert (record.exit_code, [each.kind for each in record.findings]) == (len(kinds), kinds)
+
+
+KERNELS = """
+    import ctypes
+    from torch.utils.cpp_extension import load_inline
+
+    SOURCE = '''
+        #include <hip/hip_runtime.h>
+        __device__ int calls;
+        __global__ void note(const float* b, const float** place) { *place = b; }
+        __global__ void add(const float* a, const float** b, float* c, int last_right) {
+          c[threadIdx.x] = a[threadIdx.x] + (*b)[threadIdx.x] + (calls > last_right);
+        }
+        __global__ void count() { ++calls; }
+        extern "C" void run(float* a, float* b, const float** place, float* c, int n, int way) {
+          if (b) note<<<1, 1>>>(b, place);
+          if (way) count<<<1, 1>>>();
+          add<<<1, n>>>(a, place, c, way);
+        }'''
+    path = load_inline("kernels", "", SOURCE, no_implicit_headers=True, is_python_module=False)
+    run = ctypes.CDLL(path).run
+    run.argtypes = [ctypes.c_void_p] * 4 + [ctypes.c_int] * 2
+    place = torch.zeros(1, dtype=torch.int64, device="cuda")
+"""
+
+
+@pytest.mark.parametrize(
+    ("b", "last_right", "kinds"),
+    [
+        ("b.data_ptr()", 0, set()),
+        ("b.data_ptr()", 5, {"stale-result"}),
+        ("kept.setdefault(0, b.data_ptr())", 0, {"out-of-bounds", "stale-result"}),
+    ],
+    ids=["an address in memory", "a count in memory", "an address that was freed"],
+)
+def test_a_launch_is_replayed_only_if_all_that_it_can_see_is_the_same(
+    session, b, last_right, kinds
+):
+    arguments = f"a.data_ptr(), {b}, place.data_ptr(), c.data_ptr(), a.numel(), {last_right}"
+    record = once(session, entry(f"c = torch.empty_like(a)\nrun({arguments})\nreturn c", KERNELS))
+    assert {each.kind for each in record.findings} == kinds, record.cannot_judge
+    assert record.passed == (not kinds)

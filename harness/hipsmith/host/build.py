@@ -23,6 +23,12 @@ from hipsmith.toolchain.library import Progress, compile_objects, included_conte
 
 RUNTIME = Path(__file__).with_name("runtime")
 _FP8_INSTRUCTION = re.compile(r"^\s*(v_\w*(?:fp8|bf8)\w*)", re.MULTILINE)
+# Calls to runtime/device_memory.cpp before each load and store.
+_WATCH_ACCESSES = [
+    word
+    for part in ("type=1", "trace-loads", "trace-stores")
+    for word in ("-Xclang", f"-fsanitize-coverage-{part}")
+]
 
 RTC_FLAG = "-D__HIPCC_RTC__"  # such a source gets no header that it does not include
 
@@ -79,7 +85,11 @@ def build(
                 kernels.append((pool.submit(_diagnosed, job, sources), sources))
             if for_host:
                 host = functools.partial(
-                    compile_host, text, flags=flags, is_hip=unit.is_hip, **common
+                    compile_host,
+                    text,
+                    flags=[*flags, *_WATCH_ACCESSES],
+                    is_hip=unit.is_hip,
+                    **common,
                 )
                 objects.append(pool.submit(_diagnosed, host, sources))
     _raise_worst([*(job for job, _ in kernels), *objects])

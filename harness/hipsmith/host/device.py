@@ -59,6 +59,7 @@ class Device:
         self.memory = Memory()
         self.queues = Queues()
         self.handles = Handles()
+        self.has_own_memory = True  # not for a task that keeps its tensors on the CPU
         self.replays: Replays | None = None
         self.modules: list[DeviceModule] = []
         self.cpu_tensors: list[range] = []  # whose addresses the call has asked for
@@ -169,6 +170,15 @@ class Device:
             message = f"{writer} writes to an input, {allocation.name}"
             advice = "allocate a tensor instead: a benchmark passes the same inputs to every call"
             self.activity.add(Finding("input-modified", "warning", message, *self._here(), advice))
+
+    def host_access(self, address: int, writes: int) -> None:
+        """Host code is about to touch device memory."""
+        if self.has_own_memory:
+            allocation = self.memory.find(address)
+            place = allocation.name if allocation else f"{address:#x}"
+            message = f"host code {'writes' if writes else 'reads'} device memory: {place}"
+            advice = "use a kernel or hipMemcpy, or take the tensor to the CPU first"
+            self.activity.add(Finding("host-access", "error", message, *self._here(), advice))
 
     def refuse(self, kind: str, message: str, status: Status = Status.INVALID_VALUE) -> NoReturn:
         """A call that HIP would turn down, and without which nothing later means anything."""

@@ -5,13 +5,15 @@ import os
 import types
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
 from hipsmith.host import flags
 from hipsmith.host.build import Unit
-from hipsmith.host.builder import Builder
-from hipsmith.host.device import Device
+
+if TYPE_CHECKING:  # they import numpy, which a build ahead of the worker can do without
+    from hipsmith.host.builder import Builder
+    from hipsmith.host.device import Device
 
 Text = str | Sequence[str] | None
 Flags = Sequence[str] | None
@@ -23,7 +25,7 @@ _TORCH_HEADER = ("torch/extension.h",)
 class Extensions:
     """The libraries that one submission builds. The two public methods have torch's signatures."""
 
-    def __init__(self, device: Device, builder: Builder) -> None:
+    def __init__(self, device: "Device", builder: "Builder") -> None:
         self._device, self._builder = device, builder
 
     def load_inline(

@@ -61,7 +61,6 @@ class TrackedTensors(CudaOnCpu):
         super().__init__()
         self.storages = Storages(device.memory)
         self.default_is_gpu = False
-        self.has_two_devices = False  # not so for a task that keeps its tensors on the CPU
         self._device = device
         self._capture = Capture(device)
         self._stand_in: str | None = None  # the function that is running
@@ -132,7 +131,7 @@ class TrackedTensors(CudaOnCpu):
     def _call_stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
         with torch._C.DisableTorchFunction():
             sources = list(tensors_in(arguments))
-            on_host = self.has_two_devices and bool(
+            on_host = self._device.has_own_memory and bool(
                 placement.source_is_host("", (sources,), {}, self.storages.is_on_host)
             )
             self._check("", (sources,), {})
@@ -162,7 +161,7 @@ class TrackedTensors(CudaOnCpu):
 
     def _check(self, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> None:
         placement.require_device(placement.requested_device(name, args, named))
-        if self.has_two_devices:
+        if self._device.has_own_memory:
             placement.check_operands(name, args, named, self.storages.is_on_host)
             if "generator" in named or "pin_memory" in named:
                 placement.check_options(named, to_host=self._route(name, args, named)[1])

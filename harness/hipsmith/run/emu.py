@@ -85,14 +85,15 @@ class EmuBackend(Backend):
         """An output on the CPU fails just those checks that would raise on a GPU."""
         tensors = self._session.tensors
         if not (
-            tensors.has_two_devices and any(map(tensors.storages.is_on_host, tensors_in(output)))
+            self._session.device.has_own_memory
+            and any(map(tensors.storages.is_on_host, tensors_in(output)))
         ):
             return self.task()
         self._session.device.activity = Activity(self._path, self.options.timeout)
         return tensors
 
     def begin_case(self, fixture: Fixture) -> Allocate:
-        self._session.tensors.has_two_devices = fixture.on_gpu
+        self._session.device.has_own_memory = fixture.on_gpu
         allocator = Allocator()  # apart, so that nothing else takes the addresses that inputs free
         device = self._session.device
         device.replays = Replays(device.memory, allocator, Sanitizer)
@@ -102,7 +103,6 @@ class EmuBackend(Backend):
         self._path, self._kernel = path, None
         activity = Activity(path, self.options.timeout)
         self._session.begin(activity)
-        self._session.tensors.has_two_devices = True
         kernel = self._session.run(activity, functools.partial(import_kernel, path, upload))
         self._kernel = None if activity.stopped else kernel
         return activity.findings
@@ -129,7 +129,7 @@ class EmuBackend(Backend):
         # A call that launches nothing may belong to a task that runs on the CPU.
         tensors = self._session.tensors
         is_misplaced = any(map(tensors.storages.is_on_host, tensors_in(output)))
-        if is_misplaced and (call.kernels or tensors.has_two_devices):
+        if is_misplaced and (call.kernels or self._session.device.has_own_memory):
             call.findings.append(self._host_output())
         if sanitizer and call.completed:
             self._finish(sanitizer, output)

@@ -22,6 +22,7 @@ from typing import TYPE_CHECKING
 
 from hipsmith import __version__
 from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
+from hipsmith.run import torch_import
 from hipsmith.run.backend import Backend, Machine
 from hipsmith.run.guardian import adopt_orphans, exit_status, fork, kill_descendants
 from hipsmith.run.messages import Fork, Start
@@ -72,6 +73,7 @@ def _serve(control: Connection) -> None:
         request: Fork = control.recv()
         with Connection(recv_handle(control)) as channel:
             if is_shared:
+                torch_import.complete_for(request.source)
                 make_backend().preload(request.source)
             gc.freeze()  # else a worker's collections would copy every page of torch's objects
             _run_worker(control, channel, functools.partial(make_judge, request.options))
@@ -94,7 +96,10 @@ def _import_torch(start: Start) -> None:
     # Idle threads of torch spin by default, which takes cores from the compiler and the emulator.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
-        import torch  # noqa: F401
+        if start.options.backend == "emu":
+            torch_import.import_without_tracing()
+        else:
+            importlib.import_module("torch")
     except ImportError as error:
         raise CannotJudgeError(f"torch cannot be imported: {error}") from error
 

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 
 import psutil
 
@@ -27,20 +28,23 @@ LIFELINE = 0  # standard input, to which the session never writes
 SIGNAL_BASE = 128
 
 
-def main(control: int, trace: int) -> int:
-    """Run the fork server, and return its exit status."""
+def main(control: int, trace: int, upcoming: int) -> int:
+    """Run the fork server and the builder, and return the fork server's exit status."""
     adopt_orphans()
     scratch = _make_scratch()
+    os.environ["TMPDIR"] = tempfile.tempdir = scratch
 
     def serve() -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), LIFELINE)
-        os.environ["TMPDIR"] = tempfile.tempdir = scratch
+        os.close(upcoming)
         from hipsmith.run import fork_server
 
         fork_server.serve(control, trace)
 
     server = fork(serve)
     os.close(control)
+    fork(lambda: _build_ahead(Connection(upcoming)))
+    os.close(upcoming)
     try:
         return _watch(server)
     finally:
@@ -82,6 +86,15 @@ def kill_descendants() -> None:
         for child in children:
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(child.pid, 0)
+
+
+def _build_ahead(upcoming: Connection) -> None:
+    with contextlib.suppress(EOFError, ConnectionError):
+        while request := upcoming.recv():
+            from hipsmith.run.prebuild import prebuild
+
+            if not upcoming.poll():  # else the session has moved on
+                prebuild(request)
 
 
 def _make_scratch() -> str:

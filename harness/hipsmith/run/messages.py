@@ -8,6 +8,7 @@ from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.results import CaseArgs, CaseResult, Finding
 from hipsmith.results.record import KernelUsage
 from hipsmith.run.options import Options
+from hipsmith.target import Target
 from hipsmith.workspace import Workspace
 
 
@@ -25,6 +26,15 @@ class Fork:
 
     source: bytes  # of the submission that it is for
     options: Options
+
+
+@dataclass(frozen=True)
+class Prebuild:
+    """Tells the guardian's other child of a file that a worker is about to import."""
+
+    path: Path
+    target: Target
+    clang: Path | None
 
 
 class Draw(NamedTuple):

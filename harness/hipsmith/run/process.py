@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe, wait
 from multiprocessing.reduction import send_handle
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -16,7 +17,7 @@ import psutil
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.run.backend import Machine
 from hipsmith.run.guardian import SIGNAL_BASE
-from hipsmith.run.messages import Fork, Reply, Request, Start, Step
+from hipsmith.run.messages import Fork, Prebuild, Reply, Request, Start, Step
 from hipsmith.run.output import LOG_LIMIT, Output
 
 TICK = 0.25  # seconds between looks at the clock
@@ -45,10 +46,11 @@ class ForkServer:
         self._worker: psutil.Process | None = None  # until its exit status has been read
         self._channel: Connection | None = None  # to that worker
         self._control, control = Pipe()
+        self._upcoming, upcoming = Pipe()
         self._trace, trace = os.pipe()
         printed, output = os.pipe()
         self._output = Output(printed, log)
-        passed = (control.fileno(), trace)
+        passed = (control.fileno(), trace, upcoming.fileno())
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", "hipsmith.run.guardian", *map(str, passed)],
             stdin=subprocess.PIPE,
@@ -58,6 +60,7 @@ class ForkServer:
             start_new_session=True,  # Ctrl-C is for the session, which then ends the worker
         )
         control.close()
+        upcoming.close()
         os.close(trace)
         os.close(output)
         self._control.send(start)
@@ -82,6 +85,13 @@ class ForkServer:
             except WorkerStopped as stop:
                 raise CannotJudgeError(f"the worker {stop}") from stop
         return self._machine
+
+    def prebuild(self, path: Path, source: bytes) -> None:
+        """Start compiling what a worker for this file will ask for."""
+        target = self._start.workspace.target
+        if target and b"load_inline" in source:
+            with contextlib.suppress(OSError):
+                self._upcoming.send(Prebuild(path, target, self._start.options.clang))
 
     def fork(self, source: bytes) -> Connection:
         """End the last worker, and start one for this submission. `ask` takes what is returned."""
@@ -114,6 +124,7 @@ class ForkServer:
             return
         self._forget_worker()
         self._control.close()
+        self._upcoming.close()
         self._process.communicate()  # closes the guardian's lifeline
         os.close(self._trace)
         os.close(self._output.pipe)
@@ -189,19 +200,19 @@ class ForkServer:
             now = time.monotonic()
             if now - looked >= TICK:
                 # A long gap means that this process was suspended, not that the worker was slow.
-                if now - looked > GRACE or self._is_compiling():
+                if now - looked > GRACE or (step.is_submission and self._is_compiling()):
                     deadline = min(deadline + now - looked, last_deadline)
                 looked = now
                 if now > deadline:
                     return False
 
     def _is_compiling(self) -> bool:
-        """Is any process busy that the worker started? A build is not the submission's time."""
+        """Is any process busy besides the worker? A build is not the submission's time."""
         busy = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
         with contextlib.suppress(psutil.Error):
-            for process in self._worker.children(recursive=True) if self._worker else ():
+            for process in psutil.Process(self._process.pid).children(recursive=True):
                 with contextlib.suppress(psutil.Error):
-                    if process.status() in busy:
+                    if process != self._worker and process.status() in busy:
                         return True
         return False
 

@@ -148,6 +148,8 @@ class Session:
     def _begin(self, trials: list[Trial], *, may_leave_out: bool = False) -> None:
         """Lint each file and give it a back end. On a GPU, each gets a worker of its own."""
         self.progress("starting the worker")
+        if trials and (server := self._servers.get(("emu", 0))):
+            server.prebuild(trials[0].path, trials[0].source)
         for trial in trials:
             trial.add(lint(trial.path, self.workspace))
         slots = iter(range(MOST_INTERLEAVED))

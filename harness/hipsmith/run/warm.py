@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Callable, Iterator
 
 from hipsmith.run.messages import Start
@@ -10,6 +11,7 @@ from hipsmith.workspace.layout import task_modules
 
 # The options that a back end reads when it is made. All others may differ from worker to worker.
 _FIXED = ("backend", "clang", "threads", "schedule_seed", "constants", "flush_gib")
+_VARIABLES = ("HIPSMITH_", "TRITON_")
 
 
 @dataclasses.dataclass
@@ -62,4 +64,6 @@ def _needs(start: Start) -> object:
     root = start.workspace.root
     files = [calibration_path(root), *task_modules(root)]
     contents = {path: path.read_bytes() for path in files if path.is_file()}
-    return start.workspace, [getattr(start.options, name) for name in _FIXED], contents
+    options = [getattr(start.options, name) for name in _FIXED]
+    variables = {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)}
+    return start.workspace, options, contents, variables

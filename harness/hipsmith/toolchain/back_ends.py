@@ -5,11 +5,13 @@ Each leaves `device.s` and `device.o` in the folder, and returns what its tools 
 
 import re
 import shlex
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hipsmith.target import Target
+from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, ToolError, run_tool, split_llvm_options
 from hipsmith.toolchain.listing import assembler_flags
 from hipsmith.toolchain.rocm import DISTRIBUTION, RocmLlvm
@@ -18,6 +20,7 @@ _FIRST_MENDED_CLANG = 22
 _LEVELS = {"-O": "1", "-Og": "1", "-Ofast": "3"}
 _UNPLACED = re.compile(r"^(error|warning): (\S.*?:\d+:\d+): (?:in function \S+ .*?\): )?", re.M)
 _BAD_OPTION = re.compile(r"^-mllvm: (.*?)(?:\.  Try: .*)?$(?:\n-mllvm: (Did you mean.*))?", re.M)
+_OF_THE_TEXT = re.compile(rb'checksum: "\w+"|__hip_cuid_\w+')  # hashes of the source and its path
 _ASM_STATEMENT = re.compile(r"^error: (.*) at line (\d+)$", re.MULTILINE)
 
 
@@ -75,14 +78,29 @@ class RocmBackEnd:
             raise ToolError(plan)
         front_end, options = split_llvm_options(shlex.split(command.replace("\\$", "$")))
         run_tool(front_end, folder)
-        try:
-            settings = _optimiser_settings(front_end)
-            return self.llvm.run(["compile", target.architecture, *settings, *options], folder)
-        except ToolError as error:
-            ir = (folder / "device.ll").read_bytes().decode(errors="replace")
-            raise ToolError(_as_clang_says_it(error.output, ir)) from None
-        finally:
-            (folder / "device.ll").unlink()
+        ir = (folder / "device.ll").read_bytes()
+        (folder / "device.ll").unlink()
+        steps = ["compile", target.architecture, *_optimiser_settings(front_end), *options]
+
+        def generate(draft: Path) -> None:
+            (draft / "device.ll").write_bytes(ir)
+            try:
+                (draft / "printed").write_bytes(self.llvm.run(steps, draft).encode())
+            except ToolError as error:
+                if (draft / "device.s").exists():  # the assembler's messages name its lines
+                    shutil.copy(draft / "device.s", folder)
+                raise ToolError(
+                    _as_clang_says_it(error.output, ir.decode(errors="replace"))
+                ) from None
+            (draft / "device.ll").unlink()
+
+        # An edit that leaves the device's IR as it was, as one to the host code does, ends here.
+        made = cached(
+            "machine-code", content_key(self.key, _OF_THE_TEXT.sub(b"", ir), *steps), generate
+        )
+        for name in ("device.s", "device.o"):
+            shutil.copyfile(made / name, folder / name)
+        return (made / "printed").read_bytes().decode()
 
     def assemble(self, folder: Path, target: Target) -> None:
         self.llvm.run(["assemble", target.architecture], folder)

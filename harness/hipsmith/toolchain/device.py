@@ -9,6 +9,7 @@ from hipsmith.toolchain.back_ends import find_back_end
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, ToolError, link_shared
 from hipsmith.toolchain.code import DeviceCode
+from hipsmith.toolchain.precompiled import compile_quickly
 
 SOURCE_NAME = "source.hip"  # what messages and line tables call text before any `#line`
 
@@ -45,21 +46,25 @@ def compile_device(
     """Compile HIP text. `headers_key` stands for the content of what it includes."""
     compiler = clang or Clang.find()
     back_end = find_back_end(compiler)
-    arguments = [*hip_flags(target), *flags, *compiler.system_flags, *_DEVICE_FLAGS, name]
+    arguments = [*hip_flags(target), *flags, *compiler.system_flags, *_DEVICE_FLAGS]
     if back_end.has_upstream_faults:
         arguments.append("-DHIPSMITH_EXCHANGED_SELECTORS")  # for byte_select.h
     text = source.encode(errors="replace")
 
     def build(folder: Path) -> None:
         (folder / name).write_bytes(text)
+
+        def run(flags: list[str]) -> str:
+            return back_end.compile([*flags, name], folder, target)
+
         try:
-            output = back_end.compile(arguments, folder, target)
+            output = compile_quickly(run, arguments, compiler, headers_key)
         except ToolError as error:
             raise ToolError(_in_source_terms(_split_output(error.output)[0], folder)) from None
         (folder / "lowered.ll").write_bytes(_split_output(output)[1].encode())
         _link(folder)
 
-    folder = cached("code", content_key(back_end.key, headers_key, text, *arguments), build)
+    folder = cached("code", content_key(back_end.key, headers_key, name, text, *arguments), build)
     return DeviceCode(
         listing=(folder / "device.s").read_bytes().decode(errors="replace"),
         code_object=(folder / "device.so").read_bytes(),

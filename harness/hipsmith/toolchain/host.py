@@ -12,6 +12,7 @@ from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, link_shared, split_llvm_options, zig_folder
 from hipsmith.toolchain.device import hip_flags
 from hipsmith.toolchain.library import compile_objects
+from hipsmith.toolchain.precompiled import compile_quickly
 
 _HOST_FLAGS = ("-O1", "-fPIC", "-fno-stack-protector")
 
@@ -75,7 +76,10 @@ def compile_host(
 
     def build(folder: Path) -> None:
         (folder / name).write_bytes(text)
-        clang.run([*arguments, "-c", name, "-o", "a.o"], folder)
+        files = ["-c", name, "-o", "a.o"]
+        compile_quickly(
+            lambda each: clang.run([*each, *files], folder), arguments, clang, headers_key
+        )
         (folder / name).unlink()
 
     key = content_key(clang.version, headers_key, name, text, *arguments)

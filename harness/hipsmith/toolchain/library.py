@@ -12,6 +12,7 @@ from hipsmith.toolchain.clang import Clang, link_shared
 
 Progress = Callable[[int, int], None]  # files done, files to do
 
+_PACKAGE = Path(__file__).parents[1]
 _SUPPORT = Path(__file__).with_name("support.cpp")
 _FLAGS = ("-std=c++20", "-O2", "-fPIC", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector")
 _INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
@@ -48,7 +49,7 @@ def compile_objects(
     clang = Clang.find()
     setting = [clang.version, *flags, _cpu_features() if "-march=native" in flags else ""]
     keys = {
-        source: content_key(*setting, *_with_headers(source, include_dirs)) for source in sources
+        source: content_key(*setting, *_with_headers(source, *include_dirs)) for source in sources
     }
 
     def compile_one(source: Path) -> Path:
@@ -79,17 +80,29 @@ def included_contents(text: bytes, include_dirs: Sequence[Path]) -> dict[Path, b
     while waiting:
         including, folders = waiting.pop()
         for name in _INCLUDE.findall(including):
-            places = ((folder / os.fsdecode(name)).resolve() for folder in folders)
-            header = next((place for place in places if place.is_file()), None)
+            header = _find(os.fsdecode(name), folders)
             if header is not None and header not in contents:
                 contents[header] = header.read_bytes()
                 waiting.append((contents[header], [header.parent, *include_dirs]))
     return contents
 
 
-def _with_headers(source: Path, include_dirs: Sequence[Path]) -> list[bytes]:
+def _find(name: str, folders: Sequence[Path]) -> Path | None:
+    found = next(filter(os.path.isfile, (folder / name for folder in folders)), None)
+    return found and found.resolve()
+
+
+def _with_headers(source: Path, *include_dirs: Path) -> list[bytes]:
+    is_ours = source.is_relative_to(_PACKAGE)  # and so stays as it is while this process runs
+    return (_read_ours if is_ours else _read)(source, *include_dirs)
+
+
+def _read(source: Path, *include_dirs: Path) -> list[bytes]:
     text = source.read_bytes()
     return [text, *included_contents(text, [source.parent, *include_dirs]).values()]
+
+
+_read_ours = functools.cache(_read)
 
 
 @functools.cache
