@@ -75,9 +75,10 @@ def test_a_builtin_that_is_newer_than_the_servers_compiler_is_named():
         text(f"__shared__ float a[64]; {call} *p = a[1];")
 
 
-def test_a_fatal_error_in_it_ends_only_its_own_process():
-    with pytest.raises(ToolError, match=r"LLVM ERROR(?s:.*)ended with status -\d+"):
-        text(SUM, "-mllvm", "-start-after=no-such-pass")
+def test_a_crash_in_it_ends_only_its_own_process_and_is_explained():
+    other_gpus = '__device__ int swap(int) __asm("llvm.amdgcn.permlane64.i32");\n'
+    with pytest.raises(ToolError, match=r"ended with status -\d+, as after a crash"):
+        compile_kernels(other_gpus + kernel("p[threadIdx.x] = swap(threadIdx.x);"))
 
 
 @pytest.mark.parametrize("without_rocm", ["0", "1"])

@@ -22,7 +22,10 @@ _DEVICE_FLAGS = (
 )
 _LOCATION = re.compile(r"\s*\.loc\s[^;]*; (.+?:[1-9]\d*:\d+)")
 _IR_DUMP = re.compile(r"^(?:; )?\*\*\* IR Dump After .*\n", re.MULTILINE)
-_IR_END = re.compile(r"^\S.*?: (?:fatal error|error|warning|remark): |^error: ", re.MULTILINE)
+_IR_END = re.compile(
+    r"^\S.*?: (?:fatal error|error|warning|remark): |^(?:error: |LLVM ERROR|it ended with)",
+    re.MULTILINE,
+)
 
 
 def hip_flags(target: Target) -> list[str]:
