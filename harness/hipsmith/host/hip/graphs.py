@@ -23,7 +23,7 @@ class Graphs:
         if not array:
             return len(nodes)
         listed = [self._handle_of(node) for node in nodes[:room]]
-        (ctypes.c_uint64 * len(listed)).from_address(array)[:] = listed
+        (ctypes.c_uint64 * len(listed)).from_address(array)[:] = [*listed]
         return len(listed)
 
     def add_node(self, queue: int, graph: int, after: int, count: int) -> int:
