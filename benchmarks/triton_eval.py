@@ -1,7 +1,7 @@
 """How long a second `eval` of a Triton file takes, beside one of `tuned`. The target is twice.
 
-Both have all ten cases and find their builds in the cache. They take turns, and each figure is the
-median of three runs. Name another Triton file as the argument to measure that one.
+All have all ten cases and find their builds in the cache. They take turns, and each figure is the
+median of three runs. Further Triton files may be named as arguments.
 """
 
 import resource
@@ -30,8 +30,9 @@ def evaluate(submission, workspace):
     return time.perf_counter() - started, processor_seconds() - used
 
 
-def main(file=TRITON_FILE):
-    submissions = {"tuned": "tuned", Path(file).name: str(Path(file).absolute())}
+def main(*others):
+    files = [TRITON_FILE, *map(Path, others)]
+    submissions = {"tuned": "tuned"} | {file.name: str(file.absolute()) for file in files}
     with tempfile.TemporaryDirectory() as folder:
         workspace = Path(folder, "workspace")
         subprocess.run([*HIPSMITH, "init", workspace], check=True, capture_output=True)
@@ -42,11 +43,10 @@ def main(file=TRITON_FILE):
         [statistics.median(figures) for figures in zip(*runs, strict=True)]
         for runs in zip(*rounds, strict=True)
     ]
-    print(f"{'second eval':28}{'seconds':>8}{'processor':>11}")
-    for name, (clock, processor) in zip(submissions, medians, strict=True):
-        print(f"{name:28}{clock:8.2f}{processor:11.2f}")
-    clock, processor = (triton / hip for hip, triton in zip(*medians, strict=True))
-    print(f"{'ratio (target 2)':28}{clock:8.2f}{processor:11.2f}")
+    print(f"{'second eval':24}{'seconds':>9}{'× tuned':>9}{'processor':>11}{'× tuned':>9}")
+    for name, (clock, used) in zip(submissions, medians, strict=True):
+        ratios = clock / medians[0][0], used / medians[0][1]
+        print(f"{name:24}{clock:9.2f}{ratios[0]:9.2f}{used:11.2f}{ratios[1]:9.2f}")
 
 
 if __name__ == "__main__":

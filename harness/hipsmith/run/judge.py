@@ -1,6 +1,7 @@
 """Inside the worker: calling a submission as the evaluator does, and deciding if it was right."""
 
 import functools
+import itertools
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
@@ -160,11 +161,12 @@ class Judge:
     def _check_alternatives(self, last: Call, reply: Reply, *, rounds: int) -> None:
         """Call again under each configuration that the server's autotuner may pick instead.
 
-        The inputs' values take turns, or a kept output would hide what a call fails to write.
+        The rounds' inputs take turns, or a kept output would hide what a call fails to write.
         """
         case, draw = reply.case, self._draw
+        fixtures = itertools.cycle(self._fetch(draw._replace(round=at)) for at in range(rounds))
         for choice in last.alternatives:
-            fixture = self._fetch(draw := draw._replace(round=(draw.round + 1) % rounds))
+            fixture = next(fixtures)
             self._inputs.renew(fixture)
             known = len(reply.findings)
             case.passed, message = self._verdict(fixture, self._call(reply, timed=False))
