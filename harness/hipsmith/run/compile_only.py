@@ -50,6 +50,7 @@ class CompileJudge:
         self._target = compiled_target(start.workspace)
         self._reply = Reply(CaseResult({}, None))
         self._has_triton = False
+        self._awaits_build = False  # the file has an extension, and has built none yet
         self._calls_may_compile = True  # until one has not, in a file without Triton
         self._reference: types.ModuleType | None = None
         self._folder: ServerFolder | None = None
@@ -82,7 +83,8 @@ class CompileJudge:
         Extensions(activity, root, self._target, self._report)
         pretend_gpu(self._target)
         vars(torch.version).update(cuda=NVIDIA_TORCH_CUDA)
-        self._has_triton = b"triton" in path.read_bytes()
+        source = path.read_bytes()
+        self._has_triton, self._awaits_build = b"triton" in source, b"cpp_extension" in source
         if self._has_triton and importlib.util.find_spec("triton"):
             from hipsmith.nvidia import triton
 
@@ -107,7 +109,7 @@ class CompileJudge:
 
     def _report(self, kernels: list[KernelUsage]) -> None:
         self._reply.compiled += kernels
-        self._calls_may_compile = True
+        self._calls_may_compile, self._awaits_build = True, False
         self._announce(Step("compiling", is_submission=False))  # each build gets the whole limit
 
     def _blame(self, error: BaseException, *, is_import: bool) -> None:
@@ -132,7 +134,7 @@ class CompileJudge:
             reply.cannot_judge = f"{file}:{line}: {error}, which the server may have"
         elif is_import:
             reply.cannot_judge = f"{file}:{line}: importing the file {_needs_gpu(error)}"
-        else:
+        elif self._has_triton or self._awaits_build:
             message = f"custom_kernel {_needs_gpu(error)}, so later kernels may be uncompiled"
             reply.findings.append(Finding("environment", "warning", message, file, line))
 
