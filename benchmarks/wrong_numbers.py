@@ -72,7 +72,7 @@ def main():
             if not given.untimed:
                 on, off = (timed_eval(workspace, path, cases, explain=x) for x in (True, False))
                 ratios.append(on / off)
-                ratio = f" {on / off:.2f}×"
+                ratio = f" {on / off:.2f}× of {off:.1f} s,"
             print(f"{fate:6}{ratio} {bug['name']} ({bug['pattern']})")
             for each in findings or record.findings:
                 print(f"       {each.pattern}: {each.message}", flush=True)

@@ -13,6 +13,7 @@ from hipsmith.tensors import tensors_in
 from hipsmith.workspace import Tolerance
 
 TILE = 16  # the side of the smallest matrix instruction
+MOST_SORTED = 2**20  # errors; of more, a sample gives the quartiles
 MAP_ROWS, MAP_COLUMNS = 8, 64
 USUAL_TOLERANCE = Tolerance(rtol=1e-2, atol=1e-2)
 
@@ -90,6 +91,7 @@ class Comparison:
         finite = np.flatnonzero(self.wrong & np.isfinite(self.error))
         if len(finite) <= SHOWN:
             return []
+        finite = finite[:: 1 + len(finite) // MOST_SORTED]
         ordered = finite[np.argsort(self.error.flat[finite])]
         quartiles = [int(ordered[len(ordered) * quarter // 4]) for quarter in (1, 2, 3)]
         return [

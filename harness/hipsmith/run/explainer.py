@@ -21,6 +21,7 @@ from hipsmith.tensors import tensors_in
 from hipsmith.workspace import Workspace, format_case
 
 HOOK = "dependencies.py"
+MOST_ELEMENTS = 2**24  # of an output; the search takes about 60 bytes for each
 
 
 class Explainer:
@@ -63,6 +64,11 @@ class Explainer:
         (output, comparison), place = wrong[0], (str(path), definition_line())
         if isinstance(comparison, str):
             return [Finding("mismatch", "error", comparison, *place)]
+        if comparison.wrong.size > MOST_ELEMENTS:
+            message = f"the output is wrong, and its cause is sought only up to {MOST_ELEMENTS:,}"
+            return [
+                Finding("mismatch", "error", f"{message} elements", *place, "try a smaller case")
+            ]
 
         def weigh(comparison: Comparison, hook: types.ModuleType | None) -> Finding:
             given = Inputs(data, named_tensors(data, self._workspace.input_names), hook)
@@ -77,10 +83,13 @@ class Explainer:
         try:
             return [weigh(comparison, _load(hook))]
         except Exception as error:
-            file, line = (str(hook), line_in(error, hook)) if hook.is_file() else (None, None)
+            line = line_in(error, hook)
             message = f"the wrong output could not be traced: {describe_exception(error)}"
             plain = Mismatch(comparison, output, Inputs(data, {}, None), None).finding(*place)
-            return [plain, Finding("environment", "warning", message, file, line)]
+            return [
+                plain,
+                Finding("environment", "warning", message, str(hook) if line else None, line),
+            ]
 
 
 def _load(path: Path) -> types.ModuleType | None:
