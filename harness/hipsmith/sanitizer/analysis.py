@@ -26,7 +26,7 @@ class Note(ctypes.Structure):
         ("handwritten", ctypes.c_bool),
         ("guards_atomic", ctypes.c_bool),
         ("is_extreme", ctypes.c_bool),
-        ("footprint", ctypes.c_uint64 * 5),
+        ("footprints", ctypes.c_uint64 * 10),
     )
 
 

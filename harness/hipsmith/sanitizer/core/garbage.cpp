@@ -89,7 +89,7 @@ u8* Garbage::states(const Access& access) {
   return access.space == Space::kScratch && own.origins.empty() ? nullptr : own.states.data();
 }
 
-void Garbage::examine(const Wave& wave, const Instruction& in, bool ignores_exec) {
+void Garbage::before(const Wave& wave, const Instruction& in, bool ignores_exec) {
   const u64 lanes = ignores_exec ? kAllLanes : wave.exec();
   const u32 origin = twins_[wave.id].origin_of_operands(wave, in, lanes);
   if (origin != kNoInstruction) run_twins(wave, in, lanes, origin);

@@ -11,10 +11,8 @@ class Garbage {
   explicit Garbage(const Workgroup& workgroup);
 
   void start();
-  void before(const Wave& wave, const Instruction& in, const Footprint& footprint,
-              bool ignores_exec) {
-    if (twins_[wave.id].may_matter(footprint)) examine(wave, in, ignores_exec);
-  }
+  const RegisterSet& registers(const Wave& wave) const { return twins_[wave.id].tainted(); }
+  void before(const Wave& wave, const Instruction& in, bool ignores_exec);
   void access(const Wave& wave, const Instruction& in, const Access& access);
   void over_read(const Wave& wave, const Instruction& in);
   void after(const Wave& wave, const Instruction& in) {
@@ -58,7 +56,6 @@ class Garbage {
   Marks& marks(Space space) { return space == Space::kLds ? lds_ : scratch_; }
   u8* states(const Access& access);
 
-  void examine(const Wave& wave, const Instruction& in, bool ignores_exec);
   void run_twins(const Wave& wave, const Instruction& in, u64 lanes, u32 origin);
   void check_read(const Wave& wave, const Instruction& in, const Access& access);
   void check_atomic(const Wave& wave, const Instruction& in, const Access& access);

@@ -19,7 +19,7 @@ struct Footprint {
   u8 words[kSlots];
 };
 
-// A check keeps the registers that interest it here, so that most instructions cost it one test.
+// A check keeps the registers that interest it here, so that most instructions cost one test.
 class RegisterSet {
  public:
   void add(int number) { words_[number / 64] |= u64{1} << number % 64; }
@@ -27,6 +27,11 @@ class RegisterSet {
   bool has(int number) const { return words_[number / 64] >> number % 64 & 1; }
 
   void add_all() { std::memset(words_, 0xFF, sizeof words_); }
+
+  void unite(const RegisterSet& one, const RegisterSet& other) {
+    for (int word = 0; word < kFullWord; ++word)
+      words_[word] = one.words_[word] | other.words_[word];
+  }
 
   bool meets(const Footprint& footprint) const {
     u64 common = 0;
@@ -36,7 +41,7 @@ class RegisterSet {
     return common;
   }
 
-  // It meets every set: for an instruction that needs more slots, or whose registers M0 displaces.
+  // It meets every set: for an instruction that needs more slots, or must always be looked at.
   static constexpr Footprint everything() { return {{1}, {kFullWord}}; }
 
   static Footprint footprint_of(const Instruction& in) {
@@ -62,7 +67,7 @@ class RegisterSet {
   u64 words_[kFullWord + 1] = {[kFullWord] = ~u64{0}};
 };
 
-// `sanitizer.py` mirrors this layout, and fills in all but the footprint.
+// `sanitizer.py` mirrors this layout, and fills in all but the footprints.
 struct Note {
   u32 array_begin, array_end;  // the __shared__ array that its source names, if end is not 0
   bool array_certain;          // else it must be seen inside that array before it is blamed
@@ -70,9 +75,10 @@ struct Note {
   bool in_loop;                // or a copy of one that is, such as a peeled first try
   bool ignores_exec;           // it reads or writes inactive lanes too
   bool handwritten;
-  bool guards_atomic;  // a load whose value only decides whether an atomic min or max is made
-  bool is_extreme;     // such an atomic
-  Footprint footprint;
+  bool guards_atomic;   // a load whose value only decides whether an atomic min or max is made
+  bool is_extreme;      // such an atomic
+  Footprint footprint;  // of its registers
+  Footprint trigger;    // the same, or everything if it is more than arithmetic
 };
 
 // `if (v > m) atomicMax(&m, v)` is right whatever the read sees of others' atomics.

@@ -18,8 +18,24 @@ class PendingLoads {
     for (RegisterSet& set : loading_) set = {};
   }
 
-  void check(const Wave& wave, const Instruction& in, const Footprint& footprint) {
-    if (loading_[wave.id].meets(footprint)) check_operands(wave, in);
+  const RegisterSet& registers(const Wave& wave) const { return loading_[wave.id]; }
+
+  void check(const Wave& wave, const Instruction& in) {
+    const WaveCounters& done = counters_.waves[wave.id];
+    RegisterSet& loading = loading_[wave.id];
+    for (const Operand& operand : in) {
+      if (!operand.is_register()) continue;
+      const int first = register_number(operand);
+      for (int word = 0; word < operand.count; ++word) {
+        if (!loading.has(first + word)) continue;
+        const Load& load = loads_[slot(wave, operand) + word];
+        if (!in_flight(load, done)) {
+          loading.remove(first + word);
+        } else if (report(wave, in, operand, load, word)) {
+          return;
+        }
+      }
+    }
   }
 
   // Call after the instruction has been given its time.
@@ -50,23 +66,6 @@ class PendingLoads {
 
   size_t slot(const Wave& wave, const Operand& operand) const {
     return wave.id * per_wave_ + register_number(operand);
-  }
-
-  [[gnu::noinline]] void check_operands(const Wave& wave, const Instruction& in) {
-    const WaveCounters& done = counters_.waves[wave.id];
-    RegisterSet& loading = loading_[wave.id];
-    for (const Operand& operand : in) {
-      if (!operand.is_register()) continue;
-      const Load* loads = &loads_[slot(wave, operand)];
-      for (int word = 0, first = register_number(operand); word < operand.count; ++word) {
-        if (!loading.has(first + word)) continue;
-        if (!in_flight(loads[word], done)) {
-          loading.remove(first + word);
-        } else if (report(wave, in, operand, loads[word], word)) {
-          return;
-        }
-      }
-    }
   }
 
   // Returns whether it was a fault.

@@ -20,7 +20,11 @@ class Checks final : public Watcher {
         garbage_(workgroup),
         arrays_(workgroup.launch, notes) {}
 
-  u32 run(Wave& wave, u32 budget) override { return step(wave, budget, *this); }
+  u32 run(Wave& wave, u32 budget) override {
+    Filter filter{*this, notes_};
+    filter.update(wave);
+    return step(wave, budget, filter);
+  }
 
   void start() override {
     counters_ = {};
@@ -34,9 +38,8 @@ class Checks final : public Watcher {
   void before(Wave& wave, const Instruction& in) override {
     const Unit unit = in.opcode->unit;
     const Note& note = notes_[in.index];
-    static constexpr Footprint kEverything = RegisterSet::everything();
-    const Footprint& footprint = &in == &wave.workgroup->displaced ? kEverything : note.footprint;
-    pending_.check(wave, in, footprint);
+    const bool is_displaced = &in == &wave.workgroup->displaced;
+    if (is_displaced || pending_.registers(wave).meets(note.footprint)) pending_.check(wave, in);
     if (note.suspect) wave.report({"reached", in.index, .lane = first_lane(wave.exec())});
     if (is_counted(unit)) {
       if (ordered_ && in.opcode->effect >= Effect::kWriteBack) global_.control_cache(wave, in);
@@ -49,7 +52,8 @@ class Checks final : public Watcher {
       wave.report({"matrix-under-mask", in.index, .lane = first_lane(~wave.exec()),
                    .details = {wave.exec()}});
     }
-    garbage_.before(wave, in, footprint, note.ignores_exec);
+    if (is_displaced || garbage_.registers(wave).meets(note.footprint))
+      garbage_.before(wave, in, note.ignores_exec);
   }
 
   void access(Wave& wave, const Instruction& in, const Access& access) override {
@@ -80,6 +84,25 @@ class Checks final : public Watcher {
   }
 
  private:
+  // Lets an instruction pass unseen if it is plain arithmetic on registers that are in order.
+  struct Filter {
+    Checks& checks;
+    const Note* notes;
+    RegisterSet watched;
+    bool is_seen;
+
+    void update(const Wave& wave) {
+      watched.unite(checks.pending_.registers(wave), checks.garbage_.registers(wave));
+      if (wave.mode() & Mode::kIndexing) watched.add_all();
+    }
+    void before(Wave& wave, const Instruction& in) {
+      if ((is_seen = watched.meets(notes[in.index].trigger))) checks.before(wave, in);
+    }
+    void after(Wave& wave, const Instruction& in) {
+      if (is_seen) checks.after(wave, in), update(wave);
+    }
+  };
+
   const bool ordered_;
   const Note* notes_;
   Counters counters_;
@@ -104,7 +127,16 @@ struct Sanitizer final : Observer {
 
 HIPSMITH_EXPORT void hipsmith_sanitizer_prepare(const Instruction* program, Note* notes, u32 first,
                                                 u32 last) {
-  for (u32 i = first; i <= last; ++i) notes[i].footprint = RegisterSet::footprint_of(program[i]);
+  for (u32 i = first; i <= last; ++i) {
+    const Instruction& in = program[i];
+    const Unit unit = in.opcode->unit;
+    const bool is_plain = !is_counted(unit) && unit != Unit::kWait && unit != Unit::kMatrix &&
+                          !notes[i].suspect && !in.has(Instruction::kRelative) &&
+                          !std::strstr(in.opcode->name, "endpgm") &&
+                          !std::strstr(in.opcode->name, "gpr_idx");
+    notes[i].footprint = RegisterSet::footprint_of(in);
+    notes[i].trigger = is_plain ? notes[i].footprint : RegisterSet::everything();
+  }
 }
 
 HIPSMITH_EXPORT Observer* hipsmith_sanitizer_new(const Note* notes) { return new Sanitizer(notes); }

@@ -27,7 +27,7 @@ class Twins {
   // Only the registers that the launch fills are defined.
   void start(const Wave& wave);
 
-  bool may_matter(const Footprint& footprint) const { return tainted_.meets(footprint); }
+  const RegisterSet& tainted() const { return tainted_; }
   // The instruction that brought in the garbage which `in` reads. If it reads none, that is
   // kNoInstruction, and what it is about to write counts as clean.
   u32 origin_of_operands(const Wave& wave, const Instruction& in, u64 lanes);
