@@ -78,7 +78,7 @@ bool apply_atomic(const Access& access, AtomicUpdate update) {
 void perform(Wave& wave, const Instruction& in, const Access& access, AtomicUpdate update) {
   if (access.direction == Direction::kRead) copy<false>(access);
   if (wave.watcher) wave.watcher->access(wave, in, access);
-  if (access.direction == Direction::kRead || wave.rehearses) return;
+  if (access.direction == Direction::kRead || wave.is_twin) return;
 
   bool changed = true;
   if (access.direction == Direction::kWrite) {
@@ -138,7 +138,7 @@ bool is_bet_open(Workgroup& workgroup, const Instruction& in, const Access& acce
 
 // Whether the access may go ahead in this attempt.
 bool admit(Wave& wave, const Instruction& in, const Access& access) {
-  if (wave.rehearses) return true;
+  if (wave.is_twin) return true;
   Workgroup& workgroup = *wave.workgroup;
   Launch& launch = workgroup.launch;
   if (access.direction != Direction::kRead && access.allocation->read_only) {

@@ -31,7 +31,7 @@ struct Wave {
   u32 held;  // it stops before an instruction with one of these flags
   // A copy on which an observer tries an instruction: its stores are shown to `watcher` but not
   // made, and it reports no fault.
-  bool rehearses;
+  bool is_twin;
   const Allocation* recent;  // where the last global access went
   u64 clock;                 // what s_memtime last read
 
@@ -130,7 +130,7 @@ inline const Instruction& Wave::fetch() {
 }
 
 inline void Wave::report(Fault fault) const {
-  if (rehearses) return;
+  if (is_twin) return;
   fault.workgroup = workgroup->id;
   fault.wave = id;
   workgroup->faults.add(fault);

@@ -69,7 +69,7 @@ void Twins::execute(const Wave& wave, const Instruction& in, Watcher* const watc
     twin.wave = wave;
     twin.wave.vectors = twin.vectors.data();
     twin.wave.watcher = watchers[which];
-    twin.wave.rehearses = true;
+    twin.wave.is_twin = true;
     const u32 flip = kFlips[which] * 0x01010101;
     for (int number : {kExec, kExec + 1}) update(twin, flip, wave, number);
     for (const Operand& operand : in) {

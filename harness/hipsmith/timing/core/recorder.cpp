@@ -34,7 +34,7 @@ class Recorder final : public Watcher {
 
   void access(Wave& wave, const Instruction& in, const Access& access) override {
     Log& log = logs_[wave.id];
-    if (wave.rehearses || log.steps.empty()) return;
+    if (wave.is_twin || log.steps.empty()) return;
     const bool polls = in.has(Instruction::kPolls) && access.space != Space::kScratch;
     if (polls && !log.steps.back().pattern) forget_failed_try(log, access);
 

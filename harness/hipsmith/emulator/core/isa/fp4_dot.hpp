@@ -22,14 +22,23 @@ struct Blocks {
   Blocks(const Lanes* registers, int lift) {
     using Table = Vector<i8, 16>;
     const Table doubled = Table{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12} + i8(lift);
+#ifdef __AVX2__
+    const __m256i table = _mm256_broadcastsi128_si256(bit_cast<__m128i>(doubled));
+    for (int word = 0; word < 8; word += 2) {
+#pragma unroll
+      for (int lane = 0; lane < kLanes; lane += 8) {
+        const auto codes =
+            *reinterpret_cast<const Vector<u32, 8>*>(&registers[word / 2].value[lane]);
+        for (int upper = 0; upper < 2; ++upper) {
+          *reinterpret_cast<__m256i*>(&words[word + upper][lane]) =
+              _mm256_shuffle_epi8(table, bit_cast<__m256i>(codes >> 4 * upper & 0x0F0F0F0F));
+        }
+      }
+    }
+#else
     for (int word = 0; word < 8; ++word) {
       words[word].all() = registers[word / 2].all() >> word % 2 * 4 & 0x0F0F0F0F;
     }
-#ifdef __AVX2__
-    const __m256i table = _mm256_broadcastsi128_si256(bit_cast<__m128i>(doubled));
-    auto* codes = reinterpret_cast<__m256i*>(words);
-    for (size_t i = 0; i < sizeof words / 32; ++i) codes[i] = _mm256_shuffle_epi8(table, codes[i]);
-#else
     auto* codes = reinterpret_cast<i8*>(words);
     for (size_t i = 0; i < sizeof words; ++i) codes[i] = doubled[codes[i]];
 #endif

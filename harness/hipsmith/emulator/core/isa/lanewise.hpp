@@ -67,7 +67,8 @@ constexpr Flagged<u32> carried(u64 wide) { return {u32(wide), wide >> 32 != 0}; 
 
 template <class T>
 struct Source<Old<T>> : Source<T> {
-  Source(const Wave& wave, const Instruction& in, int) : Source<T>(wave, in, 0) {}
+  [[gnu::always_inline]] Source(const Wave& wave, const Instruction& in, int, bool is_plain)
+      : Source<T>(wave, in, 0, is_plain) {}
   auto reader() const {
     return [read = Source<T>::reader()](int lane) { return Old<T>{read(lane)}; };
   }
@@ -75,7 +76,7 @@ struct Source<Old<T>> : Source<T> {
 
 template <>
 struct Source<Context> {
-  Source(const Wave& wave, const Instruction& in, int)
+  Source(const Wave& wave, const Instruction& in, int, bool)
       : shared{0, wave.mode(), {in.op_sel, in.neg_lo, in.neg_hi, in.bitop3}} {}
   auto reader() const {
     return [shared = shared](int lane) { return Context{lane, shared.mode, shared.in}; };
@@ -93,7 +94,7 @@ struct Source<Vcc> : Source<bool> {
 
 template <>
 struct Source<Mixed> {
-  [[gnu::noinline]] Source(const Wave& wave, const Instruction& in, int slot) {
+  [[gnu::noinline]] Source(const Wave& wave, const Instruction& in, int slot, bool) {
     const auto fill = [&](const auto& source) {
       for (int lane = 0; lane < kLanes; ++lane) values[lane] = source[lane];
     };
@@ -107,19 +108,6 @@ struct Source<Mixed> {
 };
 
 template <class T>
-struct Result<Flagged<T>> {
-  Result(const Wave& wave, const Instruction& in, int) : value(wave, in, 0), flag(wave, in, 1) {}
-  auto writer() const {
-    return [values = value.writer(), flags = flag.writer()](int lane, Flagged<T> result) {
-      values(lane, result.value), flags(lane, result.flag);
-    };
-  }
-  void finish(Wave& wave, const Instruction& in) { value.finish(wave, in), flag.finish(wave, in); }
-  Result<T> value;
-  Result<bool> flag;
-};
-
-template <class T>
 constexpr bool kIsOld = false;
 template <class T>
 constexpr bool kIsOld<Old<T>> = true;
@@ -128,27 +116,86 @@ constexpr bool kIsFlagged = false;
 template <class T>
 constexpr bool kIsFlagged<Flagged<T>> = true;
 
+template <class T>
+struct Unflagged {
+  using Type = T;
+};
+template <class T>
+struct Unflagged<Flagged<T>> : Unflagged<T> {};
+
+// What the rows with one signature have in common: how operands reach their loop, and results
+// leave.
+template <class R, class... Parameters>
+struct Operands {
+  static constexpr bool kAccumulates = (kIsOld<Parameters> || ...);
+  static constexpr int kFirstSlot = 1 + kIsFlagged<R> - kAccumulates;
+  using Value = typename Unflagged<R>::Type;
+  // It writes `lanes` of `out`, and returns the flags if there are any.
+  using Loop = u64(Lanes* out, u64 lanes, decltype(std::declval<Source<Parameters>>().reader())...);
+
+  // Whether values go from registers to the loop and back as they are.
+  [[gnu::always_inline]] static bool are_plain(const Wave& wave, const Instruction& in) {
+    u64 unusual = reinterpret_cast<u64>(in.lane_map);
+    for (int slot = 0; slot < kFirstSlot + int(sizeof...(Parameters)); ++slot) {
+      unusual |= in.operands[slot].modifiers;
+    }
+    if constexpr (!(std::is_integral_v<Value> && ... && std::is_integral_v<Parameters>)) {
+      constexpr u32 kDenormals = Mode::kDenormalInputs | Mode::kDenormalOutputs;
+      unusual |= in.flags & (Instruction::kClamp | Instruction::kOutputScale);
+      unusual |= (wave.mode() & (kDenormals | Mode::kSaturate)) ^ kDenormals;
+    }
+    return !unusual;
+  }
+
+  template <size_t... kIndex>
+  [[gnu::always_inline]] static void run(Wave& wave, const Instruction& in, Loop* loop,
+                                         std::index_sequence<kIndex...> indices) {
+    if (!are_plain(wave, in)) [[unlikely]]
+      return run_modified(wave, in, loop, indices);
+    const u64 flags = loop(wave.registers(in.operands[0]), wave.exec(),
+                           Source<Parameters>(wave, in, kFirstSlot + kIndex, true).reader()...);
+    if (kIsFlagged<R>) wave.set_uniform(in.operands[1], flags & wave.exec());
+  }
+
+  template <size_t... kIndex>
+  [[gnu::noinline]] static void run_modified(Wave& wave, const Instruction& in, Loop* loop,
+                                             std::index_sequence<kIndex...>) {
+    Result<Value> result;
+    const u64 flags = loop(result.words, kAllLanes,
+                           Source<Parameters>(wave, in, kFirstSlot + kIndex, false).reader()...);
+    const u64 lanes = enabled(wave, in);
+    result.write(wave, in, lanes);
+    if (kIsFlagged<R>) wave.set_uniform(in.operands[1], flags & lanes);
+  }
+};
+
 template <class Function, class = decltype(&Function::operator())>
 struct Lanewise;
 
 template <class Function, class R, class... Parameters>
 struct Lanewise<Function, R (Function::*)(Parameters...) const> {
-  static constexpr bool kAccumulates = (kIsOld<Parameters> || ...);
-  static constexpr int kFirstSlot = 1 + kIsFlagged<R> - kAccumulates;
+  using Shared = Operands<R, Parameters...>;
+  static constexpr bool kAccumulates = Shared::kAccumulates;
 
   static void execute(Wave& wave, const Instruction& in) {
-    [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      compute(wave, in, Source<Parameters>(wave, in, kFirstSlot + kIndex).reader()...);
-    }(std::index_sequence_for<Parameters...>{});
+    Shared::run(wave, in, loop, std::index_sequence_for<Parameters...>{});
   }
 
-  [[gnu::always_inline]] static void compute(Wave& wave, const Instruction& in, auto... read) {
-    Result<R> result(wave, in, 0);
-    const auto write = result.writer();
-    // The destination may be a source, but no lane reads what another writes.
-#pragma clang loop vectorize(assume_safety) vectorize_width(kHostLanes)
-    for (int lane = 0; lane < kLanes; ++lane) write(lane, Function{}(read(lane)...));
-    result.finish(wave, in);
+  [[gnu::noinline]] static u64 loop(Lanes* out, u64 lanes,
+                                    decltype(std::declval<Source<Parameters>>().reader())... read) {
+    Result<typename Shared::Value> result;
+    Lanes flags;
+#pragma clang loop vectorize_width(kHostLanes)
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const R value = Function{}(read(lane)...);
+      if constexpr (kIsFlagged<R>) {
+        result.set(lane, value.value), flags[lane] = value.flag;
+      } else {
+        result.set(lane, value);
+      }
+    }
+    result.assign_to(out, lanes);
+    return kIsFlagged<R> ? nonzero(flags) : 0;
   }
 
   static Text signature() {

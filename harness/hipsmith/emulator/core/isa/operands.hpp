@@ -54,7 +54,8 @@ inline u64 enabled(const Wave& wave, const Instruction& in) {
 
 // One 32-bit word of an operand in every lane: the register itself if possible, else `spare`.
 inline const Lanes& read_plain(const Wave& wave, const Operand& operand, int word, Lanes& spare) {
-  if (operand.file == File::kVector) return wave.registers(operand)[word];
+  if (operand.file == File::kVector) [[likely]]
+    return wave.registers(operand)[word];
   spare.all() = operand.file == File::kScalar ? wave.scalars[operand.index + word]
                                               : u32(operand.value >> (word & 1) * 32);
   return spare;
@@ -72,18 +73,22 @@ inline const Lanes& read(const Wave& wave, const Instruction& in, const Operand&
 template <class T>
 class Source {
  public:
-  Source(const Wave& wave, const Instruction& in, int slot) {
+  // `is_plain` promises that neither a modifier nor the mode changes the operand.
+  [[gnu::always_inline]] Source(const Wave& wave, const Instruction& in, int slot,
+                                bool is_plain = false) {
     const Operand& operand = in.operands[slot];
     if constexpr (std::is_same_v<T, bool>) {
       spread(wave.uniform(operand), spare_[0]);
       words_[0] = spare_;
-    } else if constexpr (kWords == 2) {
-      words_[0] = &read(wave, in, operand, 0, 0, spare_[0]);
-      words_[1] = &read(wave, in, operand, 1, 1u << 31, spare_[1]);
     } else {
-      words_[0] = &read(wave, in, operand, 0, 1u << (8 * sizeof(T) - 1), spare_[0]);
+      for (int word = 0; word < kWords; ++word) {
+        const u32 sign = word + 1 < kWords ? 0 : 1u << (8 * sizeof(T) - 1) % 32;
+        words_[word] = is_plain ? &read_plain(wave, operand, word, spare_[word])
+                                : &read(wave, in, operand, word, sign, spare_[word]);
+      }
     }
-    if (std::is_same_v<T, f32> && !(wave.mode() & Mode::kDenormalInputs)) [[unlikely]] {
+    if (std::is_same_v<T, f32> && !is_plain && !(wave.mode() & Mode::kDenormalInputs))
+        [[unlikely]] {
       flush_denormals(*words_[0], spare_[0]);
       words_[0] = spare_;
     }
@@ -118,58 +123,34 @@ void apply_mode(Wave& wave, const Instruction& in, Lanes& values, u64 lanes) {
     refuse_if_saturating(wave, in, values, lanes);
 }
 
-// Collects a T from each lane: a bool for a scalar mask, the rest for registers. If nothing stands
-// in between, the values go straight there.
+// The registers that hold a T in each lane, on their way to the destination.
 template <class T>
-class Result {
- public:
-  Result(const Wave& wave, const Instruction& in, int slot) : operand_(in.operands[slot]) {
-    constexpr bool kHalves = std::is_same_v<T, f16> || std::is_same_v<T, Pair<f16>>;
-    constexpr u32 kModifiers = kIsFloat<T> ? Instruction::kClamp | Instruction::kOutputScale : 0;
-    constexpr u32 kUsual = std::is_same_v<T, f32> ? Mode::kDenormalOutputs : 0;
-    constexpr u32 kModes = kUsual | (kHalves ? Mode::kSaturate : 0);
-    const bool is_direct = !std::is_same_v<T, bool> && wave.exec() == kAllLanes && !in.lane_map &&
-                           !operand_.modifiers && !in.has(kModifiers) &&
-                           (wave.mode() & kModes) == kUsual;
-    target_ = is_direct ? wave.registers(operand_) : words_;
+struct Result {
+  static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
+  Lanes words[kWords];
+
+  void set(int lane, T value) {
+    words[0][lane] = to_bits(value);
+    if constexpr (kWords == 2) words[1][lane] = to_bits(value) >> 32;
   }
 
-  auto writer() const {
-    return [words = target_](int lane, T value) {
-      if constexpr (std::is_same_v<T, bool>) {
-        words[0][lane] = value;
-      } else {
-        words[0][lane] = to_bits(value);
-        if constexpr (kWords == 2) words[1][lane] = to_bits(value) >> 32;
-      }
-    };
+  [[gnu::always_inline]] void assign_to(Lanes* registers, u64 lanes) const {
+    for (int word = 0; word < kWords; ++word) assign(registers[word], words[word], lanes);
   }
 
-  void finish(Wave& wave, const Instruction& in) {
-    if (target_ == words_) write(wave, in);
+  // To the first operand, through every modifier and the mode.
+  void write(Wave& wave, const Instruction& in, u64 lanes) {
+    const Operand& operand = in.operands[0];
+    if constexpr (kIsFloat<T>) {
+      if (in.has(Instruction::kClamp | Instruction::kOutputScale)) [[unlikely]]
+        modify(wave, in);
+    }
+    apply_mode<T>(wave, in, words[0], lanes);
+    if (operand.modifiers) return write_modified(wave, operand, words[0], lanes);
+    assign_to(wave.registers(operand), lanes);
   }
 
  private:
-  static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
-
-  [[gnu::noinline]] void write(Wave& wave, const Instruction& in) {
-    const u64 lanes = enabled(wave, in);
-    if constexpr (std::is_same_v<T, bool>) {
-      wave.set_uniform(operand_, nonzero(words_[0]) & lanes);
-    } else {
-      if constexpr (kIsFloat<T>) {
-        if (in.has(Instruction::kClamp | Instruction::kOutputScale)) [[unlikely]]
-          modify(wave, in);
-      }
-      apply_mode<T>(wave, in, words_[0], lanes);
-      if (operand_.modifiers) [[unlikely]]
-        return write_modified(wave, operand_, words_[0], lanes);
-      for (int word = 0; word < kWords; ++word) {
-        assign(wave.registers(operand_)[word], words_[word], lanes);
-      }
-    }
-  }
-
   [[gnu::noinline]] void modify(Wave& wave, const Instruction& in) {
     const bool scales = in.has(Instruction::kOutputScale);
     // Hardware ignores the scale in any other case, which whoever wrote it did not mean.
@@ -177,17 +158,13 @@ class Result {
       return wave.refuse(in, "lacks output modifiers in a mode where hardware ignores them");
     const T factor = in.has(Instruction::kHalved) ? 0.5 : in.has(Instruction::kTimes2) ? 2 : 4;
     for (int lane = 0; lane < kLanes; ++lane) {
-      const u64 bits = words_[0][lane] | u64{words_[kWords - 1][lane]} << 32;
+      const u64 bits = words[0][lane] | u64{words[kWords - 1][lane]} << 32;
       T value = from_bits<T>(bits);
       if (scales) value = exponent_field(T(value * factor)) ? T(value * factor) : T(0);
       if (in.has(Instruction::kClamp)) value = clamped(value, wave.mode() & Mode::kClampsNan);
-      writer()(lane, value);
+      set(lane, value);
     }
   }
-
-  const Operand& operand_;
-  Lanes* target_;
-  Lanes words_[kWords];
 };
 
 }  // namespace hipsmith
