@@ -28,6 +28,17 @@ class Allocation:
     def end(self) -> int:
         return self.address + self.size
 
+    def states(self, address: int, size: int) -> NDArray[np.uint8] | None:
+        """Part of `undefined`, or None if all of that part is defined."""
+        part = None if self.undefined is None else self.undefined[address - self.address :][:size]
+        return part if part is not None and part.any() else None
+
+    def set_states(self, address: int, size: int, states: NDArray[np.uint8] | None) -> None:
+        if self.undefined is None and states is not None:
+            self.undefined = np.zeros(self.size, np.uint8)
+        if self.undefined is not None:
+            self.undefined[address - self.address :][:size] = DEFINED if states is None else states
+
     def distance(self, address: int) -> int:
         return max(self.address - address, address - self.end + 1, 0)
 

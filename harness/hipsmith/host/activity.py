@@ -35,6 +35,7 @@ class Activity:
     transfers: list[Transfer] = field(default_factory=list)  # the part of it that can be timed
     has_untimed_work: bool = False  # there is more
     allocations: int = 0  # calls of hipMalloc and hipFree
+    garbage_reads: list[int | None] = field(default_factory=list)  # lines where Python took some
     synchronized: bool = False  # the host waited for the GPU, which a timed call pays for
     stopped: bool = False  # a kernel did not run to its end, so nothing after it means anything
     failure: BaseException | None = None  # kept here, since files catch errors and fall back

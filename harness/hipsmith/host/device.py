@@ -152,7 +152,7 @@ class Device:
                 self.synchronize()
         if target:
             self.written(target, "hipMemcpy")
-            _define(target, to, size)
+            target.set_states(to, size, origin.states(source, size) if origin else None)
 
     def fill(self, to: int, value: int, width: int, count: int) -> None:
         size = width * count
@@ -162,7 +162,7 @@ class Device:
             )
             self.activity.did_outside("hipMemset", Transfer(0, size))
             self.written(target, "hipMemset")
-            _define(target, to, size)
+            target.set_states(to, size, None)
 
     def written(self, allocation: Allocation, writer: str) -> None:
         """Note a write that no kernel made."""
@@ -265,8 +265,3 @@ def _too_large(launch: Launch, room: int, site: Place) -> Finding:
 def _triple(sizes: Sequence[int]) -> tuple[int, int, int]:
     x, y, z = sizes
     return x, y, z
-
-
-def _define(allocation: Allocation, address: int, size: int) -> None:
-    if allocation.undefined is not None:
-        allocation.undefined[address - allocation.address :][:size] = 0

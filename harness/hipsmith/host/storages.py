@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Memory
+from hipsmith.emulator.memory import DEFINED
 from hipsmith.host.pages import DEVICE_ADDRESSES, spaced_bytes
 
 Storage = torch.UntypedStorage
@@ -84,8 +85,13 @@ def move(tensor: torch.Tensor, storage: Storage) -> None:
 
 def mark_written(tensor: torch.Tensor, allocation: Allocation) -> None:
     if allocation.undefined is not None:
-        start, shape, strides = _layout(tensor, allocation)
-        np.ndarray(shape, np.uint8, allocation.undefined, start, strides).fill(0)
+        states_of(tensor, allocation).fill(DEFINED)
+
+
+def states_of(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.uint8]:
+    """A view of `allocation.undefined` in the tensor's shape, with one more axis for the bytes."""
+    start, shape, strides = _layout(tensor, allocation)
+    return np.ndarray(shape, np.uint8, allocation.undefined, start, strides)
 
 
 def byte_offsets(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.intp]:

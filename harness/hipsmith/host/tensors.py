@@ -15,6 +15,7 @@ from hipsmith.host.device import Device
 from hipsmith.host.operators import Operators
 from hipsmith.host.storages import Storage, Storages, mark_written, move
 from hipsmith.host.torch_work import transfer_of
+from hipsmith.host.unwritten import Twins, Unwritten
 from hipsmith.tensors import tensors_in
 
 GPU = torch.device("cuda", 0)
@@ -22,6 +23,7 @@ GPU = torch.device("cuda", 0)
 _UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _REVEALING = {"data_ptr", "const_data_ptr", "untyped_storage", "storage"}
 _WAITING = {"item", "tolist", "cpu", "__bool__", "__int__", "__float__"}
+_TO_PYTHON = {"item", "__bool__", "__int__", "__float__", "__index__", "equal", "allclose"}
 _NOT_WRITING = {
     *("as_strided_", "detach_", "requires_grad_", "resize_", "resize_as_", "set_"),
     *("squeeze_", "swapaxes_", "swapdims_", "t_", "transpose_", "unsqueeze_"),
@@ -60,6 +62,7 @@ class TrackedTensors(CudaOnCpu):
     def __init__(self, device: Device) -> None:
         super().__init__()
         self.storages = Storages(device.memory)
+        self.unwritten = Unwritten(self.storages)
         self.default_is_gpu = False
         self._device = device
         self._capture = Capture(device)
@@ -89,6 +92,8 @@ class TrackedTensors(CudaOnCpu):
                 _make_room(args[0], func, args)
         if not self._stand_in:
             self._check(name, args, named)
+        targets = _written_by(name, args, named)
+        twins = self._run_twins(func, name, args, named) if targets else None
         try:
             result = super().__torch_function__(func, (), args, named)
         except NotImplementedError as error:
@@ -96,11 +101,32 @@ class TrackedTensors(CudaOnCpu):
         except RuntimeError as error:
             self._check_memory(error)
             raise
-        if targets := _written_by(name, args, named):
+        if targets:
             self._note_writes(name, list(tensors_in(args)), targets)
         elif not self._stand_in and next(tensors_in(result), None) is not None:
-            return self._note_result(name, args, named, result)
+            result = self._note_result(name, args, named, result)
+            if targets := _new_tensors(result, list(tensors_in([args, named]))):
+                twins = self._run_twins(func, name, args, named)
+        elif name == "tolist" or name in _TO_PYTHON:
+            self._note_host_read(name, args)
+        if twins:
+            origin = f"from torch.{name.strip('_')} on line {self._device.activity.line()}"
+            self.unwritten.mark(targets, twins, origin)
         return result
+
+    def _run_twins(
+        self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]
+    ) -> Twins | None:
+        def operation(args: tuple[Any, ...], named: dict[str, Any]) -> list[torch.Tensor]:
+            result = CudaOnCpu.__torch_function__(self, func, (), args, named)
+            return _written_by(name, args, named) or list(tensors_in(result))
+
+        return None if self._stand_in else self.unwritten.run_twins(name, operation, (args, named))
+
+    def _note_host_read(self, name: str, args: tuple[Any, ...]) -> None:
+        # A list may still be sliced, so only a single value counts as used.
+        if not self._stand_in and self.unwritten.read_by_host(args) and name in _TO_PYTHON:
+            self._device.activity.garbage_reads.append(self._device.activity.line())
 
     def _captured(self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         again = functools.partial(func, *args, **named)

@@ -103,7 +103,8 @@ class Unwritten:
             if (storage := tensor.untyped_storage()) not in copies:
                 content = torch.empty(0, dtype=torch.uint8).set_(storage).numpy().copy()
                 if (allocation := self._storages.find(tensor)) and allocation.undefined is not None:
-                    content[allocation.undefined != DEFINED] ^= flip
+                    is_garbage = allocation.undefined != DEFINED
+                    content[is_garbage] ^= 1 if tensor.dtype == torch.bool else flip
                 copies[storage] = storage_of(content)
             place = tensor.storage_offset(), tensor.shape, tensor.stride()
             return torch.empty(0, dtype=tensor.dtype).set_(copies[storage], *place)

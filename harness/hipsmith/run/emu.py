@@ -34,6 +34,7 @@ from hipsmith.run.native import build_native
 from hipsmith.run.options import Options
 from hipsmith.run.target import emulated_target
 from hipsmith.sanitizer import Sanitizer
+from hipsmith.sanitizer.garbage import HOST_READ
 from hipsmith.tensors import tensors_in
 from hipsmith.timing import Clock, Model, load_model, profile_call, profile_stopped
 from hipsmith.timing.recording import Recording
@@ -132,7 +133,7 @@ class EmuBackend(Backend):
         if is_misplaced and (call.kernels or self._session.device.has_own_memory):
             call.findings.append(self._host_output())
         if sanitizer and call.completed:
-            self._finish(sanitizer, output)
+            self._finish(sanitizer, output, activity)
         if clock and call.completed:
             clock.synchronized, clock.allocations = activity.synchronized, activity.allocations
             clock.transfers, call.partial = activity.transfers, activity.has_untimed_work
@@ -205,7 +206,7 @@ class EmuBackend(Backend):
         place = str(self._path), definition_line()
         return Finding("host-output", "warning", message, *place, "return it on the inputs' device")
 
-    def _finish(self, sanitizer: Sanitizer, output: Any) -> None:
+    def _finish(self, sanitizer: Sanitizer, output: Any, activity: Activity) -> None:
         """Show the sanitizer which bytes are the output, since those must all have been written."""
         storages = self._session.tensors.storages
         watched: list[tuple[Any, Any]] = [
@@ -213,8 +214,11 @@ class EmuBackend(Backend):
             for tensor in tensors_in(output)
             if (allocation := storages.find(tensor)) and allocation.undefined is not None
         ]
+        followed = self._session.tensors.unwritten.take_followed()
+        for line in activity.garbage_reads:
+            self._session.device.report(HOST_READ, Place(str(self._path), line))
         for allocation, offsets in watched or [(None, None)]:
-            for fault in sanitizer.finish(allocation, offsets):
+            for fault in sanitizer.finish(allocation, offsets, followed):
                 self._session.device.report(fault, Place(str(self._path), definition_line()))
 
     def _time(self, clock: Clock, call: Call) -> None:
