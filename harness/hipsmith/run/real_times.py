@@ -1,6 +1,7 @@
 """The real times in a workspace's history, each with a recording of the calls that it timed."""
 
 import dataclasses
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -116,7 +117,7 @@ class RealTimes:
     ) -> list[Observation]:
         cases = {shape_key(args): args for time in times for args in time.cases}
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"{subject.sha256[:8]}.py")
+            path = Path(folder, re.sub(r"\W", "_", subject.name)[:64] + ".py")
             path.write_bytes(subject.source)
             (record,) = session.bench([path], [*cases.values()])
         results = dict(zip(cases, record.cases, strict=True))

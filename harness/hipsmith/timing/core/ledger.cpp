@@ -61,6 +61,9 @@ Ledger::Ledger(const Trace& trace, bool keeps_spans)
       if (!step.pattern || (is_global && trace.is_argument(step.line))) continue;
       count_access(*step.pattern, block->action != Action::kScalarLoad, rows[block->last]);
       if (!is_global) continue;
+      if (step.pattern->direction == Direction::kWrite && block->skips_l2) {
+        totals.written_back_bytes += step.pattern->sectors * kLineBytes / 2;
+      }
       const Direction direction = step.pattern->direction;
       if (direction != Direction::kWrite) totals.distinct_read_bytes += mark(step, read);
       if (direction != Direction::kRead) totals.distinct_written_bytes += mark(step, written);

@@ -13,7 +13,7 @@ struct LineUse {
   bool produced;  // written before anything read it
 };
 
-void note(const Step& step, u32 die, LineUse* uses, u64& dirty_sectors) {
+void note(const Step& step, const Block& block, u32 die, LineUse* uses, u64& dirty_sectors) {
   const Pattern& pattern = *step.pattern;
   uses += step.line;
   const u8 bit = 1 << die;
@@ -24,6 +24,7 @@ void note(const Step& step, u32 die, LineUse* uses, u64& dirty_sectors) {
   for (size_t i = 0; i < pattern.lines.size(); ++i) {
     LineUse& use = uses[pattern.lines[i]];
     use.produced |= !use.readers;
+    if (block.skips_l2) continue;  // it is written through, and leaves nothing dirty
     for (int half : {0, 1}) {
       if (!pattern.touched[i].sector[half] || use.writers[half] & bit) continue;
       use.writers[half] |= bit;
@@ -44,10 +45,11 @@ std::vector<LineUse> survey_steps(Trace& trace) {
   std::vector<u8> ran(trace.blocks.all.size());
   for (size_t wave = 0; wave < trace.waves.size(); ++wave) {
     const u32 die = wave / trace.waves_per_workgroup % kDies;
+    u32 block = 0;
     for (const Step& step : trace.waves[wave].steps) {
-      if (step.block < Step::kEnd) ran[step.block] = true;
+      if (step.block < Step::kEnd) ran[block = step.block] = true;
       if (!step.pattern || step.pattern->space != Space::kGlobal) continue;
-      note(step, die, uses.data(), trace.dirty_sectors[die]);
+      note(step, trace.blocks.all[block], die, uses.data(), trace.dirty_sectors[die]);
     }
   }
   for (size_t block = 0; block < ran.size(); ++block) {
