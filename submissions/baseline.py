@@ -4,7 +4,7 @@
 # One kernel for every shape, with nothing known at compile time.
 # Rendered from submissions/baseline.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 1ff71b58a90c4b2a
+# hipsmith checksum: 83eeb0b6edcae569
 
 import ctypes
 import os
@@ -231,6 +231,15 @@ INLINE void store(void* base, uint32_t offset, T value) {
   }
 }
 
+// With cold caches, the first access to a page waits for its translation. An early load gets that
+// out of the way. Its value means nothing: hand it to `keep`, which is where the wave waits for it.
+template <int Policy = 0>
+INLINE uint32_t prefetch(const void* address) {
+  return load<uint32_t, true, Policy>(address, 0, true);
+}
+
+INLINE void keep(uint32_t prefetched) { asm volatile("" : : "v"(prefetched)); }
+
 // Lane l copies one T from its own `source` to slots[l] in LDS, through no register.
 template <class T>
 INLINE void load_to_lds(T* slots, const void* source) {
@@ -241,7 +250,7 @@ INLINE void load_to_lds(T* slots, const void* source) {
   if constexpr (sizeof(T) == 4) __builtin_amdgcn_global_load_lds(from, to, 4, 0, 0);
   if constexpr (sizeof(T) == 16) __builtin_amdgcn_global_load_lds(from, to, 16, 0, 0);
 #endif
-#line 163 "kernels/gfx950/intrinsics.h"
+#line 172 "kernels/gfx950/intrinsics.h"
 }
 
 // Waits until at most Pending of this wave's loads and stores are unfinished. No compiler version
@@ -517,7 +526,7 @@ struct Totals {
 };
 
 }  // namespace gfx950
-#line 25 "kernels/gfx950/operands.h"
+#line 23 "kernels/gfx950/operands.h"
 namespace gfx950 {
 
 // Part `part` of a block of A. A lane that is not `wanted` loads nothing.
@@ -549,14 +558,14 @@ class BFragments {
   INLINE BFragments(const Tile& tile, uint32_t first_column, uint32_t first_block)
       : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {}
 
-  // Issues the loads of steps First up to End.
-  template <int First = 0, int End = Config::steps>
-  INLINE void fetch() {
+  // Issues the loads of steps `first` up to `end`, which must be constants once loops are unrolled.
+  INLINE void fetch(int first = 0, int end = Config::steps) {
     const Tile& tile = tile_;
     const uint32_t start = mxfp4::b_offset(column_, block_, tile.k);
     schedule_fence();
 #pragma unroll
-    for (int slice = First * M::kStepSlices; slice < End * M::kStepSlices; ++slice) {
+    for (int slice = 0; slice < kSlices; ++slice) {
+      if (slice < first * M::kStepSlices || slice >= end * M::kStepSlices) continue;
 #pragma unroll
       for (int n = 0; n < Config::tiles_n; ++n) {
         const bool valid = tile.has_column(column(n)) && tile.has_block(block(slice));
@@ -582,7 +591,7 @@ class BFragments {
       uint32_t scale = words_[loaded_slice][loaded_n];
       scale >>= scale_offset(loaded_slice, loaded_n) % sizeof(Word) * 8;
       int selected = 0;
-#line 90 "kernels/gfx950/operands.h"
+#line 88 "kernels/gfx950/operands.h"
       scale >>= (byte - selected) * 8;
       // A dword at the end of K holds padding too, and zero times NaN would be NaN.
       if (byte >= 2 && !tile_.has_block(block(slice))) scale = 0;
@@ -708,7 +717,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_a3cf2bfc2eeefeca",
+    name="hipsmith_867bb96e48b625f3",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

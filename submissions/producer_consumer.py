@@ -4,7 +4,7 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 47696591dc192b13
+# hipsmith checksum: fdf8e3ad8a7ee50b
 
 import ctypes
 import os
@@ -228,6 +228,15 @@ INLINE void store(void* base, uint32_t offset, T value) {
   }
 }
 
+// With cold caches, the first access to a page waits for its translation. An early load gets that
+// out of the way. Its value means nothing: hand it to `keep`, which is where the wave waits for it.
+template <int Policy = 0>
+INLINE uint32_t prefetch(const void* address) {
+  return load<uint32_t, true, Policy>(address, 0, true);
+}
+
+INLINE void keep(uint32_t prefetched) { asm volatile("" : : "v"(prefetched)); }
+
 // Lane l copies one T from its own `source` to slots[l] in LDS, through no register.
 template <class T>
 INLINE void load_to_lds(T* slots, const void* source) {
@@ -238,7 +247,7 @@ INLINE void load_to_lds(T* slots, const void* source) {
   if constexpr (sizeof(T) == 4) __builtin_amdgcn_global_load_lds(from, to, 4, 0, 0);
   if constexpr (sizeof(T) == 16) __builtin_amdgcn_global_load_lds(from, to, 16, 0, 0);
 #endif
-#line 163 "kernels/gfx950/intrinsics.h"
+#line 172 "kernels/gfx950/intrinsics.h"
 }
 
 // Waits until at most Pending of this wave's loads and stores are unfinished. No compiler version
@@ -602,21 +611,29 @@ struct Stage {
 };
 
 // A number in LDS that one wave raises and another waits for. LDS serves a wave in order, so the
-// flag vouches for that wave's earlier reads and writes there with no wait.
+// flag vouches for that wave's earlier reads and writes there. This is assembly, because before any
+// access to LDS that it can see, the compiler waits for all of the wave's loads to LDS.
 struct Flag {
   uint32_t value;
 
   INLINE void raise_to(uint32_t count) {
-    asm volatile("" : : : "memory");
-    __hip_atomic_store(&value, count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+    asm volatile("ds_write_b32 %0, %1" : : "v"(address()), "v"(count) : "memory");
   }
 
   INLINE void wait_for(uint32_t count) const {
-    while (__builtin_amdgcn_readfirstlane(
-               __hip_atomic_load(&value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP)) < count) {
-    }
-    asm volatile("" : : : "memory");
+    uint32_t seen;
+    asm volatile(
+        "1: ds_read_b32 %0, %1\n"
+        "s_waitcnt lgkmcnt(0)\n"
+        "v_cmp_lt_u32 vcc, %0, %2\n"
+        "s_cbranch_vccnz 1b"
+        : "=&v"(seen)
+        : "v"(address()), "v"(count)
+        : "vcc", "memory");
   }
+
+  // The low half of a flat address in LDS is its offset there.
+  INLINE uint32_t address() const { return reinterpret_cast<uintptr_t>(&value); }
 };
 
 // A pair's stages, and how its waves hand them over. Pass p uses stage p % Config::stages.
@@ -634,7 +651,7 @@ struct Ring {
       stages[pass % Config::stages].fill(tile, first_block(pair, pass));
     };
     for (uint32_t pass = 0; pass < kAhead && pass < passes; ++pass) fill(pass);
-#line 150 "kernels/gfx950/producer_consumer.hip"
+#line 158 "kernels/gfx950/producer_consumer.hip"
     for (uint32_t pass = 0; pass < passes; ++pass) {
       // Loads land in order, so only those of later passes may still be counted.
       if (pass + kAhead <= passes) {
@@ -642,21 +659,21 @@ struct Ring {
       } else {
         wait_for_memory<0>();
       }
-#line 161 "kernels/gfx950/producer_consumer.hip"
+#line 169 "kernels/gfx950/producer_consumer.hip"
       bare_barrier();  // this pass has landed, and the one before it has been read
-#line 163 "kernels/gfx950/producer_consumer.hip"
+#line 171 "kernels/gfx950/producer_consumer.hip"
       if (pass + kAhead < passes) fill(pass + kAhead);
     }
   }
 
   INLINE void consume(const TileOf<Config>& tile, uint32_t pair, Sums<Config>& sums) {
-#line 172 "kernels/gfx950/producer_consumer.hip"
-    for (uint32_t pass = 0; pass < passes_over(tile); ++pass) {
-#line 176 "kernels/gfx950/producer_consumer.hip"
-      lds_barrier();
-#line 178 "kernels/gfx950/producer_consumer.hip"
-      stages[pass % Config::stages].multiply(tile, first_block(pair, pass), sums);
 #line 180 "kernels/gfx950/producer_consumer.hip"
+    for (uint32_t pass = 0; pass < passes_over(tile); ++pass) {
+#line 184 "kernels/gfx950/producer_consumer.hip"
+      lds_barrier();
+#line 186 "kernels/gfx950/producer_consumer.hip"
+      stages[pass % Config::stages].multiply(tile, first_block(pair, pass), sums);
+#line 188 "kernels/gfx950/producer_consumer.hip"
     }
   }
 
@@ -727,7 +744,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_912234c3f05aa7bd",
+    name="hipsmith_ede1a199261896aa",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

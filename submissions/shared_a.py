@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: b13c7dc51591e484
+# hipsmith checksum: b03ce7cb6929b314
 
 import ctypes
 import os
@@ -26,12 +26,12 @@ SOURCE = r"""
 #line 1 "kernels/gfx950/shared_a.h"
 // The main loop of a workgroup that quantises A once, into LDS, for all of its waves.
 //
-// In each pass every wave first issues its loads: a share of A in long runs, then its own B, which
-// goes straight to registers. A is quantised while B is in flight. Waves divide N before they
-// divide K, so few partial sums or none cross LDS.
+// Each wave loads a share of A in long runs, and its own B, which goes straight to registers. Waves
+// divide N before they divide K, so few partial sums or none cross LDS.
 //
-// A CU keeps only about 32 KiB in flight, and serves loads in order. So one wave's B can hold up
-// another's A, and a wave that is stuck issuing loads cannot quantise: see a_first and late_steps.
+// A CU keeps only about 32 KiB in flight and serves loads in order, and a wave that is stuck
+// issuing loads can do nothing else. So a long pass over K is a software pipeline of chunks. While
+// one chunk is multiplied, the next one's A is quantised and later ones are on their way.
 
 #line 1 "kernels/gfx950/operands.h"
 // A and B, from global memory into registers. Whatever lies past an edge reads as zero.
@@ -240,6 +240,15 @@ INLINE void store(void* base, uint32_t offset, T value) {
   }
 }
 
+// With cold caches, the first access to a page waits for its translation. An early load gets that
+// out of the way. Its value means nothing: hand it to `keep`, which is where the wave waits for it.
+template <int Policy = 0>
+INLINE uint32_t prefetch(const void* address) {
+  return load<uint32_t, true, Policy>(address, 0, true);
+}
+
+INLINE void keep(uint32_t prefetched) { asm volatile("" : : "v"(prefetched)); }
+
 // Lane l copies one T from its own `source` to slots[l] in LDS, through no register.
 template <class T>
 INLINE void load_to_lds(T* slots, const void* source) {
@@ -250,7 +259,7 @@ INLINE void load_to_lds(T* slots, const void* source) {
   if constexpr (sizeof(T) == 4) __builtin_amdgcn_global_load_lds(from, to, 4, 0, 0);
   if constexpr (sizeof(T) == 16) __builtin_amdgcn_global_load_lds(from, to, 16, 0, 0);
 #endif
-#line 163 "kernels/gfx950/intrinsics.h"
+#line 172 "kernels/gfx950/intrinsics.h"
 }
 
 // Waits until at most Pending of this wave's loads and stores are unfinished. No compiler version
@@ -526,7 +535,7 @@ struct Totals {
 };
 
 }  // namespace gfx950
-#line 25 "kernels/gfx950/operands.h"
+#line 23 "kernels/gfx950/operands.h"
 namespace gfx950 {
 
 // Part `part` of a block of A. A lane that is not `wanted` loads nothing.
@@ -558,14 +567,14 @@ class BFragments {
   INLINE BFragments(const Tile& tile, uint32_t first_column, uint32_t first_block)
       : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {}
 
-  // Issues the loads of steps First up to End.
-  template <int First = 0, int End = Config::steps>
-  INLINE void fetch() {
+  // Issues the loads of steps `first` up to `end`, which must be constants once loops are unrolled.
+  INLINE void fetch(int first = 0, int end = Config::steps) {
     const Tile& tile = tile_;
     const uint32_t start = mxfp4::b_offset(column_, block_, tile.k);
     schedule_fence();
 #pragma unroll
-    for (int slice = First * M::kStepSlices; slice < End * M::kStepSlices; ++slice) {
+    for (int slice = 0; slice < kSlices; ++slice) {
+      if (slice < first * M::kStepSlices || slice >= end * M::kStepSlices) continue;
 #pragma unroll
       for (int n = 0; n < Config::tiles_n; ++n) {
         const bool valid = tile.has_column(column(n)) && tile.has_block(block(slice));
@@ -591,7 +600,7 @@ class BFragments {
       uint32_t scale = words_[loaded_slice][loaded_n];
       scale >>= scale_offset(loaded_slice, loaded_n) % sizeof(Word) * 8;
       int selected = 0;
-#line 90 "kernels/gfx950/operands.h"
+#line 88 "kernels/gfx950/operands.h"
       scale >>= (byte - selected) * 8;
       // A dword at the end of K holds padding too, and zero times NaN would be NaN.
       if (byte >= 2 && !tile_.has_block(block(slice))) scale = 0;
@@ -624,7 +633,7 @@ class BFragments {
 };
 
 }  // namespace gfx950
-#line 34 "kernels/gfx950/shared_a.h"
+#line 41 "kernels/gfx950/shared_a.h"
 namespace gfx950 {
 
 template <class Config>
@@ -637,62 +646,48 @@ struct SharedA {
   static constexpr int kSlices = kBlocks / M::kSliceBlocks;
 
   static_assert(kWaves <= kMostWaves, "a workgroup has at most 16 waves");
-  static_assert(Config::late_steps <= Config::steps, "the late steps are some of a wave's steps");
+  static_assert(Config::steps % Config::chunks == 0, "a chunk is a whole number of steps");
+  static_assert(Config::late_steps <= (Config::chunks == 1 ? Config::steps : 0),
+                "late steps are some of a wave's steps, in a pass of one chunk");
 
   using Result = Totals<Config, Config::waves_k, Config::waves_n>;
 
   // Takes every `stride`-th pass over K, from pass `first` on.
   template <class Tile>
   static INLINE Result multiply(const Tile& tile, uint32_t first = 0, uint32_t stride = 1) {
-    using B = BFragments<Config, Tile>;
     __shared__ Stage stage;
     static_assert(sizeof stage <= kLdsBytes, "a pass of quantised A must fit in LDS");
     const uint32_t wave = wave_id<kWaves>();
     const uint32_t wave_n = wave / Config::waves_k, wave_k = wave % Config::waves_k;
 
     Sums<Config> sums;
-    for (uint32_t pass = first * kBlocks; pass < tile.blocks(); pass += stride * kBlocks) {
-      Part parts[kRounds];
-#pragma unroll
-      for (int round = 0; round < kRounds; ++round) {
-        const Item item(round);
-        parts[round] = load_a<Config, Config::a_lanes>(tile, item.row, pass + item.block, item.part,
-                                                       item.exists);
-      }
-#line 69 "kernels/gfx950/shared_a.h"
-      B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
-      b.template fetch<0, kEarlySteps>();
-
-      if (pass != first * kBlocks) lds_barrier();  // the last pass is still being read
-#pragma unroll
-      for (int round = 0; round < kRounds; ++round) stage.put(Item(round), parts[round]);
-      b.template fetch<kEarlySteps>();
-      lds_barrier();
-
-#pragma unroll
-      for (int slice = 0; slice < B::kSlices; ++slice) {
-#pragma unroll
-        for (int i = 0; i < M::kTilesM; ++i) {
-          b.multiply(sums, slice, i, stage.get(i, wave_k * B::kSlices + slice));
-        }
-      }
+    for (uint32_t block = first * kBlocks; block < tile.blocks(); block += stride * kBlocks) {
+      Pass<Tile> pass(tile, stage, block, wave_n, wave_k);
+      pass.fetch_first_chunks();
+      if (block != first * kBlocks) lds_barrier();  // the last pass is still being read
+      pass.run(sums);
     }
     return Result(sums, wave_k, wave_n);
   }
 
  private:
   using Part = BlockPart<Config::a_lanes>;
-  static constexpr int kItems = Config::rows * kBlocks * Config::a_lanes;
-  static constexpr int kEarlySteps = Config::steps - Config::late_steps;
+  static constexpr int kChunkSteps = Config::steps / Config::chunks;
+  static constexpr int kChunkSlices = kChunkSteps * M::kStepSlices;
+  static constexpr int kChunkBlocks = kBlocks / Config::chunks;
+  static constexpr int kEarlySteps = kChunkSteps - Config::late_steps;
+  static constexpr int kItems = Config::rows * kChunkBlocks * Config::a_lanes;  // in one chunk
   static constexpr int kRounds = ceil_div(kItems, kThreads);
 
   // The part of A that this thread brings in one round. Neighbouring lanes take neighbouring bytes.
   struct Item {
-    INLINE explicit Item(int round) {
+    INLINE Item(int chunk, int round) {
+      constexpr int kRun = kChunkSteps * kStepBlocks;  // of one wave's K, in this chunk
       const uint32_t index = round * kThreads + threadIdx.x;
       part = index % Config::a_lanes;
-      block = index / Config::a_lanes % kBlocks;
-      row = index / Config::a_lanes / kBlocks;
+      const uint32_t in_row = index / Config::a_lanes % kChunkBlocks;
+      block = (in_row / kRun * Config::chunks + chunk) * kRun + in_row % kRun;
+      row = index / Config::a_lanes / kChunkBlocks;
       exists = (round + 1) * kThreads <= kItems || index < kItems;
     }
     uint32_t row, block, part;
@@ -711,10 +706,10 @@ struct SharedA {
     alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
 
     INLINE void put(Item item, const Part& values) {
-      const uint32_t scale = values.scale();
       if (!item.exists) return;
+      const uint32_t scale = values.scale();
       codes[item.row][item.block].parts[item.part] = values.codes(scale);
-      if (item.part != 0) return;
+      // The lanes of a block all write its scale, which spares a branch.
       const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
       scales[item.row][group * kSlices + slice] = scale;
     }
@@ -728,10 +723,85 @@ struct SharedA {
       return a;
     }
   };
+
+  // One wave's part of a pass. Every loop is unrolled, so the arrays are registers.
+  template <class Tile>
+  class Pass {
+    using B = BFragments<Config, Tile>;
+
+   public:
+    INLINE Pass(const Tile& tile, Stage& stage, uint32_t block, uint32_t wave_n, uint32_t wave_k)
+        : tile_(tile),
+          stage_(stage),
+          block_(block),
+          slice_(wave_k * B::kSlices),
+          b_(tile, wave_n * Sums<Config>::kColumns, block + wave_k * B::kBlocks) {}
+
+    INLINE void fetch_first_chunks() {
+      fetch_a(0);
+#line 147 "kernels/gfx950/shared_a.h"
+      fetch_a(1);
+      b_.fetch(0, kEarlySteps);
+#pragma unroll
+      for (int chunk = 1; chunk < Config::ahead; ++chunk) fetch(chunk);
+    }
+
+    INLINE void run(Sums<Config>& sums) {
+      quantize_a(0);
+      b_.fetch(kEarlySteps, kChunkSteps);
+#pragma unroll
+      for (int chunk = 0; chunk < Config::chunks; ++chunk) {
+        lds_barrier();
+        Fragment a[kChunkSlices][M::kTilesM];
+        const int first = chunk * kChunkSlices;
+        for_each_fragment([&](int s, int i) { a[s][i] = stage_.get(i, slice_ + first + s); });
+        // These hide the latency of those reads, and the MFMAs that of their writes.
+        fetch(chunk + Config::ahead);
+        quantize_a(chunk + 1);
+        for_each_fragment([&](int s, int i) { b_.multiply(sums, first + s, i, a[s][i]); });
+      }
+    }
+
+   private:
+    INLINE void fetch(int chunk) {
+      fetch_a(chunk + 1);
+      if (chunk < Config::chunks) b_.fetch(chunk * kChunkSteps, (chunk + 1) * kChunkSteps);
+    }
+
+    INLINE void fetch_a(int chunk) {
+      if (chunk >= Config::chunks) return;
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round) {
+        const Item item(chunk, round);
+        parts_[chunk][round] = load_a<Config, Config::a_lanes>(tile_, item.row, block_ + item.block,
+                                                               item.part, item.exists);
+      }
+    }
+
+    INLINE void quantize_a(int chunk) {
+      if (chunk >= Config::chunks) return;
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round)
+        stage_.put(Item(chunk, round), parts_[chunk][round]);
+    }
+
+    // Calls visit(slice within a chunk, tile along M).
+    template <class Visit>
+    static INLINE void for_each_fragment(Visit visit) {
+#pragma unroll
+      for (int i = 0; i < kChunkSlices * M::kTilesM; ++i) visit(i / M::kTilesM, i % M::kTilesM);
+    }
+
+    const Tile& tile_;
+    Stage& stage_;
+    const uint32_t block_, slice_;  // the pass's first block, and this wave's first slice in it
+    B b_;
+    Part parts_[Config::chunks][kRounds];
+  };
 };
 
 }  // namespace gfx950
-#line 19 "kernels/gfx950/shared_a.hip"
+#line 20 "kernels/gfx950/shared_a.hip"
 namespace shared_a {
 
 using namespace gfx950;
@@ -746,7 +816,12 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(const uint16
                                                                     uint16_t* c, int m, int n,
                                                                     int k) {
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
-  if (tile.exists()) SharedA<Config>::multiply(tile).store(tile);
+  if (!tile.exists()) return;
+  uint32_t prefetched = 0;
+#line 37 "kernels/gfx950/shared_a.hip"
+  const auto totals = SharedA<Config>::multiply(tile);
+#line 39 "kernels/gfx950/shared_a.hip"
+  totals.store(tile);
 }
 
 template <class Config>
@@ -771,6 +846,8 @@ struct any_shape {
   static constexpr int waves_n = 4;
   static constexpr int waves_k = 2;
   static constexpr int a_lanes = 4;
+  static constexpr int chunks = 1;
+  static constexpr int ahead = 1;
   static constexpr int late_steps = 0;
   static constexpr int steps = 4;
   static constexpr bool buffer_loads = true;
@@ -793,7 +870,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_4a1389f67620012a",
+    name="hipsmith_740cc6030847f7d3",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

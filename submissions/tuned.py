@@ -4,7 +4,7 @@
 # For each benchmark shape, the kernel with the lowest estimated time.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 682529b220be7dbf
+# hipsmith checksum: 321cbf4f9edc775a
 
 import ctypes
 import os
@@ -26,12 +26,12 @@ SOURCE = r"""
 #line 1 "kernels/gfx950/shared_a.h"
 // The main loop of a workgroup that quantises A once, into LDS, for all of its waves.
 //
-// In each pass every wave first issues its loads: a share of A in long runs, then its own B, which
-// goes straight to registers. A is quantised while B is in flight. Waves divide N before they
-// divide K, so few partial sums or none cross LDS.
+// Each wave loads a share of A in long runs, and its own B, which goes straight to registers. Waves
+// divide N before they divide K, so few partial sums or none cross LDS.
 //
-// A CU keeps only about 32 KiB in flight, and serves loads in order. So one wave's B can hold up
-// another's A, and a wave that is stuck issuing loads cannot quantise: see a_first and late_steps.
+// A CU keeps only about 32 KiB in flight and serves loads in order, and a wave that is stuck
+// issuing loads can do nothing else. So a long pass over K is a software pipeline of chunks. While
+// one chunk is multiplied, the next one's A is quantised and later ones are on their way.
 
 #line 1 "kernels/gfx950/operands.h"
 // A and B, from global memory into registers. Whatever lies past an edge reads as zero.
@@ -240,6 +240,15 @@ INLINE void store(void* base, uint32_t offset, T value) {
   }
 }
 
+// With cold caches, the first access to a page waits for its translation. An early load gets that
+// out of the way. Its value means nothing: hand it to `keep`, which is where the wave waits for it.
+template <int Policy = 0>
+INLINE uint32_t prefetch(const void* address) {
+  return load<uint32_t, true, Policy>(address, 0, true);
+}
+
+INLINE void keep(uint32_t prefetched) { asm volatile("" : : "v"(prefetched)); }
+
 // Lane l copies one T from its own `source` to slots[l] in LDS, through no register.
 template <class T>
 INLINE void load_to_lds(T* slots, const void* source) {
@@ -250,7 +259,7 @@ INLINE void load_to_lds(T* slots, const void* source) {
   if constexpr (sizeof(T) == 4) __builtin_amdgcn_global_load_lds(from, to, 4, 0, 0);
   if constexpr (sizeof(T) == 16) __builtin_amdgcn_global_load_lds(from, to, 16, 0, 0);
 #endif
-#line 163 "kernels/gfx950/intrinsics.h"
+#line 172 "kernels/gfx950/intrinsics.h"
 }
 
 // Waits until at most Pending of this wave's loads and stores are unfinished. No compiler version
@@ -461,17 +470,22 @@ class Sums {
 #line 59 "kernels/gfx950/sums.h"
       store<0>(tile.c, offset, value);
     };
-#line 62 "kernels/gfx950/sums.h"
-    put(top + M::index(), left + run, values);
-#line 67 "kernels/gfx950/sums.h"
+    if constexpr (Config::wide_stores) {
+      put(top + M::index(), left + run, values);
+    } else {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) put(top + run + i, left + M::index(), uint16_t{values[i]});
+    }
   }
 
  private:
   template <int BByte>
   static INLINE Sum multiply(Fragment a, Fragment b, Sum sum) {
-#line 73 "kernels/gfx950/sums.h"
-    return mfma<BByte, 0>(b, a, sum);
-#line 77 "kernels/gfx950/sums.h"
+    if constexpr (Config::wide_stores) {
+      return mfma<BByte, 0>(b, a, sum);
+    } else {
+      return mfma<0, BByte>(a, b, sum);
+    }
   }
 
   Sum sums_[M::kTilesM * Config::tiles_n] = {};
@@ -526,7 +540,7 @@ struct Totals {
 };
 
 }  // namespace gfx950
-#line 25 "kernels/gfx950/operands.h"
+#line 23 "kernels/gfx950/operands.h"
 namespace gfx950 {
 
 // Part `part` of a block of A. A lane that is not `wanted` loads nothing.
@@ -558,14 +572,14 @@ class BFragments {
   INLINE BFragments(const Tile& tile, uint32_t first_column, uint32_t first_block)
       : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {}
 
-  // Issues the loads of steps First up to End.
-  template <int First = 0, int End = Config::steps>
-  INLINE void fetch() {
+  // Issues the loads of steps `first` up to `end`, which must be constants once loops are unrolled.
+  INLINE void fetch(int first = 0, int end = Config::steps) {
     const Tile& tile = tile_;
     const uint32_t start = mxfp4::b_offset(column_, block_, tile.k);
     schedule_fence();
 #pragma unroll
-    for (int slice = First * M::kStepSlices; slice < End * M::kStepSlices; ++slice) {
+    for (int slice = 0; slice < kSlices; ++slice) {
+      if (slice < first * M::kStepSlices || slice >= end * M::kStepSlices) continue;
 #pragma unroll
       for (int n = 0; n < Config::tiles_n; ++n) {
         const bool valid = tile.has_column(column(n)) && tile.has_block(block(slice));
@@ -591,7 +605,7 @@ class BFragments {
       uint32_t scale = words_[loaded_slice][loaded_n];
       scale >>= scale_offset(loaded_slice, loaded_n) % sizeof(Word) * 8;
       int selected = 0;
-#line 90 "kernels/gfx950/operands.h"
+#line 88 "kernels/gfx950/operands.h"
       scale >>= (byte - selected) * 8;
       // A dword at the end of K holds padding too, and zero times NaN would be NaN.
       if (byte >= 2 && !tile_.has_block(block(slice))) scale = 0;
@@ -624,7 +638,7 @@ class BFragments {
 };
 
 }  // namespace gfx950
-#line 34 "kernels/gfx950/shared_a.h"
+#line 41 "kernels/gfx950/shared_a.h"
 namespace gfx950 {
 
 template <class Config>
@@ -637,62 +651,48 @@ struct SharedA {
   static constexpr int kSlices = kBlocks / M::kSliceBlocks;
 
   static_assert(kWaves <= kMostWaves, "a workgroup has at most 16 waves");
-  static_assert(Config::late_steps <= Config::steps, "the late steps are some of a wave's steps");
+  static_assert(Config::steps % Config::chunks == 0, "a chunk is a whole number of steps");
+  static_assert(Config::late_steps <= (Config::chunks == 1 ? Config::steps : 0),
+                "late steps are some of a wave's steps, in a pass of one chunk");
 
   using Result = Totals<Config, Config::waves_k, Config::waves_n>;
 
   // Takes every `stride`-th pass over K, from pass `first` on.
   template <class Tile>
   static INLINE Result multiply(const Tile& tile, uint32_t first = 0, uint32_t stride = 1) {
-    using B = BFragments<Config, Tile>;
     __shared__ Stage stage;
     static_assert(sizeof stage <= kLdsBytes, "a pass of quantised A must fit in LDS");
     const uint32_t wave = wave_id<kWaves>();
     const uint32_t wave_n = wave / Config::waves_k, wave_k = wave % Config::waves_k;
 
     Sums<Config> sums;
-    for (uint32_t pass = first * kBlocks; pass < tile.blocks(); pass += stride * kBlocks) {
-      Part parts[kRounds];
-#pragma unroll
-      for (int round = 0; round < kRounds; ++round) {
-        const Item item(round);
-        parts[round] = load_a<Config, Config::a_lanes>(tile, item.row, pass + item.block, item.part,
-                                                       item.exists);
-      }
-      if constexpr (Config::a_first) bare_barrier();
-      B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
-      b.template fetch<0, kEarlySteps>();
-
-      if (pass != first * kBlocks) lds_barrier();  // the last pass is still being read
-#pragma unroll
-      for (int round = 0; round < kRounds; ++round) stage.put(Item(round), parts[round]);
-      b.template fetch<kEarlySteps>();
-      lds_barrier();
-
-#pragma unroll
-      for (int slice = 0; slice < B::kSlices; ++slice) {
-#pragma unroll
-        for (int i = 0; i < M::kTilesM; ++i) {
-          b.multiply(sums, slice, i, stage.get(i, wave_k * B::kSlices + slice));
-        }
-      }
+    for (uint32_t block = first * kBlocks; block < tile.blocks(); block += stride * kBlocks) {
+      Pass<Tile> pass(tile, stage, block, wave_n, wave_k);
+      pass.fetch_first_chunks();
+      if (block != first * kBlocks) lds_barrier();  // the last pass is still being read
+      pass.run(sums);
     }
     return Result(sums, wave_k, wave_n);
   }
 
  private:
   using Part = BlockPart<Config::a_lanes>;
-  static constexpr int kItems = Config::rows * kBlocks * Config::a_lanes;
-  static constexpr int kEarlySteps = Config::steps - Config::late_steps;
+  static constexpr int kChunkSteps = Config::steps / Config::chunks;
+  static constexpr int kChunkSlices = kChunkSteps * M::kStepSlices;
+  static constexpr int kChunkBlocks = kBlocks / Config::chunks;
+  static constexpr int kEarlySteps = kChunkSteps - Config::late_steps;
+  static constexpr int kItems = Config::rows * kChunkBlocks * Config::a_lanes;  // in one chunk
   static constexpr int kRounds = ceil_div(kItems, kThreads);
 
   // The part of A that this thread brings in one round. Neighbouring lanes take neighbouring bytes.
   struct Item {
-    INLINE explicit Item(int round) {
+    INLINE Item(int chunk, int round) {
+      constexpr int kRun = kChunkSteps * kStepBlocks;  // of one wave's K, in this chunk
       const uint32_t index = round * kThreads + threadIdx.x;
       part = index % Config::a_lanes;
-      block = index / Config::a_lanes % kBlocks;
-      row = index / Config::a_lanes / kBlocks;
+      const uint32_t in_row = index / Config::a_lanes % kChunkBlocks;
+      block = (in_row / kRun * Config::chunks + chunk) * kRun + in_row % kRun;
+      row = index / Config::a_lanes / kChunkBlocks;
       exists = (round + 1) * kThreads <= kItems || index < kItems;
     }
     uint32_t row, block, part;
@@ -711,10 +711,10 @@ struct SharedA {
     alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
 
     INLINE void put(Item item, const Part& values) {
-      const uint32_t scale = values.scale();
       if (!item.exists) return;
+      const uint32_t scale = values.scale();
       codes[item.row][item.block].parts[item.part] = values.codes(scale);
-      if (item.part != 0) return;
+      // The lanes of a block all write its scale, which spares a branch.
       const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
       scales[item.row][group * kSlices + slice] = scale;
     }
@@ -728,10 +728,85 @@ struct SharedA {
       return a;
     }
   };
+
+  // One wave's part of a pass. Every loop is unrolled, so the arrays are registers.
+  template <class Tile>
+  class Pass {
+    using B = BFragments<Config, Tile>;
+
+   public:
+    INLINE Pass(const Tile& tile, Stage& stage, uint32_t block, uint32_t wave_n, uint32_t wave_k)
+        : tile_(tile),
+          stage_(stage),
+          block_(block),
+          slice_(wave_k * B::kSlices),
+          b_(tile, wave_n * Sums<Config>::kColumns, block + wave_k * B::kBlocks) {}
+
+    INLINE void fetch_first_chunks() {
+      fetch_a(0);
+#line 147 "kernels/gfx950/shared_a.h"
+      fetch_a(1);
+      b_.fetch(0, kEarlySteps);
+#pragma unroll
+      for (int chunk = 1; chunk < Config::ahead; ++chunk) fetch(chunk);
+    }
+
+    INLINE void run(Sums<Config>& sums) {
+      quantize_a(0);
+      b_.fetch(kEarlySteps, kChunkSteps);
+#pragma unroll
+      for (int chunk = 0; chunk < Config::chunks; ++chunk) {
+        lds_barrier();
+        Fragment a[kChunkSlices][M::kTilesM];
+        const int first = chunk * kChunkSlices;
+        for_each_fragment([&](int s, int i) { a[s][i] = stage_.get(i, slice_ + first + s); });
+        // These hide the latency of those reads, and the MFMAs that of their writes.
+        fetch(chunk + Config::ahead);
+        quantize_a(chunk + 1);
+        for_each_fragment([&](int s, int i) { b_.multiply(sums, first + s, i, a[s][i]); });
+      }
+    }
+
+   private:
+    INLINE void fetch(int chunk) {
+      fetch_a(chunk + 1);
+      if (chunk < Config::chunks) b_.fetch(chunk * kChunkSteps, (chunk + 1) * kChunkSteps);
+    }
+
+    INLINE void fetch_a(int chunk) {
+      if (chunk >= Config::chunks) return;
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round) {
+        const Item item(chunk, round);
+        parts_[chunk][round] = load_a<Config, Config::a_lanes>(tile_, item.row, block_ + item.block,
+                                                               item.part, item.exists);
+      }
+    }
+
+    INLINE void quantize_a(int chunk) {
+      if (chunk >= Config::chunks) return;
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round)
+        stage_.put(Item(chunk, round), parts_[chunk][round]);
+    }
+
+    // Calls visit(slice within a chunk, tile along M).
+    template <class Visit>
+    static INLINE void for_each_fragment(Visit visit) {
+#pragma unroll
+      for (int i = 0; i < kChunkSlices * M::kTilesM; ++i) visit(i / M::kTilesM, i % M::kTilesM);
+    }
+
+    const Tile& tile_;
+    Stage& stage_;
+    const uint32_t block_, slice_;  // the pass's first block, and this wave's first slice in it
+    B b_;
+    Part parts_[Config::chunks][kRounds];
+  };
 };
 
 }  // namespace gfx950
-#line 19 "kernels/gfx950/shared_a.hip"
+#line 20 "kernels/gfx950/shared_a.hip"
 namespace shared_a {
 
 using namespace gfx950;
@@ -746,7 +821,12 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(const uint16
                                                                     uint16_t* c, int m, int n,
                                                                     int k) {
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
-  if (tile.exists()) SharedA<Config>::multiply(tile).store(tile);
+  if (!tile.exists()) return;
+  uint32_t prefetched = 0;
+  if constexpr (Config::prefetch_c) prefetched = prefetch(tile.c);
+  const auto totals = SharedA<Config>::multiply(tile);
+  if constexpr (Config::prefetch_c) keep(prefetched);
+  totals.store(tile);
 }
 
 template <class Config>
@@ -756,120 +836,6 @@ void launch(Problem p) {
 }
 
 }  // namespace shared_a
-
-#line 1 "kernels/gfx950/grid_split.hip"
-// K split across workgroups, in one launch: for long K and too few tiles of C to fill 256 CUs.
-//
-// The waves that hold the same sums in different workgroups meet at a mailbox in global memory.
-// Each leaves its sums and takes a ticket, and the last to come adds them up, always in the same
-// order. Nobody waits for anybody, so the order of dispatch does not matter.
-
-
-#line 1 "kernels/common/scratch.h"
-// Device memory that a template keeps from call to call.
-#line 6 "kernels/common/scratch.h"
-// At least `bytes` for this Config alone, zeroed when first handed out and never again: a kernel
-// must leave zero whatever it needs to find zero. Null if the device is out of memory; return
-// without launching then, and the dispatch reports the error.
-template <class Config>
-void* scratch(size_t bytes) {
-  static void* memory = nullptr;
-  static size_t capacity = 0;
-  if (bytes <= capacity) return memory;
-#if defined(__HIP__)
-  const bool ready = (!capacity || hipFree(memory) == hipSuccess) &&
-                     hipMalloc(&memory, bytes) == hipSuccess &&
-                     hipMemset(memory, 0, bytes) == hipSuccess;
-#else
-#line 19 "kernels/common/scratch.h"
-  const bool ready = (!capacity || cudaFree(memory) == cudaSuccess) &&
-                     cudaMalloc(&memory, bytes) == cudaSuccess &&
-                     cudaMemset(memory, 0, bytes) == cudaSuccess;
-#endif
-#line 23 "kernels/common/scratch.h"
-  capacity = ready ? bytes : 0;
-  return ready ? memory : nullptr;
-}
-#line 24 "kernels/gfx950/grid_split.hip"
-namespace grid_split {
-
-using namespace gfx950;
-
-template <class Config>
-using TileOf = Tile<Config, SharedA<Config>::kColumns, SharedA<Config>::kBlocks, 0>;
-
-template <class Config>
-struct Mailbox {
-  static_assert(Config::splits >= 2, "one workgroup has nobody to meet: use shared_a");
-
-  using Totals = typename SharedA<Config>::Result;
-  static constexpr int kPolicy = Config::write_through ? kSc1 : 0;
-
-  // The last ticket wraps this to zero, which is all the cleaning that the next launch needs.
-  alignas(128) uint32_t tickets;
-  alignas(128) f32x4 quads[Config::splits][Totals::kShare][kLanes];
-
-  // With cold caches, the ticket would wait for HBM and for its page's translation. An early load
-  // gets both out of the way while the operands arrive. Its value means nothing.
-  INLINE uint32_t glance() const {
-    return __hip_atomic_load(&tickets, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
-  }
-
-  // Returns whether this wave came last. If so, `totals` now holds the sums over all of K.
-  INLINE bool meet(Totals& totals, uint32_t split) {
-    totals.for_each(
-        [&](int i, uint32_t) { store<kPolicy>(quads, offset(split, i), totals.quads[i]); });
-
-    // Each die has its own L2. Either the sums go past it, and only have to be complete before the
-    // ticket is taken, or the fences write it back here and invalidate it there.
-#line 56 "kernels/gfx950/grid_split.hip"
-    wait_for_memory<0>();
-#line 60 "kernels/gfx950/grid_split.hip"
-    if (take_ticket(&tickets, Config::splits) != Config::splits - 1) return false;
-#line 63 "kernels/gfx950/grid_split.hip"
-    totals.for_each([&](int i, uint32_t) {
-      totals.quads[i] = load<f32x4, true, kPolicy>(quads, offset(0, i), true);
-#pragma unroll
-      for (int other = 1; other < Config::splits; ++other) {
-        totals.quads[i] += load<f32x4, true, kPolicy>(quads, offset(other, i), true);
-      }
-    });
-    return true;
-  }
-
-  static INLINE uint32_t offset(uint32_t split, int i) {
-    return ((split * Totals::kShare + i) * kLanes + lane_id()) * sizeof(f32x4);
-  }
-};
-
-template <class Config>
-__global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
-    const uint16_t* a, const uint8_t* b, const uint8_t* b_scales, uint16_t* c,
-    Mailbox<Config>* mailboxes, int m, int n, int k) {
-  using Team = SharedA<Config>;
-  // Where the number of splits divides eight, a die sees one part of K and so one part of A.
-  const uint32_t split = blockIdx.x % Config::splits, tile_number = blockIdx.x / Config::splits;
-  const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, tile_number);
-  Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
-  const uint32_t glance = mailbox.glance();
-  auto totals = Team::multiply(tile, split, Config::splits);
-  // This keeps the load, and waits for it no sooner than here.
-  asm volatile("" : : "v"(glance));
-  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
-  if (mailbox.meet(totals, split)) totals.store(tile);
-}
-
-template <class Config>
-void launch(Problem p) {
-  using Team = SharedA<Config>;
-  const int tiles = TileOf<Config>::workgroups(p);
-  void* mailboxes = scratch<Config>(sizeof(Mailbox<Config>) * tiles * Team::kWaves);
-  if (!mailboxes) return;
-  kernel<Config><<<tiles * Config::splits, Team::kThreads>>>(
-      p.a, p.b, p.b_scales, p.c, static_cast<Mailbox<Config>*>(mailboxes), p.m, p.n, p.k);
-}
-
-}  // namespace grid_split
 
 #line 1 "kernels/gfx950/wave_split.hip"
 // K split across the waves of a workgroup. Each wave quantises its own part of A in registers, in
@@ -947,51 +913,59 @@ struct Pointer {
 struct m4_n2880_k512 {
   static constexpr int m = 4, n = 2880, k = 512;
   static constexpr int die_rows = 0;
+  static constexpr bool prefetch_c = false;
   static constexpr int waves_n = 1;
   static constexpr int waves_k = 4;
   static constexpr int a_lanes = 4;
+  static constexpr int chunks = 1;
+  static constexpr int ahead = 1;
   static constexpr int late_steps = 0;
-  static constexpr bool a_first = false;
   static constexpr int steps = 1;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr int tiles_n = 1;
+  static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
   static constexpr int rows = 4;
 };
 
 struct m16_n2112_k7168 {
   static constexpr int m = 16, n = 2112, k = 7168;
-  static constexpr int splits = 7;
-  static constexpr bool write_through = true;
-  static constexpr int waves_n = 4;
-  static constexpr int waves_k = 1;
+  static constexpr int die_rows = 1;
+  static constexpr bool prefetch_c = true;
+  static constexpr int waves_n = 2;
+  static constexpr int waves_k = 4;
   static constexpr int a_lanes = 4;
+  static constexpr int chunks = 7;
+  static constexpr int ahead = 2;
   static constexpr int late_steps = 0;
-  static constexpr bool a_first = false;
-  static constexpr int steps = 8;
+  static constexpr int steps = 14;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr int tiles_n = 1;
+  static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
-  static constexpr int rows = 16;
+  static constexpr int rows = 6;
 };
 
 struct m32_n2880_k512 {
   static constexpr int m = 32, n = 2880, k = 512;
   static constexpr int die_rows = 1;
+  static constexpr bool prefetch_c = false;
   static constexpr int waves_n = 4;
   static constexpr int waves_k = 1;
   static constexpr int a_lanes = 4;
+  static constexpr int chunks = 1;
+  static constexpr int ahead = 1;
   static constexpr int late_steps = 0;
-  static constexpr bool a_first = false;
   static constexpr int steps = 4;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr int tiles_n = 1;
+  static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
   static constexpr int rows = 8;
 };
@@ -999,16 +973,19 @@ struct m32_n2880_k512 {
 struct m32_n4096_k512 {
   static constexpr int m = 32, n = 4096, k = 512;
   static constexpr int die_rows = 1;
+  static constexpr bool prefetch_c = false;
   static constexpr int waves_n = 4;
   static constexpr int waves_k = 1;
   static constexpr int a_lanes = 4;
+  static constexpr int chunks = 1;
+  static constexpr int ahead = 1;
   static constexpr int late_steps = 0;
-  static constexpr bool a_first = false;
   static constexpr int steps = 4;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr int tiles_n = 1;
+  static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
   static constexpr int rows = 8;
 };
@@ -1016,16 +993,19 @@ struct m32_n4096_k512 {
 struct m64_n7168_k2048 {
   static constexpr int m = 64, n = 7168, k = 2048;
   static constexpr int die_rows = 1;
+  static constexpr bool prefetch_c = true;
   static constexpr int waves_n = 7;
-  static constexpr int waves_k = 2;
-  static constexpr int a_lanes = 4;
-  static constexpr int late_steps = 3;
-  static constexpr bool a_first = true;
-  static constexpr int steps = 8;
+  static constexpr int waves_k = 1;
+  static constexpr int a_lanes = 2;
+  static constexpr int chunks = 8;
+  static constexpr int ahead = 2;
+  static constexpr int late_steps = 0;
+  static constexpr int steps = 16;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr int tiles_n = 1;
+  static constexpr bool wide_stores = false;
   static constexpr int mfma = 16;
   static constexpr int rows = 16;
 };
@@ -1033,16 +1013,19 @@ struct m64_n7168_k2048 {
 struct m256_n3072_k1536 {
   static constexpr int m = 256, n = 3072, k = 1536;
   static constexpr int die_rows = 2;
-  static constexpr int waves_n = 4;
-  static constexpr int waves_k = 2;
-  static constexpr int a_lanes = 4;
-  static constexpr int late_steps = 4;
-  static constexpr bool a_first = false;
-  static constexpr int steps = 6;
+  static constexpr bool prefetch_c = true;
+  static constexpr int waves_n = 6;
+  static constexpr int waves_k = 1;
+  static constexpr int a_lanes = 2;
+  static constexpr int chunks = 6;
+  static constexpr int ahead = 2;
+  static constexpr int late_steps = 0;
+  static constexpr int steps = 12;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
-  static constexpr int tiles_n = 3;
+  static constexpr int tiles_n = 2;
+  static constexpr bool wide_stores = false;
   static constexpr int mfma = 16;
   static constexpr int rows = 16;
 };
@@ -1056,6 +1039,7 @@ struct any_shape {
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
   static constexpr int tiles_n = 1;
+  static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
   static constexpr int rows = 16;
 };
@@ -1067,21 +1051,21 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
     shared_a::launch<m4_n2880_k512>({a, b, b_scales, c, m, n, k});
   else if (m == 16 && n == 2112 && k == 7168)
 #line 8 "submissions/tuned.yaml"
-    grid_split::launch<m16_n2112_k7168>({a, b, b_scales, c, m, n, k});
+    shared_a::launch<m16_n2112_k7168>({a, b, b_scales, c, m, n, k});
   else if (m == 32 && n == 2880 && k == 512)
-#line 11 "submissions/tuned.yaml"
+#line 12 "submissions/tuned.yaml"
     shared_a::launch<m32_n2880_k512>({a, b, b_scales, c, m, n, k});
   else if (m == 32 && n == 4096 && k == 512)
-#line 14 "submissions/tuned.yaml"
+#line 15 "submissions/tuned.yaml"
     shared_a::launch<m32_n4096_k512>({a, b, b_scales, c, m, n, k});
   else if (m == 64 && n == 7168 && k == 2048)
-#line 17 "submissions/tuned.yaml"
+#line 18 "submissions/tuned.yaml"
     shared_a::launch<m64_n7168_k2048>({a, b, b_scales, c, m, n, k});
   else if (m == 256 && n == 3072 && k == 1536)
-#line 20 "submissions/tuned.yaml"
+#line 22 "submissions/tuned.yaml"
     shared_a::launch<m256_n3072_k1536>({a, b, b_scales, c, m, n, k});
   else
-#line 23 "submissions/tuned.yaml"
+#line 26 "submissions/tuned.yaml"
     wave_split::launch<any_shape>({a, b, b_scales, c, m, n, k});
   const hipError_t status = hipGetLastError();
   return status == hipSuccess ? nullptr : hipGetErrorString(status);
@@ -1091,7 +1075,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_97be190c31abfb59",
+    name="hipsmith_ebc97ff46a054757",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -6,8 +6,9 @@ shapes:
   template: kernels/gfx950/shared_a.hip
   parameters: {rows: 4, waves_n: 1, waves_k: 4}
 - when: {m: 16, n: 2112, k: 7168}
-  template: kernels/gfx950/grid_split.hip
-  parameters: {splits: 7, waves_n: 4, waves_k: 1, steps: 8}
+  template: kernels/gfx950/shared_a.hip
+  parameters: {rows: 6, waves_n: 2, waves_k: 4, steps: 14, chunks: 7, ahead: 2, die_rows: 1,
+    prefetch_c: true}
 - when: {m: 32, n: 2880, k: 512}
   template: kernels/gfx950/shared_a.hip
   parameters: {rows: 8, waves_n: 4, waves_k: 1, steps: 4, die_rows: 1}
@@ -16,10 +17,12 @@ shapes:
   parameters: {rows: 8, waves_n: 4, waves_k: 1, steps: 4, die_rows: 1}
 - when: {m: 64, n: 7168, k: 2048}
   template: kernels/gfx950/shared_a.hip
-  parameters: {waves_n: 7, waves_k: 2, steps: 8, late_steps: 3, a_first: true, die_rows: 1}
+  parameters: {waves_n: 7, waves_k: 1, steps: 16, chunks: 8, ahead: 2, a_lanes: 2, die_rows: 1,
+    prefetch_c: true, wide_stores: false}
 - when: {m: 256, n: 3072, k: 1536}
   template: kernels/gfx950/shared_a.hip
-  parameters: {waves_n: 4, tiles_n: 3, waves_k: 2, steps: 6, late_steps: 4, die_rows: 2}
+  parameters: {waves_n: 6, tiles_n: 2, waves_k: 1, steps: 12, chunks: 6, ahead: 2, a_lanes: 2,
+    die_rows: 2, prefetch_c: true, wide_stores: false}
 fallback:
   template: kernels/gfx950/wave_split.hip
   parameters: {waves: 4}

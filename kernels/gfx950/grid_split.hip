@@ -39,12 +39,6 @@ struct Mailbox {
   alignas(128) uint32_t tickets;
   alignas(128) f32x4 quads[Config::splits][Totals::kShare][kLanes];
 
-  // With cold caches, the ticket would wait for HBM and for its page's translation. An early load
-  // gets both out of the way while the operands arrive. Its value means nothing.
-  INLINE uint32_t glance() const {
-    return __hip_atomic_load(&tickets, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
-  }
-
   // Returns whether this wave came last. If so, `totals` now holds the sums over all of K.
   INLINE bool meet(Totals& totals, uint32_t split) {
     totals.for_each(
@@ -84,10 +78,9 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
   const uint32_t split = blockIdx.x % Config::splits, tile_number = blockIdx.x / Config::splits;
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, tile_number);
   Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
-  const uint32_t glance = mailbox.glance();
+  const uint32_t prefetched = prefetch<kSc1>(&mailbox.tickets);  // or the ticket waits for HBM
   auto totals = Team::multiply(tile, split, Config::splits);
-  // This keeps the load, and waits for it no sooner than here.
-  asm volatile("" : : "v"(glance));
+  keep(prefetched);
   if (totals.part >= totals.kQuads) return;  // this wave's share is empty
   if (mailbox.meet(totals, split)) totals.store(tile);
 }

@@ -150,6 +150,15 @@ INLINE void store(void* base, uint32_t offset, T value) {
   }
 }
 
+// With cold caches, the first access to a page waits for its translation. An early load gets that
+// out of the way. Its value means nothing: hand it to `keep`, which is where the wave waits for it.
+template <int Policy = 0>
+INLINE uint32_t prefetch(const void* address) {
+  return load<uint32_t, true, Policy>(address, 0, true);
+}
+
+INLINE void keep(uint32_t prefetched) { asm volatile("" : : "v"(prefetched)); }
+
 // Lane l copies one T from its own `source` to slots[l] in LDS, through no register.
 template <class T>
 INLINE void load_to_lds(T* slots, const void* source) {

@@ -3,20 +3,18 @@
 
 /* hipsmith
 parameters:
-  steps: {default: 1, values: [1, 2, 3, 4, 6, 7, 8, 12, 14, 16]}  # of 128, a wave loads at once
+  steps: {default: 1, values: [1, 2, 3, 4, 6, 7, 8, 12, 14, 16, 28]}  # of 128, a wave loads at once
   loads_first: {default: true}  # issue every load before the first use
   buffer_loads: {default: true}
   b_policy: {default: 0, values: [0, 2, 3, 16, 18, 19], modelled: false}  # sc0 1, nt 2, sc1 16
   dword_scales: {default: true}  # fetch up to four of B's scales with one load
-  byte_select: {default: false}  # let the MFMA pick one; unconfirmed under ROCm 7.1
+  byte_select: {default: false}  # let the MFMA pick one, which upstream clang 20 gets wrong
 derived:
   slices: steps * slices_per_step
   b_registers: slices * tiles_n * 9 // 2
 require:
   buffer_loads or b_policy <= 2: only a buffer load takes scope bits
   dword_scales or not byte_select: there is no byte to select without dword_scales
-search:
-  - not byte_select
 */
 
 #include "quantize.h"
@@ -53,14 +51,14 @@ class BFragments {
   INLINE BFragments(const Tile& tile, uint32_t first_column, uint32_t first_block)
       : tile_(tile), column_(first_column + M::index()), block_(first_block + M::group()) {}
 
-  // Issues the loads of steps First up to End.
-  template <int First = 0, int End = Config::steps>
-  INLINE void fetch() {
+  // Issues the loads of steps `first` up to `end`, which must be constants once loops are unrolled.
+  INLINE void fetch(int first = 0, int end = Config::steps) {
     const Tile& tile = tile_;
     const uint32_t start = mxfp4::b_offset(column_, block_, tile.k);
     if constexpr (Config::loads_first) schedule_fence();
 #pragma unroll
-    for (int slice = First * M::kStepSlices; slice < End * M::kStepSlices; ++slice) {
+    for (int slice = 0; slice < kSlices; ++slice) {
+      if (slice < first * M::kStepSlices || slice >= end * M::kStepSlices) continue;
 #pragma unroll
       for (int n = 0; n < Config::tiles_n; ++n) {
         const bool valid = tile.has_column(column(n)) && tile.has_block(block(slice));

@@ -113,21 +113,29 @@ struct Stage {
 };
 
 // A number in LDS that one wave raises and another waits for. LDS serves a wave in order, so the
-// flag vouches for that wave's earlier reads and writes there with no wait.
+// flag vouches for that wave's earlier reads and writes there. This is assembly, because before any
+// access to LDS that it can see, the compiler waits for all of the wave's loads to LDS.
 struct Flag {
   uint32_t value;
 
   INLINE void raise_to(uint32_t count) {
-    asm volatile("" : : : "memory");
-    __hip_atomic_store(&value, count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+    asm volatile("ds_write_b32 %0, %1" : : "v"(address()), "v"(count) : "memory");
   }
 
   INLINE void wait_for(uint32_t count) const {
-    while (__builtin_amdgcn_readfirstlane(
-               __hip_atomic_load(&value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP)) < count) {
-    }
-    asm volatile("" : : : "memory");
+    uint32_t seen;
+    asm volatile(
+        "1: ds_read_b32 %0, %1\n"
+        "s_waitcnt lgkmcnt(0)\n"
+        "v_cmp_lt_u32 vcc, %0, %2\n"
+        "s_cbranch_vccnz 1b"
+        : "=&v"(seen)
+        : "v"(address()), "v"(count)
+        : "vcc", "memory");
   }
+
+  // The low half of a flat address in LDS is its offset there.
+  INLINE uint32_t address() const { return reinterpret_cast<uintptr_t>(&value); }
 };
 
 // A pair's stages, and how its waves hand them over. Pass p uses stage p % Config::stages.

@@ -1,11 +1,11 @@
 // The main loop of a workgroup that quantises A once, into LDS, for all of its waves.
 //
-// In each pass every wave first issues its loads: a share of A in long runs, then its own B, which
-// goes straight to registers. A is quantised while B is in flight. Waves divide N before they
-// divide K, so few partial sums or none cross LDS.
+// Each wave loads a share of A in long runs, and its own B, which goes straight to registers. Waves
+// divide N before they divide K, so few partial sums or none cross LDS.
 //
-// A CU keeps only about 32 KiB in flight, and serves loads in order. So one wave's B can hold up
-// another's A, and a wave that is stuck issuing loads cannot quantise: see a_first and late_steps.
+// A CU keeps only about 32 KiB in flight and serves loads in order, and a wave that is stuck
+// issuing loads can do nothing else. So a long pass over K is a software pipeline of chunks. While
+// one chunk is multiplied, the next one's A is quantised and later ones are on their way.
 #pragma once
 
 /* hipsmith
@@ -13,20 +13,27 @@ parameters:
   waves_n: {default: 4, values: [1, 2, 3, 4, 5, 6, 7, 8, 12, 14]}  # waves side by side along N
   waves_k: {default: 2, values: [1, 2, 3, 4, 6, 7, 8, 14, 16]}  # waves that split each pass's K
   a_lanes: {default: 4, values: [1, 2, 4]}  # lanes that load one block of A
+  chunks: {default: 1, values: [1, 2, 3, 4, 6, 7, 8, 14]}  # of each pass
+  ahead: {default: 1, values: [1, 2, 3]}  # chunks of B in flight; A is one further ahead
   late_steps: {default: 0, values: [0, 1, 2, 3, 4, 6, 8, 12]}  # of B, loaded after A is quantised
   a_first: {default: false}  # no wave asks for B until all have asked for A
 derived:
   waves: waves_n * waves_k
   columns: waves_n * tiles_n * mfma
   pass_k: waves_k * steps * 128
-  a_registers: ceil_div(rows * pass_k * a_lanes, 32 * 64 * waves) * 16 // a_lanes
-  registers: sum_registers + b_registers + a_registers + 24
+  live: min(chunks, ahead + 1)  # chunks in registers
+  a_registers: ceil_div(rows * pass_k * a_lanes, 32 * 64 * waves * chunks) * live * 16 // a_lanes
+  registers: sum_registers + b_registers * live // chunks + a_registers + 24
   lds_bytes: rows * (pass_k * 17 // 32 + 64) + (waves * sum_bytes if waves_k > 1 else 0)
 require:
+  steps % chunks == 0: a chunk is a whole number of steps
   late_steps <= steps: the late steps are some of a wave's steps
+  late_steps == 0 or chunks == 1: only a pass of one chunk has late steps
   waves <= 16: a workgroup has at most 16 waves
   lds_bytes <= 160 * 1024: quantised A and the partial sums must fit in LDS
   registers <= min(256, 512 // ceil_div(waves, 4)): the operands must fit in registers
+search:
+  - ahead < chunks or ahead == 1
 */
 
 #include "operands.h"
@@ -43,62 +50,48 @@ struct SharedA {
   static constexpr int kSlices = kBlocks / M::kSliceBlocks;
 
   static_assert(kWaves <= kMostWaves, "a workgroup has at most 16 waves");
-  static_assert(Config::late_steps <= Config::steps, "the late steps are some of a wave's steps");
+  static_assert(Config::steps % Config::chunks == 0, "a chunk is a whole number of steps");
+  static_assert(Config::late_steps <= (Config::chunks == 1 ? Config::steps : 0),
+                "late steps are some of a wave's steps, in a pass of one chunk");
 
   using Result = Totals<Config, Config::waves_k, Config::waves_n>;
 
   // Takes every `stride`-th pass over K, from pass `first` on.
   template <class Tile>
   static INLINE Result multiply(const Tile& tile, uint32_t first = 0, uint32_t stride = 1) {
-    using B = BFragments<Config, Tile>;
     __shared__ Stage stage;
     static_assert(sizeof stage <= kLdsBytes, "a pass of quantised A must fit in LDS");
     const uint32_t wave = wave_id<kWaves>();
     const uint32_t wave_n = wave / Config::waves_k, wave_k = wave % Config::waves_k;
 
     Sums<Config> sums;
-    for (uint32_t pass = first * kBlocks; pass < tile.blocks(); pass += stride * kBlocks) {
-      Part parts[kRounds];
-#pragma unroll
-      for (int round = 0; round < kRounds; ++round) {
-        const Item item(round);
-        parts[round] = load_a<Config, Config::a_lanes>(tile, item.row, pass + item.block, item.part,
-                                                       item.exists);
-      }
-      if constexpr (Config::a_first) bare_barrier();
-      B b(tile, wave_n * Sums<Config>::kColumns, pass + wave_k * B::kBlocks);
-      b.template fetch<0, kEarlySteps>();
-
-      if (pass != first * kBlocks) lds_barrier();  // the last pass is still being read
-#pragma unroll
-      for (int round = 0; round < kRounds; ++round) stage.put(Item(round), parts[round]);
-      b.template fetch<kEarlySteps>();
-      lds_barrier();
-
-#pragma unroll
-      for (int slice = 0; slice < B::kSlices; ++slice) {
-#pragma unroll
-        for (int i = 0; i < M::kTilesM; ++i) {
-          b.multiply(sums, slice, i, stage.get(i, wave_k * B::kSlices + slice));
-        }
-      }
+    for (uint32_t block = first * kBlocks; block < tile.blocks(); block += stride * kBlocks) {
+      Pass<Tile> pass(tile, stage, block, wave_n, wave_k);
+      pass.fetch_first_chunks();
+      if (block != first * kBlocks) lds_barrier();  // the last pass is still being read
+      pass.run(sums);
     }
     return Result(sums, wave_k, wave_n);
   }
 
  private:
   using Part = BlockPart<Config::a_lanes>;
-  static constexpr int kItems = Config::rows * kBlocks * Config::a_lanes;
-  static constexpr int kEarlySteps = Config::steps - Config::late_steps;
+  static constexpr int kChunkSteps = Config::steps / Config::chunks;
+  static constexpr int kChunkSlices = kChunkSteps * M::kStepSlices;
+  static constexpr int kChunkBlocks = kBlocks / Config::chunks;
+  static constexpr int kEarlySteps = kChunkSteps - Config::late_steps;
+  static constexpr int kItems = Config::rows * kChunkBlocks * Config::a_lanes;  // in one chunk
   static constexpr int kRounds = ceil_div(kItems, kThreads);
 
   // The part of A that this thread brings in one round. Neighbouring lanes take neighbouring bytes.
   struct Item {
-    INLINE explicit Item(int round) {
+    INLINE Item(int chunk, int round) {
+      constexpr int kRun = kChunkSteps * kStepBlocks;  // of one wave's K, in this chunk
       const uint32_t index = round * kThreads + threadIdx.x;
       part = index % Config::a_lanes;
-      block = index / Config::a_lanes % kBlocks;
-      row = index / Config::a_lanes / kBlocks;
+      const uint32_t in_row = index / Config::a_lanes % kChunkBlocks;
+      block = (in_row / kRun * Config::chunks + chunk) * kRun + in_row % kRun;
+      row = index / Config::a_lanes / kChunkBlocks;
       exists = (round + 1) * kThreads <= kItems || index < kItems;
     }
     uint32_t row, block, part;
@@ -117,10 +110,10 @@ struct SharedA {
     alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
 
     INLINE void put(Item item, const Part& values) {
-      const uint32_t scale = values.scale();
       if (!item.exists) return;
+      const uint32_t scale = values.scale();
       codes[item.row][item.block].parts[item.part] = values.codes(scale);
-      if (item.part != 0) return;
+      // The lanes of a block all write its scale, which spares a branch.
       const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
       scales[item.row][group * kSlices + slice] = scale;
     }
@@ -133,6 +126,81 @@ struct SharedA {
       a.scale = scales[row][M::group() * kSlices + slice];
       return a;
     }
+  };
+
+  // One wave's part of a pass. Every loop is unrolled, so the arrays are registers.
+  template <class Tile>
+  class Pass {
+    using B = BFragments<Config, Tile>;
+
+   public:
+    INLINE Pass(const Tile& tile, Stage& stage, uint32_t block, uint32_t wave_n, uint32_t wave_k)
+        : tile_(tile),
+          stage_(stage),
+          block_(block),
+          slice_(wave_k * B::kSlices),
+          b_(tile, wave_n * Sums<Config>::kColumns, block + wave_k * B::kBlocks) {}
+
+    INLINE void fetch_first_chunks() {
+      fetch_a(0);
+      if constexpr (Config::a_first) bare_barrier();
+      fetch_a(1);
+      b_.fetch(0, kEarlySteps);
+#pragma unroll
+      for (int chunk = 1; chunk < Config::ahead; ++chunk) fetch(chunk);
+    }
+
+    INLINE void run(Sums<Config>& sums) {
+      quantize_a(0);
+      b_.fetch(kEarlySteps, kChunkSteps);
+#pragma unroll
+      for (int chunk = 0; chunk < Config::chunks; ++chunk) {
+        lds_barrier();
+        Fragment a[kChunkSlices][M::kTilesM];
+        const int first = chunk * kChunkSlices;
+        for_each_fragment([&](int s, int i) { a[s][i] = stage_.get(i, slice_ + first + s); });
+        // These hide the latency of those reads, and the MFMAs that of their writes.
+        fetch(chunk + Config::ahead);
+        quantize_a(chunk + 1);
+        for_each_fragment([&](int s, int i) { b_.multiply(sums, first + s, i, a[s][i]); });
+      }
+    }
+
+   private:
+    INLINE void fetch(int chunk) {
+      fetch_a(chunk + 1);
+      if (chunk < Config::chunks) b_.fetch(chunk * kChunkSteps, (chunk + 1) * kChunkSteps);
+    }
+
+    INLINE void fetch_a(int chunk) {
+      if (chunk >= Config::chunks) return;
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round) {
+        const Item item(chunk, round);
+        parts_[chunk][round] = load_a<Config, Config::a_lanes>(tile_, item.row, block_ + item.block,
+                                                               item.part, item.exists);
+      }
+    }
+
+    INLINE void quantize_a(int chunk) {
+      if (chunk >= Config::chunks) return;
+#pragma unroll
+      for (int round = 0; round < kRounds; ++round)
+        stage_.put(Item(chunk, round), parts_[chunk][round]);
+    }
+
+    // Calls visit(slice within a chunk, tile along M).
+    template <class Visit>
+    static INLINE void for_each_fragment(Visit visit) {
+#pragma unroll
+      for (int i = 0; i < kChunkSlices * M::kTilesM; ++i) visit(i / M::kTilesM, i % M::kTilesM);
+    }
+
+    const Tile& tile_;
+    Stage& stage_;
+    const uint32_t block_, slice_;  // the pass's first block, and this wave's first slice in it
+    B b_;
+    Part parts_[Config::chunks][kRounds];
   };
 };
 

@@ -5,6 +5,7 @@
 target: gfx950
 parameters:
   die_rows: {default: 0, values: [0, 1, 2, 4, 8]}  # see Tile
+  prefetch_c: {default: false}  # have C's page translated while the operands arrive
 derived:
   workgroups: ceil_div(m, rows) * ceil_div(n, columns)
   fetched: ceil_div(workgroups, 256) * (4 * rows + columns)  # by a CU, in rows of B
@@ -30,7 +31,12 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(const uint16
                                                                     uint16_t* c, int m, int n,
                                                                     int k) {
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, blockIdx.x);
-  if (tile.exists()) SharedA<Config>::multiply(tile).store(tile);
+  if (!tile.exists()) return;
+  uint32_t prefetched = 0;
+  if constexpr (Config::prefetch_c) prefetched = prefetch(tile.c);
+  const auto totals = SharedA<Config>::multiply(tile);
+  if constexpr (Config::prefetch_c) keep(prefetched);
+  totals.store(tile);
 }
 
 template <class Config>
