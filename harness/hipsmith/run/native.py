@@ -4,7 +4,10 @@ import functools
 from collections.abc import Callable
 
 from hipsmith import emulator, sanitizer, timing
-from hipsmith.host.hip.library import build_libraries
+from hipsmith.emulator.native import opcodes
+from hipsmith.host.hip.library import build_libraries, load_libraries
+from hipsmith.sanitizer.sanitizer import library as sanitizer_library
+from hipsmith.timing.native import library as clock_library
 
 _PARTS = {
     "emulator": emulator.build_core,
@@ -15,6 +18,9 @@ _PARTS = {
 
 
 def build_native(progress: Callable[[str, int, int], None]) -> None:
-    """Compile what the cache lacks. `progress` gets each step, and its files done and due."""
+    """Compile what the cache lacks, and load it. `progress` gets each step, files done and due."""
     for name, build in _PARTS.items():
         build(functools.partial(progress, f"compiling the {name}, once for this machine"))
+    # In the fork server, this spares each worker the search through the cache.
+    for load in (opcodes, sanitizer_library, clock_library, load_libraries):
+        load()

@@ -44,7 +44,7 @@ def is_installed(path: Path | str) -> bool:
 
 @functools.cache
 def _installed_folders() -> tuple[str, ...]:
-    ours = [_STANDARD_LIBRARY, _PACKAGE, cache_root(), tempfile.gettempdir()]
+    ours = [_STANDARD_LIBRARY, _PACKAGE, cache_root(), tempfile.tempdir or cache_root()]
     return tuple(f"{each}/" for each in (*ours, "/proc", "/sys", "/dev", "/etc", "/usr"))
 
 

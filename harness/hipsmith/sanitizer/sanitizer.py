@@ -25,7 +25,7 @@ def build(progress: Progress | None = None) -> Path:
 
 
 @functools.cache
-def _library() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(build()))
     library.hipsmith_sanitizer_new.restype = ctypes.c_void_p
     library.hipsmith_sanitizer_delete.argtypes = (ctypes.c_void_p,)
@@ -36,7 +36,7 @@ def _analysis(kernel: Kernel) -> Analysis:
     if kernel not in _analyses:
         analysis = _analyses[kernel] = Analysis(kernel)
         first, last = kernel.instructions[0].index, kernel.instructions[-1].index
-        _library().hipsmith_sanitizer_prepare(kernel.program.records, analysis.notes, first, last)
+        library().hipsmith_sanitizer_prepare(kernel.program.records, analysis.notes, first, last)
     return _analyses[kernel]
 
 
@@ -48,11 +48,11 @@ class Sanitizer:
         self._observer = 0
 
     def begin(self, launch: Launch) -> int:
-        self._observer = int(_library().hipsmith_sanitizer_new(_analysis(launch.kernel).notes))
+        self._observer = int(library().hipsmith_sanitizer_new(_analysis(launch.kernel).notes))
         return self._observer
 
     def end(self, launch: Launch, reports: Sequence[Report]) -> list[Fault]:
-        _library().hipsmith_sanitizer_delete(self._observer)
+        library().hipsmith_sanitizer_delete(self._observer)
         analysis = _analysis(launch.kernel)
         faults = explain(reports)
         for report in reports:
