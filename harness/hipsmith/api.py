@@ -46,7 +46,7 @@ def debug(
 ) -> Snapshot:
     """Run one case on the emulator, and return the instructions of `FILE:LINE` with operands."""
     found, wanted = _find(workspace), Probe(*parse_place(at), **probe)
-    (args,) = _parse(found, [case] if case else None) or [None]
+    args = cases[0] if (cases := _parse(found, [case] if case else None)) else None
     with Session(found, Options(backend="emu")) as session:
         return session.debug(resolve_submission(found, os.fspath(submission)), wanted, args)
 
