@@ -75,7 +75,7 @@ def command(
     if as_json:
         print_json(summary)
     else:
-        _print(summary)
+        _print(summary, from_priors=from_priors)
 
 
 def _summarise(outcome: "Outcome", path: Path | None) -> dict[str, Any]:
@@ -116,7 +116,7 @@ def _summarise(outcome: "Outcome", path: Path | None) -> dict[str, Any]:
     }
 
 
-def _print(summary: dict[str, Any]) -> None:
+def _print(summary: dict[str, Any], *, from_priors: bool) -> None:
     for message in summary["skipped"]:
         say(plain(f"skipped {message}", "yellow"), stderr=True)
     table = Table("submission", "case", "real", "shipped model", "refitted", "left out", box=None)
@@ -143,7 +143,7 @@ def _print(summary: dict[str, Any]) -> None:
         f"\nmean error: {errors['shipped']:.1%} as shipped, {errors['fitted']:.1%} fitted, "
         f"{left_out} on times left out of the fit"
     )
-    if summary["constants"] and (errors["left_out"] or 0) > errors["shipped"]:
+    if summary["constants"] and not from_priors and (errors["left_out"] or 0) > errors["shipped"]:
         doubt = "the fit predicts unseen times no better than the shipped constants do"
         say(plain(f"{doubt}: add times of other submissions, or use --reset", "yellow"))
     if summary["file"]:
