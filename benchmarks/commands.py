@@ -101,9 +101,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         sides = [(release, Path(folder, "release")), (ROOT, Path(folder, "now"))]
         for code, workspace in sides:
-            init = [*HIPSMITH, "init", workspace]
-            subprocess.run(init, env=environment(release), capture_output=True, check=True)
-            evaluate(code, workspace)  # builds the emulator, and whatever else is kept
+            for root, words in ((release, ["init", workspace]), (code, ["cache", "warm"])):
+                command = [*HIPSMITH, *words]
+                subprocess.run(command, env=environment(root), capture_output=True, check=True)
+            evaluate(code, workspace)  # fills the cache with all that an edit leaves as it is
         evals = in_turns([lambda side=side: evaluate(*side) for side in sides])
         peak = peak_bytes(sides[1][1])
         watches = in_turns([stack.enter_context(watching(*side)) for side in sides])

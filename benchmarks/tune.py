@@ -28,7 +28,8 @@ def rate(name, code, trials):
         hipsmith(release_root(), "init", folder)
         edit(Path(folder))  # so that no candidate is found in the build cache
         common = ("--backend", "emu", "--workspace", folder)
-        hipsmith(code, "bench", "tuned", *common)  # builds the emulator, and whatever else is kept
+        hipsmith(code, "cache", "warm")
+        hipsmith(code, "bench", "tuned", *common)  # fills the cache with the references
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         search = ("--trials", trials, "--jobs", 2, "--json")
         report = json.loads(hipsmith(code, "tune", "tuned", *search, *common))

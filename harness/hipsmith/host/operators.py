@@ -37,7 +37,8 @@ class Operators:
 
     @classmethod
     def install(cls) -> None:
-        register = torch.library.Library.impl
+        make_library: Any = torch.library.Library
+        register = make_library.impl
 
         @functools.wraps(register)
         def impl(
@@ -50,21 +51,21 @@ class Operators:
             name = name if "::" in name else f"{library.ns}::{name}"
             kernels = cls._kernels.setdefault(name, {})
             if key in _DEVICES and not kernels.keys() & _DEVICES:
-                cls._libraries.append(torch.library.Library(library.ns, "IMPL"))
+                cls._libraries.append(make_library(library.ns, "IMPL"))
                 register(cls._libraries[-1], op_name, cls._chooser(name), "CPU", **more)
             kernels[key] = cls._resuming(fn)
             if key != "CPU":
                 register(library, op_name, kernels[key], dispatch_key, **more)
             return None
 
-        torch.library.Library.impl = impl  # type: ignore[method-assign, assignment]
+        make_library.impl = impl
         # There is no compiler to keep out of a kernel, and importing it would take seconds.
         vars(torch)["_disable_dynamo"] = lambda fn=None, **_: fn or (lambda fn: fn)
 
     @classmethod
     def has(cls, function: object) -> bool:
         if isinstance(function, torch._ops.OpOverload):
-            return function.name() in cls._kernels
+            return function._name in cls._kernels
         if isinstance(function, torch._ops.OpOverloadPacket):
             return any(
                 each.partition(".")[0] == function._qualified_op_name for each in cls._kernels

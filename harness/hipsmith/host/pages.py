@@ -63,7 +63,7 @@ class Allocator:
             self._files[start + _GAP] = contents, size
         else:  # a huge page would round a small tensor up to 2 MiB
             _libc.madvise(start, span, mmap.MADV_NOHUGEPAGE if size < _GAP else mmap.MADV_HUGEPAGE)
-        return np.frombuffer(block, np.uint8)
+        return np.frombuffer(memoryview(block), np.uint8)
 
     def unchanged_file(self, address: int) -> Path | None:
         """The file of which the block at this address is a copy, if nothing has written to it."""

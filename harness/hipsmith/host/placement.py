@@ -81,7 +81,8 @@ def check_operands(
     name: str, args: tuple[Any, ...], named: dict[str, Any], is_on_host: IsOnHost
 ) -> None:
     """Raise what torch would raise on a GPU."""
-    on_gpu, on_host = [], []
+    on_gpu: list[torch.Tensor] = []
+    on_host: list[torch.Tensor] = []
     for tensor in tensors_in([args, named]):
         if not tensor.is_meta:
             (on_host if is_on_host(tensor) else on_gpu).append(tensor)

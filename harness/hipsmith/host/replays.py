@@ -101,7 +101,7 @@ class Replays:
 
 def _contents(allocation: Allocation) -> Bytes:
     memory = (ctypes.c_uint8 * allocation.size).from_address(allocation.address)
-    return np.frombuffer(memory, np.uint8)
+    return np.frombuffer(memoryview(memory), np.uint8)
 
 
 def _digest(allocation: Allocation) -> bytes:

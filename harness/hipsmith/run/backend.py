@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.results.record import Finding, Timing
+from hipsmith.run.options import Options
 
 if TYPE_CHECKING:
     from hipsmith.mismatch.tracer import Emulator
@@ -60,6 +61,8 @@ class Backend(ABC):
     """
 
     extend_time_limit: Callable[[], None] = staticmethod(lambda: None)  # the worker sets it
+
+    options: Options  # a worker sets its own, where the fork server made the back end
 
     @abstractmethod
     def machine(self) -> Machine:

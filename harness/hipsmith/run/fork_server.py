@@ -27,6 +27,7 @@ from hipsmith.run.backend import Backend, Machine
 from hipsmith.run.guardian import adopt_orphans, exit_status, fork, kill_descendants
 from hipsmith.run.messages import Fork, Start
 from hipsmith.run.options import Options
+from hipsmith.workspace import Workspace
 
 if TYPE_CHECKING:
     from hipsmith.run.compile_only import CompileJudge
@@ -104,7 +105,7 @@ def _import_torch(start: Start) -> None:
         raise CannotJudgeError(f"torch cannot be imported: {error}") from error
 
 
-def _import_backend(start: Start) -> type[Backend]:
+def _import_backend(start: Start) -> Callable[[Workspace, Options], Backend]:
     """Each back end is imported alone, so that a GPU needs neither ziglang nor the emulator."""
     if start.options.backend == "gpu":
         from hipsmith.run.gpu import GpuBackend
