@@ -110,14 +110,17 @@ def test_each_file_writes_to_a_copy_of_its_own_under_the_servers_path(judge, che
     assert contents(checkout) == before
 
 
-def test_headers_are_found_under_the_servers_path(judge):
+def test_cpp_finds_headers_under_the_servers_path_and_writes_to_the_copy(judge, checkout):
     text = """
 from torch.utils.cpp_extension import load_inline
-source = '#include "opus/opus.hpp"\\nint answer() { return kAnswer; }'
+source = '''#include <cstdio>
+#include "opus/opus.hpp"
+int answer() { return kAnswer + fclose(fopen("/home/runner/aiter/csrc/note", "w")); }'''
 folders = ["/home/runner/aiter/csrc/include"]
 assert load_inline("m", source, functions="answer", extra_include_paths=folders).answer() == 42
 """
-    judge.passes(text + RIGHT)
+    judge.passes(text + "open('/home/runner/aiter/csrc/note')\n" + RIGHT)
+    assert not (checkout / "csrc/note").exists()
 
 
 GEMM = """

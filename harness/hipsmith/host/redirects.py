@@ -37,8 +37,15 @@ def redirect(folder: str, reach: Reach, *, headers: Path | None = None) -> None:
 def for_compiler(text: str) -> str:
     """A flag or a source text, with its paths redirected."""
     for folder, headers in _include_folders.items():
-        text = _paths_in(folder).sub(lambda found, to=headers: f"{to}{found[1]}", text)  # type: ignore[misc]
+        text = _paths_in(folder).sub(functools.partial(_compiled_path, headers), text)
     return text
+
+
+def _compiled_path(headers: Path, found: re.Match[str]) -> str:
+    """The program may write to a path in one of its strings, so that must not lead to `headers`."""
+    before = found.string[: found.start()].rpartition("\n")[2]
+    is_string = '"' in before and not re.match(r"\s*#\s*include", before)
+    return _local_word(found) if is_string else f"{headers}{found[1]}"
 
 
 @contextlib.contextmanager
@@ -90,10 +97,11 @@ def _patch_python() -> None:
     for module in (builtins, io, _io):
         vars(module)["open"] = opener
 
-    system, start = os.system, subprocess.Popen.__init__
+    system = os.system
+    start: Callable[..., None] = subprocess.Popen.__init__
 
     def start_locally(process: Any, args: Any, *more: Any, cwd: Any = None, **named: Any) -> None:
-        start(process, _local_command(args), *more, cwd=_local(cwd, math.inf), **named)  # type: ignore[misc]
+        start(process, _local_command(args), *more, cwd=_local(cwd, math.inf), **named)
 
     vars(os)["system"] = lambda command: system(_local_command(command))
     subprocess.Popen.__init__ = start_locally  # type: ignore[method-assign,assignment]
