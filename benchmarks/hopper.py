@@ -18,7 +18,7 @@ from hipsmith.run import sampling
 from hipsmith.run.target import may_have_gpu
 
 WORKSPACE = Workspace.find(Path(__file__).parent.parent)
-TARGET = 0.8  # of cuBLAS's geometric mean
+TARGET, WORST_TARGET = 0.66, 0.90  # of cuBLAS's time: the geometric mean, and the worst shape
 SIFTING = sampling.Budget(samples=8, summed_us=1e6)
 FINALISTS = 5
 
@@ -123,7 +123,9 @@ def compare(hopper, tilings, flush):
     means = {name: statistics.geometric_mean(row[name] for row in rows) for name in rows[0]}
     print_row("geometric mean", means)
     ahead = sum(row["hopper"] < row["Triton"] for row in rows)
-    print(f"target {TARGET:.2f}× cuBLAS; ahead of Triton on {ahead} of {len(rows)} (target all)")
+    worst = max(row["hopper"] / row["cuBLAS"] for row in rows)
+    print(f"target {TARGET:.2f}× cuBLAS; worst shape {worst:.2f}× (target {WORST_TARGET:.2f}×)")
+    print(f"ahead of Triton on {ahead} of {len(rows)} (target all)")
 
 
 def main():

@@ -3,7 +3,7 @@
 # For NVIDIA's H100 and H200. Its times say nothing about an MI355X.
 # Rendered from submissions/hopper.yaml. Edit that or its templates.
 # hipsmith target: sm_90
-# hipsmith checksum: 9c36631d96466efe
+# hipsmith checksum: a837b37efb76d63f
 
 import ctypes
 import os
@@ -32,14 +32,19 @@ SOURCE = r"""
 #line 1 "kernels/sm90/consumer.h"
 // A warp of resident.cu that unpacks a tile of B and multiplies it by all of A, one step a round.
 
+#line 1 "kernels/sm90/copier.h"
+// Brings a tile of B into the shared memory of resident.cu.
+
 #line 1 "kernels/sm90/plan.h"
 // How resident.cu divides a thread block's work and its shared memory.
 
-#line 1 "kernels/sm90/output.h"
-// Adds up the partial sums of a split K and stores them. K may be split between teams of warps in
-// a thread block, and across a cluster. Nothing passes through global memory, and the order of the
-// additions is fixed, so equal inputs give equal bits.
-
+#line 1 "kernels/sm90/int8.h"
+// The operands as int8, which halves the tensor cores' work and what they read of shared memory.
+//
+// Twice an FP4 value is a whole number up to 12, so int8 has room for a shift of three bits. If a
+// matrix's scales stay within a window of four, every product and every sum is therefore exact.
+// The window is a guess from the first data. Whoever meets a scale outside it says so, and the
+// sums that it touched are worked out again in bf16.
 
 #line 1 "kernels/sm90/operands.h"
 // Hopper has no FP4 instructions. A code times its scale is exact in bf16, so both operands
@@ -163,6 +168,23 @@ INLINE uint32_t select_bits(uint32_t set, uint32_t clear) {
   return d;
 }
 
+// Four bytes of a table of eight, chosen by the four low nibbles. Unlike with __byte_perm, a nibble
+// with its top bit set gives the sign of its byte instead: 0 or 0xFF.
+INLINE uint32_t permute(uint2 table, uint32_t nibbles) {
+  uint32_t d;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(d) : "r"(table.x), "r"(table.y), "r"(nibbles));
+  return d;
+}
+
+// x >> 16 and x - y on the multiplier's pipe, for code that keeps the integer pipe full. The
+// compiler does not know that blockDim.y is 1, and so leaves the multiplication in.
+INLINE uint32_t high_half(uint32_t x) { return __dp2a_lo(x, 0x0100u, 0u); }
+INLINE uint32_t subtract(uint32_t x, uint32_t y) {
+  uint32_t d;
+  asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(d) : "r"(y), "r"(-blockDim.y), "r"(x));
+  return d;
+}
+
 INLINE Pair round_to_pair(float first, float second) {
   Pair d;
   asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(d) : "f"(first), "f"(second));
@@ -188,17 +210,22 @@ INLINE bool elect_one() {
   return elected;
 }
 
-// As __syncthreads(), for only the first few warps.
-template <int Warps>
-INLINE void sync_first_warps() {
-  asm volatile("bar.sync 1, %0;" ::"n"(Warps * kLanes) : "memory");
-}
+// As __syncthreads(), for only some warps. A warp that just arrives counts, but does not wait.
+template <int Id, int Warps>
+struct Barrier {
+  static INLINE void sync() {
+    __syncwarp();
+    asm volatile("bar.sync %0, %1;" ::"n"(Id), "n"(Warps * kLanes) : "memory");
+  }
+  static INLINE void arrive() {
+    __syncwarp();
+    asm volatile("bar.arrive %0, %1;" ::"n"(Id), "n"(Warps * kLanes) : "memory");
+  }
+};
 
-// Waits for every thread of the cluster. It orders no memory but the setting up of latches.
-INLINE void sync_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
-                   : "memory");
-}
+// The two halves of a barrier for the cluster. It orders no memory but the setting up of latches.
+INLINE void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+INLINE void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 INLINE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
@@ -224,17 +251,14 @@ INLINE uint32_t cluster_address(const void* pointer, uint32_t rank) {
 struct Latch {
   uint64_t state;
 
-  // For a whole warp to call. Other warps may use the latch after a barrier.
+  // For one thread to call. Others may use the latch after a barrier.
   INLINE void init(uint32_t arrivals) {
-    if (elect_one()) {
-      asm volatile(
-          "mbarrier.init.shared::cta.b64 [%0], %1;"
-          "fence.mbarrier_init.release.cluster;"
-          :
-          : "r"(shared_address(this)), "r"(arrivals)
-          : "memory");
-    }
-    __syncwarp();
+    asm volatile(
+        "mbarrier.init.shared::cta.b64 [%0], %1;"
+        "fence.mbarrier_init.release.cluster;"
+        :
+        : "r"(shared_address(this)), "r"(arrivals)
+        : "memory");
   }
 
   INLINE void arrive() {
@@ -312,6 +336,14 @@ INLINE void mma(Fragment& c, const Slice& b, Pair first, Pair second) {
       : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "r"(first), "r"(second));
 }
 
+// The same in int8, where a slot is two values.
+INLINE void mma(int4& c, const Slice& b, uint32_t first, uint32_t second) {
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(c.x), "+r"(c.y), "+r"(c.z), "+r"(c.w)
+      : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "r"(first), "r"(second));
+}
+
 // Four registers of a warp as four 8 x 8 matrices, which is also how wgmma reads them. Each lane
 // points at one of the 32 rows.
 INLINE void store_matrices(uint4* to, const Pair* pairs) {
@@ -358,44 +390,64 @@ INLINE void pin(Slice& b) {
 INLINE void pin(Fragment& c) {
   asm volatile("" : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w)::"memory");
 }
+INLINE void pin(int4& c) {
+  asm volatile("" : "+r"(c.x), "+r"(c.y), "+r"(c.z), "+r"(c.w)::"memory");
+}
 
-// Four warps multiply a slice each by all groups of A.
+// Four warps multiply a slice each by all groups of A. An operand's place in inline assembly is
+// text, so each number of groups needs a statement of its own.
+#define WGMMA(n, sums, operands, ...)                                                     \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n TYPES " {" sums "}, " operands TAIL \
+               : __VA_ARGS__                                                              \
+               : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "l"(a))
+#define SUMS(i) KIND(c[i].x), KIND(c[i].y), KIND(c[i].z), KIND(c[i].w)
+#define FIRST_4 "%0, %1, %2, %3"
+#define FIRST_8 FIRST_4 ", %4, %5, %6, %7"
+#define FIRST_16 FIRST_8 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define FIRST_32 \
+  FIRST_16 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define WGMMA_FOR_GROUPS                                                                          \
+  if constexpr (Groups == 1) {                                                                    \
+    WGMMA(8, FIRST_4, "{%4, %5, %6, %7}, %8", SUMS(0));                                           \
+  } else if constexpr (Groups == 2) {                                                             \
+    WGMMA(16, FIRST_8, "{%8, %9, %10, %11}, %12", SUMS(0), SUMS(1));                              \
+  } else if constexpr (Groups == 4) {                                                             \
+    WGMMA(32, FIRST_16, "{%16, %17, %18, %19}, %20", SUMS(0), SUMS(1), SUMS(2), SUMS(3));         \
+  } else {                                                                                        \
+    static_assert(Groups == 8);                                                                   \
+    WGMMA(64, FIRST_32, "{%32, %33, %34, %35}, %36", SUMS(0), SUMS(1), SUMS(2), SUMS(3), SUMS(4), \
+          SUMS(5), SUMS(6), SUMS(7));                                                             \
+  }
+
 template <int Groups>
 INLINE void wgmma(Fragment (&c)[Groups], const Slice& b, uint64_t a) {
-#define SUMS(i) "+f"(c[i].x), "+f"(c[i].y), "+f"(c[i].z), "+f"(c[i].w)
-#define OPERANDS "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "l"(a)
-  if constexpr (Groups == 1) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16"
-        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, %8, 1, 1, 1, 0;"
-        : SUMS(0)
-        : OPERANDS);
-  } else if constexpr (Groups == 2) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16"
-        " {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9, %10, %11}, %12, 1, 1, 1, 0;"
-        : SUMS(0), SUMS(1)
-        : OPERANDS);
-  } else if constexpr (Groups == 4) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n32k16.f32.bf16.bf16"
-        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15},"
-        " {%16, %17, %18, %19}, %20, 1, 1, 1, 0;"
-        : SUMS(0), SUMS(1), SUMS(2), SUMS(3)
-        : OPERANDS);
-  } else {
-    static_assert(Groups == 8);
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16"
-        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15,"
-        " %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31},"
-        " {%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
-        : SUMS(0), SUMS(1), SUMS(2), SUMS(3), SUMS(4), SUMS(5), SUMS(6), SUMS(7)
-        : OPERANDS);
-  }
-#undef SUMS
-#undef OPERANDS
+#define TYPES "k16.f32.bf16.bf16"
+#define TAIL ", 1, 1, 1, 0;"
+#define KIND "+f"
+  WGMMA_FOR_GROUPS
+#undef TYPES
+#undef TAIL
+#undef KIND
 }
+
+template <int Groups>
+INLINE void wgmma(int4 (&c)[Groups], const Slice& b, uint64_t a) {
+#define TYPES "k32.s32.s8.s8"
+#define TAIL ", 1;"
+#define KIND "+r"
+  WGMMA_FOR_GROUPS
+#undef TYPES
+#undef TAIL
+#undef KIND
+}
+
+#undef WGMMA
+#undef SUMS
+#undef FIRST_4
+#undef FIRST_8
+#undef FIRST_16
+#undef FIRST_32
+#undef WGMMA_FOR_GROUPS
 
 }  // namespace sm90
 #line 15 "kernels/sm90/operands.h"
@@ -408,6 +460,30 @@ constexpr int kWords = 4;  // in a block; each makes two slices
 INLINE uint32_t lane_block() { return lane_id() % kStepBlocks; }
 INLINE uint32_t lane_a_row() { return lane_id() / kStepBlocks; }
 INLINE uint32_t lane_b_row() { return lane_id() / kStepBlocks * 2; }
+
+INLINE Pair largest_of(uint4 four) {
+  return max_magnitude(max_magnitude(four.x, four.y), max_magnitude(four.z, four.w));
+}
+
+INLINE uint32_t larger_half(Pair pair) { return max_magnitude(pair, pair >> 16) & 0x7FFF; }
+
+INLINE uint32_t largest_magnitude(const uint4 (&words)[kWords]) {
+  return larger_half(largest_of(
+      {largest_of(words[0]), largest_of(words[1]), largest_of(words[2]), largest_of(words[3])}));
+}
+
+// 1.5 scales, as 0.375 times four of them, because the smallest scale is subnormal.
+INLINE Pair rounding_floor(uint32_t scale) {
+  return multiply(twice(0x3EC0), power_of_two(scale + 2));
+}
+
+// Rounds to two significant bits, and below `floor` in steps of half a scale. bf16 keeps eight
+// bits, so x - 64x rounds away all of x but two, ties to even, and adding 64x again is exact.
+// Nothing needs clamping: the scale rule keeps |x| under 7 scales.
+INLINE Pair round_to_e2m1(Pair x, Pair floor) {
+  const Pair bound = max_magnitude(x, floor);
+  return multiply_add(bound, twice(0x4280), multiply_add(bound, twice(0xC280), x));
+}
 
 // A lane's block of A, quantised and turned back into bf16. No FP4 code is ever formed.
 struct ABlock {
@@ -425,8 +501,7 @@ struct ABlock {
       pairs[i][3] = __byte_perm(words[i].y, words[i].w, 0x7632);
     }
     if (scale <= kLargestSafeScale) [[likely]] {
-      // 0.375 times four scales, because the smallest scale is subnormal.
-      const Pair floor = multiply(twice(0x3EC0), power_of_two(scale + 2));
+      const Pair floor = rounding_floor(scale);
       transform([=](Pair x) { return round_to_e2m1(x, floor); });
     } else {
       const Pair down = power_of_two(254 - scale), up = power_of_two(scale);
@@ -437,22 +512,6 @@ struct ABlock {
  private:
   static constexpr Pair kFloor = twice(0x3FC0);       // 1.5
   static constexpr uint32_t kLargestSafeScale = 246;  // above it, 63 x may overflow
-
-  // Rounds to two significant bits, and below `floor`, 1.5 scales, in steps of half a scale.
-  // bf16 keeps eight bits, so x - 64x rounds away all of x but two, ties to even, and adding 64x
-  // again is exact. Nothing needs clamping: the scale rule keeps |x| under 7 scales.
-  static INLINE Pair round_to_e2m1(Pair x, Pair floor) {
-    const Pair bound = max_magnitude(x, floor);
-    return multiply_add(bound, twice(0x4280), multiply_add(bound, twice(0xC280), x));
-  }
-
-  static INLINE uint32_t largest_magnitude(const uint4 (&words)[kWords]) {
-    const auto of = [](uint4 four) {
-      return max_magnitude(max_magnitude(four.x, four.y), max_magnitude(four.z, four.w));
-    };
-    const Pair halves = of({of(words[0]), of(words[1]), of(words[2]), of(words[3])});
-    return max_magnitude(halves, halves >> 16) & 0x7FFF;
-  }
 
   template <class Function>
   INLINE void transform(Function function) {
@@ -504,6 +563,108 @@ struct BBlocks {
 };
 
 }  // namespace sm90
+#line 11 "kernels/sm90/int8.h"
+namespace sm90 {
+
+using Quad = uint32_t;  // four int8 values
+constexpr Quad kSigns = 0x80808080;
+
+// Four scales, from two below the typical one to one above it.
+struct Window {
+  // Within these, the product of two units is a normal float, and 2^-133 over a unit is a bf16.
+  static constexpr uint32_t kLeast = 66, kMost = 128;
+
+  uint32_t lowest;
+
+  static INLINE Window around(uint32_t typical) { return {max(typical, 4u) - 2}; }
+  static INLINE bool holds(uint32_t shifts) { return shifts < 4; }  // one, or several ORed
+
+  INLINE bool is_usable() const { return lowest >= kLeast && lowest <= kMost; }
+  INLINE uint32_t shift(uint32_t scale) const { return scale - lowest; }
+  INLINE float unit() const { return __uint_as_float((lowest - 1) << 23); }  // what 1 stands for
+};
+
+// A's window, from the largest of a warp's 256 values.
+INLINE Window a_window(uint4 sample) {
+  const uint32_t largest = __reduce_max_sync(kAllLanes, larger_half(largest_of(sample)));
+  return Window::around(mxfp4::block_scale(largest));
+}
+
+// B's window, from the mean of a warp's first scales.
+INLINE Window b_window(const BBlocks& first) {
+  return Window::around((__reduce_add_sync(kAllLanes, first.scales[0]) + kLanes / 2) / kLanes);
+}
+
+// A lane's block of A, quantised, in the order of K.
+struct AQuads {
+  Quad quads[kWords / 2][4];
+  bool is_exact;
+
+  INLINE AQuads(const uint4 (&words)[kWords], Window window) {
+    const uint32_t largest = largest_magnitude(words), scale = mxfp4::block_scale(largest);
+    is_exact = largest == 0 || (window.is_usable() && Window::holds(window.shift(scale)));
+
+    // bf16's bits count 0 to 255 in steps of 2^-133, so one more multiply-add leaves the number of
+    // units, plus 128, in the low byte.
+    const uint32_t steps = Window::kMost - window.lowest;
+    const Pair factor = twice(steps < 7 ? 1 << steps : (steps - 6) << 7);
+    const Pair floor = rounding_floor(scale);
+    const auto biased = [=](Pair x) {
+      return multiply_add(round_to_e2m1(x, floor), factor, twice(128));
+    };
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      quads[i / 2][i % 2 * 2] =
+          __byte_perm(biased(words[i].x), biased(words[i].y), 0x6420) ^ kSigns;
+      quads[i / 2][i % 2 * 2 + 1] =
+          __byte_perm(biased(words[i].z), biased(words[i].w), 0x6420) ^ kSigns;
+    }
+  }
+};
+
+// A lane's two blocks of B, each with a table of its eight magnitudes.
+class BQuads {
+  const BBlocks b;
+  uint2 tables[2];
+
+  // The permute gives 0 for a code whose sign is set. So one look-up finds the positive values, and
+  // one with the signs flipped the negative ones, which are subtracted from 128 to spare a borrow.
+  static INLINE Quad look_up(uint2 table, uint32_t codes, uint32_t flipped) {
+    return permute(table, codes) | (subtract(kSigns, permute(table, flipped)) ^ kSigns);
+  }
+
+ public:
+  INLINE BQuads(const BBlocks& b, Window window, uint32_t& shifts) : b(b) {
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      const uint32_t shift = window.shift(b.scales[row]);
+      tables[row] = {0x03020100u << shift % 32, 0x0C080604u << shift % 32};
+      shifts |= shift;
+    }
+  }
+
+  // A word makes one slice. This unpacks those from `first` on.
+  template <int Slices>
+  INLINE void unpack(int first, Slice (&slices)[Slices]) const {
+#pragma unroll
+    for (int i = 0; i < Slices; ++i) {
+#pragma unroll
+      for (int row = 0; row < 2; ++row) {
+        const uint32_t codes = b.codes[row][first + i], flipped = codes ^ 0x88888888;
+        slices[i][row] = look_up(tables[row], codes, flipped);
+        slices[i][row + 2] = look_up(tables[row], high_half(codes), high_half(flipped));
+      }
+    }
+  }
+};
+
+}  // namespace sm90
+
+#line 1 "kernels/sm90/output.h"
+// Adds up the partial sums of a split K and stores them. K may be split between teams of warps in
+// a thread block, and across a cluster. Nothing passes through global memory, and the order of the
+// additions is fixed, so equal inputs give equal bits.
+
 #line 16 "kernels/sm90/output.h"
 namespace sm90 {
 
@@ -533,6 +694,20 @@ struct Part {
   INLINE bool has_column(uint32_t j) const {
     return 64 % Config::columns == 0 || (Config::n && Config::n % Config::columns == 0) ||
            column + j < p.n;
+  }
+
+  // A lane's block of a group of A, with `swizzle` XORed into the order of its words. Rows past m
+  // and blocks past k read as zeros.
+  INLINE void load_a(uint32_t group, uint32_t block, uint4 (&words)[kWords],
+                     uint32_t swizzle = 0) const {
+    const uint32_t i = group * kGroupRows + lane_a_row();
+    const bool valid = has_row(i) && block * mxfp4::kBlock < p.k;
+    const uint16_t* from = p.a + size_t{row + i} * p.k + block * mxfp4::kBlock;
+#pragma unroll
+    for (int word = 0; word < kWords; ++word) {
+      words[word] =
+          valid ? __ldg(reinterpret_cast<const uint4*>(from) + (word ^ swizzle)) : uint4{};
+    }
   }
 
   // The first row of B in one of the part's tiles. Past the edge, any real tile will do.
@@ -571,16 +746,18 @@ class Output {
   INLINE Output(Shared& shared, uint32_t warp, uint32_t rank)
       : shared(shared), warp(warp), rank(rank) {}
 
-  // In a cluster, this and then sync_cluster() must come before finish().
+  // In a cluster, this and then arrive_in_cluster() must come before finish().
   INLINE void start() {
     if (Split > 1 && warp < kOwners) {
-      shared.received[warp].init(1);
+      if (elect_one()) shared.received[warp].init(1);
+      __syncwarp();
       if (elect_one()) shared.received[warp].arrive_and_expect(sizeof(shared.inbox[0]));
     }
   }
 
   INLINE void finish(const Part<Config>& part, const Fragment (&sums)[kBrought]) {
     Fragment held[kHeld];
+    if constexpr (Split > 1) wait_for_cluster();
     if (add_teams(sums, held) && add_cluster(held)) store(part, held);
   }
 
@@ -600,7 +777,7 @@ class Output {
     } else {
 #pragma unroll
       for (int i = 0; i < kBrought; ++i) shared.partial[warp * kBrought + i][lane_id()] = sums[i];
-      sync_first_warps<Warps>();
+      Barrier<1, Warps>::sync();
       if (kHolders < Warps && warp >= kHolders) return false;
 #pragma unroll
       for (int i = 0; i < kHeld; ++i) {
@@ -653,7 +830,7 @@ class Output {
 };
 
 }  // namespace sm90
-#line 6 "kernels/sm90/plan.h"
+#line 7 "kernels/sm90/plan.h"
 namespace resident {
 
 using namespace sm90;
@@ -664,7 +841,7 @@ template <class Config>
 struct Plan : Part<Config> {
   using Part<Config>::kGroups, Part<Config>::kTiles;
   static constexpr uint32_t kConsumers = Config::teams * kTiles;
-  static constexpr uint32_t kWarps = kConsumers + Config::crews * kGroups;
+  static constexpr uint32_t kProducers = Config::crews * kGroups, kWarps = kConsumers + kProducers;
   static constexpr bool kWgmma = kTiles % 4 == 0;  // it takes four warps; mma.sync takes any
 
   // The last thread block of a cluster may have fewer steps than the others.
@@ -675,6 +852,10 @@ struct Plan : Part<Config> {
 
   using Out = Output<Config, kConsumers, Config::teams, Config::split>;
 
+  // The first producer sets up the latches, and tells each role.
+  using ProducersStart = Barrier<2, kProducers>;
+  using ConsumersStart = Barrier<3, kConsumers + 1>;
+
   struct alignas(128) Tile {
     uint8_t codes[kSteps * kStepBytes];
     uint8_t scales[ceil_div(kSteps, 2) * kScaleTileBytes];
@@ -682,10 +863,14 @@ struct Plan : Part<Config> {
   };
 
   struct Shared {
-    uint4 a[kSteps][kGroups][kGroupRows * kStepBlocks * kWords];
+    uint4 a[kSteps][kGroups][kGroupRows * kStepBlocks * kWords];  // int8 takes half of a group
     Tile tiles[kTiles];
     typename Out::Shared output;
     Latch quantised[kSteps];
+
+    // What the producers tell of A as int8.
+    alignas(16) Window windows[kGroups];
+    bool is_exact[kSteps][kGroups];
   };
 
   uint32_t rank;  // in the cluster
@@ -705,10 +890,10 @@ struct Plan : Part<Config> {
 INLINE uint32_t lane_word(uint32_t i) { return i ^ lane_id() % 2 * 2; }
 
 }  // namespace resident
-#line 6 "kernels/sm90/consumer.h"
+#line 6 "kernels/sm90/copier.h"
 namespace resident {
 
-// Copies a tile of B. Its steps are neighbours in memory, so a round for all teams is one copy.
+// A tile's steps are neighbours in memory, so a round for all teams is one copy.
 template <class Config>
 class TileCopier {
   using P = Plan<Config>;
@@ -738,13 +923,14 @@ class TileCopier {
     const uint32_t first = plan.first_step() / 2 * 2;
     const uint32_t bytes = (plan.first_step() - first + plan.steps() + 1) / 2 * kScaleTileBytes;
     const uint32_t offset = mxfp4::b_scale_offset(row / 32 * 32, first * kStepBlocks, Config::k);
-    tile.landed[0].init(1);
+    if (elect_one()) tile.landed[0].init(1);
+    __syncwarp();
     if (elect_one()) {
       copy(0, bytes);
       bulk_copy(tile.scales, plan.p.b_scales + offset, bytes, tile.landed[0]);
-    }
 #pragma unroll
-    for (int round = 1; round < P::kRounds; ++round) tile.landed[round].init(1);
+      for (int round = 1; round < P::kRounds; ++round) tile.landed[round].init(1);
+    }
   }
 
   INLINE void fetch(uint32_t round) const {
@@ -753,11 +939,18 @@ class TileCopier {
   }
 };
 
+}  // namespace resident
+#line 6 "kernels/sm90/consumer.h"
+namespace resident {
+
 template <class Config>
 class Consumer {
   using P = Plan<Config>;
   static constexpr uint32_t kTeams = Config::teams;
-  static constexpr int kBatchWords = 2;  // one batch is unpacked while wgmma reads the other
+
+  // One batch of slices is unpacked while wgmma reads the other, so the two need registers of their
+  // own. In int8 a step is a single batch, and the rounds must therefore be unrolled.
+  static constexpr int kBatch = 4, kBatchWords = Config::int8 ? kBatch : kBatch / 2;
 
   const P& plan;
   typename P::Shared& shared;
@@ -772,7 +965,7 @@ class Consumer {
     const uint8_t* scales;
   };
 
-  INLINE typename P::Out output() const { return {shared.output, warp, plan.rank}; }
+  INLINE bool has_step(uint32_t round) const { return plan.has_step(round, team, kTeams); }
 
   INLINE Cursor find_b() const {
     const uint8_t* codes = tile.codes + mxfp4::b_offset(lane_b_row(), lane_block(), Config::k);
@@ -800,75 +993,142 @@ class Consumer {
     return b;
   }
 
-  INLINE void multiply(Fragment (&sums)[P::kGroups], const Slice (&slices)[2 * kBatchWords],
-                       uint32_t step, int word) const {
+  // A slice meets two matrices of each group of A.
+  template <class Sums>
+  INLINE void multiply(Sums (&sums)[P::kGroups], const Slice (&slices)[kBatch], uint32_t step,
+                       int first) const {
     if constexpr (P::kWgmma) {
       const uint64_t a = describe_matrices(shared.a[step][0], sizeof(shared.a[0][0]));
       wgmma_begin();
 #pragma unroll
-      for (int i = 0; i < 2 * kBatchWords; ++i) wgmma(sums, slices[i], a + (2 * word + i) * 16);
+      for (int i = 0; i < kBatch; ++i) wgmma(sums, slices[i], a + (first + i) * 16);
       wgmma_commit();
       wgmma_wait<1>();
     } else {
 #pragma unroll
-      for (int i = 0; i < kBatchWords; ++i) {
+      for (int i = 0; i < kBatch; i += 2) {
 #pragma unroll
         for (int group = 0; group < P::kGroups; ++group) {
-          const uint4 a = load_matrices(&shared.a[step][group][(word + i) * kLanes + lane_id()]);
-          mma(sums[group], slices[2 * i], a.x, a.y);
-          mma(sums[group], slices[2 * i + 1], a.z, a.w);
+          const uint4 a = load_matrices(&shared.a[step][group][(first + i) * 16 + lane_id()]);
+          mma(sums[group], slices[i], a.x, a.y);
+          mma(sums[group], slices[i + 1], a.z, a.w);
         }
       }
     }
   }
 
-  INLINE void accumulate(Fragment (&sums)[P::kGroups]) const {
-    const Cursor cursor = find_b();
+  // By recursion, because the compiler sometimes ignores `#pragma unroll` for this loop.
+  template <uint32_t Round = 0, class Action>
+  INLINE void each_round(Action action) const {
+    if constexpr (!Config::int8) {
 #pragma unroll 1
-    for (uint32_t round = 0; plan.has_step(round, team, kTeams); ++round) {
+      for (uint32_t round = 0; has_step(round); ++round) action(round);
+    } else if constexpr (Round < P::kRounds) {
+      if (!has_step(Round)) return;
+      action(Round);
+      each_round<Round + 1>(action);
+    }
+  }
+
+  // `unpacker` turns a round's BBlocks into something with an unpack().
+  template <class Sums, class Unpacker>
+  INLINE void accumulate(Sums (&sums)[P::kGroups], const Cursor& cursor, Unpacker unpacker) const {
+    each_round([&](uint32_t round) {
       const uint32_t step = round * kTeams + team;
       tile.landed[round].wait();
-      const BBlocks b = read_b(cursor, step);
+      const BBlocks blocks = read_b(cursor, step);
       if (team == 0) copier.fetch(round + Config::b_ahead);
+      const auto b = unpacker(blocks);
 #pragma unroll
-      for (int word = 0; word < kWords; word += kBatchWords) {
-        Slice slices[2 * kBatchWords];
-        b.unpack(word, slices);
+      for (int batch = 0; batch < kWords / kBatchWords; ++batch) {
+        Slice slices[kBatch];
+        b.unpack(batch * kBatchWords, slices);
 #pragma unroll
-        for (int i = 0; i < 2 * kBatchWords; ++i) pin(slices[i]);
-        if (word == 0) shared.quantised[step].wait();
-        multiply(sums, slices, step, word);
+        for (int i = 0; i < kBatch; ++i) pin(slices[i]);
+        if (batch == 0) shared.quantised[step].wait();
+        multiply(sums, slices, step, batch * kBatch);
       }
-    }
+    });
     if constexpr (P::kWgmma) wgmma_wait<0>();
 #pragma unroll
     for (int group = 0; group < P::kGroups; ++group) pin(sums[group]);
+  }
+
+  // Returns whether every scale lay in its window, without which the sums are wrong.
+  INLINE bool accumulate_int8(Fragment (&sums)[P::kGroups], const Cursor& cursor) const {
+    if (!has_step(0)) return true;
+    tile.landed[0].wait();
+    const Window window = b_window(read_b(cursor, team));
+    int4 units[P::kGroups] = {};
+    uint32_t shifts = 0;
+    accumulate(units, cursor,
+               [&](const BBlocks& blocks) { return BQuads(blocks, window, shifts); });
+
+    bool is_exact = window.is_usable() && Window::holds(shifts);
+    for (uint32_t i = lane_id(); has_step(i / P::kGroups); i += kLanes) {
+      is_exact &= shared.is_exact[i / P::kGroups * kTeams + team][i % P::kGroups];
+    }
+#pragma unroll
+    for (int i = 0; i < P::kGroups; ++i) {
+      const float unit = shared.windows[i].unit() * window.unit();
+      sums[i] = {units[i].x * unit, units[i].y * unit, units[i].z * unit, units[i].w * unit};
+    }
+    return __all_sync(kAllLanes, is_exact);
+  }
+
+  // In bf16, and several times slower, since this warp quantises all of A by itself.
+  INLINE void accumulate_alone(Fragment (&sums)[P::kGroups], const Cursor& cursor) const {
+#pragma unroll 1
+    for (uint32_t i = 0; has_step(i / P::kGroups); ++i) {
+      const uint32_t step = i / P::kGroups * kTeams + team;
+      uint4 words[kWords];
+      plan.load_a(i % P::kGroups, (plan.first_step() + step) * kStepBlocks + lane_block(), words,
+                  lane_word(0));
+      const ABlock a(words);
+      const BBlocks b = read_b(cursor, step);
+      Fragment sum = sums[0];
+#pragma unroll
+      for (int word = 0; word < kWords; ++word) {
+        Slice slices[2];
+        b.unpack(word, slices);
+        mma(sum, slices[0], a.pairs[word][0], a.pairs[word][1]);
+        mma(sum, slices[1], a.pairs[word][2], a.pairs[word][3]);
+      }
+      // Registers cannot be indexed, so the groups rotate through the first place.
+#pragma unroll
+      for (int group = 1; group < P::kGroups; ++group) sums[group - 1] = sums[group];
+      sums[P::kGroups - 1] = sum;
+    }
   }
 
  public:
   INLINE Consumer(const P& plan, typename P::Shared& shared, uint32_t warp)
       : plan(plan), shared(shared), warp(warp), team(kTeams > 1 ? warp / P::kTiles : 0) {}
 
-  INLINE void start() const {
-    if (team == 0) copier.start();
-#pragma unroll
-    for (uint32_t first = 0; first < P::kSteps; first += P::kConsumers) {
-      const uint32_t step = first + P::kConsumers - 1 - warp;  // the first warps are busy above
-      if (step < P::kSteps) shared.quantised[step].init(P::kGroups * kLanes);
-    }
-    output().start();
-  }
-
   INLINE void run() const {
+    typename P::Out output(shared.output, warp, plan.rank);
+    if (team == 0) copier.start();
+    output.start();
+    if constexpr (Config::split > 1) arrive_in_cluster();
+    P::ConsumersStart::sync();
+
     // Asking for more rounds, or for these before every tile has its first, delays the first.
 #pragma unroll
     for (int round = 1; round < Config::b_ahead; ++round) {
       if (team == 0) copier.fetch(round);
     }
 
+    const Cursor cursor = find_b();
     Fragment sums[P::kGroups] = {};
-    accumulate(sums);
-    output().finish(plan, sums);
+    if constexpr (!Config::int8) {
+      accumulate(sums, cursor, [](const BBlocks& blocks) { return blocks; });
+    } else if (!accumulate_int8(sums, cursor)) [[unlikely]] {
+      // With an ending of its own, this code does not lie in the usual path's way.
+      Fragment again[P::kGroups] = {};
+      accumulate_alone(again, cursor);
+      return output.finish(plan, again);
+    }
+    output.finish(plan, sums);
   }
 };
 
@@ -888,7 +1148,7 @@ class Producer {
 
   const P& plan;
   typename P::Shared& shared;
-  const uint32_t crew, group;
+  const uint32_t index, crew, group;
 
   // What this lane copies in the first round. Rows are too short for the copy engine, so the lanes
   // fetch them, two rows at a time.
@@ -915,48 +1175,87 @@ class Producer {
     commit_lane_copies();  // even if empty, since waits count commits
   }
 
+  INLINE void set_up_latches() const {
+    if (elect_one()) {
+#pragma unroll
+      for (int step = 0; step < P::kSteps; ++step) shared.quantised[step].init(P::kGroups * kLanes);
+    }
+    P::ConsumersStart::arrive();
+  }
+
+  // The first crew chooses a group's window, by its first values.
+  INLINE Window agree_on_window(const uint4* sample) const {
+    if (kCrews == 1) P::ProducersStart::sync();
+    if (crew == 0) {
+      wait_for_lane_copies<Config::a_ahead - 1>();
+      const Window window = a_window(*sample);
+      if (elect_one()) shared.windows[group] = window;
+      if (kCrews == 1) return window;
+    }
+    P::ProducersStart::sync();
+    return shared.windows[group];
+  }
+
+  template <int Stores>
+  static INLINE void overwrite(uint4* matrices, const uint32_t (&registers)[Stores][4]) {
+    __syncwarp();  // every lane has read what was there
+#pragma unroll
+    for (int i = 0; i < Stores; ++i) store_matrices(matrices + i * kLanes, registers[i]);
+    if constexpr (P::kWgmma) publish_to_wgmma();
+  }
+
  public:
   INLINE Producer(const P& plan, typename P::Shared& shared, uint32_t index)
       : plan(plan),
         shared(shared),
+        index(index),
         crew(kCrews > 1 ? index / P::kGroups : 0),
         group(index - crew * P::kGroups) {}
 
-  INLINE void start() const {
+  INLINE void run() const {
 #pragma unroll
     for (int round = 0; round < Config::a_ahead; ++round) fetch(round);
-  }
+    if (index == 0) set_up_latches();
+    if constexpr (Config::split > 1) arrive_in_cluster();
 
-  INLINE void run() const {
     const uint4* raw[kWords];
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
       raw[i] = place(lane_a_row(), lane_block() * kWords + lane_word(i));
     }
     uint4* const matrices = opaque(&shared.a[crew][group][lane_id()]);
+    Window window{};
+    if constexpr (Config::int8) {
+      window = agree_on_window(raw[0]);
+    } else {
+      P::ProducersStart::sync();
+    }
 
 #pragma unroll 1
     for (uint32_t round = 0; has_step(round); ++round) {
+      const uint32_t step = round * kCrews + crew;
       wait_for_lane_copies<Config::a_ahead - 1>();
       uint4 words[kWords];
 #pragma unroll
       for (int i = 0; i < kWords; ++i) words[i] = raw[i][round * kRoundWords];
-      fetch(round + Config::a_ahead);
 
-      const ABlock block(words);
-      __syncwarp();  // every lane has read what the matrices overwrite
-#pragma unroll
-      for (int i = 0; i < kWords; ++i) {
-        store_matrices(matrices + round * kRoundWords + i * kLanes, block.pairs[i]);
+      if constexpr (Config::int8) {
+        const AQuads block(words, window);
+        const bool is_exact = __all_sync(kAllLanes, block.is_exact);
+        if (lane_id() == 0) shared.is_exact[step][group] = is_exact;
+        overwrite(matrices + round * kRoundWords, block.quads);
+      } else {
+        overwrite(matrices + round * kRoundWords, ABlock(words).pairs);
       }
-      if constexpr (P::kWgmma) publish_to_wgmma();
-      shared.quantised[round * kCrews + crew].arrive();
+      shared.quantised[step].arrive();
+      fetch(round + Config::a_ahead);
     }
+    if constexpr (Config::split > 1) wait_for_cluster();
   }
 };
 
 }  // namespace resident
-#line 42 "kernels/sm90/resident.cu"
+#line 43 "kernels/sm90/resident.cu"
 namespace resident {
 
 template <class Config>
@@ -970,17 +1269,11 @@ __global__ __cluster_dims__(Config::split, 1, 1)
       Config::split > 1 ? blockIdx.x : 0};
 
   const uint32_t warp = warp_id();
-  const auto in_role = [&](auto action) {
-    if (warp < P::kConsumers) {
-      action(Consumer<Config>(plan, shared, warp));
-    } else {
-      action(Producer<Config>(plan, shared, warp - P::kConsumers));
-    }
-  };
-  in_role([](const auto& role) { role.start(); });  // the first copies, and the latches
-  __syncthreads();
-  if constexpr (Config::split > 1) sync_cluster();
-  in_role([](const auto& role) { role.run(); });
+  if (warp < P::kConsumers) {
+    Consumer<Config>(plan, shared, warp).run();
+  } else {
+    Producer<Config>(plan, shared, warp - P::kConsumers).run();
+  }
 }
 
 template <class Config>
@@ -1003,19 +1296,6 @@ void launch(Problem p) {
 namespace warp_split {
 
 using namespace sm90;
-
-// Rows past m and blocks past k read as zeros.
-template <class Config>
-INLINE void load_a(const Part<Config>& part, uint32_t group, uint32_t block,
-                   uint4 (&words)[kWords]) {
-  const uint32_t row = group * kGroupRows + lane_a_row();
-  const bool valid = part.has_row(row) && block * mxfp4::kBlock < part.p.k;
-  const uint16_t* from = part.p.a + size_t{part.row + row} * part.p.k + block * mxfp4::kBlock;
-#pragma unroll
-  for (int i = 0; i < kWords; ++i) {
-    words[i] = valid ? __ldg(reinterpret_cast<const uint4*>(from) + i) : uint4{};
-  }
-}
 
 // Past k the scales are padding, and may be NaN, so they too must read as zeros.
 template <class Config>
@@ -1053,7 +1333,7 @@ __global__ __launch_bounds__(Config::warps* kLanes) void kernel(Problem problem)
     uint4 words[kGroups][kWords];
     BBlocks b[kTiles];
 #pragma unroll
-    for (int group = 0; group < kGroups; ++group) load_a(part, group, block, words[group]);
+    for (int group = 0; group < kGroups; ++group) part.load_a(group, block, words[group]);
 #pragma unroll
     for (int tile = 0; tile < kTiles; ++tile) b[tile] = load_b(part, tile, block);
 
@@ -1102,17 +1382,19 @@ struct m4_n2880_k512 {
   static constexpr int crews = 4;
   static constexpr int a_ahead = 1;
   static constexpr int b_ahead = 1;
+  static constexpr bool int8 = false;
 };
 
 struct m16_n2112_k7168 {
   static constexpr int m = 16, n = 2112, k = 7168;
   static constexpr int rows = 16;
-  static constexpr int columns = 32;
-  static constexpr int split = 2;
-  static constexpr int teams = 8;
-  static constexpr int crews = 7;
+  static constexpr int columns = 144;
+  static constexpr int split = 8;
+  static constexpr int teams = 1;
+  static constexpr int crews = 2;
   static constexpr int a_ahead = 4;
-  static constexpr int b_ahead = 2;
+  static constexpr int b_ahead = 3;
+  static constexpr bool int8 = true;
 };
 
 struct m32_n2880_k512 {
@@ -1124,6 +1406,7 @@ struct m32_n2880_k512 {
   static constexpr int crews = 4;
   static constexpr int a_ahead = 1;
   static constexpr int b_ahead = 1;
+  static constexpr bool int8 = false;
 };
 
 struct m32_n4096_k512 {
@@ -1135,6 +1418,7 @@ struct m32_n4096_k512 {
   static constexpr int crews = 4;
   static constexpr int a_ahead = 1;
   static constexpr int b_ahead = 1;
+  static constexpr bool int8 = false;
 };
 
 struct m64_n7168_k2048 {
@@ -1145,7 +1429,8 @@ struct m64_n7168_k2048 {
   static constexpr int teams = 1;
   static constexpr int crews = 1;
   static constexpr int a_ahead = 3;
-  static constexpr int b_ahead = 2;
+  static constexpr int b_ahead = 3;
+  static constexpr bool int8 = true;
 };
 
 struct m256_n3072_k1536 {
@@ -1156,7 +1441,8 @@ struct m256_n3072_k1536 {
   static constexpr int teams = 1;
   static constexpr int crews = 1;
   static constexpr int a_ahead = 2;
-  static constexpr int b_ahead = 1;
+  static constexpr int b_ahead = 2;
+  static constexpr bool int8 = true;
 };
 
 struct any_shape {
@@ -1197,7 +1483,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["TORCH_CUDA_ARCH_LIST"] = "9.0a"
 library_path = load_inline(
-    name="hipsmith_85d02035959ce5b4",
+    name="hipsmith_8536b9ec96d64f37",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

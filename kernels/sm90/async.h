@@ -20,17 +20,22 @@ INLINE bool elect_one() {
   return elected;
 }
 
-// As __syncthreads(), for only the first few warps.
-template <int Warps>
-INLINE void sync_first_warps() {
-  asm volatile("bar.sync 1, %0;" ::"n"(Warps * kLanes) : "memory");
-}
+// As __syncthreads(), for only some warps. A warp that just arrives counts, but does not wait.
+template <int Id, int Warps>
+struct Barrier {
+  static INLINE void sync() {
+    __syncwarp();
+    asm volatile("bar.sync %0, %1;" ::"n"(Id), "n"(Warps * kLanes) : "memory");
+  }
+  static INLINE void arrive() {
+    __syncwarp();
+    asm volatile("bar.arrive %0, %1;" ::"n"(Id), "n"(Warps * kLanes) : "memory");
+  }
+};
 
-// Waits for every thread of the cluster. It orders no memory but the setting up of latches.
-INLINE void sync_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
-                   : "memory");
-}
+// The two halves of a barrier for the cluster. It orders no memory but the setting up of latches.
+INLINE void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+INLINE void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 INLINE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
@@ -56,17 +61,14 @@ INLINE uint32_t cluster_address(const void* pointer, uint32_t rank) {
 struct Latch {
   uint64_t state;
 
-  // For a whole warp to call. Other warps may use the latch after a barrier.
+  // For one thread to call. Others may use the latch after a barrier.
   INLINE void init(uint32_t arrivals) {
-    if (elect_one()) {
-      asm volatile(
-          "mbarrier.init.shared::cta.b64 [%0], %1;"
-          "fence.mbarrier_init.release.cluster;"
-          :
-          : "r"(shared_address(this)), "r"(arrivals)
-          : "memory");
-    }
-    __syncwarp();
+    asm volatile(
+        "mbarrier.init.shared::cta.b64 [%0], %1;"
+        "fence.mbarrier_init.release.cluster;"
+        :
+        : "r"(shared_address(this)), "r"(arrivals)
+        : "memory");
   }
 
   INLINE void arrive() {

@@ -42,6 +42,23 @@ INLINE uint32_t select_bits(uint32_t set, uint32_t clear) {
   return d;
 }
 
+// Four bytes of a table of eight, chosen by the four low nibbles. Unlike with __byte_perm, a nibble
+// with its top bit set gives the sign of its byte instead: 0 or 0xFF.
+INLINE uint32_t permute(uint2 table, uint32_t nibbles) {
+  uint32_t d;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(d) : "r"(table.x), "r"(table.y), "r"(nibbles));
+  return d;
+}
+
+// x >> 16 and x - y on the multiplier's pipe, for code that keeps the integer pipe full. The
+// compiler does not know that blockDim.y is 1, and so leaves the multiplication in.
+INLINE uint32_t high_half(uint32_t x) { return __dp2a_lo(x, 0x0100u, 0u); }
+INLINE uint32_t subtract(uint32_t x, uint32_t y) {
+  uint32_t d;
+  asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(d) : "r"(y), "r"(-blockDim.y), "r"(x));
+  return d;
+}
+
 INLINE Pair round_to_pair(float first, float second) {
   Pair d;
   asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(d) : "f"(first), "f"(second));

@@ -20,6 +20,14 @@ INLINE void mma(Fragment& c, const Slice& b, Pair first, Pair second) {
       : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "r"(first), "r"(second));
 }
 
+// The same in int8, where a slot is two values.
+INLINE void mma(int4& c, const Slice& b, uint32_t first, uint32_t second) {
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(c.x), "+r"(c.y), "+r"(c.z), "+r"(c.w)
+      : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "r"(first), "r"(second));
+}
+
 // Four registers of a warp as four 8 x 8 matrices, which is also how wgmma reads them. Each lane
 // points at one of the 32 rows.
 INLINE void store_matrices(uint4* to, const Pair* pairs) {
@@ -66,43 +74,63 @@ INLINE void pin(Slice& b) {
 INLINE void pin(Fragment& c) {
   asm volatile("" : "+f"(c.x), "+f"(c.y), "+f"(c.z), "+f"(c.w)::"memory");
 }
+INLINE void pin(int4& c) {
+  asm volatile("" : "+r"(c.x), "+r"(c.y), "+r"(c.z), "+r"(c.w)::"memory");
+}
 
-// Four warps multiply a slice each by all groups of A.
+// Four warps multiply a slice each by all groups of A. An operand's place in inline assembly is
+// text, so each number of groups needs a statement of its own.
+#define WGMMA(n, sums, operands, ...)                                                     \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n TYPES " {" sums "}, " operands TAIL \
+               : __VA_ARGS__                                                              \
+               : "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "l"(a))
+#define SUMS(i) KIND(c[i].x), KIND(c[i].y), KIND(c[i].z), KIND(c[i].w)
+#define FIRST_4 "%0, %1, %2, %3"
+#define FIRST_8 FIRST_4 ", %4, %5, %6, %7"
+#define FIRST_16 FIRST_8 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define FIRST_32 \
+  FIRST_16 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define WGMMA_FOR_GROUPS                                                                          \
+  if constexpr (Groups == 1) {                                                                    \
+    WGMMA(8, FIRST_4, "{%4, %5, %6, %7}, %8", SUMS(0));                                           \
+  } else if constexpr (Groups == 2) {                                                             \
+    WGMMA(16, FIRST_8, "{%8, %9, %10, %11}, %12", SUMS(0), SUMS(1));                              \
+  } else if constexpr (Groups == 4) {                                                             \
+    WGMMA(32, FIRST_16, "{%16, %17, %18, %19}, %20", SUMS(0), SUMS(1), SUMS(2), SUMS(3));         \
+  } else {                                                                                        \
+    static_assert(Groups == 8);                                                                   \
+    WGMMA(64, FIRST_32, "{%32, %33, %34, %35}, %36", SUMS(0), SUMS(1), SUMS(2), SUMS(3), SUMS(4), \
+          SUMS(5), SUMS(6), SUMS(7));                                                             \
+  }
+
 template <int Groups>
 INLINE void wgmma(Fragment (&c)[Groups], const Slice& b, uint64_t a) {
-#define SUMS(i) "+f"(c[i].x), "+f"(c[i].y), "+f"(c[i].z), "+f"(c[i].w)
-#define OPERANDS "r"(b[0]), "r"(b[1]), "r"(b[2]), "r"(b[3]), "l"(a)
-  if constexpr (Groups == 1) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16"
-        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, %8, 1, 1, 1, 0;"
-        : SUMS(0)
-        : OPERANDS);
-  } else if constexpr (Groups == 2) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16"
-        " {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9, %10, %11}, %12, 1, 1, 1, 0;"
-        : SUMS(0), SUMS(1)
-        : OPERANDS);
-  } else if constexpr (Groups == 4) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n32k16.f32.bf16.bf16"
-        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15},"
-        " {%16, %17, %18, %19}, %20, 1, 1, 1, 0;"
-        : SUMS(0), SUMS(1), SUMS(2), SUMS(3)
-        : OPERANDS);
-  } else {
-    static_assert(Groups == 8);
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16"
-        " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15,"
-        " %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31},"
-        " {%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
-        : SUMS(0), SUMS(1), SUMS(2), SUMS(3), SUMS(4), SUMS(5), SUMS(6), SUMS(7)
-        : OPERANDS);
-  }
-#undef SUMS
-#undef OPERANDS
+#define TYPES "k16.f32.bf16.bf16"
+#define TAIL ", 1, 1, 1, 0;"
+#define KIND "+f"
+  WGMMA_FOR_GROUPS
+#undef TYPES
+#undef TAIL
+#undef KIND
 }
+
+template <int Groups>
+INLINE void wgmma(int4 (&c)[Groups], const Slice& b, uint64_t a) {
+#define TYPES "k32.s32.s8.s8"
+#define TAIL ", 1;"
+#define KIND "+r"
+  WGMMA_FOR_GROUPS
+#undef TYPES
+#undef TAIL
+#undef KIND
+}
+
+#undef WGMMA
+#undef SUMS
+#undef FIRST_4
+#undef FIRST_8
+#undef FIRST_16
+#undef FIRST_32
+#undef WGMMA_FOR_GROUPS
 
 }  // namespace sm90

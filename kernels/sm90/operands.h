@@ -22,6 +22,30 @@ INLINE uint32_t lane_block() { return lane_id() % kStepBlocks; }
 INLINE uint32_t lane_a_row() { return lane_id() / kStepBlocks; }
 INLINE uint32_t lane_b_row() { return lane_id() / kStepBlocks * 2; }
 
+INLINE Pair largest_of(uint4 four) {
+  return max_magnitude(max_magnitude(four.x, four.y), max_magnitude(four.z, four.w));
+}
+
+INLINE uint32_t larger_half(Pair pair) { return max_magnitude(pair, pair >> 16) & 0x7FFF; }
+
+INLINE uint32_t largest_magnitude(const uint4 (&words)[kWords]) {
+  return larger_half(largest_of(
+      {largest_of(words[0]), largest_of(words[1]), largest_of(words[2]), largest_of(words[3])}));
+}
+
+// 1.5 scales, as 0.375 times four of them, because the smallest scale is subnormal.
+INLINE Pair rounding_floor(uint32_t scale) {
+  return multiply(twice(0x3EC0), power_of_two(scale + 2));
+}
+
+// Rounds to two significant bits, and below `floor` in steps of half a scale. bf16 keeps eight
+// bits, so x - 64x rounds away all of x but two, ties to even, and adding 64x again is exact.
+// Nothing needs clamping: the scale rule keeps |x| under 7 scales.
+INLINE Pair round_to_e2m1(Pair x, Pair floor) {
+  const Pair bound = max_magnitude(x, floor);
+  return multiply_add(bound, twice(0x4280), multiply_add(bound, twice(0xC280), x));
+}
+
 // A lane's block of A, quantised and turned back into bf16. No FP4 code is ever formed.
 struct ABlock {
   Pair pairs[kWords][4];
@@ -38,8 +62,7 @@ struct ABlock {
       pairs[i][3] = __byte_perm(words[i].y, words[i].w, 0x7632);
     }
     if (scale <= kLargestSafeScale) [[likely]] {
-      // 0.375 times four scales, because the smallest scale is subnormal.
-      const Pair floor = multiply(twice(0x3EC0), power_of_two(scale + 2));
+      const Pair floor = rounding_floor(scale);
       transform([=](Pair x) { return round_to_e2m1(x, floor); });
     } else {
       const Pair down = power_of_two(254 - scale), up = power_of_two(scale);
@@ -50,22 +73,6 @@ struct ABlock {
  private:
   static constexpr Pair kFloor = twice(0x3FC0);       // 1.5
   static constexpr uint32_t kLargestSafeScale = 246;  // above it, 63 x may overflow
-
-  // Rounds to two significant bits, and below `floor`, 1.5 scales, in steps of half a scale.
-  // bf16 keeps eight bits, so x - 64x rounds away all of x but two, ties to even, and adding 64x
-  // again is exact. Nothing needs clamping: the scale rule keeps |x| under 7 scales.
-  static INLINE Pair round_to_e2m1(Pair x, Pair floor) {
-    const Pair bound = max_magnitude(x, floor);
-    return multiply_add(bound, twice(0x4280), multiply_add(bound, twice(0xC280), x));
-  }
-
-  static INLINE uint32_t largest_magnitude(const uint4 (&words)[kWords]) {
-    const auto of = [](uint4 four) {
-      return max_magnitude(max_magnitude(four.x, four.y), max_magnitude(four.z, four.w));
-    };
-    const Pair halves = of({of(words[0]), of(words[1]), of(words[2]), of(words[3])});
-    return max_magnitude(halves, halves >> 16) & 0x7FFF;
-  }
 
   template <class Function>
   INLINE void transform(Function function) {

@@ -43,6 +43,20 @@ struct Part {
            column + j < p.n;
   }
 
+  // A lane's block of a group of A, with `swizzle` XORed into the order of its words. Rows past m
+  // and blocks past k read as zeros.
+  INLINE void load_a(uint32_t group, uint32_t block, uint4 (&words)[kWords],
+                     uint32_t swizzle = 0) const {
+    const uint32_t i = group * kGroupRows + lane_a_row();
+    const bool valid = has_row(i) && block * mxfp4::kBlock < p.k;
+    const uint16_t* from = p.a + size_t{row + i} * p.k + block * mxfp4::kBlock;
+#pragma unroll
+    for (int word = 0; word < kWords; ++word) {
+      words[word] =
+          valid ? __ldg(reinterpret_cast<const uint4*>(from) + (word ^ swizzle)) : uint4{};
+    }
+  }
+
   // The first row of B in one of the part's tiles. Past the edge, any real tile will do.
   INLINE uint32_t b_row(uint32_t tile) const {
     return has_column(tile * mxfp4::kTileRows) ? column + tile * mxfp4::kTileRows : column;
@@ -79,16 +93,18 @@ class Output {
   INLINE Output(Shared& shared, uint32_t warp, uint32_t rank)
       : shared(shared), warp(warp), rank(rank) {}
 
-  // In a cluster, this and then sync_cluster() must come before finish().
+  // In a cluster, this and then arrive_in_cluster() must come before finish().
   INLINE void start() {
     if (Split > 1 && warp < kOwners) {
-      shared.received[warp].init(1);
+      if (elect_one()) shared.received[warp].init(1);
+      __syncwarp();
       if (elect_one()) shared.received[warp].arrive_and_expect(sizeof(shared.inbox[0]));
     }
   }
 
   INLINE void finish(const Part<Config>& part, const Fragment (&sums)[kBrought]) {
     Fragment held[kHeld];
+    if constexpr (Split > 1) wait_for_cluster();
     if (add_teams(sums, held) && add_cluster(held)) store(part, held);
   }
 
@@ -108,7 +124,7 @@ class Output {
     } else {
 #pragma unroll
       for (int i = 0; i < kBrought; ++i) shared.partial[warp * kBrought + i][lane_id()] = sums[i];
-      sync_first_warps<Warps>();
+      Barrier<1, Warps>::sync();
       if (kHolders < Warps && warp >= kHolders) return false;
 #pragma unroll
       for (int i = 0; i < kHeld; ++i) {

@@ -1,6 +1,7 @@
 // How resident.cu divides a thread block's work and its shared memory.
 #pragma once
 
+#include "int8.h"
 #include "output.h"
 
 namespace resident {
@@ -13,7 +14,7 @@ template <class Config>
 struct Plan : Part<Config> {
   using Part<Config>::kGroups, Part<Config>::kTiles;
   static constexpr uint32_t kConsumers = Config::teams * kTiles;
-  static constexpr uint32_t kWarps = kConsumers + Config::crews * kGroups;
+  static constexpr uint32_t kProducers = Config::crews * kGroups, kWarps = kConsumers + kProducers;
   static constexpr bool kWgmma = kTiles % 4 == 0;  // it takes four warps; mma.sync takes any
 
   // The last thread block of a cluster may have fewer steps than the others.
@@ -24,6 +25,10 @@ struct Plan : Part<Config> {
 
   using Out = Output<Config, kConsumers, Config::teams, Config::split>;
 
+  // The first producer sets up the latches, and tells each role.
+  using ProducersStart = Barrier<2, kProducers>;
+  using ConsumersStart = Barrier<3, kConsumers + 1>;
+
   struct alignas(128) Tile {
     uint8_t codes[kSteps * kStepBytes];
     uint8_t scales[ceil_div(kSteps, 2) * kScaleTileBytes];
@@ -31,10 +36,14 @@ struct Plan : Part<Config> {
   };
 
   struct Shared {
-    uint4 a[kSteps][kGroups][kGroupRows * kStepBlocks * kWords];
+    uint4 a[kSteps][kGroups][kGroupRows * kStepBlocks * kWords];  // int8 takes half of a group
     Tile tiles[kTiles];
     typename Out::Shared output;
     Latch quantised[kSteps];
+
+    // What the producers tell of A as int8.
+    alignas(16) Window windows[kGroups];
+    bool is_exact[kSteps][kGroups];
   };
 
   uint32_t rank;  // in the cluster

@@ -16,7 +16,8 @@ parameters:
   teams: {default: 4, values: [1, 2, 3, 4, 7, 8]}  # of `tiles` consumers
   crews: {default: 4, values: [1, 2, 4, 7, 8]}  # of `groups` producers
   a_ahead: {default: 2, values: [1, 2, 3, 4]}  # rounds of copies in flight
-  b_ahead: {default: 2, values: [1, 2, 3]}
+  b_ahead: {default: 2, values: [1, 2, 3, 4]}
+  int8: {default: false}  # multiply in int8 wherever that is exact
 derived:
   steps: ceil_div(k // 128, split)
   warps: teams * tiles + crews * groups
@@ -52,17 +53,11 @@ __global__ __cluster_dims__(Config::split, 1, 1)
       Config::split > 1 ? blockIdx.x : 0};
 
   const uint32_t warp = warp_id();
-  const auto in_role = [&](auto action) {
-    if (warp < P::kConsumers) {
-      action(Consumer<Config>(plan, shared, warp));
-    } else {
-      action(Producer<Config>(plan, shared, warp - P::kConsumers));
-    }
-  };
-  in_role([](const auto& role) { role.start(); });  // the first copies, and the latches
-  __syncthreads();
-  if constexpr (Config::split > 1) sync_cluster();
-  in_role([](const auto& role) { role.run(); });
+  if (warp < P::kConsumers) {
+    Consumer<Config>(plan, shared, warp).run();
+  } else {
+    Producer<Config>(plan, shared, warp - P::kConsumers).run();
+  }
 }
 
 template <class Config>

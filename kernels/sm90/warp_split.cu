@@ -21,19 +21,6 @@ namespace warp_split {
 
 using namespace sm90;
 
-// Rows past m and blocks past k read as zeros.
-template <class Config>
-INLINE void load_a(const Part<Config>& part, uint32_t group, uint32_t block,
-                   uint4 (&words)[kWords]) {
-  const uint32_t row = group * kGroupRows + lane_a_row();
-  const bool valid = part.has_row(row) && block * mxfp4::kBlock < part.p.k;
-  const uint16_t* from = part.p.a + size_t{part.row + row} * part.p.k + block * mxfp4::kBlock;
-#pragma unroll
-  for (int i = 0; i < kWords; ++i) {
-    words[i] = valid ? __ldg(reinterpret_cast<const uint4*>(from) + i) : uint4{};
-  }
-}
-
 // Past k the scales are padding, and may be NaN, so they too must read as zeros.
 template <class Config>
 INLINE BBlocks load_b(const Part<Config>& part, uint32_t tile, uint32_t block) {
@@ -70,7 +57,7 @@ __global__ __launch_bounds__(Config::warps* kLanes) void kernel(Problem problem)
     uint4 words[kGroups][kWords];
     BBlocks b[kTiles];
 #pragma unroll
-    for (int group = 0; group < kGroups; ++group) load_a(part, group, block, words[group]);
+    for (int group = 0; group < kGroups; ++group) part.load_a(group, block, words[group]);
 #pragma unroll
     for (int tile = 0; tile < kTiles; ++tile) b[tile] = load_b(part, tile, block);
 

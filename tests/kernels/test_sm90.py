@@ -1,12 +1,15 @@
 """The sm_90 templates: their limits anywhere, their build with nvcc, their results on Hopper."""
 
+import itertools
 import os
 import random
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -37,6 +40,7 @@ AWKWARD = {
     (64, 512): {"rows": 8, "columns": 32, "split": 2},
     (320, 1664): {"rows": 32, "columns": 128, "split": 2, "teams": 2, "crews": 2},
     (448, 1664): {"rows": 16, "columns": 48, "split": 3, "teams": 3, "crews": 2, "b_ahead": 1},
+    (128, 768): {"rows": 64, "columns": 128, "teams": 1, "crews": 1, "b_ahead": 1},
     (192, 1664): {"rows": 8, "columns": 64, "split": 4, "teams": 1, "crews": 1, "a_ahead": 3},
     (256, 2816): {"rows": 64, "columns": 144, "split": 8, "teams": 1, "crews": 1, "b_ahead": 3},
 }
@@ -69,8 +73,9 @@ def recipe(shapes):
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     workspace = new_workspace(tmp_path_factory.mktemp("workspace"))
-    awkward = recipe(({"n": n, "k": k}, each) for (n, k), each in AWKWARD.items())
-    (workspace.submissions_dir / "awkward.yaml").write_text(awkward)
+    for name, int8 in (("awkward", False), ("awkward_int8", True)):
+        shapes = (({"n": n, "k": k}, each | {"int8": int8}) for (n, k), each in AWKWARD.items())
+        (workspace.submissions_dir / f"{name}.yaml").write_text(recipe(shapes))
     (workspace.submissions_dir / "plain.yaml").write_text(recipe([]))
     return workspace
 
@@ -135,12 +140,33 @@ def test_the_fallback_is_right_for_any_shape(session):
 
 
 @needs_hopper
-def test_the_resident_template_is_right_where_nothing_divides(session):
-    assert_passes(session, "awkward", AWKWARD_SHAPES)
+@pytest.mark.parametrize("name", ["awkward", "awkward_int8"])
+def test_the_resident_template_is_right_where_nothing_divides(session, name):
+    assert_passes(session, name, AWKWARD_SHAPES)
 
 
 @needs_hopper
-@pytest.mark.parametrize("name", ["plain", "awkward"])
+@pytest.mark.parametrize("name", ["hopper", "awkward_int8"])
+def test_a_block_outside_the_window_of_int8_is_multiplied_in_bf16(
+    workspace, builds, name, monkeypatch
+):
+    monkeypatch.syspath_prepend(workspace.root)
+    monkeypatch.setitem(sys.modules, "submission", None)
+    kernel = import_kernel(resolve_submission(workspace, name))
+    task = SimpleNamespace(**runpy.run_path(workspace.root / "reference.py"))
+    benchmarks = [(case["m"], case["n"], case["k"]) for case in workspace.benchmarks]
+    draw = random.Random(0).randrange
+    for m, n, k in benchmarks if name == "hopper" else AWKWARD_SHAPES:
+        for operand, factor in itertools.product((0, 1), (1 / 8, 8)):
+            a, b, *_ = data = task.generate_input(m, n, k, seed=m)
+            data[operand].view(-1, 32)[draw(data[operand].numel() // 32)] *= factor
+            codes, scales = task.quantize(b)
+            data = a, b, codes, task.shuffle_weight(codes), task.shuffle_scales(scales)
+            assert torch.equal(kernel(data), task.ref_kernel(data)), (m, n, k, operand, factor)
+
+
+@needs_hopper
+@pytest.mark.parametrize("name", ["plain", "awkward", "awkward_int8"])
 def test_the_golden_products_come_out_at_every_magnitude(workspace, builds, name, monkeypatch):
     monkeypatch.syspath_prepend(workspace.root)
     monkeypatch.setitem(sys.modules, "submission", None)
@@ -163,6 +189,7 @@ def test_the_golden_products_come_out_at_every_magnitude(workspace, builds, name
 def test_compute_sanitizer_finds_nothing(workspace, builds, tool):
     shapes = {
         "hopper": [(case["m"], case["n"], case["k"]) for case in workspace.cases],
+        "awkward_int8": AWKWARD_SHAPES,
         "awkward": [*AWKWARD_SHAPES, (3, 64, 64), (37, 128, 576)],
     }
     jobs = {str(resolve_submission(workspace, name)): each for name, each in shapes.items()}

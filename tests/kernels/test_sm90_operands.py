@@ -1,4 +1,4 @@
-"""The bit tricks of kernels/sm90/operands.h, compiled for the CPU and tried on every value."""
+"""The bit tricks of kernels/sm90/operands.h and int8.h, compiled for the CPU and tried on every value."""
 
 import ctypes
 import runpy
@@ -31,8 +31,8 @@ def library(tmp_path_factory):
     return ctypes.CDLL(build_library([folder / "blocks.cpp"], [folder]))
 
 
-def registers(function, *inputs):
-    output = torch.empty(len(inputs[0]), 32, dtype=torch.bfloat16)
+def registers(function, *inputs, dtype=torch.bfloat16):
+    output = torch.empty(len(inputs[0]), 32, dtype=dtype)
     function(*(ctypes.c_void_p(each.data_ptr()) for each in (*inputs, output)), len(output))
     return output.float()
 
@@ -44,6 +44,18 @@ def assert_quantised_exactly(library, reference, magnitudes):
     blocks = (magnitudes | signs).gather(1, places).to(torch.uint16).view(torch.bfloat16)
     expected = reference.dequantize(*reference.quantize(blocks))
     assert torch.equal(registers(library.quantize_a, blocks), expected[:, ORDER])
+    scales = reference.quantize(blocks)[1]
+    assert_exact_as_int8(library.int8_a, [blocks], scales, expected)
+
+
+def assert_exact_as_int8(function, inputs, scales, expected):
+    """Inside a window of four scales, and given up outside it unless all are zeros."""
+    for offset in range(-2, 4):
+        typical = (scales.long().flatten() + offset).clamp(0, 255)
+        values = registers(function, *inputs, typical.to(torch.uint8), dtype=torch.float32)
+        is_inside = (typical >= 68) & (typical <= 130) & (-1 <= offset <= 2)
+        assert torch.equal(values[is_inside], expected[is_inside])
+        assert (values.isnan() | ((values == 0) & (expected == 0)))[~is_inside].all()
 
 
 def test_every_largest_value_gives_the_right_scale(library, reference):
@@ -68,3 +80,4 @@ def test_every_code_is_unpacked_exactly_in_every_place_under_every_scale(library
     scales = scales[mixed].to(torch.uint8)
     expected = reference.dequantize(packed, scales)
     assert torch.equal(registers(library.unpack_b, packed, scales), expected[:, ORDER])
+    assert_exact_as_int8(library.int8_b, [packed, scales], scales, expected)
