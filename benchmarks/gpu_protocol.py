@@ -1,7 +1,8 @@
 """On a GPU: does `diff` tell noise from a 5% slowdown, and how fast does a rendered file build?
 
 The submission is benched eleven times, each by a worker of its own, and each run is compared with
-the one before. A copy whose kernels first spin for 5% of the mean time plays the slowdown.
+the one before. Then twice eleven copies take turns, and each is compared with the next. A copy
+whose kernels first spin for 5% of the mean time plays the slowdown.
 """
 
 import argparse
@@ -74,9 +75,8 @@ def show(label, baseline, record):
     return ratio.verdict
 
 
-def measure(path, scratch, store):
+def separate_runs(path, scratch, store, options):
     with contextlib.ExitStack() as stack:
-        options = Options(backend="gpu")
         sessions = [stack.enter_context(Session(WORKSPACE, options)) for _ in range(RUNS)]
         for session in sessions:  # no worker may still be starting while another measures
             session.evaluate(path, [])
@@ -88,15 +88,28 @@ def measure(path, scratch, store):
         slow = scratch / "slowed.py"
         slow.write_text(slowed(path.read_text(), SLOWDOWN * runs[-1].score_us))
         show("slowed, separate runs", runs[-1], *bench(sessions[0], [slow], store))
-        first, again, planted = bench(sessions[1], [path, path, slow], store)
-        show("itself, taking turns", first, again)
-        show("slowed, taking turns", first, planted)
+
+
+def taking_turns(path, scratch, store, options):
+    with Session(WORKSPACE, options) as session:
+        slow = scratch / "slowed.py"
+        slow.write_text(
+            slowed(path.read_text(), SLOWDOWN * bench(session, [path], store)[0].score_us)
+        )
+        verdicts = []
+        for _ in range(2):
+            *runs, planted = bench(session, [path] * RUNS + [slow], store)
+            verdicts += [show("itself, taking turns", *pair) for pair in itertools.pairwise(runs)]
+            show("slowed, taking turns", runs[0], planted)
+        print(f"{verdicts.count('within noise')} of {len(verdicts)} within noise (target 19)")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("submission", nargs="?", default="hopper")
     parser.add_argument("--keep", type=Path, help="a folder for the records")
+    parser.add_argument("--flush", type=float, metavar="GIB", help="as for `hipsmith bench`")
+    parser.add_argument("--only", choices=["separate", "turns"], help="one of the two halves")
     arguments = parser.parse_args()
     if not may_have_gpu():
         print("skipped: this benchmark needs a GPU")
@@ -109,7 +122,10 @@ def main():
         # The builds are over in the first minute or so, and use only the host's spare cores.
         rendered = pool.submit(build_seconds, text, Path(scratch, "rendered"))
         heavy = pool.submit(build_seconds, with_headers, Path(scratch, "headers"))
-        measure(path, Path(scratch), arguments.keep and Store(arguments.keep))
+        options = Options(backend="gpu", flush_gib=arguments.flush)
+        for name, measure in {"separate": separate_runs, "turns": taking_turns}.items():
+            if arguments.only in (None, name):
+                measure(path, Path(scratch), arguments.keep and Store(arguments.keep), options)
         print(
             f"build: {rendered.result():.1f} s, or {heavy.result():.1f} s with torch's headers: "
             f"{rendered.result() / heavy.result():.2f}× (target 0.2)"

@@ -1,4 +1,4 @@
-"""The bit tricks of kernels/sm90/operands.h and int8.h, compiled for the CPU and tried on every value."""
+"""The bit tricks of sm90's operands.h and int8.h, compiled for the CPU and tried on every value."""
 
 import ctypes
 import runpy

@@ -32,7 +32,7 @@ def overall(baseline, other, **options):
     return compare([Side("a", baseline), Side("b", other)], **options).score.cells[1].ratio
 
 
-@pytest.mark.parametrize(("drift", "batch"), [(0.0055, None), (0.003, "together")])
+@pytest.mark.parametrize(("drift", "batch"), [(0.0055, None), (0.007, "together")])
 def test_a_file_matches_itself_and_a_five_percent_slowdown_shows(drift, batch):
     rng = random.Random(1)
 
@@ -92,11 +92,12 @@ def test_the_clients_rounding_counts_as_noise():
     assert verdict(printed(20.0, None), printed(20.6, None), drift=0) == "slower"
 
 
-def test_taking_turns_resolves_a_smaller_difference():
-    first, second = (record("a", scale=each, timing="measured") for each in (1, 1.02))
+@pytest.mark.parametrize(("scale", "expected"), [(10, "slower"), (1, "within noise")])
+def test_taking_turns_resolves_two_percent_unless_a_context_s_offset_is_as_large(scale, expected):
+    first, second = (record("a", scale=scale * each, timing="measured") for each in (1, 1.022))
     assert verdict(first, second) == "within noise"
     first.batch = second.batch = "together"
-    assert verdict(first, second) == "slower"
+    assert verdict(first, second) == expected
 
 
 def test_estimates_are_too_close_to_call_within_the_models_error_or_if_a_scenario_flips_them():

@@ -44,7 +44,7 @@ def _percent(context: click.Context, parameter: click.Parameter, text: str | Non
     "--drift",
     metavar="PERCENT",
     callback=_percent,
-    help="How much a whole run varies.  [default: 0.8; 0.4 if benched together]",
+    help="How much a whole run varies.  [default: 0.4 to 0.8, and more below 8 µs]",
 )
 @click.option(
     "--fail-above",
@@ -117,7 +117,7 @@ def command(
     for form, path in exports.items():
         if path is not None:
             _export(comparison, form, path)
-    more = {
+    more: dict[str, Any] = {
         "explanations": explanations and [dataclasses.asdict(each) for each in explanations],
         "merged": check and to_json(check),
     }

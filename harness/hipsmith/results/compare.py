@@ -171,6 +171,7 @@ def _add_ratios(row: Row, drift: float | None) -> None:
         if cell.time and baseline.time:
             interleaved = batch is not None and cell.side.record.batch == batch
             usual = noise.INTERLEAVED_DRIFT if interleaved else noise.SEPARATE_DRIFT
+            usual = max(usual, noise.CONTEXT_OFFSET_US / baseline.time.mean_us)
             cell.ratio = noise.ratio(cell.time, baseline.time, usual if drift is None else drift)
 
 

@@ -19,6 +19,9 @@ Verdict = Literal["faster", "slower", "within noise", "too close to call"]
 # Repeated runs on an H200 gave 0.55% for a whole run, and 1.0% more for each case.
 SEPARATE_DRIFT = 0.008  # of a whole run
 INTERLEAVED_DRIFT = 0.004  # what is left of that when two submissions take turns
+# Each GPU context adds a time of its own to every launch, whatever its streams, events, buffers and
+# code: 0.05 to 0.07 µs on an H200. Taking turns cannot remove it, as each file has its own process.
+CONTEXT_OFFSET_US = 0.065
 CASE_DRIFT = 0.01  # of one case, independently of the others; taking turns does not shrink it
 
 # Of an estimate that states no margin of its own, as a fraction.
