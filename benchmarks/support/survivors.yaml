@@ -24,3 +24,15 @@
   lines: [180]
   harmless: false
   why: One flag is left uncleared, but in this order its producer sets it before the first poll.
+
+- in: triton_two_kernels
+  mutation: drop a mask
+  text: tl.load(a + block
+  harmless: true
+  why: The blocks that it reads past A are dropped by the masks of both stores.
+
+- in: triton_two_kernels
+  mutation: drop a mask
+  text: (K // 2) + pair)
+  harmless: true
+  why: The other factor is still masked to zero there, and FP4 has no NaN.
