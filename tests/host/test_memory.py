@@ -14,6 +14,7 @@ def add(a, b, rows=4):
     module.run(a.data_ptr(), b.data_ptr(), c.data_ptr(), rows)
     return c
 """
+UNWRITTEN_AND_WRONG = ("uninitialized", "mismatch")
 INTO_C = "module.run(a.data_ptr(), {}, c.data_ptr(), 4)\nreturn c"
 
 
@@ -43,13 +44,13 @@ def test_what_torch_writes_is_defined(judge, write):
 
 def test_what_torch_leaves_out_is_not(judge):
     record = judge(calling("x = a.new_empty(4, 64)\nx[:, 1:] = b[:, 1:]\nreturn add(a, x)"))
-    assert errors(record) == [("uninitialized", judge.line_of("c[i] ="))]
+    assert errors(record) == [(kind, judge.line_of("c[i] =")) for kind in UNWRITTEN_AND_WRONG]
     assert f"torch.new_empty on line {judge.line_of('new_empty')}" in record.findings[0].message
 
 
 def test_an_output_must_be_written_but_not_the_rest_of_its_storage(judge):
     assert errors(judge(calling("return add(a, b, 3)"))) == [
-        ("uninitialized", judge.line_of("c[i] ="))
+        (kind, judge.line_of("c[i] =")) for kind in UNWRITTEN_AND_WRONG
     ]
     judge.passes(calling("c = torch.empty(9, 64, device=0)[5:]\n" + INTO_C.format("b.data_ptr()")))
 

@@ -21,7 +21,7 @@ from hipsmith.errors import CannotJudgeError
 class Execution:
     instructions: int = 0  # executed by waves
     completed: bool = False  # False if the kernel was refused or stopped
-    ordered: bool = False  # its workgroups affect each other, so they ran on one thread
+    ordered: bool = False  # its workgroups affect each other, so they took turns
     faults: list[Fault] = field(default_factory=list)
 
 
