@@ -36,7 +36,9 @@ _libc.madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
 class Allocator:
     """Like torch's on a GPU, it gives a freed address to the next request of the same size."""
 
-    _unused = DEVICE_ADDRESSES.start  # no allocator has given out an address from here on
+    # No address from here on has been given out. Its upper half is no round number, since replays
+    # look for that half in memory.
+    _unused = DEVICE_ADDRESSES.start + 0x0B5D_0000_0000
     _lock = threading.Lock()
 
     def __init__(self) -> None:

@@ -132,7 +132,8 @@ class EmuBackend(Backend):
         is_misplaced = any(map(tensors.storages.is_on_host, tensors_in(output)))
         if is_misplaced and (call.kernels or self._session.device.has_own_memory):
             call.findings.append(self._host_output())
-        if sanitizer and call.completed:
+        is_replay = replays and call.kernels and not (call.instructions or call.outside)
+        if sanitizer and call.completed and not is_replay:
             self._finish(sanitizer, output, activity)
         if clock and call.completed:
             clock.synchronized, clock.allocations = activity.synchronized, activity.allocations
