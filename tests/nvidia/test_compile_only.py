@@ -98,6 +98,7 @@ def test_a_clean_build_is_no_pass_and_shows_what_each_kernel_needs(evaluate):
         ({"body": "__shared__ int big[99999]; x[0] = big[int(x[1])]++;"}, "shared data", "path ="),
         ({"flags": ["-arch=sm_100a"]}, "H100 cannot load", "path ="),
         ({"flags": ["--no-such-flag"]}, "Unknown option", "path ="),
+        ({"body": 'printf("Out of memory", undeclared);'}, "is undefined", "undeclared"),
         ({"ending": "return misspelt"}, "NameError", "misspelt"),
     ],
 )
@@ -115,11 +116,24 @@ def test_what_would_fail_on_the_card_fails_at_its_line(evaluate, parts, words, p
         {"flags": ["-arch=sm_80"]},  # the driver compiles its PTX
         {"ending": "assert data[0][40] == 1"},
         {"setup": "try: import absent\nexcept ImportError: pass", "ending": "return absent.x"},
+        {"helper": 'asm volatile("griddepcontrol.wait;");', "flags": ["-I/absent/research"]},
     ],
 )
 def test_what_may_work_on_the_card_does_not_fail(evaluate, parts):
     record = evaluate(cuda(**parts))
     assert record.only_compiled and record.compiled, (record.findings, record.cannot_judge)
+
+
+def test_operators_can_be_looked_up_while_the_file_is_imported(evaluate):
+    text = cuda(body="// TORCH_LIBRARY(own, m)", ending="run(data[0])")
+    record = evaluate(text + "run = torch.ops.own.run.default")
+    assert record.only_compiled and not record.findings, record.cannot_judge
+
+
+def test_an_exception_that_no_missing_value_explains_is_shown(evaluate):
+    (finding,) = evaluate("def custom_kernel(data):\n    x, y, z = data").findings
+    assert (finding.severity, finding.line) == ("warning", 2) and "unpack" in finding.message
+    assert not evaluate("def custom_kernel(data): data[0].sum().item()").findings
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def compile_cuda(
 ) -> list[KernelUsage]:
     nvcc, source = Nvcc.find(), SourceMap(name, text, origin)
     own = [_NATIVE.sub(f"-arch={target.architecture}", flag) for flag in flags]
-    if not any("arch" in flag for flag in own):
+    if not any("arch" in flag for flag in own if not flag.startswith("-I")):
         own += _architecture_flags(target)
     command = [str(nvcc.path), "-ccbin", host_compiler(), *_FOR_NVCC, *_REPORTING]
     run = _run([*command, *_complete(own, text, nvcc)], name, text, source, nvcc)

@@ -22,7 +22,8 @@ _TOOL_ERROR = re.compile(r"^(?:nvcc|ptxas|nvlink) (?:error|fatal) *: (.*)", re.M
 _LOCATION = re.compile(r"\.loc\s+(\d+) (\d+) (\d+)(?:.*inlined_at (\d+) (\d+) (\d+))?")
 _MISSING_HEADER = re.compile(r"error: (?!hip/)(\S+): No such file or directory")
 _MACHINE = re.compile(
-    r"^(?!#\$).*(?:No space left|unsupported GNU version|Failed to preprocess host compiler"
+    r"^(?!#\$|\s)"  # neither one of nvcc's commands nor a quotation of the source
+    r".*(?:No space left|unsupported GNU version|Failed to preprocess host compiler"
     r"|died due to signal|Killed|[Oo]ut of memory|cannot execute|: not found).*",
     re.MULTILINE,
 )

@@ -4,12 +4,14 @@ import ctypes
 import functools
 import inspect
 import os
+import re
 import types
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch.utils import cpp_extension
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
@@ -24,6 +26,7 @@ from hipsmith.target import Target
 
 _LIBRARY = "/not-built/"  # what the path of each library starts with
 _HEARTBEAT_SECONDS = 10
+_OPERATORS = re.compile(r"\bTORCH_LIBRARY(?:_FRAGMENT)?\s*\(\s*(\w+)")
 _IMPLICIT_CPP = ["#include <torch/extension.h>"]
 _IMPLICIT_CUDA = ["#include <torch/types.h>", "#include <cuda.h>", "#include <cuda_runtime.h>"]
 
@@ -64,10 +67,13 @@ class Extensions:
         bound = signature.bind(*arguments, **named)
         bound.apply_defaults()
         given = bound.arguments
+        texts = sources(given)
         try:
-            self._compile(sources(given), given)
+            self._compile(texts, given)
         except HipsmithError as error:
             self._activity.abort(error)
+        for namespace in _OPERATORS.findall("\n".join(texts.values())):
+            setattr(torch.ops, namespace.replace("TORCH_EXTENSION_NAME", given["name"]), _Unbuilt())
         if not given["is_python_module"]:
             return f"{_LIBRARY}{given['name']}.so"
         return self._module(given["name"], _listed(given.get("functions")))
@@ -105,26 +111,28 @@ class Extensions:
                 message = f"AttributeError: {error}; its functions are {', '.join(functions)}"
                 self._activity.explain(error, MissingFunctionError(message))
                 raise error
-            return _nothing()
+            return _Unbuilt()
 
         module = types.ModuleType(name)
         vars(module).update(__getattr__=attribute, __file__=f"{_LIBRARY}{name}.so")
         return module
 
 
-class _Library:
-    def __getattr__(self, name: str) -> Callable[..., None]:
-        return _nothing()
+class _Unbuilt:
+    """A library, a function or an overload: any part of `torch.ops.own.run.default`."""
 
+    def __getattr__(self, name: str) -> "_Unbuilt":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return _Unbuilt()
 
-def _nothing() -> Callable[..., None]:
-    """A new function each time, since ctypes' users set attributes on theirs."""
-    return lambda *_, **__: None
+    def __call__(self, *_: object, **__: object) -> None:
+        pass
 
 
 def _opener(real: type) -> type:
     def new(kind: type, path: object = None, *_: object, **__: object) -> object:
-        return _Library() if str(path).startswith(_LIBRARY) else object.__new__(kind)
+        return _Unbuilt() if str(path).startswith(_LIBRARY) else object.__new__(kind)
 
     return type(real.__name__, (real,), {"__new__": new})
 

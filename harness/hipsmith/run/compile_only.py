@@ -9,6 +9,7 @@ import contextlib
 import importlib
 import importlib.util
 import os
+import re
 import sys
 import types
 from collections.abc import Callable
@@ -31,6 +32,8 @@ from hipsmith.run.server_folder import ServerFolder
 from hipsmith.run.target import compiled_target
 from hipsmith.target import NVIDIA, NVIDIA_TORCH_CUDA
 from hipsmith.workspace import Workspace
+
+_FOR_WANT_OF_VALUES = re.compile(r"\b[Mm]eta\b|None")  # an extension's functions return None
 
 
 def describe_machine(workspace: Workspace) -> Machine:
@@ -136,6 +139,9 @@ class CompileJudge:
             reply.cannot_judge = f"{file}:{line}: importing the file {_needs_gpu(error)}"
         elif self._has_triton or self._awaits_build:
             message = f"custom_kernel {_needs_gpu(error)}, so later kernels may be uncompiled"
+            reply.findings.append(Finding("environment", "warning", message, file, line))
+        elif not _FOR_WANT_OF_VALUES.search(str(error)):
+            message = f"custom_kernel {_needs_gpu(error)}, and may do so with one"
             reply.findings.append(Finding("environment", "warning", message, file, line))
 
 
