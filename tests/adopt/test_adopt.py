@@ -11,7 +11,9 @@ from hipsmith.results import CaseResult, Record, Source, from_json, shape_of, to
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
 from hipsmith.workspace import Workspace, format_case
+from hipsmith.workspace.adopt import adopt_task
 from hipsmith.workspace.cases import parse_case
+from hipsmith.workspace.starters import create_workspace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from workspaces import invoke
@@ -108,15 +110,62 @@ def test_no_case_that_fits_is_no_pass(adopted):
     assert record.exit_code == 3 and "memory" in record.cannot_judge
 
 
-def test_torch_work_that_is_slow_only_on_a_cpu_is_no_failure(adopted):
+@pytest.mark.parametrize("work", ["x.matrix_power(2**40)", "torch.einsum('ab,bc,cd', x, x, x)"])
+def test_torch_work_that_is_slow_only_on_a_cpu_is_no_failure(adopted, work):
     workspace, _ = adopted
     (path := workspace.root / "slow.py").write_text(
         "import torch\n"
-        "def custom_kernel(data): torch.ones(3000, 3000, device='cuda').matrix_power(2**40)"
+        "def custom_kernel(data):\n"
+        "    x = torch.ones(4000, 4000, device='cuda')\n"
+        f"    return [{work} for _ in range(99)]"
     )
     with Session(workspace, Options(backend="emu", timeout=0.2)) as session:
         record = session.evaluate(path, workspace.tests)
     assert record.exit_code == 3 and "on this CPU" in record.cannot_judge
+
+
+IN_PLACE = """
+import torch
+import utils
+
+def generate_input(n, seed):
+    return torch.rand(n, device="cuda"), torch.rand(n, device="cuda")
+
+def ref_kernel(data):
+    static, total = data
+    total += static
+    return total
+
+def check_implementation(data, output):
+    return torch.equal(output, ref_kernel(data)), ""
+"""
+
+
+def test_the_recipe_of_a_task_that_works_in_place_passes(tmp_path):
+    (tmp_path / "reference.py").write_text(IN_PLACE)
+    (tmp_path / "utils.py").write_text("")
+    (tmp_path / "task.yml").write_text(
+        "files: [{name: reference.py, source: reference.py}, {name: utils.py, source: utils.py}]\n"
+        "tests: [{n: 100, seed: 1}]"
+    )
+    files = adopt_task(tmp_path / "task.yml", gpu="MI300")
+    assert not [name for name in files if name.startswith("stand_ins/")]
+    create_workspace(tmp_path / "new", files)
+    result = invoke(Workspace.find(tmp_path / "new"), "eval", "baseline", "--backend=emu")
+    assert result.exit_code == 0 and "warning" not in result.output, result.output
+
+
+def test_a_case_that_is_too_large_to_keep_is_left_to_the_worker_to_make(adopted, tmp_path):
+    (tmp_path / "reference.py").write_text(
+        "import os\n"
+        "def generate_input(**case): return os.getpid()\n"
+        "def check_implementation(data, output): return data == os.getpid(), ''"
+    )
+    (path := tmp_path / "any.py").write_text("def custom_kernel(data): ...")
+    workspace = dataclasses.replace(adopted[0], root=tmp_path)
+    with Session(workspace, Options(backend="emu", second_call=False)) as session:
+        record = session.evaluate(path, workspace.benchmarks)
+    assert [case.passed for case in record.cases] == [False, True]
 
 
 def settings_of(text):

@@ -15,6 +15,7 @@ _TAKEN = {
     *("data", "launch", "torch", "ctypes", "reference", "count", "threads", "items", "dispatch"),
     *("failure", "auto", "bool", "case", "char", "const", "default", "double", "float", "int"),
     *("long", "new", "operator", "short", "signed", "switch", "template", "this", "Problem"),
+    *("do", "delete", "explicit", "register", "static", "union", "unsigned", "void", "volatile"),
 }
 
 
@@ -25,6 +26,7 @@ class Argument:
     layout: Layout | None = None  # of a tensor, in the first case
     shape: tuple[str, ...] = ()  # the same in terms of the dimensions, with "?" for the unknown
     is_output: bool = False
+    has_values: bool = False  # before the call
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,8 @@ class _Deriver:
         value = self.value(path)
         name = value if value in self.unpacked else self.new_name(value if path else "x")
         shape = self.shape(layouts, self.keys)
-        return Argument(name, value, layouts[0], shape, path in self.written)
+        has_values = path not in self.surveys[0].empty
+        return Argument(name, value, layouts[0], shape, path in self.written, has_values)
 
     def value(self, path: str) -> str:
         first = re.match(r"\[(\d+)\]", path)

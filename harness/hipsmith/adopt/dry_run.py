@@ -39,12 +39,13 @@ def _survey(reference: types.ModuleType, args: CaseArgs) -> CaseSurvey:
             return survey
         tensors = {path: each for path, each in _leaves(data) if isinstance(each, torch.Tensor)}
         survey.inputs = _describe(data)
-        survey.written = {path for path, each in tensors.items() if run.is_unwritten(each)}
+        survey.empty = {path for path, each in tensors.items() if run.is_unwritten(each)}
         versions = {path: each._version for path, each in tensors.items()}
         input_bytes = run.bytes
         with contextlib.suppress(Exception):  # a reference may need values, or a GPU's library
             survey.outputs = _describe(reference.ref_kernel(data))
-        survey.written |= {path for path in tensors if tensors[path]._version != versions[path]}
+        changed = {path for path in tensors if tensors[path]._version != versions[path]}
+        survey.written = survey.empty | changed
     # Meanwhile the submission holds a copy of the inputs, and the checker another.
     survey.memory_bytes = run.peak_bytes + 2 * input_bytes
     return survey

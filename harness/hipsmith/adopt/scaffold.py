@@ -40,7 +40,7 @@ def custom_kernel(data):
 '''
 
 _TEMPLATE = """\
-// A start. This kernel only clears `{output}`: make it compute the task, and then let
+// A start. This kernel only {effect} `{output}`: make it compute the task, and then let
 // custom_kernel() in glue.py return its result.
 
 /* hipsmith
@@ -65,7 +65,7 @@ __global__ __launch_bounds__(Config::threads) void kernel(Problem p) {{
 #pragma unroll
   for (int item = 0; item < Config::items; ++item) {{
     const int64_t i = first + item * Config::threads;
-    if (i < p.count) p.{output}[i] = 0;
+    if (i < p.count) p.{output}[i] {assignment} 0;
   }}
 }}
 
@@ -114,9 +114,13 @@ def generate_kernels(
     members = [*map(_member, signature.tensors)]
     if signature.dimensions:
         members.append(f"  int {', '.join(each.name for each in signature.dimensions)};")
+    # The reference runs after the kernel, and may read an input that it also writes.
+    effect, assignment = ("adds 0 to", "+=") if output.has_values else ("clears", "=")
     texts = {
         "kernels/glue.py": _glue(signature, output, has_reference),
-        template: _TEMPLATE.format(members="\n".join(members), output=output.name),
+        template: _TEMPLATE.format(
+            members="\n".join(members), output=output.name, effect=effect, assignment=assignment
+        ),
         "submissions/baseline.yaml": _RECIPE.format(target=target.architecture, template=template),
     }
     return {name: text.encode() for name, text in texts.items()}

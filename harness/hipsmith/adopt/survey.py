@@ -29,7 +29,8 @@ class CaseSurvey:
 
     args: CaseArgs
     inputs: dict[str, Layout | int | float] = field(default_factory=dict)
-    written: set[str] = field(default_factory=set)  # left empty, or changed by the reference
+    empty: set[str] = field(default_factory=set)  # the inputs that come without values
+    written: set[str] = field(default_factory=set)  # those, and what the reference changes
     outputs: dict[str, Layout | int | float] = field(default_factory=dict)
     memory_bytes: int = 0  # that judging it on a CPU takes at the peak
     failure: str = ""  # why there are no inputs

@@ -15,6 +15,8 @@ _NO_GPU_BUILD = re.compile(
 )
 _NO_LIBRARY = re.compile(r"^(?:/usr/\S*/|/opt/\S*/)?lib[^/\s]+: cannot open shared object file")
 
+_TORCH_WORK = re.compile(r'host/(?:tensors|stand_ins)\.py", line \d+ in (?:__torch_|watched)')
+
 
 def is_out_of_room(error: BaseException) -> bool:
     if isinstance(error, RuntimeError):
@@ -52,13 +54,16 @@ def line_in(error: BaseException, path: Path) -> int | None:
 
 
 def line_in_trace(trace: str, path: Path) -> int | None:
-    """The same from faulthandler's text, which spells a path in ASCII."""
-    name = str(path).encode("ascii", "backslashreplace").decode()
-    match = re.search(rf'File "{re.escape(name)}", line (\d+)', trace)
+    """The same from faulthandler's text."""
+    match = re.search(rf"{re.escape(_frame_of(path))}(\d+)", trace)
     return int(match[1]) if match else None
 
 
-def is_in_torch_on_cpu(trace: str) -> bool:
-    """Whether faulthandler's text shows the CPU in an operation that a GPU was asked for."""
-    innermost = re.findall(r"most recent call first\):\n(.*)", trace)
-    return any(re.search(r'host/tensors\.py", line \d+ in __torch_', line) for line in innermost)
+def is_in_torch_on_cpu(trace: str, path: Path) -> bool:
+    """Whether the innermost line of `path` waits for the CPU to do a GPU's work for torch."""
+    return bool(_TORCH_WORK.search(trace.partition(_frame_of(path))[0]))
+
+
+def _frame_of(path: Path) -> str:
+    """As faulthandler writes it, in ASCII."""
+    return f'File "{path}", line '.encode("ascii", "backslashreplace").decode()

@@ -18,11 +18,13 @@ from typing import Any
 import torch
 
 from hipsmith.errors import HipsmithError
+from hipsmith.results import shape_of
 from hipsmith.run.fixture import INDEX, Fixture
 from hipsmith.run.guardian import fork
 from hipsmith.run.messages import Draw
 from hipsmith.run.problem import Problem
 from hipsmith.run.server_folder import is_installed
+from hipsmith.target import GIB
 from hipsmith.tensors import tensors_in
 from hipsmith.toolchain.cache import cache_limit, cached, content_key
 from hipsmith.workspace import Workspace
@@ -36,6 +38,9 @@ class FixtureCache:
     def __init__(
         self, workspace: Workspace, draws: Sequence[Draw], make_problem: Callable[[], Problem]
     ) -> None:
+        # A case that is too large to keep would be made twice, and here beside another one.
+        needs, limit = workspace.memory_gib, cache_limit() / GIB
+        draws = [each for each in draws if needs.get(shape_of(each.args), 0) <= limit]
         self._waiting = list(draws)
         self._ready: list[tuple[Draw, Path | None]] = []
         self._results, sender = Pipe(duplex=False)

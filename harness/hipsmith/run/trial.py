@@ -177,7 +177,7 @@ class Trial:
         no_args: CaseArgs = {}
         if stop.kind is None:
             return Reply(CaseResult(no_args, None), cannot_judge=f"the worker {stop}")
-        if stop.kind == TIMEOUT and is_in_torch_on_cpu(stop.trace):
+        if stop.kind == TIMEOUT and is_in_torch_on_cpu(stop.trace, self.path):
             cause = f"a GPU for torch's work, which on this CPU {stop}; a larger --timeout may do"
             self._find_server = None
             return Reply(CaseResult(no_args, None), cannot_judge=cause)

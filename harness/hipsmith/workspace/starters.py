@@ -15,6 +15,7 @@ STARTERS = ("amd-mxfp4-mm", "minimal")
 AGENT_NOTES = "AGENTS.md"
 
 _PACKAGE = Path(__file__).resolve().parent.parent
+_IN_PACKAGE = re.compile(r"stand_ins/\w+/")  # a lone module there is one of that task's own
 
 
 def starter_files(name: str = STARTERS[0]) -> dict[str, bytes]:
@@ -34,9 +35,9 @@ def problem_files(name: str) -> dict[str, bytes]:
 
 
 def stand_ins_for(sources: Iterable[bytes]) -> dict[str, bytes]:
-    """The first starter's stand-ins, if any of this Python imports one."""
-    files = {name: data for name, data in starter_files().items() if name.startswith("stand_ins/")}
-    packages = "|".join({Path(name).parts[1].removesuffix(".py") for name in files})
+    """The first starter's stand-ins for packages, if any of this Python imports one."""
+    files = {name: data for name, data in starter_files().items() if _IN_PACKAGE.match(name)}
+    packages = "|".join({Path(name).parts[1] for name in files})
     imports = re.compile(rf"^\s*(?:import|from)\s+(?:{packages})\b".encode(), re.MULTILINE)
     return files if any(map(imports.search, sources)) else {}
 
