@@ -63,6 +63,7 @@ class Target:
     architecture: str
     capability: tuple[int, int]
     features: str = ""  # what the runtime or the compiler appends to the architecture
+    elf_machine: int | None = None  # the low byte of e_flags in an AMD code object
 
     wave_size: int
     compute_units: int
@@ -82,7 +83,7 @@ class Target:
     matrix: MatrixLatencies | None = None
 
     software: Software | None = None
-    emulated: bool = False
+    emulated: bool = False  # only for CDNA's instruction set, whose waves have 64 lanes
     timed: bool = False  # the timing model was fitted to it
 
     @property
@@ -103,6 +104,7 @@ MI355X = Target(
     architecture="gfx950",
     capability=(9, 5),
     features=":sramecc+:xnack-",
+    elf_machine=0x4F,
     wave_size=64,
     compute_units=256,
     dies=8,
@@ -142,6 +144,7 @@ MI300X = replace(
     device_name="AMD Instinct MI300X",
     architecture="gfx942",
     capability=(9, 4),
+    elf_machine=0x4C,
     compute_units=304,
     lds_bytes=64 * KIB,
     lds_granule=512,

@@ -15,6 +15,7 @@ from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
 from hipsmith.errors import CannotJudgeError
+from hipsmith.target import TARGETS
 
 DESCRIPTOR_BYTES = 64
 LARGEST_IMAGE = 2**30
@@ -22,13 +23,9 @@ LARGEST_IMAGE = 2**30
 _BUNDLE, _COMPRESSED_BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 _COMPRESSED_HEADER_BYTES = {1: 20, 2: 24, 3: 32}  # by the format's version
 _ABSOLUTE, _RELATIVE = 3, 13  # R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64
-_ARCHITECTURES = {  # by the low byte of e_flags
-    0x30: "gfx908",
-    0x3F: "gfx90a",
-    0x40: "gfx940",
-    0x4B: "gfx941",
-    0x4C: "gfx942",
-    0x4F: "gfx950",
+# By the low byte of e_flags. Older GPUs are named only to say what a code object is for.
+_ARCHITECTURES = {0x30: "gfx908", 0x3F: "gfx90a", 0x40: "gfx940", 0x4B: "gfx941"} | {
+    each.elf_machine: each.architecture for each in TARGETS if each.elf_machine
 }
 _NUMBERS = (".vgpr_count", ".sgpr_count", ".max_flat_workgroup_size", ".kernarg_segment_size")
 _DAMAGE = (
