@@ -112,6 +112,7 @@ def test_sixteen_bit_floats_round_as_torch_does():
         "__half2float(__hadd(__float2half(x), __int2half_rn(1)))": h + 1,
         "__high2float(__hmul2(__floats2half2_rn(0, x), __float2half2_rn(3)))": h * 3,
         "__bfloat1622float2(__float22bfloat162_rn({1, x})).y": b,
+        "__hmul2(__hip_bfloat162(1, x), __hip_bfloat162(2, 3)).__xy_bf162[1]": b * 3,
     }
     results = evaluate(list(expected), x.numpy(), headers=["hip_bf16", "hip_bfloat16", "hip_fp16"])
     for expression, got in results.items():
@@ -154,13 +155,17 @@ def test_fp4_rounds_to_even_and_saturates_with_the_instruction_or_without():
 
 def test_atomics_on_every_kind_of_number():
     source = """#include <hip/hip_bf16.h>
+    __device__ __hip_bfloat162 atomicAdd(__hip_bfloat162* to, __hip_bfloat162 value) {
+      return unsafeAtomicAdd(to, value);
+    }
     extern "C" __global__ void k(float* real, unsigned* whole, __hip_bfloat16* small) {
+      atomicAdd((__hip_bfloat162*)small, __shfl_xor_sync(~0ull, __hip_bfloat162(1, 2), 1));
       atomicAdd(real, 1), atomicMax(real + 1, threadIdx.x), atomicInc(whole, 9);
       atomicCAS(whole + 1, 0, 7), unsafeAtomicAdd(small + (threadIdx.x < 10), 1.0f);
     }"""
     real, whole, small = np.zeros(2, np.float32), np.zeros(2, np.uint32), torch.zeros(2).bfloat16()
     Device(source).run("k", real, whole, small.view(torch.int16).numpy(), grid=1, block=64)
-    assert (real.tolist(), whole.tolist(), small.tolist()) == ([64, 63], [4, 7], [54, 10])
+    assert (real.tolist(), whole.tolist(), small.tolist()) == ([64, 63], [4, 7], [118, 138])
 
 
 def test_widening_conversions_take_the_byte_that_is_asked_for():

@@ -12,6 +12,7 @@ KERNEL = 'extern "C" ' + ADD.lstrip()
 RTC = """
 program, size = c.c_void_p(), c.c_size_t()
 rtc = c.CDLL("/opt/rocm/lib/libhiprtc.so.7")
+assert rtc.hiprtcVersion(c.byref(major := c.c_int()), c.byref(c.c_int())) == 0 and major
 rtc.hiprtcCreateProgram(c.byref(program), SOURCE.encode(), b"add.hip", 0, None, None)
 assert rtc.hiprtcCompileProgram(program, 1, (c.c_char_p * 1)(b"--gpu-architecture=gfx950")) == 0
 rtc.hiprtcGetCodeSize(program, c.byref(size))

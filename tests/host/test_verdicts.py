@@ -4,6 +4,7 @@ import pytest
 from host.texts import ADD, RUN, errors, submission, with_fallback
 
 IN_KERNEL, IN_HOST = "  c[i] =", "  return c;"
+BF16 = "#include <hip/hip_bf16.h>\n"
 
 
 def inserting(line, before):
@@ -82,6 +83,19 @@ def test_what_needs_a_gpu_is_named_although_the_file_catches_it(judge, statement
     )
     assert record.exit_code == 3
     assert name in record.cannot_judge
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("atomicAdd((__hip_bfloat16*)c, 1.0f);", "use unsafeAtomicAdd"),
+        ("__builtin_bit_cast(int, __hip_bfloat162());", "trivially copyable"),
+    ],
+)
+def test_what_hip_refuses_of_bfloat16_fails(judge, line, words):
+    record = judge(inserting(line, IN_KERNEL).replace("__global__", BF16 + "__global__"))
+    assert errors(record) == [("compile", judge.line_of("// here"))]
+    assert words in record.findings[0].message
 
 
 def test_a_missing_device_function_is_ours_only_if_rocm_would_define_it(judge):

@@ -67,6 +67,8 @@ _HINTS = {
     "take the operators from __half: use __hmul and its kin, or pass -U__HIP_NO_HALF_OPERATORS__",
     r"^(?:assigning|cannot|no (?:viable|matching) conv)[^\n]*'__half'": "torch's flags take the "
     "casts from __half: use __half2float and __float2half, or pass -U__HIP_NO_HALF_CONVERSIONS__",
+    r"(?s)^no matching [\w ]+'atomicAdd'.*from '[^\n]*(?:__half|__hip_bfloat16)": "HIP 7.1 "
+    "has no atomicAdd for 16-bit floats or their pairs: use unsafeAtomicAdd",
     r"(?s)^(?=.*\bwarpSize\b)(?=.*(?:'operator int'|explicitly-specified))": "from HIP 7 on, "
     "warpSize is no constant, and only a kernel can read it",
     r"^(?:expected|extraneous)[^\n]*\n.*hipLaunchKernelGGL\(\(.*dim3\(": GARBLED,
@@ -139,8 +141,6 @@ def _gap(error: Message) -> str | None:
     if header := re.match(r"'(.+)' file not found", error.text):
         is_real = _LIBRARY_HEADER.fullmatch(header[1]) or header[1].startswith("/")
         return f"hipsmith has no stand-in for the header {header[1]}" if is_real else None
-    if doubt := re.match(r"'\w+' is unavailable: (it is not known .*)", error.text):
-        return doubt[1]
     if unknown := _UNKNOWN_NAME.match(error.text):
         name, scope = unknown["name"], unknown["scope"] or ""
         is_overload = error.text.startswith("no matching")

@@ -1,4 +1,4 @@
-// bfloat16. No copy of HIP 7.1's own header was at hand, so this follows those before and after it.
+// bfloat16. No package has HIP 7.1's own header, so this follows the versions before and after it.
 #pragma once
 
 #include <hipsmith/float16.h>
@@ -56,18 +56,25 @@ struct __hip_bfloat16 {
 };
 
 struct alignas(4) __hip_bfloat162 {
-  __hip_bfloat16 x, y;
+  union {
+    struct {
+      __hip_bfloat16 x, y;
+    };
+    __bf16_2 __xy_bf162;
+  };
 
   __hip_bfloat162() = default;
+  // Not the default, as in HIP, where this keeps a pair out of __builtin_bit_cast.
+  HIPSMITH_ANYWHERE __hip_bfloat162(const __hip_bfloat162& other) : x(other.x), y(other.y) {}
   __host__ __device__ constexpr __hip_bfloat162(const __hip_bfloat16& x, const __hip_bfloat16& y)
       : x(x), y(y) {}
   HIPSMITH_ANYWHERE __hip_bfloat162(const __hip_bfloat162_raw& raw)
       : x(__hip_bfloat16_raw{raw.x}), y(__hip_bfloat16_raw{raw.y}) {}
-  HIPSMITH_ANYWHERE __hip_bfloat162(__bf16_2 both) : x(__bf16(both.x)), y(__bf16(both.y)) {}
-  HIPSMITH_ANYWHERE operator __bf16_2() const { return {x, y}; }
+  HIPSMITH_ANYWHERE __hip_bfloat162(__bf16_2 both) : __xy_bf162(both) {}
+  HIPSMITH_ANYWHERE operator __bf16_2() const { return __xy_bf162; }
   HIPSMITH_ANYWHERE operator float2() const { return {x, y}; }
   HIPSMITH_ANYWHERE operator __hip_bfloat162_raw() const {
-    return __builtin_bit_cast(__hip_bfloat162_raw, *this);
+    return __builtin_bit_cast(__hip_bfloat162_raw, __xy_bf162);
   }
 };
 
@@ -96,11 +103,4 @@ HIPSMITH_ANYWHERE __hip_bfloat162 __hmin2(__hip_bfloat162 a, __hip_bfloat162 b) 
 HIPSMITH_FLOAT16_DEVICE_FUNCTIONS(__hip_bfloat16, __hip_bfloat162, short2::Native_vec_,
                                   __builtin_amdgcn_flat_atomic_fadd_v2bf16)
 HIPSMITH_SHUFFLES(__hip_bfloat162)
-
-// A later HIP has these two and an earlier one does not, so a file that calls them gets no verdict.
-#define HIPSMITH_UNKNOWN_ATOMIC(T)                          \
-  __device__ T atomicAdd(T*, T) __attribute__((unavailable( \
-      "it is not known whether HIP 7.1 has atomicAdd for bfloat16; use unsafeAtomicAdd")));
-HIPSMITH_UNKNOWN_ATOMIC(__hip_bfloat16)
-HIPSMITH_UNKNOWN_ATOMIC(__hip_bfloat162)
 #endif

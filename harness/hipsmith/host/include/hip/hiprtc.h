@@ -15,6 +15,7 @@ enum hiprtcResult {
 extern "C" {
 
 const char* hiprtcGetErrorString(hiprtcResult);
+hiprtcResult hiprtcVersion(int* major, int* minor);
 hiprtcResult hiprtcCreateProgram(hiprtcProgram*, const char* source, const char* name, int count,
                                  const char* const* headers, const char* const* header_names);
 hiprtcResult hiprtcDestroyProgram(hiprtcProgram*);

@@ -12,17 +12,25 @@
 
 namespace hipsmith {
 
+// Unlike __builtin_bit_cast, this takes a __hip_bfloat162.
+template <class To, class From>
+HIPSMITH_ANYWHERE To bits_as(const From& value) {
+  To same;
+  __builtin_memcpy((void*)&same, &value, sizeof same);
+  return same;
+}
+
 // The compiler's own type with the same bits as one of HIP's.
 template <class T>
 struct NativeOf {};
 
 template <class T>
 HIPSMITH_ANYWHERE auto native(T value) {
-  return __builtin_bit_cast(typename NativeOf<T>::Type, value);
+  return bits_as<typename NativeOf<T>::Type>(value);
 }
 template <class T>
 HIPSMITH_ANYWHERE T from_native(typename NativeOf<T>::Type value) {
-  return __builtin_bit_cast(T, value);
+  return bits_as<T>(value);
 }
 
 }  // namespace hipsmith
@@ -184,8 +192,8 @@ HIPSMITH_ANYWHERE T from_native(typename NativeOf<T>::Type value) {
   HIPSMITH_ELEMENTWISE(One, Pair, trunc, truncf(x))                                               \
   HIPSMITH_ELEMENTWISE(One, Pair, rint, rintf(x))                                                 \
   HIPSMITH_DEVICE Pair unsafeAtomicAdd(Pair* address, Pair value) {                               \
-    return __builtin_bit_cast(Pair,                                                               \
-                              add_pair((Vector*)address, __builtin_bit_cast(Vector, value)));     \
+    using hipsmith::bits_as;                                                                      \
+    return bits_as<Pair>(add_pair((Vector*)address, bits_as<Vector>(value)));                     \
   }                                                                                               \
   HIPSMITH_DEVICE One unsafeAtomicAdd(One* address, One value) {                                  \
     const bool high = size_t(address) & 2;                                                        \

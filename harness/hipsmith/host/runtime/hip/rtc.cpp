@@ -38,6 +38,12 @@ const char* hiprtcGetErrorString(hiprtcResult result) {
   }
 }
 
+// HIP gives these numbers whatever its own version is.
+hiprtcResult hiprtcVersion(int* major, int* minor) {
+  *major = 9, *minor = 0;
+  return HIPRTC_SUCCESS;
+}
+
 hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* source, const char*, int count,
                                  const char* const* headers, const char* const* names) {
   return result_of(ask(program, "rtc.create", source, uint(count), headers, names));
