@@ -1,10 +1,14 @@
-"""The gfx950 recipes beside leaderboard entry 721028, in one run of the timing model.
+"""The gfx950 recipes beside another entry, in one run of the timing model.
 
-Every family first has to pass the task's ten cases with no finding. All times are estimates.
+    python benchmarks/kernels.py [FILE]
+
+FILE is by default leaderboard entry 721028. Every recipe first has to pass the task's ten cases
+with no finding. All times are estimates.
 """
 
 import statistics
 import sys
+from pathlib import Path
 
 from hipsmith import Options, Workspace, resolve_submission
 from hipsmith.results import shape_of
@@ -12,8 +16,9 @@ from hipsmith.run.session import Session
 from support.in_process import ENTRIES, ROOT
 
 FAMILIES = ("baseline", "shared_a", "grid_split", "producer_consumer")
-ENTRY = ENTRIES / "entry_721028.py"
-TARGET = 0.87  # the leaderboard's best plausible score over the entry's
+RIVALS = ("tuned_handoff", "tuned_lds")
+ENTRY = Path(sys.argv[1]) if len(sys.argv) > 1 else ENTRIES / "entry_721028.py"
+TARGET = 0.85
 
 
 def check(session, name):
@@ -61,12 +66,12 @@ def compare(tuned, tuned_profiles, entry, entry_profiles):
     print(
         f"{min(means.values()):.3f} to {means[worst]:.3f} ({worst}); any shape: {worst_shape:.3f}"
     )
-    return ratio <= TARGET and means[worst] < 1 and all(a.mean_us <= b.mean_us for a, b in cases)
+    return ratio <= TARGET and worst_shape <= 1
 
 
 def main():
     with Session(Workspace.find(ROOT), Options(backend="emu", profile=True)) as session:
-        for name in (*FAMILIES, "tuned"):
+        for name in (*FAMILIES, *RIVALS, "tuned"):
             (ours,) = session.bench([check(session, name)])
             print(f"{name:22}passes all cases; {ours.geomean_us:.2f} µs estimated")
         if not ENTRY.is_file():

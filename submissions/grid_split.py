@@ -4,7 +4,7 @@
 # K split across workgroups in one launch, for every shape.
 # Rendered from submissions/grid_split.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: cd753b6d1e23affb
+# hipsmith checksum: 63b0ba87a4666534
 
 import ctypes
 import os
@@ -729,10 +729,18 @@ struct SharedA {
       Vector<uint32_t, Part::kPieces> parts[Config::a_lanes];
     };
 
+    // The compiler reads three scales as a dword, which must not reach into the next chunk's.
+    static constexpr int kPadding = Config::chunks > 1 && kChunkSlices > 2 ? -kChunkSlices & 3 : 0;
+    static constexpr int kLaneScales = kSlices + kSlices / kChunkSlices * kPadding;
+
     // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
     Block codes[Config::rows][kBlocks + M::kSliceBlocks / 2];
     // A lane's scales lie side by side, and each row starts one bank further on.
-    alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
+    alignas(4) uint8_t scales[Config::rows][M::kSliceBlocks * kLaneScales + 4];
+
+    static INLINE uint32_t scale_index(uint32_t group, uint32_t slice) {
+      return group * kLaneScales + slice + slice / kChunkSlices * kPadding;
+    }
 
     INLINE void put(Item item, const Part& values) {
       if (!item.exists) return;
@@ -740,7 +748,7 @@ struct SharedA {
       codes[item.row][item.block].parts[item.part] = values.codes(scale);
       // The lanes of a block all write its scale, which spares a branch.
       const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
-      scales[item.row][group * kSlices + slice] = scale;
+      scales[item.row][scale_index(group, slice)] = scale;
     }
 
     // If the tile has fewer rows than the MFMA, the spare lanes repeat some. Those are not stored.
@@ -748,7 +756,7 @@ struct SharedA {
       const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
       Fragment a;
       __builtin_memcpy(&a.codes, &codes[row][slice * M::kSliceBlocks + M::group()], sizeof(Block));
-      a.scale = scales[row][M::group() * kSlices + slice];
+      a.scale = scales[row][scale_index(M::group(), slice)];
       return a;
     }
   };
@@ -768,7 +776,7 @@ struct SharedA {
 
     INLINE void fetch_first_chunks() {
       fetch_a(0);
-#line 147 "kernels/gfx950/shared_a.h"
+#line 155 "kernels/gfx950/shared_a.h"
       fetch_a(1);
       b_.fetch(0, kEarlySteps);
 #pragma unroll
@@ -943,7 +951,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_422cf95b23729ccd",
+    name="hipsmith_c57a75cf98ecebea",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: b03ce7cb6929b314
+# hipsmith checksum: eaf685c31b3e0ee3
 
 import ctypes
 import os
@@ -700,10 +700,18 @@ struct SharedA {
       Vector<uint32_t, Part::kPieces> parts[Config::a_lanes];
     };
 
+    // The compiler reads three scales as a dword, which must not reach into the next chunk's.
+    static constexpr int kPadding = Config::chunks > 1 && kChunkSlices > 2 ? -kChunkSlices & 3 : 0;
+    static constexpr int kLaneScales = kSlices + kSlices / kChunkSlices * kPadding;
+
     // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
     Block codes[Config::rows][kBlocks + M::kSliceBlocks / 2];
     // A lane's scales lie side by side, and each row starts one bank further on.
-    alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
+    alignas(4) uint8_t scales[Config::rows][M::kSliceBlocks * kLaneScales + 4];
+
+    static INLINE uint32_t scale_index(uint32_t group, uint32_t slice) {
+      return group * kLaneScales + slice + slice / kChunkSlices * kPadding;
+    }
 
     INLINE void put(Item item, const Part& values) {
       if (!item.exists) return;
@@ -711,7 +719,7 @@ struct SharedA {
       codes[item.row][item.block].parts[item.part] = values.codes(scale);
       // The lanes of a block all write its scale, which spares a branch.
       const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
-      scales[item.row][group * kSlices + slice] = scale;
+      scales[item.row][scale_index(group, slice)] = scale;
     }
 
     // If the tile has fewer rows than the MFMA, the spare lanes repeat some. Those are not stored.
@@ -719,7 +727,7 @@ struct SharedA {
       const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
       Fragment a;
       __builtin_memcpy(&a.codes, &codes[row][slice * M::kSliceBlocks + M::group()], sizeof(Block));
-      a.scale = scales[row][M::group() * kSlices + slice];
+      a.scale = scales[row][scale_index(M::group(), slice)];
       return a;
     }
   };
@@ -739,7 +747,7 @@ struct SharedA {
 
     INLINE void fetch_first_chunks() {
       fetch_a(0);
-#line 147 "kernels/gfx950/shared_a.h"
+#line 155 "kernels/gfx950/shared_a.h"
       fetch_a(1);
       b_.fetch(0, kEarlySteps);
 #pragma unroll
@@ -870,7 +878,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_740cc6030847f7d3",
+    name="hipsmith_fbdc8fea78813b72",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # For each benchmark shape, the kernel with the lowest estimated time.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 321cbf4f9edc775a
+# hipsmith checksum: 12dfa2e8facfd324
 
 import ctypes
 import os
@@ -605,7 +605,7 @@ class BFragments {
       uint32_t scale = words_[loaded_slice][loaded_n];
       scale >>= scale_offset(loaded_slice, loaded_n) % sizeof(Word) * 8;
       int selected = 0;
-#line 88 "kernels/gfx950/operands.h"
+      if constexpr (Config::byte_select) selected = byte;
       scale >>= (byte - selected) * 8;
       // A dword at the end of K holds padding too, and zero times NaN would be NaN.
       if (byte >= 2 && !tile_.has_block(block(slice))) scale = 0;
@@ -705,10 +705,18 @@ struct SharedA {
       Vector<uint32_t, Part::kPieces> parts[Config::a_lanes];
     };
 
+    // The compiler reads three scales as a dword, which must not reach into the next chunk's.
+    static constexpr int kPadding = Config::chunks > 1 && kChunkSlices > 2 ? -kChunkSlices & 3 : 0;
+    static constexpr int kLaneScales = kSlices + kSlices / kChunkSlices * kPadding;
+
     // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
     Block codes[Config::rows][kBlocks + M::kSliceBlocks / 2];
     // A lane's scales lie side by side, and each row starts one bank further on.
-    alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
+    alignas(4) uint8_t scales[Config::rows][M::kSliceBlocks * kLaneScales + 4];
+
+    static INLINE uint32_t scale_index(uint32_t group, uint32_t slice) {
+      return group * kLaneScales + slice + slice / kChunkSlices * kPadding;
+    }
 
     INLINE void put(Item item, const Part& values) {
       if (!item.exists) return;
@@ -716,7 +724,7 @@ struct SharedA {
       codes[item.row][item.block].parts[item.part] = values.codes(scale);
       // The lanes of a block all write its scale, which spares a branch.
       const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
-      scales[item.row][group * kSlices + slice] = scale;
+      scales[item.row][scale_index(group, slice)] = scale;
     }
 
     // If the tile has fewer rows than the MFMA, the spare lanes repeat some. Those are not stored.
@@ -724,7 +732,7 @@ struct SharedA {
       const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
       Fragment a;
       __builtin_memcpy(&a.codes, &codes[row][slice * M::kSliceBlocks + M::group()], sizeof(Block));
-      a.scale = scales[row][M::group() * kSlices + slice];
+      a.scale = scales[row][scale_index(M::group(), slice)];
       return a;
     }
   };
@@ -744,7 +752,7 @@ struct SharedA {
 
     INLINE void fetch_first_chunks() {
       fetch_a(0);
-#line 147 "kernels/gfx950/shared_a.h"
+      if constexpr (Config::a_first) bare_barrier();
       fetch_a(1);
       b_.fetch(0, kEarlySteps);
 #pragma unroll
@@ -920,10 +928,12 @@ struct m4_n2880_k512 {
   static constexpr int chunks = 1;
   static constexpr int ahead = 1;
   static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
   static constexpr int steps = 1;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
+  static constexpr bool byte_select = false;
   static constexpr int tiles_n = 1;
   static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
@@ -940,10 +950,12 @@ struct m16_n2112_k7168 {
   static constexpr int chunks = 7;
   static constexpr int ahead = 2;
   static constexpr int late_steps = 0;
+  static constexpr bool a_first = true;
   static constexpr int steps = 14;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
+  static constexpr bool byte_select = false;
   static constexpr int tiles_n = 1;
   static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
@@ -960,10 +972,12 @@ struct m32_n2880_k512 {
   static constexpr int chunks = 1;
   static constexpr int ahead = 1;
   static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
   static constexpr int steps = 4;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
+  static constexpr bool byte_select = false;
   static constexpr int tiles_n = 1;
   static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
@@ -980,10 +994,12 @@ struct m32_n4096_k512 {
   static constexpr int chunks = 1;
   static constexpr int ahead = 1;
   static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
   static constexpr int steps = 4;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
+  static constexpr bool byte_select = false;
   static constexpr int tiles_n = 1;
   static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
@@ -1000,10 +1016,12 @@ struct m64_n7168_k2048 {
   static constexpr int chunks = 8;
   static constexpr int ahead = 2;
   static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
   static constexpr int steps = 16;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
+  static constexpr bool byte_select = true;
   static constexpr int tiles_n = 1;
   static constexpr bool wide_stores = false;
   static constexpr int mfma = 16;
@@ -1020,10 +1038,12 @@ struct m256_n3072_k1536 {
   static constexpr int chunks = 6;
   static constexpr int ahead = 2;
   static constexpr int late_steps = 0;
+  static constexpr bool a_first = false;
   static constexpr int steps = 12;
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
+  static constexpr bool byte_select = false;
   static constexpr int tiles_n = 2;
   static constexpr bool wide_stores = false;
   static constexpr int mfma = 16;
@@ -1038,6 +1058,7 @@ struct any_shape {
   static constexpr bool buffer_loads = true;
   static constexpr int b_policy = 0;
   static constexpr bool dword_scales = true;
+  static constexpr bool byte_select = false;
   static constexpr int tiles_n = 1;
   static constexpr bool wide_stores = true;
   static constexpr int mfma = 16;
@@ -1075,7 +1096,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_ebc97ff46a054757",
+    name="hipsmith_174634e35d0581b9",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

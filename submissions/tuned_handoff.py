@@ -4,7 +4,7 @@
 # A rival to tuned, with no pipeline, and a handoff between workgroups for m=16.
 # Rendered from submissions/tuned_handoff.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 034d24dcbe60cd7d
+# hipsmith checksum: 16611268f13c3297
 
 import ctypes
 import os
@@ -794,10 +794,18 @@ struct SharedA {
       Vector<uint32_t, Part::kPieces> parts[Config::a_lanes];
     };
 
+    // The compiler reads three scales as a dword, which must not reach into the next chunk's.
+    static constexpr int kPadding = Config::chunks > 1 && kChunkSlices > 2 ? -kChunkSlices & 3 : 0;
+    static constexpr int kLaneScales = kSlices + kSlices / kChunkSlices * kPadding;
+
     // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
     Block codes[Config::rows][kBlocks + M::kSliceBlocks / 2];
     // A lane's scales lie side by side, and each row starts one bank further on.
-    alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
+    alignas(4) uint8_t scales[Config::rows][M::kSliceBlocks * kLaneScales + 4];
+
+    static INLINE uint32_t scale_index(uint32_t group, uint32_t slice) {
+      return group * kLaneScales + slice + slice / kChunkSlices * kPadding;
+    }
 
     INLINE void put(Item item, const Part& values) {
       if (!item.exists) return;
@@ -805,7 +813,7 @@ struct SharedA {
       codes[item.row][item.block].parts[item.part] = values.codes(scale);
       // The lanes of a block all write its scale, which spares a branch.
       const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
-      scales[item.row][group * kSlices + slice] = scale;
+      scales[item.row][scale_index(group, slice)] = scale;
     }
 
     // If the tile has fewer rows than the MFMA, the spare lanes repeat some. Those are not stored.
@@ -813,7 +821,7 @@ struct SharedA {
       const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
       Fragment a;
       __builtin_memcpy(&a.codes, &codes[row][slice * M::kSliceBlocks + M::group()], sizeof(Block));
-      a.scale = scales[row][M::group() * kSlices + slice];
+      a.scale = scales[row][scale_index(M::group(), slice)];
       return a;
     }
   };
@@ -1153,7 +1161,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_0701e910fd057213",
+    name="hipsmith_cee3de27b9d60a65",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

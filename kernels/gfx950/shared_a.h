@@ -24,7 +24,7 @@ derived:
   live: min(chunks, ahead + 1)  # chunks in registers
   a_registers: ceil_div(rows * pass_k * a_lanes, 32 * 64 * waves * chunks) * live * 16 // a_lanes
   registers: sum_registers + b_registers * live // chunks + a_registers + 24
-  lds_bytes: rows * (pass_k * 17 // 32 + 64) + (waves * sum_bytes if waves_k > 1 else 0)
+  lds_bytes: rows * (pass_k * 35 // 64 + 64) + (waves * sum_bytes if waves_k > 1 else 0)
 require:
   steps % chunks == 0: a chunk is a whole number of steps
   late_steps <= steps: the late steps are some of a wave's steps
@@ -104,10 +104,18 @@ struct SharedA {
       Vector<uint32_t, Part::kPieces> parts[Config::a_lanes];
     };
 
+    // The compiler reads three scales as a dword, which must not reach into the next chunk's.
+    static constexpr int kPadding = Config::chunks > 1 && kChunkSlices > 2 ? -kChunkSlices & 3 : 0;
+    static constexpr int kLaneScales = kSlices + kSlices / kChunkSlices * kPadding;
+
     // With this padding the 16 lanes that LDS serves together read 16 different groups of banks.
     Block codes[Config::rows][kBlocks + M::kSliceBlocks / 2];
     // A lane's scales lie side by side, and each row starts one bank further on.
-    alignas(4) uint8_t scales[Config::rows][kBlocks + 4];
+    alignas(4) uint8_t scales[Config::rows][M::kSliceBlocks * kLaneScales + 4];
+
+    static INLINE uint32_t scale_index(uint32_t group, uint32_t slice) {
+      return group * kLaneScales + slice + slice / kChunkSlices * kPadding;
+    }
 
     INLINE void put(Item item, const Part& values) {
       if (!item.exists) return;
@@ -115,7 +123,7 @@ struct SharedA {
       codes[item.row][item.block].parts[item.part] = values.codes(scale);
       // The lanes of a block all write its scale, which spares a branch.
       const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
-      scales[item.row][group * kSlices + slice] = scale;
+      scales[item.row][scale_index(group, slice)] = scale;
     }
 
     // If the tile has fewer rows than the MFMA, the spare lanes repeat some. Those are not stored.
@@ -123,7 +131,7 @@ struct SharedA {
       const uint32_t row = (tile_m * M::kEdge + M::index()) % Config::rows;
       Fragment a;
       __builtin_memcpy(&a.codes, &codes[row][slice * M::kSliceBlocks + M::group()], sizeof(Block));
-      a.scale = scales[row][M::group() * kSlices + slice];
+      a.scale = scales[row][scale_index(M::group(), slice)];
       return a;
     }
   };

@@ -61,6 +61,31 @@ def test_tuned_passes_every_case_of_the_task(session):
     assert len(record.cases) == 10
 
 
+@pytest.mark.parametrize("name", ["tuned_handoff", "tuned_lds"])
+def test_a_rival_passes_the_benchmarks(session, name):
+    assert_clean(evaluate(session, name, session.workspace.benchmarks))
+
+
+def test_a_chunk_of_three_steps_reads_no_scale_of_the_next(session):
+    parameters = "{waves_k: 1, steps: 12, chunks: 4, a_lanes: 2}"
+    recipe = f"fallback: {{template: gfx950/shared_a.hip, parameters: {parameters}}}"
+    (session.workspace.submissions_dir / "thirds.yaml").write_text(recipe)
+    assert_clean(evaluate(session, "thirds", [case(16, 64, 1536)]))
+
+
+def test_a_kernel_states_its_limits(session):
+    path = session.workspace.root / "kernels/gfx950/wave_split.hip"
+    original = path.read_text()
+    edit(path, "14, 16]", "14, 16, 17]")
+    recipe = "fallback: {template: gfx950/wave_split.hip, parameters: {waves: 17}}"
+    (session.workspace.submissions_dir / "wide.yaml").write_text(recipe)
+    try:
+        record = evaluate(session, "wide", [case(1, 64, 64)])
+    finally:
+        path.write_text(original)
+    assert "a workgroup has at most 16 waves" in record.findings[0].message
+
+
 @pytest.mark.parametrize("name", [*FAMILIES, "tuned"])
 def test_any_shape_is_right(session, name):
     multiples = st.integers(1, 20).map((64).__mul__)
