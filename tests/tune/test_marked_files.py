@@ -70,6 +70,16 @@ def test_a_file_that_fails_as_it_stands_is_tuned_into_one_with_each_shape_s_winn
     assert [case["mean_us"] for case in timed["cases"]] == pytest.approx(expected)
 
 
+def test_a_file_with_untimed_work_is_tuned_but_gains_nothing_by_leaving_out_more(root):
+    text = SUBMISSION.replace("WAIT = 0;  // tune: 1, 2", "WAIT = 1;")
+    text = text.replace("i < 20; ++i)", "i < {PAUSES}; ++i)")
+    text = text.replace("THREADS = 64  # tune: 64", "THREADS = 64\nPAUSES = 20  # tune: 0, 10")
+    untimed = "    data[0].cumsum(0) if PAUSES else data[0].sort()\n"
+    (root / "mine.py").write_text(text.replace("    out = ", f"{untimed}    out = "))
+    tuned = report(root, "tune", "mine.py", "--case", "size=256", "--jobs", "1", "--backend", "emu")
+    assert tuned["partial"] and tuned["cases"][0]["parameters"] == {"PAUSES": 10}
+
+
 def test_diff_explains_two_plain_files_and_merges_their_best_shapes(root):
     for name, wait in (("one.py", 1), ("two.py", 2)):
         (root / name).write_text(SUBMISSION.replace("WAIT = 0", f"WAIT = {wait}"))
@@ -95,6 +105,8 @@ def test_diff_explains_two_plain_files_and_merges_their_best_shapes(root):
         ("constexpr bool kSwap{true};  // tune: false", "kSwap", "false true", "true"),
         ("float bias = -1.5f;  // tune: 0, -2", "bias", "-2 -1.5f 0", "-1.5f"),
         ("int last = stages - 1;  // tune: 2", "last", "1 2", "1"),
+        ("int WAVES = 4;  // 2 rows each, it's so  // tune: 8", "WAVES", "4 8", "4"),
+        ("HALF = K // 2  # of 64  # tune: 4", "HALF", "2 4", "2"),
     ],
 )
 def test_constants_as_people_write_them(line, name, choices, present):
@@ -138,7 +150,7 @@ def test_filling_in_the_present_values_gives_the_file_back(pieces):
 
 
 PYTHON = '''\
-from __future__ import annotations
+from __future__ import annotations  # for Box
 import os.path
 from math import {function} as rounded
 from operator import {operator}
@@ -164,6 +176,14 @@ def custom_kernel(data: Box):
 {{rounded(1.5)}}"""
     return late(), Box().get(), count(SIZE=SIZE), absent, os.path.sep, {operator}(2, 3)
 '''
+
+
+def test_an_extension_and_its_entry_point_are_renamed_together():
+    text = """from torch.utils.cpp_extension import load_inline
+load_inline("mm", "PYBIND11_MODULE(mm, m) {} PYBIND11_MODULE( TORCH_EXTENSION_NAME, m) {}")"""
+    merged = merge([Variant("a", text, []), Variant("b", text, [])], {})
+    assert '("mm" + "_v2", "PYBIND11_MODULE(mm_v2, m) {}' in merged
+    assert merged.count("TORCH_EXTENSION_NAME,") == 2
 
 
 def test_merged_files_keep_their_own_meaning_of_every_name():

@@ -120,6 +120,7 @@ def command(
     more: dict[str, Any] = {
         "explanations": explanations and [dataclasses.asdict(each) for each in explanations],
         "merged": check and to_json(check),
+        "passed": check is None or check.passed,
     }
     _finish(comparison, fail_above, more if as_json else None)
     if check:
@@ -212,7 +213,7 @@ def _finish(comparison: Comparison, fail_above: float | None, more: dict[str, An
             raise
         failure = error
     if more is not None:
-        verdict = {"passed": failure is None, "failure": failure and failure.message}
+        verdict = {"passed": more["passed"] and not failure, "failure": failure and failure.message}
         print_json(export.as_json(comparison) | more | verdict)
     if failure:
         raise SystemExit(failure.exit_code)

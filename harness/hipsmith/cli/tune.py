@@ -157,13 +157,12 @@ def command(
 
 
 def _default_cases(workspace: Workspace, options: Options) -> list[CaseArgs]:
-    from hipsmith.run import capacity, target
+    from hipsmith.run import capacity
 
-    is_emulated = options.backend == "emu" or not target.may_have_gpu()
-    large = capacity.too_large(workspace, workspace.benchmarks) if is_emulated else []
-    if large:
+    cases = capacity.within_reach(workspace, workspace.benchmarks, options.backend)
+    if large := [case for case in workspace.benchmarks if case not in cases]:
         print_findings([capacity.left_out(workspace, large)], stderr=True)
-    return [case for case in workspace.benchmarks if case not in large]
+    return cases
 
 
 def _load(
@@ -237,11 +236,7 @@ def _print_report(tuner: Tuner, seconds: float, written: list[Path], checks: lis
         advice = "only a real run can choose its value"
         say(plain(f"the timing model sees no effect of {', '.join(unseen)}: {advice}", "yellow"))
     if tuner.partial:
-        say(
-            plain(
-                "these times are partial: they leave out work that torch does in glue.py", "yellow"
-            )
-        )
+        say(plain("these times are partial: they leave out work of torch or a stand-in", "yellow"))
     say(f"\ncompiled {tuner.judged} candidates in {seconds:.0f} s")
     for path, check in zip(written, checks, strict=False):
         print_merged(path, check)

@@ -12,6 +12,7 @@ from hipsmith.files import write_atomically
 from hipsmith.render.output import require_replaceable
 from hipsmith.render.seal import UNSEALED, seal
 from hipsmith.results import CaseArgs, Record, shape_of
+from hipsmith.run.capacity import within_reach
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
 from hipsmith.toolchain.cache import scratch_folder
@@ -29,7 +30,7 @@ def shapes_of(data):
 '''
 _PROBE = f"{_SHAPES}\n\ndef {ENTRY_POINT}(data):\n    print('shapes', shapes_of(data))\n"
 _CHECKSUM = re.compile(r"^# hipsmith checksum: \w*\n", re.MULTILINE)
-_FUTURE = re.compile(r"^from __future__ import [\w, ]+$", re.MULTILINE)
+_FUTURE = re.compile(r"^from __future__ import (?:\([^)]*\)|.*)", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^#!POPCORN.*", re.MULTILINE)
 
 
@@ -58,8 +59,9 @@ def write_merged(
         text = _CHECKSUM.sub("", merge(variants, shapes)).rstrip("\n")
         write_atomically(path.resolve(), seal(f"{text}\n\n\n{UNSEALED}\n"))
         own = [case for variant in variants for case in variant.cases]
-        extra = [case for case in own if case not in workspace.cases]
-        return session.evaluate(path, [*workspace.cases, *extra])
+        usual = within_reach(workspace, workspace.cases, options.backend)
+        extra = [case for case in own if case not in usual]
+        return session.evaluate(path, [*usual, *extra] if extra else None)
 
 
 def merge(variants: Sequence[Variant], shapes: dict[str, list[list[int]]]) -> str:

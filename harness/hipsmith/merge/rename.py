@@ -3,6 +3,7 @@
 The code stays plain text at the top level: Triton reads it back, and KernelGuard refuses `exec`.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -19,6 +20,8 @@ from hipsmith.errors import UsageError
 
 # Calls whose first argument names something for the whole process.
 _BUILDERS = ("load_inline", "load")
+# Python finds an extension's entry point by that name, so where C++ spells it out, it follows.
+_MODULE_NAME = re.compile(r"(?<=PYBIND11_MODULE\()\s*(?!TORCH_EXTENSION_NAME)\w+")
 
 
 def keep_apart(files: Sequence[tuple[str, str]]) -> list[str]:
@@ -31,8 +34,8 @@ def keep_apart(files: Sequence[tuple[str, str]]) -> list[str]:
     # What every file imports from one place is the same thing, and keeps its name.
     shared = {name for name, each in origins.items() if len(each) == 1 and None not in each}
     return [
-        wrapper.visit(_Renamer(wrapper, shared, f"_v{number}")).code
-        for number, wrapper in enumerate(wrappers, start=1)
+        _MODULE_NAME.sub(rf"\g<0>_v{n}", wrapper.visit(_Renamer(wrapper, shared, f"_v{n}")).code)
+        for n, wrapper in enumerate(wrappers, start=1)
     ]
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import psutil
 
 from hipsmith.results import CaseArgs, Finding, shape_of
+from hipsmith.run.options import BackendName
+from hipsmith.run.target import may_have_gpu
 from hipsmith.target import GIB
 from hipsmith.workspace import Workspace
 
@@ -25,6 +27,13 @@ def usable_gib() -> float:
 def too_large(workspace: Workspace, cases: Sequence[CaseArgs]) -> list[CaseArgs]:
     limit = usable_gib() if workspace.memory_gib else 0
     return [case for case in cases if workspace.memory_gib.get(shape_of(case), 0) > limit]
+
+
+def within_reach(
+    workspace: Workspace, cases: Sequence[CaseArgs], backend: BackendName
+) -> list[CaseArgs]:
+    large = too_large(workspace, cases) if backend == "emu" or not may_have_gpu() else []
+    return [case for case in cases if case not in large]
 
 
 def left_out(workspace: Workspace, cases: Sequence[CaseArgs]) -> Finding:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from hipsmith.merge import Variant
 from hipsmith.results import shape_of
+from hipsmith.run.capacity import within_reach
 from hipsmith.tune.marks import MarkedFile
 from hipsmith.tune.proposals import Parameters
 from hipsmith.tune.search import Search
@@ -35,7 +36,8 @@ def choose_variants(tuner: Tuner, file: MarkedFile, rank: int) -> list[Variant]:
 
     # Other shapes get a winner only if it is right on the task's other cases, and no slower.
     tuned = {shape_of(search.case) for search in tuner.searches}
-    others = [tuner.search_of(c) for c in tuner.workspace.cases if shape_of(c) not in tuned]
+    cases = within_reach(tuner.workspace, tuner.workspace.cases, tuner.pool.blank.options.backend)
+    others = [tuner.search_of(case) for case in cases if shape_of(case) not in tuned]
     members = [
         (each, _judge(tuner, each, {}) if each.case in tuner.workspace.benchmarks else None)
         for each in others
@@ -89,4 +91,5 @@ def _judge(tuner: Tuner, search: Search, changes: Parameters) -> Outcome:
 def _matches(outcome: Outcome, goal: Outcome | None) -> bool:
     if outcome.time_us is None or goal is None or goal.time_us is None:
         return outcome.status == "timed"
-    return outcome.time_us <= goal.time_us * _SAME_TIME + (goal.err_us or 0)
+    is_as_fast = outcome.time_us <= goal.time_us * _SAME_TIME + (goal.err_us or 0)
+    return is_as_fast and outcome.outside == goal.outside

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hipsmith.files import write_atomically
-from hipsmith.render.seal import is_untouched
 from hipsmith.results import Record
 from hipsmith.results.record import Timing
 from hipsmith.run.options import Options
@@ -42,7 +41,7 @@ class Verdict:
     message: str = ""
     timing: Timing | None = None
     conditions: str = ""  # the back end, the device and the versions
-    partial: bool = False  # the time leaves out what torch does in the recipe's glue
+    outside: str = ""  # if the time is partial, the work of torch and the stand-ins
 
 
 class _Bench:
@@ -71,7 +70,7 @@ def judge(job: Job) -> Verdict:
     with _bench_for(job) as bench:
         bench.path.write_text(job.submission, encoding="utf-8")
         (record,) = bench.session.bench([bench.path], [job.case])
-        verdict = _verdict(record, is_rendered=is_untouched(job.submission))
+        verdict = _verdict(record)
         unsanitized = verdict.time_us and record.backend == "gpu" and job.emulate_too
         if unsanitized and (fault := _fault(bench.emulator.evaluate(bench.path, [job.case]))):
             time = verdict.time_us if fault[0] == "flagged" else None
@@ -97,15 +96,13 @@ def _bench_for(job: Job) -> Iterator[_Bench]:
         _idle[job.run].append(bench)
 
 
-def _verdict(record: Record, *, is_rendered: bool) -> Verdict:
+def _verdict(record: Record) -> Verdict:
     (case,) = record.cases
     conditions = json.dumps([record.backend, record.device, record.versions], sort_keys=True)
     status, message = _fault(record) or ("timed", "")
-    # The glue is the same in all of a recipe's candidates, so its work cannot change their order.
-    is_glue = is_rendered and not any(work.startswith("hip") for work in case.outside)
-    if record.passed and case.mean_us and (is_glue or not case.partial):
-        timing = record.timing
-        return Verdict(status, case.mean_us, case.err_us, message, timing, conditions, case.partial)
+    if record.passed and case.mean_us:
+        timing, outside = record.timing, ", ".join(sorted(case.outside)) if case.partial else ""
+        return Verdict(status, case.mean_us, case.err_us, message, timing, conditions, outside)
     if record.passed:
         left_out = f", since it leaves out {', '.join(case.outside)}" if case.outside else ""
         status, message = "unjudged", f"the back end gave no time for the whole call{left_out}"

@@ -115,7 +115,8 @@ def find_marks(text: str, file: str) -> tuple[Mark, ...]:
                 raise UsageError(f"a file can have at most {MOST_MARKS} `tune:` comments")
             if len(line) > LONGEST_LINE:
                 raise UsageError(f"a line with `tune:` can have at most {LONGEST_LINE} characters")
-            marks.append(_read_mark(line[: comment.start()], line[comment.end() :], number, offset))
+            code = _before_remark(line[: comment.start()], comment[0])
+            marks.append(_read_mark(code, line[comment.end() :], number, offset))
         except UsageError as error:
             raise UsageError(error.message, file=file, line=number) from None
     uses = Counter(mark.name for mark in marks)
@@ -134,6 +135,13 @@ def _lines(text: str) -> Iterator[tuple[int, int, str]]:
 
 def _is_commented_out(code: str) -> bool:
     return bool(re.match(r"\s*(?://|#(?!\s*(?:define|pragma|if|elif)\b))", code))
+
+
+def _before_remark(code: str, opening: str) -> str:
+    """The line may have had a comment already, as in `N = 4  # waves  # tune: 2, 4`."""
+    sign = "#" if opening.startswith("#") else "/[/*]"
+    found = re.match(rf"""(\s*\S(?:"[^"]*"|'[^']*'|[^"'])*?){sign}""", code)
+    return found[1] if found else code
 
 
 def _read_mark(code: str, comment: str, line: int, offset: int) -> Mark:

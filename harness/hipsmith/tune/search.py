@@ -96,6 +96,7 @@ class Search:
             verdict.time_us,
             verdict.err_us,
             verdict.message,
+            verdict.outside,
         )
         self._running.discard(_identity(name, entry.parameters))
         self._study.add(outcome)
@@ -103,7 +104,10 @@ class Search:
         return outcome
 
     def ranking(self) -> list[Outcome]:
-        """The timed candidates, best first. Of equals, the one nearest its defaults comes first."""
+        """The timed candidates, best first. Of equals, the one nearest its defaults comes first.
+
+        Partial times compare only if they leave out the same work: the incumbent's, if it passes.
+        """
 
         def cost(outcome: Outcome) -> tuple[float, int]:
             defaults = self._templates[outcome.template].defaults
@@ -111,7 +115,10 @@ class Search:
             time = (outcome.time_us or math.inf) + (outcome.err_us or 0)
             return round(time, 3), _distance(outcome.parameters, defaults)
 
-        return sorted((each for each in self.outcomes.values() if each.status == "timed"), key=cost)
+        timed = [each for each in self.outcomes.values() if each.status == "timed"]
+        present = self.outcome_of(self.incumbent)
+        usual = min(timed, key=lambda each: (each is not present, len(each.outside)), default=None)
+        return sorted((each for each in timed if usual and each.outside == usual.outside), key=cost)
 
     def distinct(self, count: int) -> list[Outcome]:
         """The best few that are worth a real run each: near copies of a better one come last."""

@@ -29,6 +29,7 @@ class Outcome:
     time_us: float | None = None
     err_us: float | None = None
     message: str = ""
+    outside: str = ""  # if the time is partial, the work of torch and the stand-ins
 
 
 class Study:
@@ -58,7 +59,7 @@ class Study:
 
 def _parse(line: bytes) -> Outcome | None:
     try:
-        stored = json.loads(line)
+        stored = {"outside": ""} | json.loads(line)
         outcome = Outcome(**{field.name: stored[field.name] for field in fields(Outcome)})
         is_sound = (
             stored["version"] == VERSION

@@ -39,7 +39,7 @@ class Tuner:
         self._allow_warnings = allow_warnings
         self.searches: list[Search] = []
         self.timing: Timing | None = None
-        self.partial = False  # the times leave out what torch does in the glue
+        self.partial = False  # the times leave out work of torch or a stand-in
         self.judged = 0  # in this run
         self._conditions = self._context = ""
 
@@ -139,6 +139,6 @@ class Tuner:
                 f"times from {self._conditions} and from {verdict.conditions} cannot be compared"
             )
         self.timing = self.timing or verdict.timing
-        self.partial |= verdict.partial
+        self.partial |= bool(verdict.outside)
         self.judged += 1
         return verdict
