@@ -21,7 +21,7 @@ def test_every_family_has_new_and_allowed_candidates_for_any_shape(tmp_path, nam
         search = search_of(workspace, name, case)
         entries = [search.next_candidate() for _ in range(4)]
         assert len({str(entry.parameters) for entry in entries}) == 4
-        assert not any(each.parameters.get("byte_select") for each in entries)
+        assert all(each.parameters["rows"] < 2 * case["m"] for each in entries[1:])  # `search`
         assert not any(each.template.violation(each.parameters, each.when) for each in entries)
 
 

@@ -212,6 +212,8 @@ def _describe(tuner: Tuner, search: Search) -> dict[str, Any]:
 
 
 def _print_report(tuner: Tuner, seconds: float, written: list[Path], checks: list[Record]) -> None:
+    from hipsmith.tune.judging import CANDIDATE
+
     table = Table(box=None, pad_edge=False, header_style="bold")
     unit = f"µs\n{tuner.timing or ''}"
     winner = "changes" if checks else "template"
@@ -228,7 +230,8 @@ def _print_report(tuner: Tuner, seconds: float, written: list[Path], checks: lis
         table.add_row(*map(plain, (shape_of(search.case), *times, name, tally)))
         for outcome in search.outcomes.values():
             if outcome.status not in ("timed", "invalid"):
-                failures.setdefault(outcome.status, outcome.message.partition("\n")[0])
+                message = outcome.message.replace(CANDIDATE, f"{tuner.recipe.name}.py")
+                failures.setdefault(outcome.status, message.partition("\n")[0])
     console().print(table)
     for status, message in failures.items():
         say(plain(f"first {status}: ", "yellow"), message)

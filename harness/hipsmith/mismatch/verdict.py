@@ -28,7 +28,7 @@ ADVICE: dict[Pattern | None, str] = {
     "unread-input": "check the loop's bounds and step, and that every partial sum is added",
     "wrong-input": "check the addresses of the loads, in global memory and in LDS",
     "region": "check the grid's size, and the guards at the edges of a tile",
-    "rounding": "check the rounding of each conversion, and the precision of partial sums",
+    "rounding": "check each conversion's rounding and scale, and the precision of partial sums",
     None: "`hipsmith debug --at FILE:LINE` shows the operands of any line",
 }
 
