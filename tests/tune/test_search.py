@@ -21,7 +21,8 @@ def test_every_family_has_new_and_allowed_candidates_for_any_shape(tmp_path, nam
         search = search_of(workspace, name, case)
         entries = [search.next_candidate() for _ in range(4)]
         assert len({str(entry.parameters) for entry in entries}) == 4
-        assert all(each.parameters["rows"] < 2 * case["m"] for each in entries[1:])  # `search`
+        tiles = [(each.parameters["mfma"], each.parameters["rows"]) for each in entries]
+        assert all(mfma == 16 or rows >= 32 for mfma, rows in tiles)  # tile.h's `search` condition
         assert not any(each.template.violation(each.parameters, each.when) for each in entries)
 
 
