@@ -9,6 +9,7 @@ import kernelguard
 import pytest
 from hipsmith.errors import CannotJudgeError
 from hipsmith.rules import lint, lint_bytes, read_directives, read_target
+from hipsmith.run.trial import Trial
 from hipsmith.workspace import Workspace
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -161,7 +162,10 @@ def test_a_missing_library_is_a_warning_except_before_an_upload(library, monkeyp
     path = tmp_path / "mine.py"
     path.write_text(GOOD)
     (finding,) = lint(path, WORKSPACE)
-    assert finding.severity == "warning"
+    assert (finding.kind, finding.severity) == ("environment", "warning")
+    strict = Trial(WORKSPACE, path, [], strict=True)
+    strict.add([finding])
+    assert not strict.record.failed
     assert f"{library} is not installed" in finding.message
     with pytest.raises(CannotJudgeError, match=library):
         lint(path, WORKSPACE, for_upload=True)

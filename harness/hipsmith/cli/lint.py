@@ -34,7 +34,7 @@ def command(submission: str, strict: bool, workspace_path: Path | None, as_json:
         source = Source(Path(submission).stem)
         findings = [Finding("rule", "error", error.message, error.file, error.line)]
     if strict:
-        findings = [finding.as_error() for finding in findings]
+        findings = [each.as_error() if each.kind == "rule" else each for each in findings]
     record = Record(source, leaderboard=workspace.name, findings=findings)
     if as_json:
         print_json(to_json(record))

@@ -31,7 +31,7 @@ Complaints = Iterator[tuple[Severity, int | None, str]]
 def lint(path: Path, workspace: Workspace, for_upload: bool = False) -> list[Finding]:
     """What the server would refuse. `for_upload` adds the deadline, and lets no rule be skipped."""
     findings = lint_bytes(read_bytes(path, limit=MAX_BYTES), path, workspace)
-    unchecked = [each.message for each in findings if _UNCHECKED in each.message]
+    unchecked = [each.message for each in findings if each.kind == "environment"]
     if for_upload and unchecked and all(each.severity == "warning" for each in findings):
         raise CannotJudgeError("; ".join(unchecked))
     if for_upload and workspace.deadline and workspace.deadline < datetime.now(UTC):
@@ -50,7 +50,15 @@ def lint_bytes(data: bytes, path: Path, workspace: Workspace) -> list[Finding]:
     workspace = replace(workspace, rules=replace(workspace.rules, **switched_off))
     complaints = [*_check_name(path.name, workspace.rules), *_check_content(data, workspace)]
     complaints += [("warning", None, message) for message in unchecked.values()]
-    return [Finding("rule", level, message, str(path), line) for level, line, message in complaints]
+    return [
+        Finding(_kind(level, message), level, message, str(path), line)
+        for level, line, message in complaints
+    ]
+
+
+def _kind(level: Severity, message: str) -> str:
+    """A rule that could not be checked says something of this machine, and nothing of the file."""
+    return "environment" if level == "warning" and _UNCHECKED in message else "rule"
 
 
 def _without_library(rules: Rules) -> dict[str, str]:
