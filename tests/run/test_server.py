@@ -80,6 +80,25 @@ def test_the_workspace_is_out_of_reach_by_its_full_path_too(session):
         assert "Only the submission is uploaded" in finding.message
 
 
+def test_a_folder_of_the_workspace_on_the_import_path_stays_behind(session):
+    (folder := session.workspace.root / "helpers").mkdir()
+    (folder / "inner.py").touch()
+    reach = f"import sys\nsys.path.insert(0, '{folder}/../helpers')\nimport inner"
+    (finding,) = once(session, entry("return a + b", reach)).findings
+    assert "only the submission's own file is uploaded" in finding.message
+
+
+def test_a_legacy_tensor_type_names_a_device(session):
+    body = """
+        assert (a.type(), a.cpu().type()) == ("torch.cuda.FloatTensor", "torch.FloatTensor")
+        assert a.type(torch.int32).is_cuda and a.type("torch.IntTensor").is_cpu
+        assert a.type(torch.cuda.IntTensor).dtype == torch.int32 and a.type(a.type()) is a
+        return a + b.type(torch.FloatTensor).type(torch.cuda.FloatTensor)
+    """
+    record = once(session, entry(body))
+    assert record.exit_code == 0, (record.cannot_judge, record.findings)
+
+
 def test_references_are_computed_once_for_each_text_of_the_task(tmp_path, monkeypatch):
     monkeypatch.setenv("TOY_DEVICE", "cuda")
     workspace, lines = make_workspace(tmp_path), []
@@ -172,3 +191,44 @@ def test_a_launch_is_replayed_only_if_all_that_it_can_see_is_the_same(
     record = once(session, entry(f"c = torch.empty_like(a)\nrun({arguments})\nreturn c", KERNELS))
     assert {each.kind for each in record.findings} == kinds, record.cannot_judge
     assert record.passed == (not kinds)
+
+
+# `start` has a barrier only for one first value, and may copy what lies past `a` into the padding.
+STAGES = """
+    from torch.utils.cpp_extension import load_inline
+
+    module = load_inline("stages", "void run(at::Tensor, at::Tensor, at::Tensor, bool);", '''
+        #include <hip/hip_runtime.h>
+        __global__ void start(const float* a, float* padded, const float* first, int threads) {
+          __shared__ float tile[128];
+          tile[threadIdx.x] = a[threadIdx.x % threads];
+          if (*a == *first) __syncthreads();
+          padded[threadIdx.x] = tile[threadIdx.x % 64];
+        }
+        __global__ void finish(const float* padded, float* c) {
+          c[threadIdx.x] = padded[threadIdx.x];
+        }
+        void run(torch::Tensor a, torch::Tensor padded, torch::Tensor c, bool reads_past) {
+          float *from = a.data_ptr<float>(), *work = padded.data_ptr<float>();
+          start<<<1, 128>>>(from, work, reads_past ? from : work + 128, reads_past ? 128 : 8);
+          finish<<<1, c.numel()>>>(work, c.data_ptr<float>());
+        }''', functions="run")
+    padded = torch.empty(129, device="cuda")
+"""
+
+
+def test_a_race_that_only_other_values_bring_about_is_found(session):
+    body = """
+        padded[128] = kept.setdefault("first", a[0, 0].item())
+        module.run(a, padded, torch.empty_like(a), False)
+        return a + b
+    """
+    assert [each.kind for each in once(session, entry(body, STAGES)).findings] == ["race"]
+
+
+@pytest.mark.parametrize("result", ["c.add_(b)", "c + b"])
+def test_garbage_in_a_kept_workspace_is_followed_in_every_call(session, result):
+    body = f"module.run(a, padded, c := torch.empty_like(a), True)\nreturn {result}"
+    record = once(session, entry(body, STAGES))
+    assert record.passed, record.findings
+    assert [each.kind for each in record.findings] == ["out-of-bounds"]

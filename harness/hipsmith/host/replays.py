@@ -7,6 +7,7 @@ holds if the task's inputs have moved, unless their addresses are in memory some
 import ctypes
 import hashlib
 from collections.abc import Callable, Hashable, Sequence
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,52 +21,57 @@ BYTES_PER_INSTRUCTION = 16
 
 Bytes = NDArray[np.uint8]
 Effect = dict[int, tuple[Bytes, Bytes | None]]  # contents and undefined bytes, by allocation
+Execute = Callable[[Sequence[Observer]], Execution]
+
+
+@runtime_checkable
+class Checker(Protocol):
+    """An observer that need not see a launch twice, unless it follows garbage through a call."""
+
+    @property
+    def follows_garbage(self) -> bool: ...
 
 
 class Replays:
-    """Those of one case. An observer of the type `checker` need not see a launch twice."""
+    """Those of one case."""
 
-    def __init__(self, memory: Memory, allocator: Allocator, checker: type) -> None:
+    def __init__(self, memory: Memory, allocator: Allocator) -> None:
         self.inputs: list[Allocation] = []  # of the current call, from `allocator`
         self.instructions = 0  # that were emulated
-        self._memory, self._allocator, self._checker = memory, allocator, checker
+        self._memory, self._allocator = memory, allocator
         self._effects: dict[Hashable, Effect] = {}
         self._checked: set[Hashable] = set()
         self._compared = 0
 
-    def run(
-        self,
-        launch: Launch,
-        observers: Sequence[Observer],
-        execute: Callable[[Sequence[Observer]], Execution],
-    ) -> Execution:
+    def run(self, launch: Launch, observers: Sequence[Observer], execute: Execute) -> Execution:
+        execution = self._run(launch, observers, execute)
+        self.instructions += execution.instructions
+        if any(isinstance(each, Checker) and each.follows_garbage for each in observers):
+            self._checked.clear()
+        return execution
+
+    def _run(self, launch: Launch, observers: Sequence[Observer], execute: Execute) -> Execution:
         others = [each for each in self._memory if each not in self.inputs]
         allocations = [*self.inputs, *others]
         if (before := self._states(allocations)) is None:
-            return self._counted(execute(observers))
-        count = len(self.inputs)
+            return execute(observers)
         places = tuple(each.address for each in others)
         geometry = launch.kernel, launch.grid, launch.block, launch.dynamic_lds
-        form = geometry, self._arguments(launch), places, before[count:]  # all but inputs' values
-        key = form, before[:count]
-        if form in self._checked:
-            observers = [each for each in observers if not isinstance(each, self._checker)]
+        key = geometry, self._arguments(launch), places, before
+        if key in self._checked:
+            observers = [each for each in observers if not isinstance(each, Checker)]
         if not observers and key in self._effects:
             _apply(self._effects[key], allocations)
             return Execution(completed=True)
 
-        execution = self._counted(execute(observers))
+        execution = execute(observers)
         if execution.completed and all(each.severity != "error" for each in execution.faults):
-            if any(isinstance(each, self._checker) for each in observers):
-                self._checked.add(form)
+            if any(isinstance(each, Checker) for each in observers):
+                self._checked.add(key)
             after = self._states(allocations)
             if after is not None and not self._holds_input_address(allocations, after):
                 changed = (at for at, state in enumerate(after) if state != before[at])
                 self._effects[key] = {at: _saved(allocations[at]) for at in changed}
-        return execution
-
-    def _counted(self, execution: Execution) -> Execution:
-        self.instructions += execution.instructions
         return execution
 
     def _states(self, allocations: list[Allocation]) -> tuple[Hashable, ...] | None:

@@ -1,6 +1,7 @@
 """`cuda` tensors that live on the CPU, and a watch on what torch does with them."""
 
 import functools
+import pkgutil
 import re
 from collections.abc import Callable
 from typing import Any
@@ -74,12 +75,26 @@ class TrackedTensors(CudaOnCpu):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         name, named = _name_of(func), kwargs or {}
+        if name == "type" and not self._stand_in:
+            return self._legacy_type(*args, **named)
         if Operators.has(func):
             with Operators.called_from(self, self.storages.is_on_host):
                 return func(*args, **named)
         if self._capture.is_active and not self._stand_in:
             return self._captured(func, name, args, named)
         return self._apply(func, name, args, named)
+
+    def _legacy_type(self, tensor: torch.Tensor, dtype: Any = None, *_: Any, **__: Any) -> Any:
+        """`Tensor.type`, whose types, such as `torch.cuda.FloatTensor`, also name a device."""
+        if dtype is None:
+            place = "torch." if self.storages.is_on_host(tensor) else "torch.cuda."
+            return tensor.type().replace("torch.", place)
+        kind = pkgutil.resolve_name(dtype) if isinstance(dtype, str) else dtype
+        if kind is torch.Tensor:
+            kind = torch.FloatTensor
+        is_dtype = isinstance(kind, torch.dtype)
+        to = (kind,) if is_dtype else ("cuda" if kind.is_cuda else "cpu", kind.dtype)
+        return self.__torch_function__(torch.Tensor.to, (), (tensor, *to))
 
     def _apply(self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         if args and isinstance(args[0], torch.Tensor) and not self._stand_in:

@@ -11,6 +11,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EMFILE)
 _NO_MEMORY = re.compile(r"can't allocate memory|std::bad_alloc|can't start new thread")
 _NO_GPU_BUILD = re.compile(
     r"not compiled with CUDA|dummy base class|PyTorch is not linked with support for cuda"
+    r"|Cannot initialize CUDA without ATen_cuda"
     r"|'torch\._C[\w.]*' has no attribute '_(?:cuda|cublas|hip|miopen|rocm)"
 )
 _NO_LIBRARY = re.compile(r"^(?:/usr/\S*/|/opt/\S*/)?lib[^/\s]+: cannot open shared object file")

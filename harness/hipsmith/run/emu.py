@@ -97,7 +97,7 @@ class EmuBackend(Backend):
         self._session.device.has_own_memory = fixture.on_gpu
         allocator = Allocator()  # apart, so that nothing else takes the addresses that inputs free
         device = self._session.device
-        device.replays = Replays(device.memory, allocator, Sanitizer)
+        device.replays = Replays(device.memory, allocator)
         return lambda size, contents: storage_of(allocator.allocate(size, contents))
 
     def load(self, path: Path, upload: Path | None = None) -> list[Finding]:

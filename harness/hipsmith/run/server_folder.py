@@ -53,7 +53,8 @@ class ServerFolder:
 
     def __init__(self, workspace: Workspace, submission: Path) -> None:
         self._root, self._submission = workspace.root, str(submission)
-        self._neighbours = [workspace.root, workspace.submissions_dir, submission.parent]
+        beside = _folded(str(submission.parent))
+        self._neighbours = [workspace.root, workspace.submissions_dir, beside]
         self._started = time.time()
         self._lack: CannotJudgeError | None = None
         self._probed: str | None = None  # a path of the server's that it looked for in vain
@@ -70,6 +71,7 @@ class ServerFolder:
                 shutil.copyfile(path, self.file.with_name(path.name))
         os.chdir(self.file.parent)
         sys.path.insert(0, str(self.file.parent))
+        self._import_path = list(sys.path)
         for name, names in listed.items():
             sys.modules[name] = _Listed(name, names, self)
 
@@ -104,12 +106,19 @@ class ServerFolder:
         name = module.partition(".")[0]
         if name == _PACKAGE.name:
             return True
-        places = [folder / each for folder in self._neighbours for each in (name, f"{name}.py")]
+        folders = [*self._neighbours, *self._added_folders()]
+        places = [folder / each for folder in folders for each in (name, f"{name}.py")]
         if not name or name in self._modules or not any(map(os.path.exists, places)):
             return False
         spec = importlib.util.find_spec(name)  # an installed package of that name comes first
         found = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
-        return not spec or any(Path(each) in places for each in found)
+        return not spec or any(_folded(each) in places for each in found if each)
+
+    def _added_folders(self) -> Iterator[Path]:
+        """Those of the workspace that the submission has put on `sys.path`."""
+        for folder in (_folded(each) for each in sys.path if each not in self._import_path):
+            if folder.is_relative_to(self._root) and not is_installed(folder / "module.py"):
+                yield folder
 
     def _guard_imports(self) -> None:
         real_import, real_import_module = builtins.__import__, importlib.import_module
@@ -159,7 +168,7 @@ class ServerFolder:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _FILE_EVENTS or not isinstance(arguments[0], str | bytes | os.PathLike):
             return
-        path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100, as this also folds ".."
+        path = str(_folded(os.fsdecode(arguments[0])))
         if self._is_only_on_server(path):
             self.lack(f"the server has {path}, and this machine does not")
         is_writing = event == "open" and arguments[2] & os.O_ACCMODE == os.O_WRONLY
@@ -222,6 +231,10 @@ def _import_behind(view: types.ModuleType) -> types.ModuleType:
         return importlib.import_module(view.__name__)
     finally:
         sys.modules[view.__name__] = view
+
+
+def _folded(path: str) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100, as this also folds ".."
 
 
 def _frames() -> Iterator[types.FrameType]:

@@ -40,6 +40,10 @@ class GarbageLedger:
         self._followed: set[Allocation] = set()  # a later kernel loaded the garbage from there
         self._first_stores: dict[Allocation, Report] = {}
 
+    @property
+    def has_stored(self) -> bool:
+        return bool(self._stored)
+
     def note(self, reports: Sequence[Report], faults: Sequence[Fault]) -> list[Fault]:
         """Take in one launch. A load that `faults` already blame is not blamed again."""
         blamed = {end.frames or end for f in faults if f.severity == "error" for end in _ends(f)}
@@ -70,8 +74,8 @@ class GarbageLedger:
     ) -> list[Fault]:
         harmless = self._followed | followed
         faults = []
-        if output in self._first_stores:
-            # Kernels made the output, so garbage that none of them loaded again is only padding.
+        if not self._first_stores.keys().isdisjoint({output, *followed}):
+            # Kernels made the output or what torch read, so garbage that nothing loaded is padding.
             harmless |= {each for each in self._stored if each.undefined is not None}
         if output is not None and output.undefined is not None and offsets is not None:
             states = output.undefined[offsets]

@@ -47,6 +47,11 @@ class Sanitizer:
         self._garbage = GarbageLedger()
         self._observer = 0
 
+    @property
+    def follows_garbage(self) -> bool:
+        """Whether a launch has stored some. The call's other launches decide if that matters."""
+        return self._garbage.has_stored
+
     def begin(self, launch: Launch) -> int:
         self._observer = int(library().hipsmith_sanitizer_new(_analysis(launch.kernel).notes))
         return self._observer
