@@ -3,7 +3,7 @@
 import ctypes
 import mmap
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
@@ -63,6 +63,8 @@ class Device:
         self.replays: Replays | None = None
         self.modules: list[DeviceModule] = []
         self.cpu_tensors: list[range] = []  # whose addresses the call has asked for
+        # Takes the tensors that torch has freed out of `memory`, since their pages are gone.
+        self.forget_freed: Callable[[], None] = lambda: None
         self._schedule = schedule
 
     def load_module(
@@ -196,6 +198,7 @@ class Device:
             activity.add(_too_large(launch, room, site))
             activity.stopped = True
             return
+        self.forget_freed()
         module.announce_launch(cooperative=cooperative)
         activity.kernels.append(kernel_name(launch.kernel.name))
 
@@ -232,6 +235,7 @@ class Device:
         self, access: str, address: int, size: int, *, required: bool
     ) -> Allocation | None:
         """The allocation at an address that may also be the host's, unless `required`."""
+        self.forget_freed()
         allocation = self.memory.find(address)
         if allocation is None and (required or address == 0):
             self.refuse("out-of-bounds", f"{access} at {address:#x}, which is no device memory")

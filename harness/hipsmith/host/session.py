@@ -58,9 +58,10 @@ class Session:
         self._import = builtins.__import__
         self.device = Device(activity, self._schedule, self._target)
         self.tensors = TrackedTensors(self.device)
+        self.device.forget_freed = self.tensors.storages.forget_freed
         builder = Builder(self.device, self._root, self._clang)
         self._extensions = Extensions(self.device, builder)
-        self._rocm = Installation(self.device, builder, self.tensors.storages.forget_freed)
+        self._rocm = Installation(self.device, builder)
         torch_queues.Stream.queues = self.device.queues
         Bridge.current = Bridge(self.device, self.tensors.storages)
         for library, checkout in self._checkouts.items():

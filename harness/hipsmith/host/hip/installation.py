@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from hipsmith.host import redirects
@@ -29,9 +28,9 @@ _OUT_OF_REACH = {
 class Installation:
     """Takes the worker over for good."""
 
-    def __init__(self, device: Device, builder: Builder, forget_freed: Callable[[], None]) -> None:
+    def __init__(self, device: Device, builder: Builder) -> None:
         self._device = device
-        self._server = library.serve_with(Runtime(device, builder, forget_freed).serve)
+        self._server = library.serve_with(Runtime(device, builder).serve)
         library.redirect_ctypes(lambda name: device.activity.lack(name))
         self._hipcc = Hipcc(builder.origin, builder.clang, device.target, builder.products)
         self._flydsl = FlyDsl(device, builder.products.folder)

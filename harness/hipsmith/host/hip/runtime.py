@@ -25,18 +25,17 @@ _READERS: dict[str, Callable[[int], object]] = {
 
 
 class Runtime:
-    def __init__(self, device: Device, builder: Builder, forget_freed: Callable[[], None]) -> None:
+    def __init__(self, device: Device, builder: Builder) -> None:
         self.device, self.queues, self.handles = device, device.queues, device.handles
         self.modules = Modules(device, builder, self.handles)
         self.graphs = Graphs(device.queues, self.handles)
         self.rtc = Rtc(builder, self.handles)
-        self._forget_freed = forget_freed
         self._last_error = 0
 
     def serve(self, method: bytes, kinds: bytes, words: Any, answer: Any) -> int:
         """Nothing may be raised into C. What ends the run is kept as the activity's failure."""
         try:
-            self._forget_freed()
+            self.device.forget_freed()
             arguments = [_READERS[kind](words[at]) for at, kind in enumerate(kinds.decode())]
             answer[0] = operator.attrgetter(method.decode())(self)(*arguments) or 0
         except HipError as error:
