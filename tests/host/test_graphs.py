@@ -34,9 +34,14 @@ def test_torch_s_graph_replays_kernels_and_operations_in_order(judge):
     assert record.findings == [] and record.cases[0].kernels == ["add"]
 
 
+def test_a_replay_carries_unwritten_memory_along(judge):
+    record = judge(captured(body=REPLAY.replace("x.copy_(a), ", "")))
+    assert "uninitialized" in [kind for kind, _ in errors(record)]
+
+
 def test_a_capture_does_none_of_the_work(judge):
     body = "x.copy_(a), y.copy_(b)" + STATIC[STATIC.index("\ngraph =") :] + "return out"
-    assert errors(judge(captured(body=body)))[0][0] == "mismatch"
+    assert errors(judge(captured(body=body)))[0][0] == "uninitialized"
 
 
 @pytest.mark.parametrize("check", ["", "\nassert not out.isnan().any()"], ids=["wrong", "raises"])
@@ -46,7 +51,9 @@ def test_a_launch_on_another_queue_is_left_out(judge, check):
     assert ("graph", judge.line_of("<<<")) in [(each.kind, each.line) for each in record.findings]
 
 
-@pytest.mark.parametrize("waiting", ["torch.cuda.synchronize()", "x.sum().item()"])
+@pytest.mark.parametrize(
+    "waiting", ["torch.cuda.synchronize()", "x.sum().item()", "x[x > 0]", "x.equal(x)"]
+)
 def test_the_host_cannot_wait_during_a_capture(judge, waiting):
     record = judge(captured(STATIC.replace("total += halved", waiting)))
     assert record.exit_code == 1 and "being captured" in record.findings[0].message

@@ -13,6 +13,7 @@ import torch
 
 from hipsmith.host.device import Device
 from hipsmith.host.pages import DEVICE_ADDRESSES
+from hipsmith.host.storages import Storages
 from hipsmith.tensors import tensors_in
 
 _MACHINERY = (f"{Path(__file__).parents[1]}/", f"{Path(torch.__file__).parent}/")
@@ -20,8 +21,8 @@ _BAD_INDEX = re.compile(r"index -\d+ is out of|index out of range in self")
 
 
 class Capture:
-    def __init__(self, device: Device) -> None:
-        self._device, self._queues = device, device.queues
+    def __init__(self, device: Device, storages: Storages) -> None:
+        self._device, self._queues, self._storages = device, device.queues, storages
 
     @property
     def is_active(self) -> bool:
@@ -62,6 +63,7 @@ class Capture:
                 for old, new in zip(tensors_in(result), tensors_in(again), strict=True):
                     if any(old is each for each in made):
                         old.copy_(new)
+                        self._storages.copy_states(old, new)
 
         def spoil() -> None:
             with torch._C.DisableTorchFunction():

@@ -66,6 +66,16 @@ class Storages:
     def allocation_of(self, tensor: torch.Tensor) -> Allocation | None:
         return self.find(tensor) or (self.add(tensor) if tensor.numel() else None)
 
+    def copy_states(self, to: torch.Tensor, source: torch.Tensor) -> None:
+        """Make the same bytes of `to` count as unwritten as of `source`, which has its shape."""
+        origin = self.find(source)
+        if origin and origin.undefined is not None and (target := self.allocation_of(to)):
+            if target.undefined is None:
+                target.undefined = np.zeros(target.size, np.uint8)
+            states_of(to, target)[...] = states_of(source, origin)
+        elif target := self.find(to):
+            mark_written(to, target)
+
     def forget_freed(self) -> None:
         for allocation, reference in list(self._known.items()):
             storage = reference()

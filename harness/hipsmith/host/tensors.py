@@ -23,8 +23,9 @@ GPU = torch.device("cuda", 0)
 
 _UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _REVEALING = {"data_ptr", "const_data_ptr", "untyped_storage", "storage"}
-_WAITING = {"item", "tolist", "cpu", "__bool__", "__int__", "__float__"}
 _TO_PYTHON = {"item", "__bool__", "__int__", "__float__", "__index__", "equal", "allclose"}
+_SIZED_BY_VALUES = {"nonzero", "argwhere", "masked_select", "bincount", "unique"}
+_WAITING = {"tolist", "cpu", *_TO_PYTHON, *_SIZED_BY_VALUES}
 _NOT_WRITING = {
     *("as_strided_", "detach_", "requires_grad_", "resize_", "resize_as_", "set_"),
     *("squeeze_", "swapaxes_", "swapdims_", "t_", "transpose_", "unsqueeze_"),
@@ -66,7 +67,7 @@ class TrackedTensors(CudaOnCpu):
         self.unwritten = Unwritten(self.storages)
         self.default_is_gpu = False
         self._device = device
-        self._capture = Capture(device)
+        self._capture = Capture(device, self.storages)
         self._stand_in: str | None = None  # the function that is running
         # A GPU's allocator leaves a freed temporary in place for the launches that were given it.
         self._revealed: set[Storage] = set()
@@ -102,7 +103,7 @@ class TrackedTensors(CudaOnCpu):
                 return _ANSWERS[name]
             if name == "is_pinned":
                 return self.storages.is_pinned(args[0])
-            self._note_use(name, args[0])
+            self._note_use("masked_select" if _is_masking(name, args) else name, args[0])
             if name == "resize_":
                 _make_room(args[0], func, args)
         if not self._stand_in:
@@ -294,6 +295,11 @@ def _name_of(function: Callable[..., Any]) -> str:
     if name in ("__get__", "__set__"):  # a property
         return str(getattr(getattr(function, "__self__", None), "__name__", name))
     return name.partition(".")[0]  # an operator's overload
+
+
+def _is_masking(name: str, args: tuple[Any, ...]) -> bool:
+    """Whether this is `tensor[mask]`."""
+    return name == "__getitem__" and any(each.dtype == torch.bool for each in tensors_in(args[1]))
 
 
 def _new_tensors(result: Any, sources: list[torch.Tensor]) -> list[torch.Tensor]:
