@@ -93,6 +93,15 @@ def test_diff_explains_two_plain_files_and_merges_their_best_shapes(root):
     assert "if shapes == [[" in (root / "both.py").read_text()
 
 
+def test_files_that_do_not_survive_merging_make_diff_fail(root):
+    by_name = SUBMISSION.replace("library.run", 'globals()["library"].run')
+    for name, wait in (("one.py", 1), ("two.py", 2)):
+        (root / name).write_text(by_name.replace("WAIT = 0", f"WAIT = {wait}"))
+    report(root, "bench", "one.py", "two.py", "--backend", "emu")
+    done = hipsmith("diff", "one.py", "two.py", "-o", "both.py", "--json", cwd=root)
+    assert (done.returncode, json.loads(done.stdout)["passed"]) == (1, False)
+
+
 @pytest.mark.parametrize(
     ("line", "name", "choices", "present"),
     [
