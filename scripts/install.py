@@ -19,6 +19,8 @@ if torch.version.hip or torch.version.cuda:
     print(pathlib.Path(torch.__file__).parent.parent)
 """
 _FIND_SITE = "import sysconfig; print(sysconfig.get_path('purelib'))"
+# A GPU build of torch pins other versions of these, so pip would refuse them in one command.
+_ALSO_PINNED_BY_TORCH = re.compile(r"(?m)^(?:triton|nvidia-[\w-]+)==.*")
 
 
 def ask(python: Path, code: str) -> str:
@@ -55,16 +57,16 @@ def main(folder: Path) -> None:
     if has_torch:
         print("Keeping your ROCm or CUDA build of torch.", flush=True)
     install = [str(python), "-m", "pip", "install"]
-    # A GPU build of torch pins a Triton of its own, so pip would refuse the two together.
-    before, triton, after = re.split(r"(?m)^(triton==.*)\n", pinned(with_torch=not has_torch))
+    pins = pinned(with_torch=not has_torch)
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as requirements:
-        requirements.write(before + after)
+        requirements.write(_ALSO_PINNED_BY_TORCH.sub("", pins))
         requirements.flush()
         subprocess.run([*install, "--requirement", requirements.name], check=True)
+    later = _ALSO_PINNED_BY_TORCH.findall(pins)
     if has_torch and ask(python, "import triton; print(triton.__version__)"):
         print("Keeping the Triton that came with it.", flush=True)
-    else:
-        subprocess.run([*install, "--no-deps", triton], check=True)
+        later = [pin for pin in later if not pin.startswith("triton==")]
+    subprocess.run([*install, "--no-deps", *later], check=True)
     subprocess.run([*install, "--no-deps", "--no-build-isolation", "--editable", ROOT], check=True)
     # Pip does this for every other package. Where Python may not cache bytecode, no run would.
     subprocess.run([python, "-m", "compileall", "-q", ROOT / "harness"], check=True)

@@ -4,6 +4,7 @@ import runpy
 import subprocess
 import tomllib
 import venv
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -14,7 +15,8 @@ INSTALL = runpy.run_path(ROOT / "scripts" / "install.py")
 
 
 def pins(text):
-    pairs = (line.split("==") for line in text.splitlines() if not line.startswith("#"))
+    lines = (line.partition(";")[0] for line in text.splitlines() if "==" in line)
+    pairs = (line.split("==") for line in lines)
     return {canonicalize_name(name): version for name, version in pairs}
 
 
@@ -62,3 +64,25 @@ def test_a_gpu_build_of_torch_is_kept(tmp_path, monkeypatch, users, own, kept):
     if kept:
         found = subprocess.check_output([python, "-c", "import torch; print(torch.__file__)"])
         assert found.decode().startswith(str(tmp_path / kept))
+
+
+@pytest.mark.parametrize("has_torch", [False, True])
+def test_what_a_gpu_torch_also_pins_is_installed_after_it(tmp_path, monkeypatch, has_torch):
+    steps = []
+
+    def run(command, **_):
+        words = list(map(str, command))
+        if "--requirement" in words:
+            steps.append(pins(Path(words[-1]).read_text()))
+        elif "--no-deps" in words and "--editable" not in words:
+            steps.append(pins("\n".join(words[words.index("--no-deps") + 1 :])))
+        return subprocess.CompletedProcess(command, 0, "found" if has_torch else "")
+
+    monkeypatch.setattr(venv, "create", lambda *_, **__: None)
+    monkeypatch.setattr(subprocess, "run", run)
+    INSTALL["main"](tmp_path)
+    first, later = steps
+    assert "nvidia-cuda-runtime" in later and not first.keys() & later.keys()
+    assert ("torch" in first) == ("triton" in later) == (not has_torch)
+    left_out = pins(INSTALL["pinned"](with_torch=True)).keys() - first.keys() - later.keys()
+    assert left_out == ({"torch", "triton"} if has_torch else set())
