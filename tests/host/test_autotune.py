@@ -47,3 +47,13 @@ def test_trials_add_up_in_the_output_unless_the_tuner_resets_it(judge, options, 
     lines = {"helper": "tl.atomic_add(pointers, values, mask); mask &= False"}
     text = tuned(64, 128, options=options, output="torch.zeros_like(a)", **lines)
     assert judge(text).exit_code == exit_code
+
+
+def test_a_file_that_bypasses_the_tuner_later_is_told_what_went_unchecked(judge):
+    launch = f"""if n in kept: add.fn[(4,)](a, b, c, n, **kept[n].all_kwargs())
+    else: {LAUNCH}; kept[n] = add.best_config"""
+    text = tuned(64, 256, top="kept = {}", body=SLOW_IF_WIDE)
+    record = judge.passes(text.replace(LAUNCH, launch))
+    (warning,) = record.findings
+    assert "other configurations went unchecked" in warning.message
+    assert "BLOCK=64" in record.cases[0].autotuned[0]

@@ -34,6 +34,12 @@ STALE_ADVICE = (
     "before every call, often where earlier ones were."
 )
 TUNING_ADVICE = "Mend or remove that configuration: on the server it may be the fastest."
+BYPASSED_TUNER = Finding(
+    "environment",
+    "warning",
+    "later calls bypass autotune, so the output of its other configurations went unchecked",
+    advice="to check them, evaluate a copy that launches through the tuner in every call",
+)
 
 
 class Judge:
@@ -115,8 +121,10 @@ class Judge:
             calls += self._repeat(fixture, reply, timed=request.timed)
 
         last = calls[-1]
-        case.autotuned = last.autotuned
+        case.autotuned = list(dict.fromkeys(each for call in calls for each in call.autotuned))
         if case.passed and not _errors(reply.findings):
+            if set(case.autotuned) != set(last.autotuned):
+                reply.findings.append(BYPASSED_TUNER)
             self._check_alternatives(last, reply, rounds=1 + repeats)
         later = dict.fromkeys(name for call in calls for name in call.kernels)
         case.kernels = first.kernels + [name for name in later if name not in first.kernels]
@@ -169,7 +177,11 @@ class Judge:
             fixture = next(fixtures)
             self._inputs.renew(fixture)
             known = len(reply.findings)
-            case.passed, message = self._verdict(fixture, self._call(reply, timed=False))
+            case.passed, message = self._verdict(fixture, call := self._call(reply, timed=False))
+            if case.passed and not call.autotuned:
+                reply.findings.append(BYPASSED_TUNER)
+                break
+            call.output = None
             reply.findings[known:] = [
                 replace(each, message=f"{each.message}, with {choice}")
                 for each in reply.findings[known:]
