@@ -55,7 +55,7 @@ def is_pointwise(name: str) -> bool:
     if name in _OPERATORS or (name[:1] in "ir" and name[1:] in _OPERATORS):
         return True
     operator = getattr(torch.ops.aten, name, None)
-    overloads = operator.overloads() if isinstance(operator, torch._ops.OpOverloadPacket) else []
+    overloads: list[str] = getattr(operator, "overloads", list)()
     return any(torch.Tag.pointwise in getattr(operator, each).tags for each in overloads)
 
 
