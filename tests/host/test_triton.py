@@ -144,9 +144,24 @@ def test_a_file_that_patches_the_compiler_shares_no_build_with_one_that_does_not
     judge.passes(add())
 
 
-def test_a_file_cannot_edit_the_installed_triton(judge):
-    record = judge(add() + "open(triton.testing.__file__, 'a')\n")
-    assert record.exit_code == 3 and "an edit of Triton's own testing.py" in record.cannot_judge
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "open(file, 'a')",
+        "os.replace('patched.py', file)",
+        "subprocess.run(['sed', '-i', 's/x/y/', file])",
+        "os.system(f'cp patched.py {file}')",
+    ],
+)
+def test_a_file_cannot_edit_the_installed_triton(judge, edit):
+    top = "import os, subprocess\nfile = triton.__path__[0] + '/absent/module.py'"
+    record = judge(add(top=f"{top}\n{edit}"))
+    assert record.exit_code == 3 and "an edit of Triton's own module.py" in record.cannot_judge
+
+
+def test_tritons_interpreter_is_not_taken_for_a_kernel_that_writes_nothing(judge):
+    record = judge("import os\nos.environ['TRITON_INTERPRET'] = '1'\n" + add())
+    assert record.exit_code == 3 and "TRITON_INTERPRET" in record.cannot_judge
 
 
 def test_a_file_finds_its_code_objects_in_the_cache_folder_that_it_names(judge):
