@@ -80,7 +80,8 @@ def workspace(tmp_path_factory):
 def judge(workspace, checkout):
     printed = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HIPSMITH_AITER", str(checkout))
+        patch.chdir(checkout.parent)
+        patch.setenv("HIPSMITH_AITER", checkout.name)  # a worker runs in another folder
         with Session(workspace, Options(backend="emu"), log=printed.append) as session:
             yield Judge(session, printed)
 
@@ -108,6 +109,17 @@ def test_each_file_writes_to_a_copy_of_its_own_under_the_servers_path(judge, che
     for _ in range(2):
         assert not judge.passes(WRITES + RIGHT).findings
     assert contents(checkout) == before
+
+
+def test_a_folder_that_is_entered_or_moved_is_whole(judge):
+    text = """
+import os
+os.rename("/home/runner/aiter/csrc/include", "/home/runner/aiter/csrc/moved")
+open("/home/runner/aiter/csrc/moved/opus/opus.hpp")
+os.chdir("/home/runner/aiter/aiter")
+assert open("configs/tuned.json").read() == "as shipped"
+"""
+    judge.passes(text + RIGHT)
 
 
 def test_cpp_finds_headers_under_the_servers_path_and_writes_to_the_copy(judge, checkout):
@@ -146,7 +158,8 @@ assert aiter.core.module("module_gemm_common").get_padded_m(17, 1, 1, 0) == 32
 
 
 def test_a_compiled_module_that_we_lack_is_named_despite_a_fallback(judge):
-    record = judge("import aiter\ntry: aiter.core.module('module_quant')\nexcept: pass\n" + RIGHT)
+    text = "import aiter  # of /home/runner/aiter\ntry: aiter.core.module('module_quant')\n"
+    record = judge(text + "except: pass\n" + RIGHT)
     assert record.exit_code == 3 and "aiter's compiled module_quant" in record.cannot_judge
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from hipsmith.errors import UsageError
+from hipsmith.host.redirects import is_redirected
 
 PREFIX = "real_"
 
@@ -70,7 +71,8 @@ def advice_on_paths(stand_ins: Path, submission: Path) -> str:
     return "".join(
         f". For {each.server_folder}, {each.how_to_get}"
         for each in libraries(stand_ins)
-        if each.server_folder.encode() in submission.read_bytes() and not each.checkout()
+        if each.server_folder.encode() in submission.read_bytes()
+        and not is_redirected(each.server_folder)
     )
 
 

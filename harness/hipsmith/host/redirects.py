@@ -17,9 +17,13 @@ from typing import Any
 # The local path for one inside a folder, given how many levels below it will be read.
 Reach = Callable[[Path, float], Path]
 
-_ON_ONE_PATH = "open stat lstat access mkdir rmdir remove unlink chmod utime chdir listxattr"
-_ON_TWO_PATHS = "rename replace link symlink"
-_LISTING = "listdir scandir"
+# Functions of `os`, with how many paths each takes, and how many levels below them it exposes.
+_FUNCTIONS = (
+    ("open stat lstat access mkdir rmdir remove unlink chmod utime listxattr", 1, 0),
+    ("listdir scandir", 1, 1),
+    ("chdir", 1, math.inf),
+    ("rename replace link symlink", 2, math.inf),
+)
 
 _folders: dict[str, Reach] = {}
 _include_folders: dict[str, Path] = {}
@@ -32,6 +36,10 @@ def redirect(folder: str, reach: Reach, *, headers: Path | None = None) -> None:
     _folders[folder] = reach
     if headers:
         _include_folders[folder] = headers
+
+
+def is_redirected(folder: str) -> bool:
+    return folder in _folders
 
 
 def for_compiler(text: str) -> str:
@@ -90,7 +98,7 @@ def _paths_in(folder: str) -> re.Pattern[str]:
 
 @functools.cache
 def _patch_python() -> None:
-    for names, count, depth in ((_ON_ONE_PATH, 1, 0), (_ON_TWO_PATHS, 2, 0), (_LISTING, 1, 1)):
+    for names, count, depth in _FUNCTIONS:
         for name in names.split():
             setattr(os, name, _redirected(getattr(os, name), count, depth))
     opener = _redirected(io.open, 1, 0)
