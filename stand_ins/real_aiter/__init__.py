@@ -8,6 +8,7 @@ VARIABLE = "HIPSMITH_AITER"
 SERVER_FOLDER = "/home/runner/aiter"
 SERVER_COMMIT = "f3be04a"
 IMPORTED = ("aiter", "csrc/cpp_itfs", "aiter_meta/csrc/cpp_itfs")  # the last is a wheel's
+BUILT = ("aiter.jit.", "aiter._version")
 REQUIRES = ("triton", "pandas", "einops", "pybind11")
 
 UNCHECKED = "kernel names and configurations went unchecked"

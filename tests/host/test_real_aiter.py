@@ -163,6 +163,15 @@ def test_a_compiled_module_that_we_lack_is_named_despite_a_fallback(judge):
     assert record.exit_code == 3 and "aiter's compiled module_quant" in record.cannot_judge
 
 
+@pytest.mark.parametrize(
+    ("module", "exit_code"), [("aiter.ops.absent", 1), ("triton.ops", 1), ("aiter.jit.module_a", 3)]
+)
+def test_an_import_that_the_server_lacks_too_is_the_files_fault(judge, module, exit_code):
+    record = judge(f"import {module}\n" + RIGHT)
+    assert record.exit_code == exit_code
+    assert module in (record.cannot_judge or errors(record)[0].message)
+
+
 def test_a_finding_in_aiters_kernel_is_at_its_line_in_the_checkout(judge, checkout):
     (error,) = errors(judge("from aiter.ops.triton.add import custom_kernel"))
     assert (error.file, error.line) == (str(checkout / "aiter/ops/triton/add.py"), 16)

@@ -26,6 +26,7 @@ class Library:
     server_folder: str
     server_commit: str
     imported: tuple[str, ...]  # the checkout's folders that hold modules
+    built: tuple[str, ...]  # how the names start of modules that only an installation has
     requires: tuple[str, ...]
     unchecked: str  # what the stand-in cannot tell
 

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from hipsmith.errors import CannotJudgeError
+from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.host import STAND_INS, flags, torch_cuda, torch_queues
 from hipsmith.host.activity import Abort, Activity
 from hipsmith.host.bridge import Bridge
@@ -30,6 +30,10 @@ from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 
 _GPU_COMPILERS = {"tilelang": "TileLang", "hip": "hip-python"}
+
+
+class _FailedImport(SubmissionError):
+    kind = "exception"
 
 
 class Session:
@@ -137,7 +141,16 @@ class Session:
                 self._abort(f"this file needs FlyDSL: run {flydsl.INSTALL}")
             if "triton" in (package, error.name) and not sys.modules.get("triton"):
                 self.triton.note_missing(error)
+            elif isinstance(error, ModuleNotFoundError) and self._server_lacks(error.name or ""):
+                self.device.activity.explain(error, _FailedImport(f"ModuleNotFoundError: {error}"))
             raise
+
+    def _server_lacks(self, module: str) -> bool:
+        """Of a module that is missing here: whether its package is here as the server has it."""
+        return module.startswith("triton.") or any(
+            checkout and module.startswith(f"{each.name}.") and not module.startswith(each.built)
+            for each, checkout in self._checkouts.items()
+        )
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self._is_running and (what := out_of_reach(event, arguments)) and self._is_submission():
