@@ -27,10 +27,16 @@ def interface():
 def _parts(value):
     """A function's arguments; a class's, and its public members with theirs."""
     parts = _arguments(value)
-    for name, member in vars(value).items() if inspect.isclass(value) else ():
+    for name, member in _members(value).items() if inspect.isclass(value) else ():
         if not name.startswith("_"):
             parts += [f".{name}", *(f".{name}({each})" for each in _arguments(member))]
     return parts
+
+
+def _members(cls):
+    """Its own, and those that it inherits from hipsmith's classes."""
+    bases = [each for each in reversed(cls.__mro__) if each.__module__.startswith("hipsmith")]
+    return {name: member for each in bases for name, member in vars(each).items()}
 
 
 def _arguments(value):

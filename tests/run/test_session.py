@@ -183,7 +183,7 @@ def test_lint_fails_a_file_that_computes_the_right_output(session):
 def test_the_emulator_declines_a_file_for_nvidia(session):
     record, _ = judge(session, "flags = ['-gencode=arch=compute_90a,code=sm_90a']\n" + RIGHT)
     assert record.exit_code == 3
-    assert "NVIDIA" in record.cannot_judge
+    assert "built for sm_90" in record.cannot_judge
 
 
 def test_a_flood_of_output_is_cut(session, monkeypatch):

@@ -37,7 +37,7 @@ def command(
     workspace_path: Path | None,
     as_json: bool,
 ) -> None:
-    """Refit the timing model to your own MI355X times, and test it on them.
+    """Refit the timing model to real MI355X times, and test it.
 
     It emulates the source of each measured or leaderboard record in the history, and predicts each
     author's times from the others'. Later estimates in this workspace use the fit.
