@@ -12,7 +12,7 @@ from hipsmith.tune.pools import task_files
 from support import hipsmith
 from workspaces import edit, invoke, new_workspace
 
-CASE = ("--case", "size=65536", "--backend", "emu")
+CASE = ("--case", "size=1048576", "--backend", "emu")  # smaller ones all take a launch's least time
 
 
 @pytest.fixture
@@ -62,11 +62,11 @@ def test_a_killed_search_resumes_sorts_its_candidates_and_writes_the_best(worksp
     assert report["judged"] == 1 + 8 - kept  # the recipe itself is always judged again
     assert report["timing"] == "estimated"
     times = [json.loads(line)["time_us"] for line in stored(workspace) if '"timed"' in line]
-    assert case["mean_us"] == min(times) < max(times)
+    assert min(times) <= case["mean_us"] <= min(times) + 0.001 < max(times)  # ranked by whole ns
 
     paths = [workspace.submissions_dir / f"baseline_best{rank}.yaml" for rank in ("", "_2")]
     best, second = (load_recipe(workspace, path).entries for path in paths)
-    assert (best[0].when, best[0].parameters) == ({"size": 65536}, case["parameters"])
+    assert (best[0].when, best[0].parameters) == ({"size": 1048576}, case["parameters"])
     assert second[0] != best[0]
     assert best[1].parameters == {"threads": 64, "items": 1}
     assert invoke(workspace, "render", "baseline_best", "baseline_best_2", "--check").exit_code == 0
