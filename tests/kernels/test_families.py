@@ -158,7 +158,7 @@ def test_a_broken_template_fails(session, file, old, new):
         record = evaluate(session, "baseline", [case(16, 64, 512)])
     finally:
         path.write_text(original)
-    assert (record.exit_code, record.findings) == (1, [])
+    assert (record.exit_code, {each.kind for each in record.findings}) == (1, {"mismatch"})
 
 
 def test_a_compile_error_points_at_the_template(session):

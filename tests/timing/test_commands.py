@@ -8,6 +8,8 @@ from collections import defaultdict
 import pytest
 from hipsmith.errors import UsageError
 from hipsmith.results import CaseResult, Record, Source, Store
+from hipsmith.run.options import Options
+from hipsmith.run.session import Session
 from hipsmith.timing import Model, load_model
 from hipsmith.timing.calibration import calibration_path
 from hipsmith.timing.fit import Fit, Sample
@@ -161,14 +163,13 @@ def test_calibrate_moves_estimates_to_the_real_times(workspace):
 def test_calibrate_predicts_each_author_from_the_others(workspace):
     """Two authors share a machine that the model describes, and a third reports twice the time."""
     files = [submission(workspace, f"file{n}", launches=n) for n in (1, 2, 3, 4)]
-    cases = ("--case", "size=1024", "--case", "size=65536", "--backend", "emu")
-    for path, author, factor in zip(files, "abbc", (1, 1, 1, 2), strict=True):
-        estimates = answer(workspace, "bench", path, *cases)["cases"]
-        times = {case["args"]["size"]: case["mean_us"] * factor for case in estimates}
-        keep_real(workspace, path, times, author=author)
+    with Session(workspace, Options(backend="emu", sanitize=False, same_tensors=True)) as session:
+        records = session.bench(files, [{"size": 1024, "seed": 1}])
+    for path, record, author, factor in zip(files, records, "abbc", (1, 1, 1, 2), strict=True):
+        keep_real(workspace, path, {1024: record.score_us * factor}, author=author)
 
     report = answer(workspace, "calibrate", "--dry-run")["validation"]
-    assert (report["left_out"], report["all"]["times"]) == ("author", 8)
+    assert (report["left_out"], report["all"]["times"]) == ("author", 4)
     assert report["by_author"]["c"]["bias"] == pytest.approx(-0.5, abs=0.001)
     assert report["pairs"]["pairs"] == 6
     assert report["pairs_of_one_author"] == {"pairs": 1, "right": 1}

@@ -77,10 +77,10 @@ def device():
     return Device(SOURCE)
 
 
-def blames(good, bad, kind, *, at=None):
+def blames(good, bad, kind, *, at=None, share=0.3):
     assert bad.time_us > good.time_us + 0.1
     assert kind not in good.advice
-    assert bad.advice[kind].saving_us > 0.3 * (bad.time_us - good.time_us)
+    assert bad.advice[kind].saving_us > share * (bad.time_us - good.time_us)
     if at:
         assert bad.advice[kind].line == line_of(SOURCE, at)
 
@@ -131,7 +131,9 @@ def test_spills(device):
         for name in ("roomy", "cramped")
     )
     assert good.kernel.resources.spilled_vgprs == 0 < bad.kernel.resources.spilled_vgprs
-    blames(good, bad, "spills")
+    # A load is waited for before it is spilled, so most of the loss counts as dependent loads.
+    blames(good, bad, "spills", share=0.15)
+    assert bad.kernel.round_trips > 10 * good.kernel.round_trips
 
 
 def test_a_second_launch(device):
