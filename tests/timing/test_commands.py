@@ -176,6 +176,17 @@ def test_calibrate_predicts_each_author_from_the_others(workspace):
     assert not calibration_path(workspace.root).exists()
 
 
+def test_an_authors_times_have_no_say_in_their_own_prediction(workspace):
+    once, twice = submission(workspace, "once"), submission(workspace, "twice", launches=2)
+    keep_real(workspace, once, {65536: 7.0}, author="a")
+    predictions = set()
+    for real_us in (8.0, 30.0):
+        keep_real(workspace, twice, {65536: real_us}, author="b")
+        times = answer(workspace, "calibrate", "--dry-run", "--from-priors")["times"]
+        predictions |= {each["left_out_estimate_us"] for each in times if each["author"] == "b"}
+    assert len(predictions) == 1
+
+
 def test_a_pair_of_files_counts_once_and_only_if_it_is_apart():
     times = {"a": (10, 11), "b": (10.3, 12), "c": (20, 11.5)}  # real, estimated
     predictions = [

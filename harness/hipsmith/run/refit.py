@@ -16,6 +16,7 @@ from hipsmith.timing.recording import estimate_all
 from hipsmith.timing.validation import Prediction, Validation, error_share, validate
 
 _MOST_ROUNDS = 6
+_MOST_FOLDS = 8  # each costs a whole fit, so further groups are left out several at a time
 _MOST_VOTES = 18
 _WORTHWHILE = 0.002  # of mean error, gained by the last two rounds
 
@@ -61,14 +62,13 @@ class Refit:
         self._observations, self._ranking_by, self._progress = observations, ranking_by, progress
         self._from_priors = from_priors
         self._anchors = prior_anchors() if from_priors else shipped_anchors()
-        self._weights = _weights(observations)
 
     def run(self) -> Outcome:
-        model, fitted = self._fit()
+        model, fitted = self._fit(self._observations, "all times")
         shipped = self._samples(self._observations, Model(), scenarios=False)
         kinds = (name for name, key in _GROUPS.items() if len({*map(key, self._observations)}) > 1)
         kind = next(kinds, None)
-        unseen = self._leave_out(Fit(model, fitted, self._anchors), _GROUPS[kind]) if kind else {}
+        unseen = self._leave_out(_GROUPS[kind]) if kind else {}
         rows = [
             Row(each, shipped[index], fitted[index], unseen.get(index))
             for index, each in enumerate(self._observations)
@@ -78,34 +78,37 @@ class Refit:
             model = Model(model.changes | {"error_share": share})
         return Outcome(model, rows, kind, validate(predictions, Model().values) if kind else None)
 
-    def _fit(self) -> tuple[Model, list[Sample]]:
+    def _fit(self, observations: Sequence[Observation], label: str) -> tuple[Model, list[Sample]]:
         """Each round fits near the last round's constants, and then replays with the new ones."""
         model = Model(self._anchors if self._from_priors else None)
-        self._progress("replaying")
-        rounds = [(model, samples := self._weighed(model))]
+        self._progress(f"replaying {label}")
+        rounds = [(model, samples := self._weighed(observations, model))]
         for number in range(1, _MOST_ROUNDS + 1):
             candidate = Fit(model, samples, self._anchors).model()
             if candidate.values == model.values:
                 break
-            self._progress(f"fitting, round {number}")
-            rounds.append((model := candidate, samples := self._weighed(candidate)))
+            self._progress(f"fitting {label}, round {number}")
+            rounds.append((model := candidate, samples := self._weighed(observations, candidate)))
             losses = [_loss(each) for _, each in rounds]
             if min(losses[:-2], default=math.inf) - min(losses[-2:]) < _WORTHWHILE:
                 break
         return min(rounds, key=lambda each: _loss(each[1]))
 
-    def _leave_out(self, fit: Fit, key: Callable[[Observation], object]) -> dict[int, Sample]:
-        self._progress("predicting the times that are left out")
-        groups, unseen = [key(each) for each in self._observations], {}
-        for group in dict.fromkeys(groups):
-            inside = [index for index, each in enumerate(groups) if each == group]
-            model = fit.model([each != group for each in groups])
-            chosen = [self._observations[index] for index in inside]
-            unseen |= dict(zip(inside, self._samples(chosen, model, scenarios=False), strict=True))
+    def _leave_out(self, key: Callable[[Observation], object]) -> dict[int, Sample]:
+        """Each fit starts afresh: one that began at the fit to all would have seen every time."""
+        groups = list(dict.fromkeys(map(key, self._observations)))
+        folds = [groups.index(key(each)) % _MOST_FOLDS for each in self._observations]
+        unseen: dict[int, Sample] = {}
+        for fold in sorted(set(folds)):
+            inside = {at: each for at, each in enumerate(self._observations) if folds[at] == fold}
+            others = [each for at, each in enumerate(self._observations) if at not in inside]
+            model, _ = self._fit(others, f"all but group {fold + 1}")
+            samples = self._samples([*inside.values()], model, scenarios=False)
+            unseen |= dict(zip(inside, samples, strict=True))
         return unseen
 
-    def _weighed(self, model: Model) -> list[Sample]:
-        samples = zip(self._samples(self._observations, model), self._weights, strict=True)
+    def _weighed(self, observations: Sequence[Observation], model: Model) -> list[Sample]:
+        samples = zip(self._samples(observations, model), _weights(observations), strict=True)
         return [replace(sample, weight=weight) for sample, weight in samples]
 
     def _samples(

@@ -63,22 +63,19 @@ class Fit:
                     slopes[max(slopes)],
                 )
 
-    def model(self, chosen: Sequence[bool] | None = None) -> Model:
-        """The best constants for the samples that are `chosen`: by default, for all."""
-        costs = self._solve(self._weights * (1 if chosen is None else np.array(chosen)))
-        return Model(
-            {
-                name: float(f"{value:.3g}")
-                for name, value in zip(self._names, costs**self._powers, strict=True)
-                if abs(value / constants()[name].value - 1) >= _SMALLEST_CHANGE
-            }
-        )
+    def model(self) -> Model:
+        """A constant that hardly moves stays at its anchor."""
+        values = dict(self._anchors)
+        for name, value in zip(self._names, self._solve() ** self._powers, strict=True):
+            if abs(value / values[name] - 1) >= _SMALLEST_CHANGE:
+                values[name] = float(f"{value:.3g}")
+        return Model({n: value for n, value in values.items() if value != constants()[n].value})
 
     def _costs(self, values: Values) -> Array:
         """Time grows with the inverse of a rate."""
         return np.asarray(np.array([values[name] for name in self._names], float) ** self._powers)
 
-    def _solve(self, weights: Array) -> Array:
+    def _solve(self) -> Array:
         """Damped Gauss-Newton on the logarithms of the costs."""
         spreads = np.array([constants()[name].spread for name in self._names])
         anchors = self._costs(self._anchors)
@@ -95,7 +92,7 @@ class Fit:
             linear = self._estimates + slopes @ (costs - self._current)
             predicted = np.maximum(linear, self._estimates / _WIDEST_FACTOR)
             misses = np.log(predicted / self._real) / _TIME_SPREAD
-            robust = weights * np.sqrt(_OUTLIER / np.maximum(np.abs(misses), _OUTLIER))
+            robust = self._weights * np.sqrt(_OUTLIER / np.maximum(np.abs(misses), _OUTLIER))
             jacobian = slopes * costs * (robust / (predicted * _TIME_SPREAD))[:, None]
             matrix = np.vstack([jacobian, np.diag(1 / spreads)])
             residuals = np.concatenate([misses * robust, np.log(costs / anchors) / spreads])
@@ -111,5 +108,5 @@ def shipped_anchors() -> Values:
 
 
 def prior_anchors() -> Values:
-    """The fitted constants as they were before any time was seen."""
+    """What the shipped fit started from."""
     return {name: each.prior for name, each in constants().items() if each.prior is not None}
