@@ -1,5 +1,7 @@
 """The ways in which files build and call their code."""
 
+import shlex
+
 import pytest
 from host.texts import ADD, RUN, errors, submission
 
@@ -35,6 +37,15 @@ def custom_kernel(data):
     assert judge.passes(text).cases[0].kernels == ["add"] * 3
     (judge.root / "sign.h").write_text("#define SIGN *\n")
     assert judge(text).exit_code == 1, "a header's edit must miss the cache"
+
+
+def test_an_edit_to_a_header_that_a_flag_includes_misses_the_cache(judge):
+    (header := judge.root / "forced.h").write_text("#define SIGN +\n")
+    flags = f"extra_cuda_cflags=['-include', {shlex.quote(str(header))!r}]"
+    text = submission(ADD.replace("+ b", "SIGN b") + RUN, options=flags)
+    judge.passes(text)
+    header.write_text("#define SIGN -\n")
+    assert judge(text).exit_code == 1
 
 
 def test_a_plain_library_through_ctypes_and_sources_from_files(judge):

@@ -111,6 +111,7 @@ def _prepare(unit: Unit) -> tuple[str, list[str], str]:
     own = compiler_flags.usable([for_compiler(flag) for flag in unit.flags])
     folders = [Path(folder).absolute() for folder in compiler_flags.include_folders(own)]
     included = included_contents(text.encode(errors="replace"), [*folders, Path("/")])
+    forced = included_contents(compiler_flags.forced_includes(own).encode(), [*folders, Path("/")])
     visible = "\n".join([text, *(each.decode("latin-1") for each in included.values())])
     flags = [
         "-std=c++17",
@@ -119,7 +120,7 @@ def _prepare(unit: Unit) -> tuple[str, list[str], str]:
         *header_flags("" if RTC_FLAG in own else visible, unit.implicit),
         *own,
     ]
-    return text, flags, content_key(headers_key(), *included.values())
+    return text, flags, content_key(headers_key(), *included.values(), *forced.values())
 
 
 def _diagnosed(job: Callable[[], Result], sources: SourceMap) -> Result:

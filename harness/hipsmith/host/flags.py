@@ -1,5 +1,6 @@
 """What torch and hipcc would make of a build's flags, said so that our clang understands it."""
 
+import itertools
 import os
 import re
 import shlex
@@ -63,6 +64,12 @@ def include_folders(flags: Sequence[str]) -> list[str]:
     joined = [flag[2:] for flag in flags if flag.startswith("-I") and flag != "-I"]
     apart = [flags[at + 1] for at, flag in enumerate(flags[:-1]) if flag in ("-I", "-isystem")]
     return joined + apart
+
+
+def forced_includes(flags: Sequence[str]) -> str:
+    """The lines that the `-include` flags stand for."""
+    pairs = itertools.pairwise(flags)
+    return "".join(f'#include "{name}"\n' for flag, name in pairs if flag == "-include")
 
 
 def foreign_target(flags: Sequence[str], target: Target) -> str | None:

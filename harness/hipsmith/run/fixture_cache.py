@@ -17,7 +17,8 @@ from typing import Any
 
 import torch
 
-from hipsmith.errors import HipsmithError
+from hipsmith import __version__
+from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.results import shape_of
 from hipsmith.run.fixture import INDEX, Fixture
 from hipsmith.run.guardian import fork
@@ -28,9 +29,9 @@ from hipsmith.target import GIB
 from hipsmith.tensors import tensors_in
 from hipsmith.toolchain.cache import cache_limit, cached, content_key
 from hipsmith.workspace import Workspace
-from hipsmith.workspace.layout import task_modules
+from hipsmith.workspace.layout import task_texts
 
-FORMAT = "1"
+FORMAT = "2"
 LARGEST_SHARE = 1 / 4  # of the cache's limit, for one fixture
 
 
@@ -63,8 +64,8 @@ class _Maker:
     def __init__(self, workspace: Workspace, make_problem: Callable[[], Problem]) -> None:
         self._workspace, self._make_problem = workspace, make_problem
         self._problem: Problem | None = None
-        self._modules = [path for path in task_modules(workspace.root) if path.is_file()]
-        self._reads_other_files = False
+        self._texts = task_texts(workspace.root)
+        self._can_keep = True
 
     def serve(self, draws: Sequence[Draw], results: Connection) -> None:
         task = self._task_key()
@@ -76,12 +77,13 @@ class _Maker:
 
     def _task_key(self) -> str:
         """The task's text, the environment variables that it names, and the software."""
-        texts = [path.read_bytes() for path in self._modules]
+        texts = self._texts.values()
         words = set(re.findall(rb"""["'](\w+)["']""", b"".join(texts)))
         variables = sorted(each for each in os.environb.items() if each[0] in words)
         workspace = self._workspace
         settings = (workspace.seed, workspace.gpu, variables, cache_limit())
-        return content_key(FORMAT, sys.version, torch.__version__, repr(settings), *texts)
+        software = (__version__, sys.version, torch.__version__, _installed_packages())
+        return content_key(FORMAT, repr(software), repr(settings), *texts)
 
     def _make(self, draw: Draw, folder: Path) -> None:
         """An entry that stays empty says that this fixture cannot be kept."""
@@ -89,13 +91,18 @@ class _Maker:
             sys.addaudithook(self._audit)
             self._problem = self._make_problem()
         torch.manual_seed((self._workspace.seed or 42) + draw.round)
+        state = self._problem.state()
         fixture = self._problem.fixture(draw.args, draw.round)
         size = sum(tensor.nbytes for tensor in tensors_in(fixture.inputs))
-        if size > cache_limit() * LARGEST_SHARE:
+        if size > cache_limit() * LARGEST_SHARE or not self._can_keep:
             return
         self._problem.expected(fixture)
+        # What the task has noted here for its check would be missing from the worker.
+        self._can_keep &= self._problem.state() == state
+        if any(path.read_bytes() != text for path, text in self._texts.items()):
+            raise CannotJudgeError("the task was edited after its key was made")
         try:
-            if not self._reads_other_files:
+            if self._can_keep:
                 fixture.save(folder)
         except (pickle.PicklingError, AttributeError, TypeError):
             for file in folder.iterdir():
@@ -107,5 +114,10 @@ class _Maker:
             path = Path(arguments[0]).absolute()
             with contextlib.suppress(ValueError):
                 path = Path(source_from_cache(path)) if path.suffix == ".pyc" else path
-            if path not in self._modules and not is_installed(path) and path.is_file():
-                self._reads_other_files = True
+            if path not in self._texts and not is_installed(path) and path.is_file():
+                self._can_keep = False
+
+
+def _installed_packages() -> list[str]:
+    """With their versions. The folders' names give them far sooner than importlib.metadata."""
+    return sorted(each.name for folder in sys.path for each in Path(folder).glob("*.dist-info"))

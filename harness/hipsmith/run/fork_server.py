@@ -28,6 +28,7 @@ from hipsmith.run.guardian import adopt_orphans, exit_status, fork, kill_descend
 from hipsmith.run.messages import Fork, Start
 from hipsmith.run.options import Options
 from hipsmith.workspace import Workspace
+from hipsmith.workspace.layout import task_texts
 
 if TYPE_CHECKING:
     from hipsmith.run.compile_only import CompileJudge
@@ -74,7 +75,8 @@ def _serve(control: Connection) -> None:
         request: Fork = control.recv()
         with Connection(recv_handle(control)) as channel:
             if is_shared:
-                torch_import.complete_for(request.source)
+                task = b"".join(task_texts(start.workspace.root).values())
+                torch_import.complete_for(request.source + task)
                 make_backend().preload(request.source)
             gc.freeze()  # else a worker's collections would copy every page of torch's objects
             _run_worker(control, channel, functools.partial(make_judge, request.options))

@@ -66,6 +66,14 @@ class Problem:
             return True, str(message or "")
         return False, self._explain(fixture, output) or str(message).replace("\\n", "\n")
 
+    def state(self) -> object:
+        """Changes when the task binds a global, or adds to a collection that one holds."""
+        return {
+            name: (id(value), len(value) if isinstance(value, dict | list | set) else None)
+            for name, value in vars(self._module).items()
+            if not name.startswith("__")
+        }
+
     def _seeded(self, args: CaseArgs) -> CaseArgs:
         """Mix in task.yml's global seed as the server does."""
         if self._workspace.seed is None or not isinstance(seed := args.get("seed"), int):

@@ -45,7 +45,9 @@ def is_installed(path: Path | str) -> bool:
 @functools.cache
 def _installed_folders() -> tuple[str, ...]:
     ours = [_STANDARD_LIBRARY, _PACKAGE, cache_root(), tempfile.tempdir or cache_root()]
-    return tuple(f"{each}/" for each in (*ours, "/proc", "/sys", "/dev", "/etc", "/usr"))
+    # Not all of /usr: a container's workspace is often in /usr/src.
+    usr = [f"/usr/{name}" for name in ("bin", "include", "lib", "lib64", "local", "share")]
+    return tuple(f"{each}/" for each in (*ours, *usr, "/proc", "/sys", "/dev", "/etc"))
 
 
 class ServerFolder:

@@ -7,6 +7,7 @@ import re
 import sys
 import types
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 _META_KERNELS = "torch._meta_registrations"
@@ -37,16 +38,15 @@ class _Deferring:
 
 
 def import_without_tracing() -> None:
+    if not _is_known_version():
+        importlib.import_module("torch")
+        return
     finder: Any = _Deferring()
     sys.meta_path.insert(0, finder)
     try:
         torch = importlib.import_module("torch")
     finally:
         sys.meta_path.remove(finder)
-    if not torch.__version__.startswith(_KNOWN_VERSION):
-        for name in _DEFERRED:
-            _import_deferred(name)
-        return
 
     # The one thing that plain code needs of what was left out.
     torch._C._set_generator_metaclass(importlib.import_module("torch._opaque_base").OpaqueBaseMeta)
@@ -62,6 +62,12 @@ def complete_for(source: bytes) -> None:
     """Nothing asks for the meta device's kernels by name, so a file's text has to tell."""
     if _TRACING.search(source):
         _import_deferred(_META_KERNELS)
+
+
+def _is_known_version() -> bool:
+    spec = importlib.util.find_spec("torch")
+    file = Path(spec.origin).with_name("version.py") if spec and spec.origin else None
+    return bool(file and file.is_file() and f"__version__ = '{_KNOWN_VERSION}" in file.read_text())
 
 
 def _import_deferred(name: str) -> types.ModuleType:

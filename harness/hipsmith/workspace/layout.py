@@ -32,6 +32,10 @@ def task_modules(root: Path) -> list[Path]:
     return modules
 
 
+def task_texts(root: Path) -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in task_modules(root) if path.is_file()}
+
+
 def _imported_words(module: Path) -> list[str]:
     """By text, since a module that is being edited need not parse."""
     lines = module.read_text(errors="replace").splitlines() if module.is_file() else []
