@@ -44,7 +44,7 @@ def custom_kernel(data):
     library.run(x.data_ptr(), y.data_ptr(), out.data_ptr(), x.numel())
     return out
 """
-FREE = ("None", "small.view(-1)[3:].contiguous()", "torch.zeros(4) + 1")
+FREE = ("None", "small.view(-1)[3:].contiguous()", "torch.zeros(4) + 1", "small[:0] + 1")
 ONE_LAUNCH = (
     *("library.fill(small.data_ptr())", "small.zero_()", "torch.zeros_like(small)"),
     *("small.to(torch.bfloat16)", "small.T.contiguous()", "small.sum(0)", "small * 2"),

@@ -254,6 +254,8 @@ class TrackedTensors(CudaOnCpu):
         name = work.removeprefix("torch.")
         crosses_pcie = any(on_host) or name in ("tensor", "as_tensor")
         transfer = transfer_of(name, tensors, targets, crosses_pcie=crosses_pcie)
+        if transfer and not transfer.written_bytes:
+            return  # torch launches nothing for an empty tensor
         self._device.activity.did_outside(work, transfer)
         if transfer and crosses_pcie:
             self._device.synchronize()
