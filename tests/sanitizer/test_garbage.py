@@ -80,6 +80,15 @@ FAULTS = {
         asm volatile("v_mfma_f32_16x16x4_f32 a[0:3], %0, %0, a[0:3]" :: "v"(in[t]) : "a3");  // here
         asm volatile("s_nop 15\\nv_accvgpr_read_b32 %0, a1" : "=v"(result));""",
     ),
+    "an accumulator without an initialiser": Twins(
+        """
+        f32x4 sum;
+        if (mended) sum = 0;
+        for (int i = 0; i <= zeros[0]; ++i)
+          sum = __builtin_amdgcn_mfma_f32_16x16x4f32(in[t], in[i], sum, 0, 0, 0);  // here
+        result = sum.x;""",
+        "never given a value",
+    ),
     "half a byte": Twins(
         """
         volatile char* byte = (char*)fresh + t;
@@ -128,6 +137,13 @@ LEGITIMATE = {
             i32x8(a), i32x8(0x22222222), f32x4(0), 4, 4, 0, scale, 0, one);
         asm volatile("" : "+v"(c));
         result = t % 64 < 16 ? c.x + c.w : 0;""",
+    "an accumulator that is set in the first pass": """
+        f32x4 sum;
+        for (int i = 0; i <= zeros[0]; ++i) {
+          if (i == zeros[1]) sum = 0;
+          sum = __builtin_amdgcn_mfma_f32_16x16x4f32(in[t], in[i], sum, 0, 0, 0);
+        }
+        result = sum.x;""",
     "branches on lanes that are dropped": """
         __shared__ float tile[256];
         const float value = t % 2 ? fresh[t] : in[t];

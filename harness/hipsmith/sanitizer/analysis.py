@@ -6,6 +6,7 @@ import re
 from hipsmith.emulator import Effect, Instruction, Kernel, Unit
 from hipsmith.emulator.dataflow import readers
 from hipsmith.emulator.polls import in_loops
+from hipsmith.sanitizer.accumulators import find_unset_accumulators
 from hipsmith.sanitizer.hazards import find_hazards
 from hipsmith.sanitizer.shared_arrays import find_arrays
 
@@ -36,6 +37,7 @@ class Analysis:
     def __init__(self, kernel: Kernel) -> None:
         self.hazards = find_hazards(kernel.instructions, kernel.target)
         self.arrays = find_arrays(kernel)
+        self.unset_accumulators = find_unset_accumulators(kernel)
         self.notes = (Note * len(kernel.program.instructions))()
         for index, array in self.arrays.items():
             self.notes[index] = Note(*array)
@@ -44,7 +46,7 @@ class Analysis:
         next_write_is_extreme = False
         for each in reversed(kernel.instructions):
             note = self.notes[each.index]
-            note.suspect = each.index in self.hazards
+            note.suspect = each.index in self.hazards or each.index in self.unset_accumulators
             note.in_loop = each.statement.location in places
             note.ignores_exec = _ignores_exec(each)
             note.handwritten = each.handwritten

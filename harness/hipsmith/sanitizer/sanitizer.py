@@ -64,9 +64,7 @@ class Sanitizer:
             if report.code == "array-overrun":
                 faults.append(array_overrun(report, analysis.arrays[report.instruction.index]))
             elif report.code == "reached":
-                hazard = analysis.hazards[report.instruction.index]
-                fault = report.fault("hazard", hazard.message, hazard.advice, "warning")
-                faults.append(replace(fault, other=hazard.cause))
+                faults += _static_faults(report, analysis)
         return [*faults, *self._garbage.note(reports, faults), *_spill(launch.kernel)]
 
     def finish(
@@ -80,6 +78,18 @@ class Sanitizer:
         The garbage of those in `followed` has been traced through all that torch did with them.
         """
         return self._garbage.settle(output, offsets, followed)
+
+
+def _static_faults(report: Report, analysis: Analysis) -> Iterator[Fault]:
+    if hazard := analysis.hazards.get(report.instruction.index):
+        fault = report.fault("hazard", hazard.message, hazard.advice, "warning")
+        yield replace(fault, other=hazard.cause)
+    if report.instruction.index in analysis.unset_accumulators:
+        yield report.fault(
+            "uninitialized",
+            "this MFMA adds to an accumulator that is never given a value",
+            "start the accumulator at zero, as in `f32x4 sum = {};`",
+        )
 
 
 def _spill(kernel: Kernel) -> Iterator[Fault]:

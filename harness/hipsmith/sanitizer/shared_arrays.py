@@ -11,21 +11,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hipsmith.emulator import Effect, Kernel, Unit
+from hipsmith.sanitizer.ir_places import VALUE, KernelIR, Place, place_of
 from hipsmith.sanitizer.ir_types import TypeLayouts
 
-Place = tuple[tuple[int, int], ...]  # line and column at each level of inlining
 Fields = frozenset[int]
 
 _UNKNOWN = -1  # stands for a pointer that is not traced to a field
-_VALUE = r"%[\w.$-]+"
-_DERIVED = re.compile(rf"\s*({_VALUE}) = (getelementptr|addrspacecast|phi|select)\b(.*)")
+_DERIVED = re.compile(rf"\s*({VALUE}) = (getelementptr|addrspacecast|phi|select)\b(.*)")
 _ACCESS = re.compile(
     r"\s*(?:%\S+ = )?(?:tail )?(load|store|atomicrmw|cmpxchg|call)\b(.*)!dbg (!\d+)"
-)
-_LOCATION = re.compile(
-    r"^(!\d+) = (?:distinct )?!DILocation\(line: (\d+)(?:, column: (\d+))?, scope: !\d+"
-    r"(?:, inlinedAt: (!\d+))?",
-    re.MULTILINE,
 )
 
 
@@ -37,45 +31,37 @@ class SharedArray(NamedTuple):
 
 def find_arrays(kernel: Kernel) -> dict[int, SharedArray]:
     """By instruction index, for the instructions where it can be told."""
-    ir, symbol = kernel.program.code.lowered_ir, f"llvm.amdgcn.kernel.{kernel.name}.lds"
-    body = re.search(rf"^define [^\n]*@{re.escape(kernel.name)}\(.*?^}}", ir, re.M | re.S)
-    if not body or "@llvm.amdgcn.module.lds" in ir:
+    ir, symbol = KernelIR(kernel), f"llvm.amdgcn.kernel.{kernel.name}.lds"
+    if not ir.lines or "@llvm.amdgcn.module.lds" in ir.module:
         return {}
-    extents = TypeLayouts(ir).fields(f"%{symbol}.t")
+    extents = TypeLayouts(ir.module).fields(f"%{symbol}.t")
     if len(extents) < 2:
         return {}
 
-    named = _fields_by_place(body[0].splitlines(), symbol, ir)
+    named = _fields_by_place(ir, symbol)
     arrays = {}
     for previous, each in itertools.pairwise(kernel.instructions):
         if each.effect == Effect.NONE or each.unit not in (Unit.LDS, Unit.FLAT):
             continue
-        location = each.statement.location
-        place = tuple((position.line, position.column) for position in location)
-        if (fields := named.get(place)) and _UNKNOWN not in fields:
-            certain = location != previous.statement.location and not re.search(
-                "(read|write)2", each.name
-            )
+        if (fields := named.get(place_of(each))) and _UNKNOWN not in fields:
+            is_new_place = each.statement.location != previous.statement.location
+            certain = is_new_place and not re.search("(read|write)2", each.name)
             begin, end = extents[min(fields)][0], extents[max(fields)][1]
             arrays[each.index] = SharedArray(begin, end, certain)
     return arrays
 
 
-def _fields_by_place(lines: list[str], symbol: str, ir: str) -> dict[Place, Fields]:
-    traced = _trace_pointers(lines, symbol)
-    locations = {match[1]: match for match in _LOCATION.finditer(ir)}
+def _fields_by_place(ir: KernelIR, symbol: str) -> dict[Place, Fields]:
+    traced = _trace_pointers(ir.lines, symbol)
     named: dict[Place, Fields] = {}
-    for access in filter(None, map(_ACCESS.match, lines)):
+    for access in filter(None, map(_ACCESS.match, ir.lines)):
         # A call may touch anything; and of a store's operands, the pointer is the last.
         pointers = list(_pointers(access[2], symbol, traced))[-1:] if access[1] != "call" else []
         if not pointers and "addrspace(3)" not in access[2]:
             continue
-        place, node = [], access[3]
-        while node in locations:
-            place.append((int(locations[node][2]), int(locations[node][3] or 0)))
-            node = locations[node][4]
+        place = ir.place(access[3])
         fields = pointers[0] if pointers else frozenset({_UNKNOWN})
-        named[tuple(place)] = named.get(tuple(place), frozenset()) | fields
+        named[place] = named.get(place, frozenset()) | fields
     return named
 
 
@@ -101,7 +87,7 @@ def _pointers(operands: str, symbol: str, traced: dict[str, Fields]) -> Iterator
     pattern = (
         rf"\(%{structure}\.t, ptr addrspace\(3\) @{structure}, i32 0, i32 (\d+)\)"
         rf"|(@{structure})\b"
-        rf"|\bptr (?:addrspace\([3]\) )?({_VALUE}|@[\w.$]+|inttoptr)"
+        rf"|\bptr (?:addrspace\([3]\) )?({VALUE}|@[\w.$]+|inttoptr)"
     )
     for field, whole, value in re.findall(pattern, operands):
         if field or whole or value == f"@{symbol}":
