@@ -42,7 +42,7 @@ SUBJECTS = {
     TRITON: [(20, 192, 832)],
 }
 
-_DECLARATION = r"^\s*(?:__shared__ |alignas\(\d+\) |volatile )*[\w:<>]+ \w+"
+_DECLARATION = r"^\s*(?:__shared__ |alignas\(\d+\) |volatile )*[\w:]+(?:<[\w:<>, ]+>)? \w+"
 HIP_OPERATORS = {
     "drop a barrier": (r"\b(?:__syncthreads|\w*_barrier)\(\);", ";"),
     "drop a wait": (r'wait_for_\w+<.*>\(\);|asm volatile\("s_waitcnt.*\);|while \(.*\) \{\}', ";"),

@@ -7,6 +7,48 @@
   harmless: true
   why: With these parameters every second mailbox is unused, and the overrun lands exactly there.
 
+- in: grid_split
+  mutation: drop a fence
+  lines: [168]
+  harmless: true
+  why: It acquires LDS alone, just after a barrier, and needs no instruction of its own.
+
+- in: grid_split
+  mutation: drop an initialiser
+  text: uint32_t ticket;
+  harmless: true
+  why: Only lane 0 is read, and that lane sets it.
+
+- in: entry_721028
+  mutation: drop an initialiser
+  lines: [149, 420, 505]
+  harmless: true
+  why: It is left unset only in rows past m, which are never stored.
+
+- in: entry_721028
+  mutation: drop an initialiser
+  lines: [161, 162, 432, 433, 517, 518]
+  harmless: true
+  why: It is left unset only in columns past n, which are never stored.
+
+- in: entry_721028
+  mutation: drop an initialiser
+  lines: [580]
+  harmless: true
+  why: Only lane 0 is read, and that lane sets it.
+
+- in: entry_568320
+  mutation: drop an initialiser
+  lines: [110]
+  harmless: true
+  why: Line 768 zeroes the accumulators that are used.
+
+- in: entry_568320
+  mutation: drop an initialiser
+  lines: [508, 568]
+  harmless: true
+  why: It is left unset only in rows past m or columns past n, which are never stored.
+
 - in: entry_568320
   mutation: drop a wait
   lines: [449, 730, 751]
