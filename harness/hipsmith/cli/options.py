@@ -58,10 +58,12 @@ clang_option = click.option(
     "--clang",
     type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
     metavar="PATH",
-    help="Emulator: compile with this clang instead of ziglang's.",
+    help="Emulator: compile with this clang instead of the bundled compilers.",
 )
 
-strict_option = click.option("--strict", is_flag=True, help="Treat every warning as an error.")
+strict_option = click.option(
+    "--strict", is_flag=True, help="Treat every warning about the file as an error."
+)
 
 
 def export_option(name: str, what: str) -> Callable[[Command], Command]:

@@ -16,14 +16,14 @@ class Options:
 
     backend: BackendName = "auto"
     timeout: float = 60.0  # seconds for one call of the submission
-    second_call: bool = True  # refill the inputs and call again, to catch stale results
-    strict: bool = False  # every warning is an error
+    second_call: bool = True  # repeat the calls as the evaluator does, to catch stale results
+    strict: bool = False  # every warning about the file is an error
 
     # The emulator's.
     sanitize: bool = True
     schedule_seed: int | None = None
     threads: int | None = None  # None: one for each core
-    clang: Path | None = None  # None: ziglang's
+    clang: Path | None = None  # None: ziglang's front end, with ROCm's back end
     scenarios: bool = True  # repeat each estimate with the unmeasured constants varied
     constants: dict[str, float] | None = None  # the timing model's, in place of the calibration
     profile: bool = False  # keep a profile of each timed call, in `Session.profiles`
