@@ -105,7 +105,9 @@ def command(
     if explain and to_stdout:
         raise UsageError("--explain prints to stdout, so no export can go there")
     explanations = explain_sides(comparison, workspace or Workspace.find()) if explain else None
-    check = merged and merge_sides(comparison, workspace or Workspace.find(), merged, force=force)
+    check = None
+    if merged:
+        check = merge_sides(comparison, workspace or Workspace.find(), merged, force=force)
 
     if not as_json and not to_stdout:
         print_comparison(comparison)
