@@ -39,10 +39,12 @@ def custom_kernel(data):
     assert judge(text).exit_code == 1, "a header's edit must miss the cache"
 
 
-def test_an_edit_to_a_header_that_a_flag_includes_misses_the_cache(judge):
+@pytest.mark.parametrize("flag", ["-include {}/forced.h", "-isystem{}", "-iquote {}", "-I {}"])
+def test_an_edit_to_a_header_that_a_flag_leads_to_misses_the_cache(judge, flag):
     (header := judge.root / "forced.h").write_text("#define SIGN +\n")
-    flags = f"extra_cuda_cflags=['-include', {shlex.quote(str(header))!r}]"
-    text = submission(ADD.replace("+ b", "SIGN b") + RUN, options=flags)
+    flags = f"extra_cuda_cflags=[{flag.format(shlex.quote(str(judge.root)))!r}]"
+    top = "" if "forced" in flag else '#include "forced.h"\n'
+    text = submission(top + ADD.replace("+ b", "SIGN b") + RUN, options=flags)
     judge.passes(text)
     header.write_text("#define SIGN -\n")
     assert judge(text).exit_code == 1

@@ -164,6 +164,12 @@ def test_tritons_interpreter_is_not_taken_for_a_kernel_that_writes_nothing(judge
     assert record.exit_code == 3 and "TRITON_INTERPRET" in record.cannot_judge
 
 
+@pytest.mark.parametrize(("name", "exit_code"), [("warpSize", 0), ("mem_bus_width", 3), ("x", 1)])
+def test_a_device_property_that_only_the_server_has_is_no_fault_of_the_file(judge, name, exit_code):
+    top = f"triton.runtime.driver.active.utils.get_device_properties(0)[{name!r}]"
+    assert judge(add(top=top)).exit_code == exit_code
+
+
 def test_a_file_finds_its_code_objects_in_the_cache_folder_that_it_names(judge):
     top = "import glob, os\nos.environ['TRITON_CACHE_DIR'] = 'mine'"
     launch = "add[(4,)](a, b, c, n, BLOCK=64, num_warps=1); assert glob.glob('mine/*/add.hsaco')"

@@ -99,6 +99,7 @@ def test_a_clean_build_is_no_pass_and_shows_what_each_kernel_needs(evaluate):
         ({"flags": ["-arch=sm_100a"]}, "H100 cannot load", "path ="),
         ({"flags": ["--no-such-flag"]}, "Unknown option", "path ="),
         ({"body": 'printf("Out of memory", undeclared);'}, "is undefined", "undeclared"),
+        ({"setup": "load_inline('a', '', cuda_source='')"}, "'cuda_source'", "cuda_source"),
         ({"ending": "return misspelt"}, "NameError", "misspelt"),
     ],
 )

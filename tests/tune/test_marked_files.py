@@ -169,6 +169,9 @@ except ImportError:
     absent = None
 SIZE = {size}
 calls = 0
+for step in range(2):
+    SIZE += step and previous
+    previous = SIZE
 
 class Box:
     SIZE = SIZE + 1

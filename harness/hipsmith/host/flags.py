@@ -17,6 +17,7 @@ FOR_HIP = (
 )
 
 _TARGET = re.compile(r"--?(?:offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)=(.*)")
+_FOLDER = re.compile(r"(?:-I|-isystem|-iquote)(.*)")
 # Flags about files, reports, debugging, linking and the host's CPU. None changes a kernel.
 _IGNORED = re.compile(
     r"--?save-temps.*|-f(?:no-)?gpu-rdc|-R(?:no-)?pass.*|-g(?:[0-3]|gdb\d?|line-\S+|dwarf\S*)?|-v"
@@ -32,6 +33,7 @@ WITH_VALUE = {
     "-x",
     "-I",
     "-isystem",
+    "-iquote",
     "-include",
     "-D",
     "-U",
@@ -61,9 +63,9 @@ def usable(flags: Sequence[str]) -> list[str]:
 
 
 def include_folders(flags: Sequence[str]) -> list[str]:
-    joined = [flag[2:] for flag in flags if flag.startswith("-I") and flag != "-I"]
-    apart = [flags[at + 1] for at, flag in enumerate(flags[:-1]) if flag in ("-I", "-isystem")]
-    return joined + apart
+    pairs = itertools.pairwise([*flags, ""])
+    named = (match[1] or after for flag, after in pairs if (match := _FOLDER.fullmatch(flag)))
+    return list(filter(None, named))
 
 
 def forced_includes(flags: Sequence[str]) -> str:

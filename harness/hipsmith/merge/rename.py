@@ -76,6 +76,9 @@ class _Renamer(cst.CSTTransformer):
         for each in assignments:
             if each.name not in shared and each.name.partition(".")[0] not in packages:
                 self._add(each)
+        # A loop may use a name above its first assignment, where libcst finds it no meaning.
+        unresolved = (each.node for each in _globals(wrapper).accesses if not each.referents)
+        self._nodes.update(n for n in unresolved if getattr(n, "value", None) in self._names)
 
     def _add(self, assignment: Assignment) -> None:
         self._names.add(assignment.name)

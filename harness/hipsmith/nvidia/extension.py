@@ -31,7 +31,7 @@ _IMPLICIT_CPP = ["#include <torch/extension.h>"]
 _IMPLICIT_CUDA = ["#include <torch/types.h>", "#include <cuda.h>", "#include <cuda_runtime.h>"]
 
 
-class MissingFunctionError(SubmissionError):
+class WrongCallError(SubmissionError):
     kind = "exception"
 
 
@@ -64,7 +64,11 @@ class Extensions:
         *arguments: Any,
         **named: Any,
     ) -> Any:
-        bound = signature.bind(*arguments, **named)
+        try:
+            bound = signature.bind(*arguments, **named)
+        except TypeError as error:
+            self._activity.explain(error, WrongCallError(f"TypeError: {error}"))
+            raise
         bound.apply_defaults()
         given = bound.arguments
         texts = sources(given)
@@ -109,7 +113,7 @@ class Extensions:
             if functions and wanted not in functions:
                 error = AttributeError(f"module {name!r} has no attribute {wanted!r}")
                 message = f"AttributeError: {error}; its functions are {', '.join(functions)}"
-                self._activity.explain(error, MissingFunctionError(message))
+                self._activity.explain(error, WrongCallError(message))
                 raise error
             return _Unbuilt()
 

@@ -3,7 +3,7 @@
 import operator
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import triton
@@ -19,6 +19,19 @@ from hipsmith.target import Target
 from hipsmith.toolchain import load_code_object
 
 _NULL = bytes(8)
+
+
+class _Properties(dict[str, int | str]):
+    """A file that reads a figure which the server has and no `Target` gives gets no verdict."""
+
+    def __init__(self, known: dict[str, int | str], device: Callable[[], Device]) -> None:
+        super().__init__(known)
+        self._device = device
+
+    def __missing__(self, name: str) -> NoReturn:
+        if name in ("mem_bus_width", "mem_clock_rate"):
+            self._device().activity.lack(f"the device's {name}")
+        raise KeyError(name)
 
 
 class Driver(amd.HIPDriver):  # type: ignore[misc]
@@ -52,7 +65,7 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
 
     def get_device_properties(self, device: int) -> dict[str, int | str]:
         target = self._target
-        return {
+        known: dict[str, int | str] = {
             "arch": target.full_architecture,
             "warpSize": target.wave_size,
             "multiprocessor_count": target.compute_units,
@@ -61,6 +74,7 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
             "max_threads_per_sm": target.threads_per_unit,
             "max_num_regs": target.simds * target.registers * target.wave_size,
         }
+        return _Properties(known, self._device)
 
     def load_binary(self, name: str, binary: bytes, lds: int, index: int) -> tuple[int, ...]:
         """HIP's two handles, and the kernel's registers, spilled registers and most threads."""
