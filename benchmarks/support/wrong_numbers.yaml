@@ -34,7 +34,7 @@
 - name: odd rows get a larger scale
   in: submissions/shared_a.py
   case: m=20,n=192,k=1024
-  change: {"group * kSlices + slice] = scale;": "group * kSlices + slice] = scale + item.row % 2 * 2;"}
+  change: {"(group, slice)] = scale;": "(group, slice)] = scale + item.row % 2 * 2;"}
   pattern: scaled
 - name: the loop ends a pass early
   in: submissions/baseline.py
@@ -73,7 +73,7 @@
 - name: A's scales are read from LDS in the wrong order
   in: submissions/shared_a.py
   case: m=20,n=192,k=1024
-  change: {"a.scale = scales[row][M::group() * kSlices + slice];": "a.scale = scales[row][slice * M::kSliceBlocks + M::group()];"}
+  change: {"a.scale = scales[row][scale_index(M::group(), slice)];": "a.scale = scales[row][slice * M::kSliceBlocks + M::group()];"}
   pattern: wrong-input
 - name: A's rows are a block too short
   in: submissions/baseline.py
