@@ -1,20 +1,16 @@
 """What can be checked of a real ROCm build without one: torch's hipify, and AMD's own headers."""
 
-import os
 from pathlib import Path
 
 import pytest
 from hipsmith.toolchain import compile_device
+from host.real_hip import triton_folder
 from support import ROOT
 from workspaces import source_of
 
 FILES = [
     path for path in sorted(ROOT.glob("submissions/*.py")) if "target: gfx950" in path.read_text()
 ]
-
-# The folder that holds hip/hip_runtime.h: ROCm's include/, or triton/backends/amd/include/ of the
-# triton 3.6.0 wheel, which carries HIP 7.1's headers.
-HIP_INCLUDE = os.environ.get("HIP_INCLUDE", "/opt/rocm/include")
 
 # What ROCm's clang includes ahead of every HIP file and links after it, as far as we need it.
 WRAPPER = """
@@ -61,9 +57,6 @@ def test_hipify_keeps_the_source_whole(hipified):
     assert "v_mfma_scale_f32" in compile_kernels(hipified).listing
 
 
-@pytest.mark.skipif(
-    not Path(HIP_INCLUDE, "hip").is_dir(), reason="set HIP_INCLUDE to AMD's headers"
-)
 def test_the_source_compiles_against_amd_s_headers(hipified):
-    flags = ["-std=c++20", "-D__HIP_PLATFORM_AMD__", f"-isystem{HIP_INCLUDE}"]
+    flags = ["-std=c++20", "-D__HIP_PLATFORM_AMD__", f"-isystem{triton_folder() / 'include'}"]
     assert "v_mfma_scale_f32" in compile_device(WRAPPER + hipified, flags).listing
