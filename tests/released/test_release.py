@@ -5,7 +5,9 @@ That commit wrote both files beside this one; never edit them. The workspace cam
 tests/popcorn/data.
 """
 
+import inspect
 import json
+import pkgutil
 import tarfile
 from pathlib import Path
 
@@ -47,6 +49,19 @@ def test_no_name_argument_or_flag_is_gone():
     now, then = interface(), json.loads((HERE / "interface-9c70d71.json").read_text())
     assert then.keys() - now.keys() == set()
     assert [(name, each) for name in then for each in then[name] if each not in now[name]] == []
+
+
+def test_no_new_argument_takes_the_position_of_an_old_one():
+    then = json.loads((HERE / "interface-9c70d71.json").read_text())
+    checked = 0
+    for name, parts in then.items():
+        value = None if " " in name else pkgutil.resolve_name(name)
+        if parts and callable(value) and not parts[0].startswith("."):
+            given = inspect.signature(value).parameters.values()
+            is_old = [each.name in parts for each in given if each.kind < each.VAR_POSITIONAL]
+            assert is_old == sorted(is_old, reverse=True), name
+            checked += 1
+    assert checked > 30
 
 
 def test_records_open_whole_and_compare(workspace):

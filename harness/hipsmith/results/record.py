@@ -148,7 +148,6 @@ class Record:
     cannot_judge: str | None = None  # what is missing here, if anything
     ranking_by: str = "geom"  # a key of SCORE_NAMES, as in task.yml
     batch: str | None = None  # shared by records whose samples were taken in turns
-    compiled: list[KernelUsage] = field(default_factory=list)  # where nothing could be run
 
     # Given by the store.
     id: str | None = None
@@ -162,6 +161,9 @@ class Record:
     secret_passed: bool | None = None
     raw_output: str | None = None  # the file that holds what the client printed
     author: str | None = None  # whose file it is, if not the user's own
+
+    # From the `compile` back end.
+    compiled: list[KernelUsage] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.ranking_by not in SCORE_NAMES:

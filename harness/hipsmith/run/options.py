@@ -1,7 +1,7 @@
 """What a user may choose about a run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -17,7 +17,6 @@ class Options:
     backend: BackendName = "auto"
     timeout: float = 60.0  # seconds for one call of the submission
     second_call: bool = True  # repeat the calls as the evaluator does, to catch stale results
-    strict: bool = False  # every warning about the file is an error
 
     # The emulator's.
     sanitize: bool = True
@@ -28,12 +27,18 @@ class Options:
     constants: dict[str, float] | None = None  # the timing model's, in place of the calibration
     profile: bool = False  # keep a profile of each timed call, in `Session.profiles`
     timeline: bool = False  # and in it, what each wave did when
-    recording: bool = False  # keep each timed call there instead, to replay under other constants
-    same_tensors: bool = False  # time the second call on the first one's tensors, and stop there
 
     # A GPU's.
     ranked: bool = False  # fresh inputs and a check on every timed call
     flush_gib: float | None = None  # None: scaled to the card
+
+    _: KW_ONLY
+    strict: bool = False  # every warning about the file is an error
+    warm_up: bool = True  # repeat the first benchmark until a file that tunes itself has settled
+
+    # For `calibrate`.
+    recording: bool = False  # keep each timed call in `Session.profiles`, to replay it
+    same_tensors: bool = False  # time the second call on the first one's tensors, and stop there
 
     # After a wrong output.
     explain: bool = True  # look for its cause, and report that as a finding
