@@ -99,6 +99,11 @@ def build(
     return Build([job.result() for job in objects], device_code, foreign)
 
 
+def rehearse() -> None:
+    """Do what a process does only for its first build, so that its forks need not."""
+    _prepare(Unit("source.cu", "std::min", is_hip=True, flags=(), is_hipified=True))
+
+
 def link(built: Build, origin: Origin) -> Path:
     inputs = [*built.objects, *runtime_objects()]
     return _diagnosed(lambda: link_extension(inputs), SourceMap("", "", origin))

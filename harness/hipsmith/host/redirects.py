@@ -92,6 +92,7 @@ def _local_word(found: re.Match[str]) -> str:
     return str(_local(start, math.inf)) + ("/" if last or found[0].endswith("/") else "") + last
 
 
+@functools.cache
 def _paths_in(folder: str) -> re.Pattern[str]:
     return re.compile(rf"{re.escape(folder)}((?:/[\w.+=@/-]*)?)(?![\w.-])")
 

@@ -5,11 +5,11 @@ holds if the task's inputs have moved, unless their addresses are in memory some
 """
 
 import ctypes
-import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Execution, Launch, Memory, Observer
@@ -111,7 +111,7 @@ def _contents(allocation: Allocation) -> Bytes:
 
 
 def _digest(allocation: Allocation) -> bytes:
-    digest = hashlib.sha1(_contents(allocation).data, usedforsecurity=False)
+    digest = xxhash.xxh3_128(_contents(allocation).data)
     if allocation.undefined is not None:
         digest.update(allocation.undefined.data)
     return digest.digest()

@@ -104,9 +104,11 @@ def states_of(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.uint8]
     return np.ndarray(shape, np.uint8, allocation.undefined, start, strides)
 
 
-def byte_offsets(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.intp]:
+def byte_offsets(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.intp] | slice:
     """Where each of a tensor's bytes lies in its allocation."""
     start, shape, strides = _layout(tensor, allocation)
+    if tensor.is_contiguous():
+        return slice(start, start + tensor.nbytes)
     steps = (np.arange(size) * stride for size, stride in zip(shape, strides, strict=True))
     return np.ravel(functools.reduce(np.add.outer, steps, np.array(start)))
 

@@ -17,7 +17,8 @@ def names_in(code: str) -> set[str]:
 
 def can_fold(name: str, code: str) -> bool:
     """Not if the code has a `name` of its own, which some other `Config` might stand for."""
-    return not re.search(rf"(?<!Config::)\b{name}\b", code)
+    # With the name first, the search skips ahead to it.
+    return not re.search(rf"{name}\b(?<!\w{name})(?<!Config::{name})", code)
 
 
 def fold(

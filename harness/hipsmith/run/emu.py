@@ -19,6 +19,7 @@ from hipsmith.emulator import Fault, Instruction, Kernel, Observer
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host import STAND_INS
 from hipsmith.host.activity import Activity
+from hipsmith.host.build import rehearse
 from hipsmith.host.checkouts import libraries
 from hipsmith.host.device import Schedule
 from hipsmith.host.pages import Allocator
@@ -70,6 +71,9 @@ class EmuBackend(Backend):
         return Machine("emu", "estimated", f"emulated {gpu.name}", versions, gpu.architecture)
 
     def preload(self, source: bytes) -> None:
+        if b"load_inline" in source:
+            with contextlib.suppress(CannotJudgeError):  # the worker meets it again
+                rehearse()
         imported = {each.decode() for each in _IMPORT.findall(source)}
         names = imported & {"triton"}
         for library in libraries(self._workspace.root / STAND_INS):

@@ -5,6 +5,7 @@ torch can reach the cache, and it works while the submission compiles.
 """
 
 import contextlib
+import functools
 import os
 import pickle
 import re
@@ -27,7 +28,7 @@ from hipsmith.run.problem import Problem
 from hipsmith.run.server_folder import is_installed
 from hipsmith.target import GIB
 from hipsmith.tensors import tensors_in
-from hipsmith.toolchain.cache import cache_limit, cached, content_key
+from hipsmith.toolchain.cache import cache_limit, cached, content_key, entry_of, is_cached
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.layout import task_texts
 
@@ -42,11 +43,13 @@ class FixtureCache:
         # A case that is too large to keep would be made twice, and here beside another one.
         needs, limit = workspace.memory_gib, cache_limit() / GIB
         draws = [each for each in draws if needs.get(shape_of(each.args), 0) <= limit]
-        self._waiting = list(draws)
-        self._ready: list[tuple[Draw, Path | None]] = []
-        self._results, sender = Pipe(duplex=False)
-        with sender:
-            self._maker = fork(lambda: _Maker(workspace, make_problem).serve(draws, sender))
+        maker = _Maker(workspace, make_problem)
+        self._ready = [(draw, folder) for draw in draws if (folder := maker.find(draw))]
+        self._waiting = [draw for draw in draws if all(draw != each for each, _ in self._ready)]
+        if self._waiting:
+            self._results, sender = Pipe(duplex=False)
+            with sender:
+                self._maker = fork(lambda: maker.serve(self._waiting, sender))
 
     def get(self, draw: Draw) -> Fixture | None:
         """None if it is not to be had from here. Making it then shows why, if it was an error."""
@@ -56,7 +59,7 @@ class FixtureCache:
                 if not self._waiting:
                     os.waitpid(self._maker, 0)
             folder = next((folder for each, folder in self._ready if each == draw), None)
-            return Fixture.load(folder) if folder else None
+            return Fixture.load(folder) if folder and (folder / INDEX).exists() else None
         return None
 
 
@@ -65,15 +68,21 @@ class _Maker:
         self._workspace, self._make_problem = workspace, make_problem
         self._problem: Problem | None = None
         self._texts = task_texts(workspace.root)
+        self._task = self._task_key()
         self._can_keep = True
 
+    def find(self, draw: Draw) -> Path | None:
+        key = self._key(draw)
+        return entry_of("fixture", key) if is_cached("fixture", key) else None
+
     def serve(self, draws: Sequence[Draw], results: Connection) -> None:
-        task = self._task_key()
         with contextlib.suppress(HipsmithError, MemoryError):
             for draw in draws:
-                key = content_key(task, repr(sorted(draw.args.items())), str(draw.round))
-                folder = cached("fixture", key, lambda folder: self._make(draw, folder))  # noqa: B023
-                results.send(folder if (folder / INDEX).exists() else None)
+                make = functools.partial(self._make, draw)
+                results.send(cached("fixture", self._key(draw), make))
+
+    def _key(self, draw: Draw) -> str:
+        return content_key(self._task, repr(sorted(draw.args.items())), str(draw.round))
 
     def _task_key(self) -> str:
         """The task's text, the environment variables that it names, and the software."""

@@ -33,7 +33,8 @@ class Problem:
         sys.path.insert(0, str(workspace.root))
         torch.manual_seed(workspace.seed or 42)
         # Cached bytecode would hide an edit of equal size that is made within a second.
-        with self._running("cannot be imported"), mock.patch("sys.dont_write_bytecode", True):
+        no_bytecode = mock.patch.object(sys, "dont_write_bytecode", True)
+        with self._running("cannot be imported"), no_bytecode:
             self._module = importlib.import_module("reference")
         sys.path.append(sys.path.pop(sys.path.index(str(workspace.root))))  # let it hide no package
         for name in ("generate_input", "check_implementation"):

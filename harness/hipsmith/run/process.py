@@ -87,9 +87,10 @@ class ForkServer:
         return self._machine
 
     def prebuild(self, path: Path, source: bytes) -> None:
-        """Start compiling what a worker for this file will ask for."""
-        target = self._start.workspace.target
-        if target and b"load_inline" in source:
+        """Compile what a worker for this file will ask for, if that worker has to wait."""
+        workspace = self._start.workspace
+        has_to_wait = self._machine is None or workspace.rules.kernelguard
+        if (target := workspace.target) and has_to_wait and b"load_inline" in source:
             with contextlib.suppress(OSError):
                 self._upcoming.send(Prebuild(path, target, self._start.options.clang))
 

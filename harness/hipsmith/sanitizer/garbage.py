@@ -69,7 +69,7 @@ class GarbageLedger:
     def settle(
         self,
         output: Allocation | None,
-        offsets: NDArray[np.integer] | None,
+        offsets: NDArray[np.integer] | slice | None,
         followed: Set[Allocation],
     ) -> list[Fault]:
         harmless = self._followed | followed

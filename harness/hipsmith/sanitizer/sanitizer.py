@@ -70,7 +70,7 @@ class Sanitizer:
     def finish(
         self,
         output: Allocation | None,
-        offsets: NDArray[np.integer] | None,
+        offsets: NDArray[np.integer] | slice | None,
         followed: Set[Allocation] = frozenset(),
     ) -> list[Fault]:
         """Judge what the call leaves behind. It returns the bytes of `output` at `offsets`.

@@ -10,10 +10,11 @@ import shutil
 import tempfile
 import time
 import uuid
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+import xxhash
 
 from hipsmith.errors import CannotJudgeError, UsageError
 
@@ -21,7 +22,7 @@ DEFAULT_LIMIT = 2 * 2**30
 IN_USE = "in-use"  # a process that keeps using an entry holds a lock on this file in it
 
 _MANIFEST = ".manifest"  # each file's checksum
-_LAYOUT = b"2"  # in every key, so that releases with other manifests can share the folder
+_LAYOUT = b"3"  # in every key, so that releases with other manifests can share the folder
 _PRUNE_SECONDS = 60  # between looks at the cache's size
 _RECENT_SECONDS = 60  # another run may be about to read an entry that it has just looked up
 _ABANDONED_SECONDS = 3600
@@ -73,9 +74,13 @@ def content_key(*parts: str | bytes) -> str:
     return digest.hexdigest()[:32]
 
 
+def entry_of(kind: str, key: str) -> Path:
+    return cache_root() / kind / key
+
+
 def is_cached(kind: str, key: str) -> bool:
     """Whether the entry is there, and whole: a power cut or a clean-up tool may have hurt it."""
-    entry = cache_root() / kind / key
+    entry = entry_of(kind, key)
     try:
         checksums = json.loads((entry / _MANIFEST).read_bytes())
         if any(_checksum(entry / name) != checksum for name, checksum in checksums.items()):
@@ -89,7 +94,7 @@ def is_cached(kind: str, key: str) -> bool:
 
 def cached(kind: str, key: str, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills for `key`. It appears by one rename, so it is always whole."""
-    entry = cache_root() / kind / key
+    entry = entry_of(kind, key)
     if not is_cached(kind, key):
         with _writing(), _locked(entry):
             if not is_cached(kind, key):
@@ -149,11 +154,11 @@ def _publish(entry: Path, build: Callable[[Path], None]) -> None:
 
 
 def _checksum(path: Path) -> int:
-    checksum = 0
+    checksum = xxhash.xxh3_64()
     with path.open("rb", buffering=0) as file:
-        while block := file.read(2**20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
+        while block := file.read(2**16):  # stays in the CPU's cache
+            checksum.update(block)
+    return checksum.intdigest()
 
 
 def _new_draft(parent: Path) -> Path:

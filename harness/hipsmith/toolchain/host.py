@@ -47,6 +47,7 @@ _LINK_FLAGS = (
     "--warn-unresolved-symbols",
     "--no-demangle",
 )
+_PROCESS = ctypes.CDLL(None)
 _UNDEFINED = re.compile(r"undefined symbol: (\S+)")
 
 
@@ -128,7 +129,7 @@ def demangle(symbol: str) -> str:
 
 def _is_in_process(symbol: str) -> bool:
     try:
-        ctypes.CDLL(None)[symbol]
+        _PROCESS[symbol]
     except AttributeError:
         return False
     return True

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from hipsmith.toolchain.cache import cached, content_key, is_cached
+from hipsmith.toolchain.cache import cached, content_key, entry_of, is_cached
 from hipsmith.toolchain.clang import Clang, link_shared
 
 Progress = Callable[[int, int], None]  # files done, files to do
@@ -52,12 +52,12 @@ def compile_objects(
         source: content_key(*setting, *_with_headers(source, *include_dirs)) for source in sources
     }
 
-    def compile_one(source: Path) -> Path:
+    def compile_one(source: Path) -> None:
         def build(folder: Path) -> None:
             includes = [f"-I{directory}" for directory in include_dirs]
             clang.run([*clang.system_flags, *flags, *includes, "-c", source, "-o", folder / "a.o"])
 
-        return cached("object", keys[source], build) / "a.o"
+        cached("object", keys[source], build)
 
     if missing := [source for source in sources if not is_cached("object", keys[source])]:
         report = progress or (lambda done, total: None)
@@ -70,7 +70,7 @@ def compile_objects(
                     report(done, len(missing))
             finally:
                 pool.shutdown(cancel_futures=True)
-    return [compile_one(source) for source in sources]
+    return [entry_of("object", keys[source]) / "a.o" for source in sources]
 
 
 def included_contents(text: bytes, include_dirs: Sequence[Path]) -> dict[Path, bytes]:
@@ -88,8 +88,18 @@ def included_contents(text: bytes, include_dirs: Sequence[Path]) -> dict[Path, b
 
 
 def _find(name: str, folders: Sequence[Path]) -> Path | None:
-    found = next(filter(os.path.isfile, (folder / name for folder in folders)), None)
-    return found and found.resolve()
+    paths = (os.path.join(folder, name) for folder in folders)  # noqa: PTH118 (pathlib is slow)
+    found = next(filter(os.path.isfile, paths), None)
+    return _resolved(found) if found else None
+
+
+@functools.cache
+def _resolve_ours(path: str) -> Path:
+    return Path(path).resolve()
+
+
+def _resolved(path: str) -> Path:
+    return _resolve_ours(path) if path.startswith(f"{_PACKAGE}/") else Path(path).resolve()
 
 
 def _with_headers(source: Path, *include_dirs: Path) -> list[bytes]:

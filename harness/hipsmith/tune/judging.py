@@ -78,6 +78,13 @@ def judge(job: Job) -> Verdict:
         return verdict
 
 
+def start(blank: Job, count: int) -> None:
+    """Have so many workers import torch at once, ahead of the first candidate."""
+    for _ in range(count):
+        _idle[blank.run].append(bench := _Bench(blank))
+        bench.resources.enter_context(bench.session)
+
+
 def release(run: str) -> None:
     """End the workers that this process keeps for a search."""
     for bench in _idle.pop(run, []):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.run import target
 from hipsmith.run.options import Options
-from hipsmith.tune.judging import Job, Verdict, judge, release
+from hipsmith.tune.judging import Job, Verdict, judge, release, start
 from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace
 from hipsmith.workspace.layout import task_modules
 
@@ -50,6 +50,7 @@ def local_pool(workspace: Workspace, options: Options, jobs: int | None) -> Iter
     )
     blank = Job(uuid.uuid4().hex, workspace.root, {}, options, "", {}, False)
     try:
+        start(blank, jobs)
         with ThreadPoolExecutor(jobs) as executor:
             yield Pool(executor, jobs, blank)
     finally:
