@@ -17,7 +17,7 @@ from hipsmith.run.session import Session
 from hipsmith.workspace import CONFIG_NAME, Workspace
 from hipsmith.workspace.layout import task_modules
 
-POLL = 0.05  # seconds
+POLL = 0.02  # seconds
 
 Stamps = dict[Path, tuple[int, int] | None]
 
