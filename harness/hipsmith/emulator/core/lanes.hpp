@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 namespace hipsmith {
 
@@ -74,6 +75,15 @@ inline void spread(u64 mask, Lanes& out) {
 // The mask of the lanes that are not 0.
 inline u64 nonzero(const Lanes& lanes) {
   return bit_cast<u64>(__builtin_convertvector(lanes.all() != 0, Vector<bool, kLanes>));
+}
+
+// The same for a comparison of host vectors.
+template <class Holds>
+u64 mask_of(Holds holds) {
+  constexpr int kCount = sizeof holds / sizeof holds[0];
+  using Bits = std::conditional_t<kCount <= 8, u8, std::conditional_t<kCount == 16, u16, u32>>;
+  const u64 bits = bit_cast<Bits>(__builtin_convertvector(holds, Vector<bool, kCount>));
+  return bits & ~(kAllLanes << kCount);
 }
 
 inline void assign(Lanes& to, const Lanes& from, u64 mask) {

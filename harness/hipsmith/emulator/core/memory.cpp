@@ -14,7 +14,8 @@ constexpr u64 kWildDistance = 2 << 20;
 // tensors out of blocks of 2 MiB and more, so on a GPU it seldom leaves mapped memory.
 constexpr u64 kNearBefore = 1 << 12, kNearAfter = 1 << 20;
 
-using Addresses = Vector<i64, 4>;
+constexpr int kHostAddresses = kHostLanes / 2;
+using Addresses = Vector<i64, kHostAddresses>;
 
 u64 lanes_within(const Transfer& transfer, u64 lanes, u64 begin, u64 size) {
   if (size < transfer.bytes) return 0;
@@ -25,18 +26,17 @@ u64 lanes_within(const Transfer& transfer, u64 lanes, u64 begin, u64 size) {
         *reinterpret_cast<const Addresses*>(transfer.address + lane) - i64(begin);
     return offset | (i64(last) - offset);
   };
-  const auto signs = [](Addresses values) {
-    return u64{bit_cast<u8>(__builtin_convertvector(values < 0, Vector<bool, 4>))} & 15;
-  };
   if (lanes == kAllLanes) {
     Addresses any = 0;
 #pragma unroll
-    for (int lane = 0; lane < kLanes; lane += 4) any |= negative_outside(lane);
-    if (!signs(any)) return lanes;
+    for (int lane = 0; lane < kLanes; lane += kHostAddresses) any |= negative_outside(lane);
+    if (!mask_of(any < 0)) return lanes;
   }
   u64 outside = 0;
 #pragma unroll
-  for (int lane = 0; lane < kLanes; lane += 4) outside |= signs(negative_outside(lane)) << lane;
+  for (int lane = 0; lane < kLanes; lane += kHostAddresses) {
+    outside |= mask_of(negative_outside(lane) < 0) << lane;
+  }
   return lanes & ~outside;
 }
 

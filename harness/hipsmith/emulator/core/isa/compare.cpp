@@ -4,39 +4,37 @@
 namespace hipsmith {
 namespace {
 
-// A predicate is the set of orderings for which it holds, so one handler a type serves them all.
+// A predicate is the set of orderings for which it holds.
 enum : u32 { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
 
 constexpr const char* kFloatPredicates[] = {"f", "lt",  "eq",  "le",  "gt",  "lg",  "ge",  "o",
                                             "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "tru"};
 constexpr const char* kIntegerPredicates[] = {"f", "lt", "eq", "le", "gt", "ne", "ge", "t"};
 
-template <class T, class Test>
-[[gnu::always_inline]] u64 lanes_where(const Source<T>& left, const Source<T>& right, Test test) {
+template <class T, u32 kOrderings>
+[[gnu::noinline]] u64 lanes_ordered(const Wave& wave, const Instruction& in) {
+  const Source<T> left(wave, in, 1), right(wave, in, 2);
   const auto a = left.reader(), b = right.reader();
   Lanes holds;
 #pragma clang loop vectorize(assume_safety) vectorize_width(kHostLanes)
-  for (int lane = 0; lane < kLanes; ++lane) holds[lane] = -u32(test(a(lane), b(lane)));
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const T x = a(lane), y = b(lane);
+    holds[lane] = -u32((kOrderings & kLess && x < y) | (kOrderings & kEqual && x == y) |
+                       (kOrderings & kGreater && x > y));
+  }
   return bit_cast<u64>(__builtin_convertvector(bit_cast<Vector<i32, kLanes>>(holds.all()) < 0,
                                                Vector<bool, kLanes>));
 }
 
-template <class T>
-[[gnu::noinline]] u64 compare(const Wave& wave, const Instruction& in, u32 predicate) {
-  const Source<T> left(wave, in, 1), right(wave, in, 2);
-  // Whatever holds for the unordered is the opposite of something that does not.
-  const bool opposite = predicate & kUnordered || (!kIsFloat<T> && predicate == (kLess | kGreater));
-  if (opposite) predicate ^= kLess | kEqual | kGreater;
-  const auto or_equal = [&](const Source<T>& low, const Source<T>& high) {
-    return predicate & kEqual ? lanes_where(low, high, [](T a, T b) { return a <= b; })
-                              : lanes_where(low, high, [](T a, T b) { return a < b; });
-  };
-  u64 holds = 0;
-  if (predicate & kLess) holds |= or_equal(left, right);
-  if (predicate & kGreater) holds |= or_equal(right, left);
-  if (predicate % kUnordered == kEqual)
-    holds = lanes_where(left, right, [](T a, T b) { return a == b; });
-  return opposite ? ~holds : holds;
+// Half of the predicates are the opposites of the others, and share their loops.
+template <class T, u32 kPredicate>
+u64 compare(const Wave& wave, const Instruction& in) {
+  constexpr u32 kAny = kIsFloat<T> ? 2 * kUnordered - 1 : kUnordered - 1;
+  if constexpr (kPredicate > kAny / 2) {
+    return ~lanes_ordered<T, kPredicate ^ kAny>(wave, in);
+  } else {
+    return lanes_ordered<T, kPredicate>(wave, in);
+  }
 }
 
 // Which of v_cmp_class's ten classes a value is in: signalling and quiet NaN, then -inf up to +inf.
@@ -49,7 +47,7 @@ u32 class_of(T value) {
 }
 
 template <class T>
-[[gnu::noinline]] u64 classify(const Wave& wave, const Instruction& in, u32) {
+[[gnu::noinline]] u64 classify(const Wave& wave, const Instruction& in) {
   const Source<Kept<T>> value(wave, in, 1);
   const Source<u32> classes(wave, in, 2);
   Lanes holds;
@@ -58,21 +56,20 @@ template <class T>
   return nonzero(holds);
 }
 
-template <auto kTest, u32 kPredicate, bool kSetsExec>
+template <auto kTest, bool kSetsExec>
 void execute(Wave& wave, const Instruction& in) {
-  const u64 mask = kTest(wave, in, kPredicate) & enabled(wave, in);
+  const u64 mask = kTest(wave, in) & enabled(wave, in);
   wave.set_uniform(in.operands[0], mask);
   if (kSetsExec) wave.set_pair(kExec, mask);
 }
 
-template <auto kTest, u32 kPredicate>
+template <auto kTest>
 void add_both(Table& table, const Text& suffix, const Text& sources) {
   const Text signature = Text("=b64 ") + sources;
   const char* modifiers = "neg abs sdwa dpp";
-  table.add(Text("v_cmp_") + suffix, signature, Unit::kVector, execute<kTest, kPredicate, false>,
+  table.add(Text("v_cmp_") + suffix, signature, Unit::kVector, execute<kTest, false>, modifiers);
+  table.add(Text("v_cmpx_") + suffix, signature + " +exec", Unit::kVector, execute<kTest, true>,
             modifiers);
-  table.add(Text("v_cmpx_") + suffix, signature + " +exec", Unit::kVector,
-            execute<kTest, kPredicate, true>, modifiers);
 }
 
 template <class T>
@@ -80,12 +77,11 @@ void add_type(Table& table, const char* type) {
   const char* const* names = kIsFloat<T> ? kFloatPredicates : kIntegerPredicates;
   const Text operand = kTypeName<T>;
   [&]<u32... kPredicate>(std::integer_sequence<u32, kPredicate...>) {
-    (add_both<compare<T>, kPredicate>(table, Text(names[kPredicate]) + "_" + type,
+    (add_both<compare<T, kPredicate>>(table, Text(names[kPredicate]) + "_" + type,
                                       operand + " " + operand),
      ...);
   }(std::make_integer_sequence<u32, kIsFloat<T> ? 16 : 8>{});
-  if constexpr (kIsFloat<T>)
-    add_both<classify<T>, 0>(table, Text("class_") + type, operand + " b32");
+  if constexpr (kIsFloat<T>) add_both<classify<T>>(table, Text("class_") + type, operand + " b32");
 }
 
 }  // namespace

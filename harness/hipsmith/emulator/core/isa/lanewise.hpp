@@ -79,7 +79,7 @@ struct Source<Context> {
   Source(const Wave& wave, const Instruction& in, int, bool)
       : shared{0, wave.mode(), {in.op_sel, in.neg_lo, in.neg_hi, in.bitop3}} {}
   auto reader() const {
-    return [shared = shared](int lane) { return Context{lane, shared.mode, shared.in}; };
+    return [this](int lane) { return Context{lane, shared.mode, shared.in}; };
   }
   Context shared;
 };

@@ -79,28 +79,28 @@ class Source {
     const Operand& operand = in.operands[slot];
     if constexpr (std::is_same_v<T, bool>) {
       spread(wave.uniform(operand), spare_[0]);
-      words_[0] = spare_;
+      words_ = spare_;
     } else {
-      for (int word = 0; word < kWords; ++word) {
+      for (int word = kWords - 1; word >= 0; --word) {
         const u32 sign = word + 1 < kWords ? 0 : 1u << (8 * sizeof(T) - 1) % 32;
-        words_[word] = is_plain ? &read_plain(wave, operand, word, spare_[word])
-                                : &read(wave, in, operand, word, sign, spare_[word]);
+        words_ = is_plain ? &read_plain(wave, operand, word, spare_[word])
+                          : &read(wave, in, operand, word, sign, spare_[word]);
       }
     }
     if (std::is_same_v<T, f32> && !is_plain && !(wave.mode() & Mode::kDenormalInputs))
         [[unlikely]] {
-      flush_denormals(*words_[0], spare_[0]);
-      words_[0] = spare_;
+      flush_denormals(*words_, spare_[0]);
+      words_ = spare_;
     }
   }
 
-  // A function of the lane. It holds all that it needs, so a loop can keep that in registers.
+  // A function of the lane. It is one pointer, so that it reaches a loop in a register.
   auto reader() const {
-    return [low = words_[0], high = words_[kWords - 1]](int lane) -> T {
+    return [words = words_](int lane) -> T {
       if constexpr (std::is_same_v<T, bool>) {
-        return (*low)[lane];
+        return words[0][lane];
       } else {
-        return from_bits<T>((*low)[lane] | u64{kWords == 2 ? (*high)[lane] : 0} << 32);
+        return from_bits<T>(words[0][lane] | u64{kWords == 2 ? words[1][lane] : 0} << 32);
       }
     };
   }
@@ -109,7 +109,7 @@ class Source {
 
  private:
   static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
-  const Lanes* words_[kWords];
+  const Lanes* words_;  // all in registers, or all in `spare_`
   Lanes spare_[kWords];
 };
 

@@ -39,11 +39,6 @@ bool is_plain(const Wave& wave, const Instruction& in) {
          (wave.mode() & kDenormals) == kDenormals;
 }
 
-template <class T>
-bool any(T mask) {
-  return __builtin_reduce_or(bit_cast<Words>(mask));
-}
-
 bool select(Wave& wave, const Instruction& in) {
   if (!is_plain(wave, in)) return false;
   const Input a(wave, in, 1), b(wave, in, 2);
@@ -76,7 +71,7 @@ bool extreme(Wave& wave, const Instruction& in) {
     }
     part(result, at) = bit_cast<Words>(best);
   }
-  if (any(unordered)) return false;
+  if (mask_of(unordered < 0)) return false;
   *wave.registers(in.operands[0]) = result;
   return true;
 }
@@ -139,7 +134,7 @@ bool narrow_pairs(Wave& wave, const Instruction& in, const Lanes& pairs, const L
     const Words byte = (codes | codes >> 12) & 0xFF;
     part(result, at) = (part(target, at) & ~(0xFFu << shift)) | byte << shift;
   }
-  if (any((largest >= 0x7F80) | (least < 0x7F))) return false;
+  if (mask_of((largest >= 0x7F80) | (least < 0x7F))) return false;
   target = result;
   return true;
 }

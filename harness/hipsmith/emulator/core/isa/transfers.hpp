@@ -89,11 +89,13 @@ template <u32 kBytes, Part kPart = Part::kWhole>
 // Sets each lane's address to `base` plus its offset, which wraps at 32 bits with `more`.
 inline void add_offsets(u64 base, const Lanes& __restrict offsets, u32 more,
                         Transfer& __restrict transfer) {
+  using Offsets = Vector<u32, kHostLanes / 2>;
+  using Addresses = Vector<u64, kHostLanes / 2>;
 #pragma unroll
-  for (int lane = 0; lane < kLanes; lane += 4) {
-    const Quad sums = *reinterpret_cast<const Quad*>(&offsets.value[lane]) + more;
-    *reinterpret_cast<Vector<u64, 4>*>(transfer.address + lane) =
-        __builtin_convertvector(sums, Vector<u64, 4>) + base;
+  for (int lane = 0; lane < kLanes; lane += kHostLanes / 2) {
+    const Offsets sums = *reinterpret_cast<const Offsets*>(&offsets.value[lane]) + more;
+    *reinterpret_cast<Addresses*>(transfer.address + lane) =
+        __builtin_convertvector(sums, Addresses) + base;
   }
 }
 
