@@ -1,16 +1,18 @@
 """How many candidates a minute `tune` compiles, sanitizes and times, beside the last release.
 
-Both search the release's own workspace, on the six benchmark shapes and with two jobs.
+Both search the release's own workspace, on the six benchmark shapes and with two jobs. They take
+turns, and the ratio is that of their medians.
 """
 
 import json
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from commands import edit
+from commands import RUNS, edit
 from support.release import RELEASE, ROOT, environment, release_root
 
 TRIALS = 8  # for each of the six shapes
@@ -43,7 +45,9 @@ def rate(name, code, trials):
 
 
 def main(trials=TRIALS):
-    before, now = rate(RELEASE, release_root(), trials), rate("now", ROOT, trials)
+    sides = [(RELEASE, release_root()), ("now", ROOT)]
+    rounds = [[rate(name, code, trials) for name, code in sides] for _ in range(RUNS)]
+    before, now = map(statistics.median, zip(*rounds, strict=True))
     print(f"ratio {now / before:.2f} (target {TARGET})")
 
 
