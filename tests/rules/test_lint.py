@@ -149,11 +149,22 @@ def test_the_command_needs_no_torch_and_only_warns_of_the_deadline(tmp_path):
     path = tmp_path / "mine.py"
     for content, code in ((GOOD, 0), (GOOD + "# stream", 1)):
         path.write_text(content)
-        result = hipsmith("lint", path, "--json", env={"PYTHONPATH": str(tmp_path)})
+        result = hipsmith("lint", path, "--strict", "--json", env={"PYTHONPATH": str(tmp_path)})
         report = json.loads(result.stdout)
         assert (result.returncode, report["passed"]) == (code, not code)
         assert "deadline" in report["findings"][-1]["message"]
     assert (report["findings"][0]["file"], report["findings"][0]["line"]) == (str(path), 6)
+
+
+def test_an_early_end_prints_the_main_keys_of_a_record(tmp_path):
+    (tmp_path / "kernelguard.py").write_text("raise SystemExit('broken')")
+    path = tmp_path / "mine.py"
+    absent = json.loads(hipsmith("lint", path, "--json").stdout)
+    assert (absent["exit_code"], absent["cannot_judge"]) == (2, None)
+    path.write_text(GOOD)
+    broken = json.loads(hipsmith("lint", path, "--json", env={"PYTHONPATH": str(tmp_path)}).stdout)
+    assert broken["exit_code"] == 3
+    assert "kernelguard is not checked" in broken["cannot_judge"]
 
 
 @pytest.mark.parametrize("library", ["kernelguard", "better_profanity"])

@@ -33,8 +33,10 @@ def command(submission: str, strict: bool, workspace_path: Path | None, as_json:
     except BannedWordError as error:
         source = Source(Path(submission).stem)
         findings = [Finding("rule", "error", error.message, error.file, error.line)]
-    if strict:
-        findings = [each.as_error() if each.kind == "rule" else each for each in findings]
+    if strict:  # neither the deadline nor a rule that went unchecked is about the file
+        findings = [
+            each.as_error() if each.kind == "rule" and each.file else each for each in findings
+        ]
     record = Record(source, leaderboard=workspace.name, findings=findings)
     if as_json:
         print_json(to_json(record))

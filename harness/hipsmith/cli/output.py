@@ -14,7 +14,7 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from hipsmith.errors import HipsmithError, SubmissionError
+from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
 from hipsmith.files import write_atomically
 from hipsmith.results.record import SCHEMA
 from hipsmith.results.wording import printable
@@ -95,7 +95,8 @@ def print_error(error: HipsmithError, *, as_json: bool) -> None:
         findings = []
         if isinstance(error, SubmissionError):
             findings = [{"kind": error.kind, "severity": "error", **cause}]
-        print_json({**verdict, **nothing, "cases": [], "findings": findings})
+        lack = error.message if isinstance(error, CannotJudgeError) else None
+        print_json({**verdict, **nothing, "cases": [], "findings": findings, "cannot_judge": lack})
 
 
 class _Capture(io.StringIO):
