@@ -50,6 +50,23 @@ def test_an_edit_to_a_header_that_a_flag_leads_to_misses_the_cache(judge, flag):
     assert judge(text).exit_code == 1
 
 
+def test_headers_of_one_name_are_searched_as_the_compiler_does(judge):
+    for name in ("system", "quoted", "plain"):
+        (judge.root / name).mkdir()
+        (judge.root / name / "sign.h").write_text("#define SIGN +\n")
+
+    def text(**folders):
+        flags = [f"-{flag}{shlex.quote(str(judge.root / name))}" for flag, name in folders.items()]
+        source = "#include <sign.h>\n" + ADD.replace("+ b", "SIGN b") + RUN
+        return submission(source, options=f"extra_cuda_cflags={flags!r}")
+
+    everywhere = text(isystem="system", iquote="quoted", I="plain")
+    judge.passes(everywhere)
+    (judge.root / "plain/sign.h").write_text("#define SIGN -\n")
+    assert judge(everywhere).exit_code == 1
+    assert "sign.h" in judge(text(iquote="quoted")).findings[0].message
+
+
 def test_a_plain_library_through_ctypes_and_sources_from_files(judge):
     record = judge.passes(f"""{IMPORTS}
 folder = tempfile.mkdtemp()

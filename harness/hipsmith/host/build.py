@@ -114,13 +114,14 @@ def _prepare(unit: Unit) -> tuple[str, list[str], str]:
     text = for_compiler(unit.text)
     text = hipify(text, unit.name) if unit.is_hipified else text
     own = compiler_flags.usable([for_compiler(flag) for flag in unit.flags])
-    folders = [Path(folder).absolute() for folder in compiler_flags.include_folders(own)]
-    included = included_contents(text.encode(errors="replace"), [*folders, Path("/")])
-    forced = included_contents(compiler_flags.forced_includes(own).encode(), [*folders, Path("/")])
+    searched = compiler_flags.include_folders(own)
+    folders = [*(folder for _, folder in searched), Path("/")]
+    included = included_contents(text.encode(errors="replace"), folders)
+    forced = included_contents(compiler_flags.forced_includes(own).encode(), folders)
     visible = "\n".join([text, *(each.decode("latin-1") for each in included.values())])
     flags = [
         "-std=c++17",
-        *(f"-I{folder}" for folder in folders),
+        *(f"{flag}{folder}" for flag, folder in searched),
         *(overlay_flags(included) if unit.is_hipified else ()),
         *header_flags("" if RTC_FLAG in own else visible, unit.implicit),
         *own,

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.target import Target
@@ -17,7 +18,7 @@ FOR_HIP = (
 )
 
 _TARGET = re.compile(r"--?(?:offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)=(.*)")
-_FOLDER = re.compile(r"(?:-I|-isystem|-iquote)(.*)")
+_FOLDER = re.compile(r"(-I|-isystem|-iquote)(.*)")
 # Flags about files, reports, debugging, linking and the host's CPU. None changes a kernel.
 _IGNORED = re.compile(
     r"--?save-temps.*|-f(?:no-)?gpu-rdc|-R(?:no-)?pass.*|-g(?:[0-3]|gdb\d?|line-\S+|dwarf\S*)?|-v"
@@ -62,10 +63,11 @@ def usable(flags: Sequence[str]) -> list[str]:
     return kept
 
 
-def include_folders(flags: Sequence[str]) -> list[str]:
+def include_folders(flags: Sequence[str]) -> list[tuple[str, Path]]:
+    """Each folder with the flag that names it, made absolute as the compiler runs elsewhere."""
     pairs = itertools.pairwise([*flags, ""])
-    named = (match[1] or after for flag, after in pairs if (match := _FOLDER.fullmatch(flag)))
-    return list(filter(None, named))
+    named = ((m[1], m[2] or after) for flag, after in pairs if (m := _FOLDER.fullmatch(flag)))
+    return [(flag, Path(folder).absolute()) for flag, folder in named if folder]
 
 
 def forced_includes(flags: Sequence[str]) -> str:

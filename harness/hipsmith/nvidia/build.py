@@ -77,7 +77,7 @@ def _complete(flags: Sequence[str], text: str, nvcc: Nvcc) -> list[str]:
     # The headers of the torch that is installed here may need more than the server's do.
     standard = standards[-1] if standards and not _TORCH_HEADER.search(text) else "std=c++20"
     return [
-        *(f"-I{Path(folder).absolute()}" for folder in include_folders(flags)),
+        *(word for flag, folder in include_folders(flags) for word in (flag, str(folder))),
         *(word for folder in system for word in ("-isystem", str(folder))),
         *_DEFINES,
         *(flag for flag in flags if not re.match(r"--?std=", flag)),

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
@@ -74,23 +74,24 @@ def compile_objects(
 
 
 def included_contents(text: bytes, include_dirs: Sequence[Path]) -> dict[Path, bytes]:
-    """The bytes of each header that `text` reaches, in `include_dirs` or beside another header."""
+    """The bytes of each header that `text` may reach, in `include_dirs` or beside another header.
+
+    All of one name count, since the compiler's choice depends on its flags and on the brackets.
+    """
     contents: dict[Path, bytes] = {}
     waiting = [(text, list(include_dirs))]
     while waiting:
         including, folders = waiting.pop()
-        for name in _INCLUDE.findall(including):
-            header = _find(os.fsdecode(name), folders)
-            if header is not None and header not in contents:
+        for header in _find(map(os.fsdecode, _INCLUDE.findall(including)), folders):
+            if header not in contents:
                 contents[header] = header.read_bytes()
                 waiting.append((contents[header], [header.parent, *include_dirs]))
     return contents
 
 
-def _find(name: str, folders: Sequence[Path]) -> Path | None:
-    paths = (os.path.join(folder, name) for folder in folders)  # noqa: PTH118 (pathlib is slow)
-    found = next(filter(os.path.isfile, paths), None)
-    return _resolved(found) if found else None
+def _find(names: Iterable[str], folders: Sequence[Path]) -> Iterable[Path]:
+    paths = (os.path.join(each, name) for name in names for each in folders)  # noqa: PTH118 (for speed)
+    return map(_resolved, filter(os.path.isfile, paths))
 
 
 @functools.cache
