@@ -39,6 +39,15 @@ def stored(workspace):
     return [line for file in files for line in file.read_text().splitlines()]
 
 
+def test_a_template_that_stops_working_after_some_calls_does_not_win(workspace):
+    tires = "  static int calls = 0;\n  if (Config::items == 2 && ++calls > 8) return;\n"
+    edit(
+        workspace.root / "kernels/add.hip", "  constexpr int kSpan", tires + "  constexpr int kSpan"
+    )
+    (case,) = tune(workspace)["cases"]
+    assert (case["candidates"]["timed"], case["parameters"]["items"]) == (2, 1)
+
+
 def test_a_killed_search_resumes_sorts_its_candidates_and_writes_the_best(workspace):
     command = [sys.executable, "-m", "hipsmith", "tune", "baseline", *CASE, "--jobs", "1"]
     with subprocess.Popen(command, cwd=workspace.root, stderr=subprocess.DEVNULL) as first:

@@ -121,8 +121,7 @@ def command(
     paths = plan_outputs(subject, output, top, force=force)
 
     started = time.monotonic()
-    # A warning must not be stored as a wrong result. Only a plain file may tune itself.
-    lenient = replace(options, strict=False, warm_up=is_file)
+    lenient = replace(options, strict=False)  # a warning must not be stored as a wrong result
     pool = dask_pool(workspace, lenient, dask) if dask else local_pool(workspace, lenient, jobs)
     checks: list[Record] = []  # of the plain files that were written
     with progress() as step, pool as workers:

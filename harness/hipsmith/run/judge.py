@@ -58,7 +58,7 @@ class Judge:
         self._draw = Draw({})  # of the latest call
         self._inputs = Inputs(None)
         self._row: list[tuple[Fixture, object]] = []  # the inputs of one sample of several calls
-        self._is_warm = not start.options.warm_up
+        self._is_warm = False
 
     def answer(self, request: Request) -> Reply:
         reply = Reply(CaseResult({}, passed=True))

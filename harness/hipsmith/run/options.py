@@ -34,7 +34,6 @@ class Options:
 
     _: KW_ONLY
     strict: bool = False  # every warning about the file is an error
-    warm_up: bool = True  # repeat the first benchmark until a file that tunes itself has settled
 
     # For `calibrate`.
     recording: bool = False  # keep each timed call in `Session.profiles`, to replay it
