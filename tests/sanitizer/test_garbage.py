@@ -144,6 +144,15 @@ LEGITIMATE = {
           sum = __builtin_amdgcn_mfma_f32_16x16x4f32(in[t], in[i], sum, 0, 0, 0);
         }
         result = sum.x;""",
+    "an accumulator that is set in one pass of an unrolled loop": """
+        f32x4 sum;
+        const int first = zeros[0];
+        #pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          if (i == first) sum = __builtin_amdgcn_mfma_f32_16x16x4f32(1, in[t], f32x4(0), 0, 0, 0);
+          else if (i > first) sum = __builtin_amdgcn_mfma_f32_16x16x4f32(i, in[t], sum, 0, 0, 0);
+        }
+        result = sum.x;""",
     "branches on lanes that are dropped": """
         __shared__ float tile[256];
         const float value = t % 2 ? fresh[t] : in[t];

@@ -36,6 +36,12 @@ def find_unset_accumulators(kernel: Kernel) -> set[int]:
         for _, accumulator, node in mfmas
         if _origins(accumulator, phis) & _UNDEFINED and _origins(accumulator, sources) <= _UNDEFINED
     }
+    # Unrolling gives one place several MFMAs, and the one without a value may never run.
+    places -= {
+        ir.place(node)
+        for _, accumulator, node in mfmas
+        if not _origins(accumulator, sources) <= _UNDEFINED
+    }
     return {
         each.index
         for each in kernel.instructions
