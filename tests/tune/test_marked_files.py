@@ -210,3 +210,19 @@ def test_merged_files_keep_their_own_meaning_of_every_name():
     first, second, merged = (module["custom_kernel"] for module in modules)
     for size, original in ((2, first), (3, second), (2, first)):
         assert merged({"x": memoryview(bytes(size))}) == original(None)
+
+
+def test_merged_files_keep_what_their_patterns_capture():
+    text = """
+real = 0
+match {{"tile": [{0}, {0}], "waves": {0}}}, {0}:
+    case {{"tile": [rows, *others], **rest}}, int(real=count):
+        pass
+def custom_kernel(data):
+    return rows, others, rest, count
+"""
+    variants = [Variant("a", text.format(1), [{"n": 2}]), Variant("b", text.format(7), [])]
+    module = {}
+    exec(merge(variants, {"n=2": [[2]]}), module)
+    for size, n in ((2, 1), (3, 7)):
+        assert module["custom_kernel"](memoryview(bytes(size))) == (n, [n], {"waves": n}, n)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import libcst as cst
+from libcst import matchers
 from libcst.metadata import (
     Assignment,
     ImportAssignment,
@@ -63,6 +64,18 @@ def _origin(assignment: Assignment) -> str | None:
     return min(each.name for each in assignment.get_qualified_names_for(assignment.name))
 
 
+def _captures(wrapper: MetadataWrapper) -> list[cst.Name]:
+    """The global names that `case` patterns bind, which libcst does not count as assignments."""
+    patterns = matchers.MatchAs() | matchers.MatchStar() | matchers.MatchMapping()
+    scopes = wrapper.resolve(ScopeProvider)
+    return [
+        name
+        for pattern in matchers.findall(wrapper.module, patterns)
+        for name in pattern.children
+        if isinstance(name, cst.Name) and scopes.get(name) is _globals(wrapper)
+    ]
+
+
 class _Renamer(cst.CSTTransformer):
     def __init__(self, wrapper: MetadataWrapper, shared: set[str], suffix: str) -> None:
         self._suffix = suffix
@@ -76,8 +89,12 @@ class _Renamer(cst.CSTTransformer):
         for each in assignments:
             if each.name not in shared and each.name.partition(".")[0] not in packages:
                 self._add(each)
-        # A loop may use a name above its first assignment, where libcst finds it no meaning.
-        unresolved = (each.node for each in _globals(wrapper).accesses if not each.referents)
+        self._names.update(name.value for name in _captures(wrapper))
+        # libcst finds no meaning for a capture, or for a use above a loop's first assignment.
+        scopes = {scope for scope in wrapper.resolve(ScopeProvider).values() if scope}
+        unresolved = (
+            each.node for scope in scopes for each in scope.accesses if not each.referents
+        )
         self._nodes.update(n for n in unresolved if getattr(n, "value", None) in self._names)
 
     def _add(self, assignment: Assignment) -> None:
@@ -100,6 +117,12 @@ class _Renamer(cst.CSTTransformer):
             for item in original_node.names
         ]
         return updated_node.with_changes(names=items)
+
+    def leave_MatchKeywordElement(
+        self, original_node: cst.MatchKeywordElement, updated_node: cst.MatchKeywordElement
+    ) -> cst.MatchKeywordElement:
+        """In `case Tile(size=64)`, `size` is an attribute."""
+        return updated_node.with_changes(key=original_node.key)
 
     def leave_ImportAlias(
         self, original_node: cst.ImportAlias, updated_node: cst.ImportAlias
