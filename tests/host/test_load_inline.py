@@ -50,6 +50,19 @@ def test_an_edit_to_a_header_that_a_flag_leads_to_misses_the_cache(judge, flag):
     assert judge(text).exit_code == 1
 
 
+@pytest.mark.parametrize(
+    ("top", "flags"), [('#define HEADER "sign.h"\n', []), ("", ["'-DHEADER=<sign.h>'"])]
+)
+def test_an_edit_to_a_header_that_a_macro_names_misses_the_cache(judge, top, flags):
+    (header := judge.root / "sign.h").write_text("#define SIGN +\n")
+    flags = [*flags, f"-I{shlex.quote(str(judge.root))}"]
+    source = f"{top}#include HEADER\n" + ADD.replace("+ b", "SIGN b") + RUN
+    text = submission(source, options=f"extra_cuda_cflags={flags!r}")
+    judge.passes(text)
+    header.write_text("#define SIGN -\n")
+    assert judge(text).exit_code == 1
+
+
 def test_headers_of_one_name_are_searched_as_the_compiler_does(judge):
     for name in ("system", "quoted", "plain"):
         (judge.root / name).mkdir()

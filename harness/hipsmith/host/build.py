@@ -117,7 +117,7 @@ def _prepare(unit: Unit) -> tuple[str, list[str], str]:
     searched = compiler_flags.include_folders(own)
     folders = [*(folder for _, folder in searched), Path("/")]
     included = included_contents(text.encode(errors="replace"), folders)
-    forced = included_contents(compiler_flags.forced_includes(own).encode(), folders)
+    forced = included_contents(compiler_flags.directives(own).encode(), folders)
     visible = "\n".join([text, *(each.decode("latin-1") for each in included.values())])
     flags = [
         "-std=c++17",

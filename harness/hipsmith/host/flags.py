@@ -70,10 +70,15 @@ def include_folders(flags: Sequence[str]) -> list[tuple[str, Path]]:
     return [(flag, Path(folder).absolute()) for flag, folder in named if folder]
 
 
-def forced_includes(flags: Sequence[str]) -> str:
-    """The lines that the `-include` flags stand for."""
-    pairs = itertools.pairwise(flags)
-    return "".join(f'#include "{name}"\n' for flag, name in pairs if flag == "-include")
+def directives(flags: Sequence[str]) -> str:
+    """The preprocessor lines that the `-D` and `-include` flags stand for."""
+    lines = []
+    for flag, after in itertools.pairwise([*flags, ""]):
+        if flag == "-include":
+            lines.append(f'#include "{after}"')
+        elif flag.startswith("-D"):
+            lines.append("#define " + (flag[2:] or after).replace("=", " ", 1))
+    return "\n".join(lines)
 
 
 def foreign_target(flags: Sequence[str], target: Target) -> str | None:

@@ -15,7 +15,11 @@ Progress = Callable[[int, int], None]  # files done, files to do
 _PACKAGE = Path(__file__).parents[1]
 _SUPPORT = Path(__file__).with_name("support.cpp")
 _FLAGS = ("-std=c++20", "-O2", "-fPIC", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector")
-_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+# A macro that holds a header's name counts too, for `#include MACRO`.
+_DEFINED_HEADER = rb'define\s+\w+\s+(?=["<][^">\n]+\.(?:hh?|hpp|hip|cuh|inc|inl)[">])'
+_INCLUDE = re.compile(
+    rb'^\s*#\s*(?:include(?:_next)?\s*|%b)["<]([^">]+)[">]' % _DEFINED_HEADER, re.MULTILINE
+)
 
 
 def build_library(
