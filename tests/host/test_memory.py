@@ -69,6 +69,15 @@ def test_a_kernel_cannot_reach_a_tensor_on_the_cpu(judge, tensor):
     assert "argument 2 points at a tensor on the CPU" in record.findings[0].message
 
 
+def test_a_tensor_on_the_cpu_that_lies_near_device_memory_is_no_over_read(judge):
+    body = """import ctypes
+near = (ctypes.c_float * 256).from_address(b.data_ptr() + 4096)
+return add(a, torch.frombuffer(near, dtype=torch.float32).view(4, 64))"""
+    record = judge(calling(body))
+    assert errors(record) == [("out-of-bounds", judge.line_of("c[i] ="))]
+    assert "argument 2 points at a tensor on the CPU" in record.findings[0].message
+
+
 def test_inputs_are_named_and_not_to_be_written(judge):
     record = judge(calling("return add(a[1:], b)"))
     assert "past the end of a (1,024 bytes)" in record.findings[0].message

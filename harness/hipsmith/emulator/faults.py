@@ -28,6 +28,7 @@ class Fault:
     lane: int | None = None
     count: int = 1
     other: Instruction | None = None  # a second instruction, whose text the message quotes
+    address: int | None = None  # of an access outside every allocation
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def _outside_global(report: Report) -> Fault:
         where = _beyond(address - allocation.address, size, allocation.size)
         message = f"{_access(report)} {where} {allocation.name} ({allocation.size:,} bytes)"
         advice = "guard or clamp the index, or use a buffer access whose range covers the tensor"
-    return report.fault("out-of-bounds", message, advice)
+    return replace(report.fault("out-of-bounds", message, advice), address=address)
 
 
 def _outside(space: str, limit: int, advice: str, report: Report) -> Fault:

@@ -215,21 +215,28 @@ class Device:
         sys.stdout.write(take_printed(module.program))
         activity.stopped = not execution.completed
         for fault in execution.faults:
-            activity.add(module.finding(self._with_cause(fault, launch.arguments), site))
+            on_cpu = self._access_to_cpu_tensor(fault, launch.arguments)
+            activity.add(module.finding(on_cpu or fault, site))
+            activity.stopped |= on_cpu is not None
 
     def _resident_workgroups(self, launch: Launch) -> int:
         return self.target.compute_units * launch.workgroups_per_unit if launch.waves else 0
 
-    def _with_cause(self, fault: Fault, arguments: Arguments) -> Fault:
-        """A forgotten `device=` would look like an overrun of whichever tensor lies nearest."""
-        if fault.kind != "out-of-bounds" or isinstance(arguments, bytes):
-            return fault
+    def _access_to_cpu_tensor(self, fault: Fault, arguments: Arguments) -> Fault | None:
+        """A forgotten `device=` would look like an overrun of whichever tensor lies nearest.
+
+        On a GPU it is a page fault, however near the two happen to lie here.
+        """
+        if fault.address is None or isinstance(arguments, bytes):
+            return None
+        spans = [s for s in self.cpu_tensors if fault.severity == "error" or fault.address in s]
         for number, argument in enumerate(arguments, 1):
             address = int.from_bytes(argument, "little")
-            if any(address in span for span in self.cpu_tensors):
+            if any(address in span for span in spans) and not self.memory.find(address):
                 message = f"the kernel's argument {number} points at a tensor on the CPU"
-                return replace(fault, message=message, advice='make it with device="cuda"')
-        return fault
+                advice = 'make it with device="cuda"'
+                return replace(fault, severity="error", message=message, advice=advice)
+        return None
 
     def _checked(
         self, access: str, address: int, size: int, *, required: bool
