@@ -19,7 +19,7 @@ from pathlib import Path
 from hipsmith import Options, Session, Workspace, resolve_submission
 from hipsmith.results import Store
 from hipsmith.results.compare import Side, compare
-from hipsmith.run.target import may_have_gpu
+from hipsmith.run.backends.selection import may_have_gpu
 
 WORKSPACE = Workspace.find(Path(__file__).parent.parent)
 RUNS = 11

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from hipsmith import Options, Workspace, resolve_submission
 from hipsmith.run import sampling
-from hipsmith.run.target import may_have_gpu
+from hipsmith.run.backends.selection import may_have_gpu
 
 WORKSPACE = Workspace.find(Path(__file__).parent.parent)
 TARGET, WORST_TARGET = 0.66, 0.90  # of cuBLAS's time: the geometric mean, and the worst shape
@@ -30,7 +30,7 @@ def shape_of(case):
 
 
 def measure(calls, budget, flush):
-    from hipsmith.run.gpu import time_cold
+    from hipsmith.run.backends.gpu import time_cold
 
     samplers = [lambda call=call: time_cold(call, flush)[1] for call in calls.values()]
     return dict(
@@ -138,8 +138,8 @@ def main():
         return
 
     import torch
-    from hipsmith.run.backend import import_kernel
-    from hipsmith.run.gpu import GpuBackend, flush_bytes
+    from hipsmith.run.backends.gpu import GpuBackend, flush_bytes
+    from hipsmith.run.backends.interface import import_kernel
 
     machine = GpuBackend(WORKSPACE, Options(flush_gib=arguments.flush)).machine()
     if machine.architecture != "sm_90":

@@ -7,10 +7,10 @@ from unittest import mock
 
 from hipsmith.emulator import Execution, Launch
 from hipsmith.results import CaseArgs
-from hipsmith.run.backend import Call
-from hipsmith.run.emu import EmuBackend
+from hipsmith.run.backends.emu import EmuBackend
+from hipsmith.run.backends.interface import Call
 from hipsmith.run.options import Options
-from hipsmith.run.problem import Problem
+from hipsmith.run.worker.problem import Problem
 from hipsmith.tensors import clone
 from hipsmith.workspace import Workspace
 

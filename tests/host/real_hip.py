@@ -4,7 +4,7 @@ import importlib.util
 from pathlib import Path
 
 import pytest
-from hipsmith.host.headers import header_flags
+from hipsmith.host.build.headers import header_flags
 
 
 def _package(name):

@@ -2,7 +2,7 @@
 
 import pytest
 from hipsmith.errors import SubmissionError
-from hipsmith.host.hipify import hipify
+from hipsmith.host.build.hipify import hipify
 from host.texts import ADD, RUN, errors, submission
 
 

@@ -1,7 +1,7 @@
 """Findings point at the line that the user wrote."""
 
 import pytest
-from hipsmith.host.literals import Literals
+from hipsmith.host.build.literals import Literals
 from host.texts import ADD, RUN, errors, submission
 from hypothesis import given, settings
 from hypothesis import strategies as st

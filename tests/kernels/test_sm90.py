@@ -16,7 +16,7 @@ import pytest
 import torch
 import yaml
 from hipsmith import Options, Session, UsageError, resolve_submission
-from hipsmith.run.backend import import_kernel
+from hipsmith.run.backends.interface import import_kernel
 from support import ROOT
 from workspaces import new_workspace, rendered, source_of
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from hipsmith import Options, Session, Workspace
-from hipsmith.run.server_folder import is_installed
+from hipsmith.host.sandbox.server_folder import is_installed
 from run import toy
 
 CASE = [{"rows": 2, "columns": 8, "seed": 2}]
@@ -67,6 +67,6 @@ def test_another_version_of_torch_is_imported_as_it_is(tmp_path):
     (torch / "__init__.py").write_text("from .version import *\nfrom .export import Dim\n")
     (torch / "version.py").write_text("__all__ = ['__version__']\n__version__ = '2.10.0'\n")
     (torch / "export.py").write_text("Dim = 7\n")
-    code = "from hipsmith.run import torch_import as t; t.import_without_tracing()\n"
+    code = "from hipsmith.run.process import torch_import as t; t.import_without_tracing()\n"
     command = [sys.executable, "-c", code + "import torch; print(torch.Dim)"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == "7\n"

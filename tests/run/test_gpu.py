@@ -2,7 +2,7 @@
 
 import pytest
 from hipsmith import Options, Session, Workspace
-from hipsmith.run.target import may_have_gpu
+from hipsmith.run.backends.selection import may_have_gpu
 from run.toy import line_of, make_workspace, verdicts, write
 
 

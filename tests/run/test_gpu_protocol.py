@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hipsmith import Options, Session, Workspace
 from hipsmith.results import Store
-from hipsmith.run import target
+from hipsmith.run.backends import selection as target
 from run.toy import RIGHT, make_workspace, report, verdicts, write
 from support import hipsmith
 

@@ -14,7 +14,7 @@ import torch
 
 from hipsmith.adopt.survey import CaseSurvey, Layout
 from hipsmith.host import STAND_INS
-from hipsmith.host.meta import DryRun, pretend_gpu
+from hipsmith.host.torch.meta import DryRun, pretend_gpu
 from hipsmith.target import DEFAULT, find_target
 from hipsmith.workspace import CaseArgs
 

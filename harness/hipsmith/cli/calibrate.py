@@ -15,7 +15,7 @@ from hipsmith.results.record import SCHEMA
 from hipsmith.run.options import Options
 
 if TYPE_CHECKING:
-    from hipsmith.run.refit import Outcome
+    from hipsmith.calibrate.refit import Outcome
 
 
 @click.command("calibrate")
@@ -42,8 +42,8 @@ def command(
     It emulates the source of each measured or leaderboard record in the history, and predicts each
     author's times from the others'. Later estimates in this workspace use the fit.
     """
-    from hipsmith.run.real_times import RealTimes
-    from hipsmith.run.refit import Refit
+    from hipsmith.calibrate.real_times import RealTimes
+    from hipsmith.calibrate.refit import Refit
     from hipsmith.timing.calibration import calibration_path, save_model
     from hipsmith.timing.model import Model
     from hipsmith.timing.native import GPU
@@ -79,7 +79,7 @@ def command(
 
 
 def _summarise(outcome: "Outcome", path: Path | None) -> dict[str, Any]:
-    from hipsmith.run.refit import mean_error
+    from hipsmith.calibrate.refit import mean_error
     from hipsmith.timing.model import constants
 
     rows, validation = outcome.rows, outcome.validation

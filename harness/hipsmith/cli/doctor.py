@@ -21,7 +21,7 @@ from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.results.record import SCHEMA
 
 if TYPE_CHECKING:
-    from hipsmith.host.checkouts import Library
+    from hipsmith.host.libraries.checkouts import Library
 
 _LABEL_WIDTH = 12
 _INSTALL_TRITON = "run pip install 'hipsmith[triton]'"
@@ -101,7 +101,7 @@ def _triton_version() -> str | None:
 
 
 def _gpu() -> str | None:
-    from hipsmith.run.target import may_have_gpu
+    from hipsmith.run.backends.selection import may_have_gpu
 
     if not (may_have_gpu() and _installed("torch")):
         return None
@@ -112,7 +112,7 @@ def _gpu() -> str | None:
 
 def _workspace(path: Path | None) -> dict[str, Any] | None:
     from hipsmith.host import STAND_INS
-    from hipsmith.host.checkouts import PREFIX, libraries
+    from hipsmith.host.libraries.checkouts import PREFIX, libraries
     from hipsmith.workspace import Workspace
 
     try:
@@ -133,7 +133,7 @@ def _workspace(path: Path | None) -> dict[str, Any] | None:
 
 
 def _library(library: "Library") -> dict[str, str | None]:
-    from hipsmith.host.checkouts import commit_of
+    from hipsmith.host.libraries.checkouts import commit_of
 
     if (checkout := library.checkout()) is None:
         status = f"the stand-in; for the real one, {library.how_to_get}"

@@ -18,8 +18,8 @@ def command(workspace_path: Path | None) -> None:
     It offers eval, bench, profile, diff, debug, lint and the docs on stdin and stdout, and keeps
     torch loaded between calls. It never uploads.
     """
+    from hipsmith.run.process.warm import keep_warm
     from hipsmith.run.session import Session
-    from hipsmith.run.warm import keep_warm
     from hipsmith.workspace import Workspace
 
     if find_spec("mcp") is None:

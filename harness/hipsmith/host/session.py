@@ -13,18 +13,21 @@ from typing import Any, NoReturn
 import torch
 
 from hipsmith.errors import CannotJudgeError, SubmissionError
-from hipsmith.host import STAND_INS, flags, torch_cuda, torch_queues
-from hipsmith.host.activity import Abort, Activity
-from hipsmith.host.bridge import Bridge
-from hipsmith.host.builder import Builder
-from hipsmith.host.device import Device, Schedule
-from hipsmith.host.extension import Extensions
+from hipsmith.host import STAND_INS
+from hipsmith.host.build import flags
+from hipsmith.host.device.activity import Abort, Activity
+from hipsmith.host.device.device import Device, Schedule
 from hipsmith.host.hip import flydsl
+from hipsmith.host.hip.builder import Builder
 from hipsmith.host.hip.installation import Installation, out_of_reach
-from hipsmith.host.operators import Operators
-from hipsmith.host.real_library import RealLibrary
-from hipsmith.host.stand_ins import StandIns
-from hipsmith.host.tensors import TrackedTensors
+from hipsmith.host.libraries.real_library import RealLibrary
+from hipsmith.host.libraries.stand_ins import StandIns
+from hipsmith.host.torch import cuda as torch_cuda
+from hipsmith.host.torch import queues as torch_queues
+from hipsmith.host.torch.bridge import Bridge
+from hipsmith.host.torch.extension import Extensions
+from hipsmith.host.torch.operators import Operators
+from hipsmith.host.torch.tensors import TrackedTensors
 from hipsmith.host.triton import Triton
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang

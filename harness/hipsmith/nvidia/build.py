@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 
 from hipsmith.errors import SubmissionError
-from hipsmith.host.flags import include_folders
-from hipsmith.host.places import Origin, SourceMap
+from hipsmith.host.build.flags import include_folders
+from hipsmith.host.build.places import Origin, SourceMap
 from hipsmith.nvidia.diagnosis import explain, require_machine_sufficed
 from hipsmith.nvidia.tools import Nvcc, Run, host_compiler, run_compiler
 from hipsmith.nvidia.usage import read_usage, unloadable_images

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError, SubmissionError
-from hipsmith.host.places import SourceMap
+from hipsmith.host.build.places import SourceMap
 from hipsmith.nvidia.tools import Run
 
 TAIL = 1500  # characters of the output, where no line names a place

@@ -15,10 +15,10 @@ import torch
 from torch.utils import cpp_extension
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
-from hipsmith.host import flags
-from hipsmith.host.activity import Activity
-from hipsmith.host.literals import Literals
-from hipsmith.host.places import Origin
+from hipsmith.host.build import flags
+from hipsmith.host.build.literals import Literals
+from hipsmith.host.build.places import Origin
+from hipsmith.host.device.activity import Activity
 from hipsmith.nvidia.build import check_cpp, compile_cuda
 from hipsmith.nvidia.tools import Nvcc
 from hipsmith.results.record import KernelUsage

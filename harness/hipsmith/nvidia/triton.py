@@ -10,7 +10,7 @@ from triton.backends.nvidia.compiler import get_ptxas
 from triton.backends.nvidia.driver import CudaDriver
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.host.activity import Activity
+from hipsmith.host.device.activity import Activity
 from hipsmith.host.triton import cache
 from hipsmith.host.triton.compiler import Compiler
 from hipsmith.host.triton.sources import SUBMISSION, Starts, name_files

@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 
 from hipsmith.results import CaseArgs, Finding, shape_of
+from hipsmith.run.backends.selection import may_have_gpu
 from hipsmith.run.options import BackendName
-from hipsmith.run.target import may_have_gpu
 from hipsmith.target import GIB
 from hipsmith.workspace import Workspace
 

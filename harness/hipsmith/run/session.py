@@ -12,10 +12,12 @@ from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
 from hipsmith.results.record import Phase
 from hipsmith.rules import lint
-from hipsmith.run import capacity, sampling, target, warm
+from hipsmith.run import capacity, sampling
+from hipsmith.run.backends import selection as target
 from hipsmith.run.messages import Start
 from hipsmith.run.options import BackendName, Options
-from hipsmith.run.process import ForkServer
+from hipsmith.run.process import warm
+from hipsmith.run.process.workers import ForkServer
 from hipsmith.run.trial import Trial
 from hipsmith.target import AMD
 from hipsmith.workspace import Workspace

@@ -12,10 +12,10 @@ from hipsmith.errors import CannotJudgeError, SubmissionError, UsageError
 from hipsmith.files import read_bytes
 from hipsmith.results import CaseArgs, CaseResult, Finding, Record, Source
 from hipsmith.results.record import COMPILED, NOTHING_TO_COMPILE, Phase, Timing
-from hipsmith.run.backend import Machine
-from hipsmith.run.blame import is_in_torch_on_cpu, line_in_trace
+from hipsmith.run.backends.interface import Machine
 from hipsmith.run.messages import Check, Debug, Load, Reply, Request, Sample
-from hipsmith.run.process import ForkServer, WorkerStopped
+from hipsmith.run.process.workers import ForkServer, WorkerStopped
+from hipsmith.run.worker.blame import is_in_torch_on_cpu, line_in_trace
 from hipsmith.workspace import Workspace
 
 SOURCE_LIMIT = 16 * 2**20

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from hipsmith.errors import CannotJudgeError, UsageError
-from hipsmith.run import target
+from hipsmith.run.backends import selection as target
 from hipsmith.run.options import Options
 from hipsmith.tune.judging import Job, Verdict, judge, release, start
 from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace

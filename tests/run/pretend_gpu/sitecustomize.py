@@ -64,5 +64,5 @@ def install(maker):
     )
 
 
-if "hipsmith.run.guardian" in sys.orig_argv:
+if "hipsmith.run.process.guardian" in sys.orig_argv:
     install(os.environ["PRETEND_GPU"])

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.host.device import Device
+from hipsmith.host.device.device import Device
 from hipsmith.results.record import Finding
 from hipsmith.toolchain.clang import zig_folder
 

@@ -2,9 +2,9 @@
 
 import ctypes
 
-from hipsmith.host.hip.handles import Handles, words_at
-from hipsmith.host.queues import Graph, Instance, Node, Queues, Work
-from hipsmith.host.status import HipError, Status
+from hipsmith.host.device.handles import Handles, words_at
+from hipsmith.host.device.queues import Graph, Instance, Node, Queues, Work
+from hipsmith.host.device.status import HipError, Status
 
 
 class Graphs:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
-from hipsmith.host.build import Build, Unit, build, link
-from hipsmith.host.flags import WITH_VALUE
-from hipsmith.host.places import Origin
-from hipsmith.host.products import Products
+from hipsmith.host.build.artifacts import Products
+from hipsmith.host.build.flags import WITH_VALUE
+from hipsmith.host.build.places import Origin
+from hipsmith.host.build.sources import Build, Unit, build, link
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.library import included_contents

@@ -6,13 +6,13 @@ import re
 import sys
 from pathlib import Path
 
-from hipsmith.host import redirects
-from hipsmith.host.builder import Builder
-from hipsmith.host.device import Device
+from hipsmith.host.device.device import Device
 from hipsmith.host.hip import library
+from hipsmith.host.hip.builder import Builder
 from hipsmith.host.hip.flydsl import FlyDsl
 from hipsmith.host.hip.hipcc import Hipcc
 from hipsmith.host.hip.runtime import Runtime
+from hipsmith.host.sandbox import redirects
 
 # What the server has and nothing here stands in for, by the audit event that reaches for it.
 _TOOLS = re.compile(

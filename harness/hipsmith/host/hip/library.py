@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from hipsmith.host.build import RUNTIME, runtime_objects
+from hipsmith.host.build.sources import RUNTIME, runtime_objects
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import link_shared
 from hipsmith.toolchain.host import cxx_abi

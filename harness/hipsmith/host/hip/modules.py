@@ -11,11 +11,11 @@ from typing import NamedTuple
 from hipsmith.emulator import Kernel, Launch
 from hipsmith.emulator.dispatch import Dimensions
 from hipsmith.errors import CannotJudgeError
-from hipsmith.host.builder import Builder
-from hipsmith.host.device import Arguments, Device
-from hipsmith.host.hip.handles import Handles, words_at
-from hipsmith.host.module import DeviceModule, kernel_name
-from hipsmith.host.status import HipError, Status
+from hipsmith.host.device.device import Arguments, Device
+from hipsmith.host.device.handles import Handles, words_at
+from hipsmith.host.device.module import DeviceModule, kernel_name
+from hipsmith.host.device.status import HipError, Status
+from hipsmith.host.hip.builder import Builder
 from hipsmith.toolchain import InvalidCodeObjectError, WrongArchitectureError, load_code_object
 from hipsmith.toolchain.elf import image_size
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.host.build import RTC_FLAG, Unit
-from hipsmith.host.builder import Builder
-from hipsmith.host.hip.handles import Handles, text_at, words_at
-from hipsmith.host.status import HipError, Status
+from hipsmith.host.build.sources import RTC_FLAG, Unit
+from hipsmith.host.device.handles import Handles, text_at, words_at
+from hipsmith.host.device.status import HipError, Status
+from hipsmith.host.hip.builder import Builder
 from hipsmith.toolchain import DeviceCode
 from hipsmith.toolchain.cache import cached, content_key
 

@@ -7,15 +7,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from hipsmith.host.activity import Abort
-from hipsmith.host.builder import Builder
-from hipsmith.host.device import Device
+from hipsmith.host.device.activity import Abort
+from hipsmith.host.device.device import Device
+from hipsmith.host.device.handles import text_at
+from hipsmith.host.device.queues import Event
+from hipsmith.host.device.status import HipError, Status
+from hipsmith.host.hip.builder import Builder
 from hipsmith.host.hip.graphs import Graphs
-from hipsmith.host.hip.handles import text_at
 from hipsmith.host.hip.modules import Modules
 from hipsmith.host.hip.rtc import Rtc
-from hipsmith.host.queues import Event
-from hipsmith.host.status import HipError, Status
 
 _READERS: dict[str, Callable[[int], object]] = {
     "n": int,

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.host.device import Device
+from hipsmith.host.device.device import Device
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
 

@@ -15,7 +15,7 @@ import triton
 import triton.testing
 from triton.runtime.autotuner import Autotuner
 
-from hipsmith.host.activity import Activity
+from hipsmith.host.device.activity import Activity
 from hipsmith.host.triton.compiler import Compiler
 from hipsmith.host.triton.progress import Progress
 

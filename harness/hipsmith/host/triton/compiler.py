@@ -17,8 +17,8 @@ from typing import Any
 import triton
 
 from hipsmith.errors import CannotJudgeError, HipsmithError
-from hipsmith.host.activity import Activity
-from hipsmith.host.places import Place
+from hipsmith.host.build.places import Place
+from hipsmith.host.device.activity import Activity
 from hipsmith.host.triton.cache import NotCachedError, lookup_only
 from hipsmith.host.triton.errors import back_end_error, front_end_error
 from hipsmith.host.triton.progress import Progress

@@ -9,8 +9,8 @@ from typing import Any
 
 import triton
 
-from hipsmith.host.activity import Activity
-from hipsmith.host.device import Device
+from hipsmith.host.device.activity import Activity
+from hipsmith.host.device.device import Device
 from hipsmith.host.triton import cache, printing
 from hipsmith.host.triton.autotune import Autotuning, Measure
 from hipsmith.host.triton.compiler import Compiler

@@ -10,9 +10,9 @@ import triton
 from triton.backends.amd import driver as amd
 
 from hipsmith.errors import HipsmithError
-from hipsmith.host.device import Device
+from hipsmith.host.build.places import Place
+from hipsmith.host.device.device import Device
 from hipsmith.host.hip.modules import Function
-from hipsmith.host.places import Place
 from hipsmith.host.triton.arguments import pack
 from hipsmith.host.triton.sources import PythonSources
 from hipsmith.target import Target

@@ -6,7 +6,7 @@ from pathlib import Path
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 
 from hipsmith.errors import SubmissionError
-from hipsmith.host.places import Place
+from hipsmith.host.build.places import Place
 from hipsmith.host.triton.sources import PythonSources, Starts
 
 _MESSAGE_LIMIT = 1000

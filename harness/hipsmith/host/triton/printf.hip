@@ -1,5 +1,5 @@
 // The calls that Triton makes for `device_print` and `device_assert`. ROCm's own versions talk to
-// a thread on the host; these fill the records that host/printf.py prints after the launch.
+// a thread on the host; these fill the records that host/device/printf.py prints after the launch.
 #include <hip/hip_runtime.h>
 
 using Lines = hipsmith::PrintedLines;

@@ -5,7 +5,7 @@ from typing import Any
 
 from triton._C.libtriton import amd, llvm
 
-from hipsmith.host.headers import INCLUDE_DIR, header_flags, headers_key
+from hipsmith.host.build.headers import INCLUDE_DIR, header_flags, headers_key
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.cache import cached, content_key

@@ -13,7 +13,7 @@ from typing import Any
 import triton
 from triton.compiler.code_generator import CodeGenerator
 
-from hipsmith.host.places import Place
+from hipsmith.host.build.places import Place
 
 SUBMISSION = "submission.py"
 TRITON_FOLDER = Path(triton.__file__).parent

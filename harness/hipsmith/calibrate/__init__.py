@@ -1,0 +1,1 @@
+"""Real times to a refitted timing model."""

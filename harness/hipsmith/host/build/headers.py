@@ -1,0 +1,125 @@
+"""Our stand-ins for the HIP and torch headers, and the standard headers that those imply."""
+
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hipsmith.host.build.places import bare_code
+from hipsmith.target import DEFAULT, Target
+from hipsmith.toolchain import Clang, DeviceCode, compile_device
+from hipsmith.toolchain.cache import cached, content_key
+
+INCLUDE_DIR = Path(__file__).with_name("include")
+
+# Each of our headers, and the other names by which files include the same things.
+_ALIASES = {
+    "hip/hip_runtime.h": """
+        hip/hip_common.h hip/device_functions.h hip/math_functions.h hip/driver_types.h
+        hip/library_types.h device_functions.h driver_types.h library_types.h
+        hip/amd_detail/amd_hip_runtime.h hip/amd_detail/amd_device_functions.h
+        hip/amd_detail/amd_hip_atomic.h hip/amd_detail/amd_hip_unsafe_atomics.h
+        hip/amd_detail/amd_hip_vector_types.h hip/amd_detail/amd_math_functions.h
+        hip/amd_detail/amd_warp_functions.h hip/amd_detail/amd_warp_sync_functions.h
+    """,
+    "hip/hip_bf16.h": "hip/amd_detail/amd_hip_bf16.h",
+    "hip/hip_bfloat16.h": "hip/amd_detail/amd_hip_bfloat16.h",
+    "hip/hip_cooperative_groups.h": "hip/amd_detail/amd_hip_cooperative_groups.h",
+    "hip/hip_fp16.h": "hip/amd_detail/amd_hip_fp16.h",
+    "hip/hip_fp4.h": "hip/amd_detail/amd_hip_fp4.h",
+    "hip/hip_fp8.h": "hip/amd_detail/amd_hip_fp8.h",
+    "pybind11/pybind11.h": "pybind11/stl.h",
+    "torch/extension.h": """
+        torch/all.h torch/library.h torch/python.h torch/script.h torch/torch.h torch/types.h
+        torch/csrc/utils/pybind.h ATen/ATen.h ATen/Dispatch.h ATen/Functions.h ATen/Tensor.h
+        ATen/core/Tensor.h ATen/core/TensorBase.h ATen/ops/empty.h ATen/ops/zeros.h
+        ATen/cuda/CUDAContext.h ATen/cuda/Exceptions.h ATen/hip/HIPContext.h ATen/hip/Exceptions.h
+        ATen/hip/impl/HIPGuardImplMasqueradingAsCUDA.h c10/core/ScalarType.h
+        c10/cuda/CUDAException.h c10/cuda/CUDAGuard.h c10/cuda/CUDAStream.h c10/hip/HIPException.h
+        c10/hip/HIPGuard.h c10/hip/HIPStream.h c10/macros/Macros.h c10/util/BFloat16.h
+        c10/util/Exception.h c10/util/Half.h c10/util/Optional.h c10/util/Float8_e4m3fn.h
+        c10/util/Float8_e4m3fnuz.h ATen/hip/impl/HIPStreamMasqueradingAsCUDA.h
+    """,
+}
+
+# Files lean on the real headers to include these. Each takes up to a second, so a file gets only
+# those whose names it uses. A name in `std` that no pattern here covers brings in all of them.
+_STANDARD_NAMES = {
+    "cstdint": r"u?int\w+_t|size_t|ptrdiff_t|byte|nullptr_t",
+    "cstddef": r"size_t|ptrdiff_t|byte|nullptr_t",
+    "cstdio": r"f?printf|snprintf|fflush|puts",
+    "cstdlib": r"abs|abort|atoi|getenv|exit|malloc|free",
+    "cstring": r"mem(?:cpy|set|cmp|move)|str(?:len|cmp)",
+    "cmath": r"f?abs|ceil|floor|round|rint|sqrt|pow|exp2?|log2?|fm(?:a|in|ax)|is(?:nan|inf|finite)",
+    "type_traits": r"is_\w+|\w+_t|conditional|enable_if|\w+_constant|true_type|false_type",
+    "utility": r"move|forward|swap|(?:make_)?pair|\w+_sequence|declval|exception",
+    "limits": r"numeric_limits",
+    "algorithm": r"min|max|clamp|sort|fill|copy|find|(?:min|max)_element",
+    "array": r"array",
+    "string": r"string|to_string|stoi",
+    "stdexcept": r"\w+_error|invalid_argument|out_of_range",
+    "vector": r"vector",
+    "optional": r"optional|nullopt",
+    "tuple": r"tuple|make_tuple|tie|get|(?:make_)?pair",
+    "map": r"map",
+    "unordered_map": r"unordered_map|hash",
+    "memory": r"(?:unique|shared)_ptr|make_(?:unique|shared)",
+    "functional": r"function",
+    "chrono": r"chrono|micro|milli|nano",
+    "mutex": r"mutex|lock_guard|once_flag|call_once",
+    "atomic": r"atomic",
+    "numeric": r"accumulate|iota|gcd|lcm",
+    "bit": r"bit_cast",
+    **{name: name for name in ("bitset", "deque", "list", "set", "string_view", "unordered_set")},
+}
+_UNQUALIFIED_USES = {
+    "math.h": r"\b(?:INFINITY|NAN|HUGE_VALF?|M_[A-Z0-9_]+)\b|\b(?:ceil|floor|l?l?round|l?rint|trunc"
+    r"|sqrt|cbrt|pow|exp2?|log(?:2|10|1p)?|ldexp|frexp|fabs|fm(?:a|in|ax|od)|sin|cos|tanh?|erf"
+    r"|copysign|nearbyint|is(?:nan|inf|finite))f?\s*\(",
+    "vector": r"\.vec\(\)",
+    "optional": r"\b(?:c10|at|torch)::(?:optional|nullopt)\b",
+    "iostream": r"\bstd::(?:cout|cerr|endl)\b",
+}
+
+
+@functools.cache
+def headers_key() -> str:
+    files = sorted(INCLUDE_DIR.rglob("*.h"))
+    return content_key(repr(_ALIASES), *(file.read_bytes() for file in files))
+
+
+def header_flags(source: str, implicit: Sequence[str]) -> list[str]:
+    """Flags that find our headers, and include what `source` may take for granted."""
+    # HIP's header declares the device overloads that the standard headers then put into `std`.
+    names = dict.fromkeys(["hip/hip_runtime.h", *standard_headers(source), *implicit])
+    return [
+        f"-isystem{INCLUDE_DIR}",
+        f"-isystem{cached('headers', content_key(repr(_ALIASES)), _write_aliases)}",
+        *(flag for name in names for flag in ("-include", name)),
+    ]
+
+
+def standard_headers(source: str) -> list[str]:
+    code = bare_code(source)
+    wanted = {header for header, use in _UNQUALIFIED_USES.items() if re.search(use, code)}
+    if re.search(r"\busing\s+namespace\s+std\b", code):
+        wanted.update(_STANDARD_NAMES)
+    for name in set(re.findall(r"\bstd::(\w+)", code)):
+        homes = [header for header, names in _STANDARD_NAMES.items() if re.fullmatch(names, name)]
+        wanted.update(homes or _STANDARD_NAMES)
+    return sorted(wanted)
+
+
+def compile_kernels(
+    source: str, flags: Sequence[str] = (), *, clang: Clang | None = None, target: Target = DEFAULT
+) -> DeviceCode:
+    """Compile HIP text as C++20, with `hip/hip_runtime.h` already included."""
+    all_flags = ["-std=c++20", *header_flags(source, []), *flags]
+    return compile_device(source, all_flags, clang=clang, headers_key=headers_key(), target=target)
+
+
+def _write_aliases(folder: Path) -> None:
+    for header, aliases in _ALIASES.items():
+        for alias in aliases.split():
+            (folder / alias).parent.mkdir(parents=True, exist_ok=True)
+            (folder / alias).write_text(f"#include <{header}>\n")

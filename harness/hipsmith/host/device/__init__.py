@@ -1,0 +1,1 @@
+"""The emulated GPU: its memory, modules, launches, streams and graphs."""

@@ -1,0 +1,64 @@
+"""Compiles for one submission, and loads what was compiled onto its device."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from hipsmith.host.build.artifacts import Products
+from hipsmith.host.build.literals import Literals
+from hipsmith.host.build.places import Origin
+from hipsmith.host.build.sources import Unit, build, link
+from hipsmith.host.device.device import Device
+from hipsmith.host.device.module import DeviceModule
+from hipsmith.results.record import Finding
+from hipsmith.toolchain import Clang, DeviceCode
+
+
+class Builder:
+    def __init__(self, device: Device, root: Path, clang: Clang) -> None:
+        self._device, self._root, self.clang = device, root, clang
+        self._literals = Literals(device.activity.submission.read_bytes())
+        self._folder = tempfile.TemporaryDirectory()
+        self.products = Products(Path(self._folder.name))
+
+    @property
+    def origin(self) -> Origin:
+        activity = self._device.activity
+        return Origin(activity.submission, self._literals, self._root, activity.line())
+
+    def library(self, name: str, units: Sequence[Unit]) -> Path:
+        origin = self.origin
+        with self._device.activity.untimed():
+            built = build(units, origin, self.clang, self._device.target)
+            return self.products.add_host_code(link(built, origin), name, built)
+
+    def code_object(self, unit: Unit) -> DeviceCode:
+        with self._device.activity.untimed():
+            built = build([unit], self.origin, self.clang, self._device.target, for_host=False)
+        [(code, _)] = built.device_code
+        self.products.add(code.code_object, "code.hsaco", built)
+        return code
+
+    def load(self, data: bytes) -> list[DeviceModule] | None:
+        """The modules for a library or code object, or None if it was not built in this run."""
+        if (built := self.products.find(data)) is None:
+            return None
+        if built.foreign_target:
+            self._device.activity.add(self._rebuilt(built.foreign_target))
+        with self._device.activity.untimed():
+            return [
+                self._device.load_module(code, sources, built.foreign_target)
+                for code, sources in built.device_code
+            ]
+
+    def _rebuilt(self, foreign: str) -> Finding:
+        target, origin = self._device.target, self.origin
+        return Finding(
+            "target",
+            "warning",
+            f"this build is for {foreign}; it was rebuilt for {target.architecture}, "
+            "and gets no time",
+            str(origin.path),
+            origin.line,
+            advice=f"to run on an {target.name}, it needs --offload-arch={target.architecture}",
+        )

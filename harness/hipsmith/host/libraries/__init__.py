@@ -1,0 +1,1 @@
+"""The server's Python libraries: stand-ins, and real checkouts such as aiter."""

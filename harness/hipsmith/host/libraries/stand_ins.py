@@ -1,0 +1,113 @@
+"""Python modules that a workspace keeps in place of the server's, for where those are absent."""
+
+import functools
+import importlib.abc
+import importlib.machinery
+import inspect
+import os
+import sys
+import types
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn, Protocol
+
+from hipsmith.host.libraries.checkouts import PREFIX, Library, libraries
+from hipsmith.results.record import Finding
+
+
+class Watcher(Protocol):
+    def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any: ...
+
+    def lacks_stand_in(self, name: str) -> NoReturn: ...
+
+
+class StandIns(importlib.abc.MetaPathFinder):
+    """Imports from the folder, so that each call of a public function is seen as the stand-in's.
+
+    A stand-in raises NotImplementedError for what the real module can do and it cannot.
+    """
+
+    def __init__(self, folder: Path, watcher: Watcher) -> None:
+        self._folder, self._watcher = folder, watcher
+        self.names: set[str] = set()  # of the top-level modules that came from here
+        self.libraries = {each.name: each for each in libraries(folder)}  # with a real version
+        self._retired: set[str] = set()
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        finder = importlib.machinery.PathFinder
+        if fullname in self._retired or fullname.startswith(PREFIX):
+            return None
+        if path is None:
+            spec = finder.find_spec(fullname, [str(self._folder)])
+            if spec is None or (fullname not in self.libraries and _is_installed(fullname)):
+                return None
+            self.names.add(fullname)
+        elif fullname.partition(".")[0] in self.names:
+            spec = finder.find_spec(fullname, path)
+        else:
+            return None
+        if spec is not None:  # a folder without an __init__.py is an empty module
+            spec.loader = _Loader(fullname, spec.origin or os.devnull, self._adopt)
+        return spec
+
+    def retire(self, library: Library) -> None:
+        """Leave the name to the real library. The task's reference keeps what it has imported."""
+        self._retired.add(library.name)
+        self.names.discard(library.name)
+        for name in [name for name in sys.modules if name.partition(".")[0] == library.name]:
+            del sys.modules[name]
+
+    def caveat(self, name: str) -> Finding | None:
+        """The warning for a submission that used `name` of a stand-in instead of the real thing."""
+        if (library := self.libraries.get(name.partition(".")[0])) is None:
+            return None
+        message = f"a stand-in did the work of {library.name}, so {library.unchecked}"
+        advice = f"for the real {library.name}, {library.how_to_get}"
+        return Finding("environment", "warning", message, advice=advice)
+
+    def _adopt(self, module: types.ModuleType) -> None:
+        for name, value in list(vars(module).items()):
+            is_own = inspect.isfunction(value) and value.__module__ == module.__name__
+            if is_own and not name.startswith("_"):
+                setattr(module, name, self._watched(value))
+
+        def missing(name: str) -> NoReturn:
+            folders = getattr(module, "__path__", []) if name != "__path__" else []
+            if name.startswith("__") or importlib.machinery.PathFinder.find_spec(name, folders):
+                raise AttributeError(name)
+            self._watcher.lacks_stand_in(f"{module.__name__}.{name}")
+
+        vars(module).setdefault("__getattr__", missing)
+
+    def _watched(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        name = f"{function.__module__.partition('.')[0]}.{function.__name__}"
+
+        @functools.wraps(function)
+        def watched(*arguments: Any, **named: Any) -> Any:
+            call = functools.partial(function, *arguments, **named)
+            try:
+                return self._watcher.stand_in(f"{name} (stand-in)", call, [arguments, named])
+            except NotImplementedError as error:
+                self._watcher.lacks_stand_in(f"{name} with {error}")
+
+        return watched
+
+
+def _is_installed(name: str) -> bool:
+    return bool(getattr(importlib.machinery.PathFinder.find_spec(name), "origin", None))
+
+
+class _Loader(importlib.machinery.SourceFileLoader):
+    def __init__(self, name: str, path: str, adopt: Callable[[types.ModuleType], None]) -> None:
+        super().__init__(name, path)
+        self._adopt = adopt
+
+    def get_code(self, fullname: str) -> types.CodeType:
+        """Without cached bytecode, which would litter the workspace."""
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        super().exec_module(module)
+        self._adopt(module)

@@ -1,0 +1,1 @@
+"""Torch as on a GPU: `cuda` tensors, `torch.cuda`, operators and extensions."""

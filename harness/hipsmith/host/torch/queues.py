@@ -1,0 +1,159 @@
+"""`torch.cuda`'s streams, events and graphs, on the device's queues."""
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from hipsmith.host.device import queues
+from hipsmith.host.device.queues import DEFAULT_QUEUE, Instance, Queues
+from hipsmith.host.torch.tensors import GPU
+
+
+class Stream:
+    """Work is done by the time it is submitted, so only a capture tells two of these apart."""
+
+    queues = Queues()  # the session replaces it with the device's
+    device, device_index, priority = GPU, 0, 0
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        self.cuda_stream = self.queues.create()
+        self._outer: list[int] = []
+
+    def __enter__(self) -> "Stream":
+        self._outer.append(self.queues.current)
+        set_stream(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.queues.current = self._outer.pop()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Stream) and other.cuda_stream == self.cuda_stream
+
+    def __hash__(self) -> int:
+        return self.cuda_stream
+
+    @property
+    def _as_parameter_(self) -> ctypes.c_void_p:
+        return ctypes.c_void_p(self.cuda_stream)
+
+    def query(self) -> bool:
+        return True
+
+    def synchronize(self) -> None:
+        torch.cuda.synchronize()
+
+    def record_event(self, event: "Event | None" = None) -> "Event":
+        event = event or Event()
+        event.record(self)
+        return event
+
+    def wait_event(self, event: "Event") -> None:
+        event.wait(self)
+
+    def wait_stream(self, other: "Stream") -> None:
+        self.wait_event(other.record_event())
+
+
+class ExternalStream(Stream):
+    def __init__(self, stream_ptr: int, *_: Any, **__: Any) -> None:
+        self.cuda_stream, self._outer = stream_ptr, []
+
+
+class Event(queues.Event):
+    """Tells the emulator's own time, which serves a file that prints or compares times."""
+
+    device = GPU
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__()
+
+    def record(self, stream: Stream | None = None) -> None:
+        Stream.queues.record(self, (stream or current_stream()).cuda_stream)
+
+    def wait(self, stream: Stream | None = None) -> None:
+        Stream.queues.wait((stream or current_stream()).cuda_stream, self)
+
+    def query(self) -> bool:
+        return True
+
+    def synchronize(self) -> None:
+        torch.cuda.synchronize()
+
+    def elapsed_time(self, end: "Event") -> float:
+        return (end.seconds - self.seconds) * 1000
+
+
+class CUDAGraph:
+    def __init__(self, keep_graph: bool = False) -> None:
+        self._instance: Instance | None = None
+
+    def capture_begin(self, pool: Any = None, capture_error_mode: str = "global") -> None:
+        Stream.queues.begin_capture(Stream.queues.current)
+
+    def capture_end(self) -> None:
+        self._instance = Instance(Stream.queues.end_capture(Stream.queues.current))
+
+    def replay(self) -> None:
+        if self._instance is None:
+            raise RuntimeError("a graph cannot be replayed before it is captured")
+        Stream.queues.submit(Stream.queues.current, self._instance.run)
+
+    def reset(self) -> None:
+        self._instance = None
+
+    def instantiate(self) -> None:
+        pass
+
+    def pool(self) -> tuple[int, int]:
+        return graph_pool_handle()
+
+
+@contextlib.contextmanager
+def graph(
+    cuda_graph: CUDAGraph,
+    pool: Any = None,
+    stream: Stream | None = None,
+    capture_error_mode: str = "global",
+) -> Iterator[None]:
+    torch.cuda.synchronize()
+    with stream or Stream():
+        cuda_graph.capture_begin()
+        try:
+            yield
+        finally:
+            cuda_graph.capture_end()
+
+
+def graph_pool_handle() -> tuple[int, int]:
+    """Graphs share no memory here, so any value serves."""
+    return 0, 1
+
+
+def current_stream(device: Any = None) -> Stream:
+    return ExternalStream(Stream.queues.current)
+
+
+def default_stream(device: Any = None) -> Stream:
+    return ExternalStream(DEFAULT_QUEUE)
+
+
+def set_stream(stream: Stream) -> None:
+    Stream.queues.current = stream.cuda_stream
+
+
+def install() -> None:
+    for each in (Stream, ExternalStream, Event, CUDAGraph, graph, graph_pool_handle):
+        setattr(torch.cuda, each.__name__, each)
+    vars(torch.cuda.graphs).update(CUDAGraph=CUDAGraph, graph=graph)
+    vars(torch.cuda).update(
+        current_stream=current_stream,
+        default_stream=default_stream,
+        set_stream=set_stream,
+        stream=lambda stream: stream or contextlib.nullcontext(),
+        is_current_stream_capturing=lambda: Stream.queues.is_captured(Stream.queues.current),
+    )
+    vars(torch._C).update(_cuda_getCurrentRawStream=lambda device: Stream.queues.current)

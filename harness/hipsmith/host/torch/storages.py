@@ -1,0 +1,120 @@
+"""Which tensors' memory is on the device, and which of its bytes have been written."""
+
+import functools
+import weakref
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hipsmith.emulator import Allocation, Memory
+from hipsmith.emulator.memory import DEFINED
+from hipsmith.host.device.pages import DEVICE_ADDRESSES, spaced_bytes
+
+Storage = torch.UntypedStorage
+
+_from_numpy = torch.from_numpy  # before it is made to put its result on the host
+
+
+class Storages:
+    """A tensor counts as on the GPU unless the submission itself put it on the CPU.
+
+    Its memory becomes an allocation once its address is asked for, since only then can a kernel
+    reach it, or at once if it is uninitialised. It stays one for as long as it lives.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        self.on_host: weakref.WeakSet[Storage] = weakref.WeakSet()
+        self.pinned: weakref.WeakSet[Storage] = weakref.WeakSet()  # on the host, in a GPU's reach
+        self._memory = memory
+        self._known: dict[Allocation, weakref.ref[Storage]] = {}
+
+    def is_on_host(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout != torch.strided or tensor.untyped_storage() in self.on_host
+
+    def is_pinned(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout == torch.strided and tensor.untyped_storage() in self.pinned
+
+    def space_out(self, tensors: Iterable[torch.Tensor], *, keep_values: bool = True) -> None:
+        """Move new tensors to memory of their own. Nothing else may view their storage yet."""
+        moved: dict[Storage, Storage] = {}
+        for tensor in tensors:
+            old = tensor.untyped_storage()
+            if old.nbytes() == 0 or tensor.requires_grad or tensor.is_meta:
+                continue
+            if old.data_ptr() in DEVICE_ADDRESSES:
+                continue
+            if old not in moved:
+                moved[old] = storage_of(spaced_bytes(old.nbytes()))
+                if keep_values:
+                    moved[old].copy_(old)
+            move(tensor, moved[old])
+
+    def add(self, tensor: torch.Tensor, origin: str = "", *, defined: bool = True) -> Allocation:
+        self.forget_freed()
+        storage, shape = tensor.untyped_storage(), "×".join(map(str, tensor.shape)) or "scalar"
+        name = f"the {shape} {str(tensor.dtype).removeprefix('torch.')} tensor {origin}".strip()
+        allocation = self._memory.add(storage.data_ptr(), storage.nbytes(), name, defined=defined)
+        self._known[allocation] = weakref.ref(storage)
+        return allocation
+
+    def find(self, tensor: torch.Tensor) -> Allocation | None:
+        self.forget_freed()
+        return self._memory.find(tensor.data_ptr()) if tensor.numel() else None
+
+    def allocation_of(self, tensor: torch.Tensor) -> Allocation | None:
+        return self.find(tensor) or (self.add(tensor) if tensor.numel() else None)
+
+    def copy_states(self, to: torch.Tensor, source: torch.Tensor) -> None:
+        """Make the same bytes of `to` count as unwritten as of `source`, which has its shape."""
+        origin = self.find(source)
+        if origin and origin.undefined is not None and (target := self.allocation_of(to)):
+            if target.undefined is None:
+                target.undefined = np.zeros(target.size, np.uint8)
+            states_of(to, target)[...] = states_of(source, origin)
+        elif target := self.find(to):
+            mark_written(to, target)
+
+    def forget_freed(self) -> None:
+        for allocation, reference in list(self._known.items()):
+            storage = reference()
+            place = None if storage is None else (storage.data_ptr(), storage.nbytes())
+            if place != (allocation.address, allocation.size):
+                self._memory.remove(allocation)
+                del self._known[allocation]
+
+
+def storage_of(array: NDArray[np.uint8]) -> Storage:
+    return _from_numpy(array).untyped_storage()
+
+
+def move(tensor: torch.Tensor, storage: Storage) -> None:
+    tensor.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def mark_written(tensor: torch.Tensor, allocation: Allocation) -> None:
+    if allocation.undefined is not None:
+        states_of(tensor, allocation).fill(DEFINED)
+
+
+def states_of(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.uint8]:
+    """A view of `allocation.undefined` in the tensor's shape, with one more axis for the bytes."""
+    start, shape, strides = _layout(tensor, allocation)
+    return np.ndarray(shape, np.uint8, allocation.undefined, start, strides)
+
+
+def byte_offsets(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.intp] | slice:
+    """Where each of a tensor's bytes lies in its allocation."""
+    start, shape, strides = _layout(tensor, allocation)
+    if tensor.is_contiguous():
+        return slice(start, start + tensor.nbytes)
+    steps = (np.arange(size) * stride for size, stride in zip(shape, strides, strict=True))
+    return np.ravel(functools.reduce(np.add.outer, steps, np.array(start)))
+
+
+def _layout(tensor: torch.Tensor, allocation: Allocation) -> tuple[int, list[int], list[int]]:
+    """The start, shape and strides of a tensor's bytes within its allocation."""
+    width = tensor.element_size()
+    strides = [stride * width for stride in tensor.stride()]
+    return tensor.data_ptr() - allocation.address, [*tensor.shape, width], [*strides, 1]

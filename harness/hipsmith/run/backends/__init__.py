@@ -1,0 +1,1 @@
+"""Where a submission runs: the emulator, a GPU, or only a compiler."""

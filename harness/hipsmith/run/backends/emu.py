@@ -1,0 +1,287 @@
+"""The emulator back end: a submission's compiled code, run on this machine's CPU."""
+
+import contextlib
+import functools
+import importlib.metadata
+import itertools
+import math
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Self
+
+from hipsmith.debugger.debugger import Debugger
+from hipsmith.debugger.snapshot import Probe, Snapshot
+from hipsmith.emulator import Fault, Instruction, Kernel, Observer
+from hipsmith.errors import CannotJudgeError
+from hipsmith.host import STAND_INS
+from hipsmith.host.build.places import Place, is_library
+from hipsmith.host.build.sources import rehearse
+from hipsmith.host.device.activity import Activity
+from hipsmith.host.device.device import Schedule
+from hipsmith.host.device.pages import Allocator
+from hipsmith.host.device.replays import Replays
+from hipsmith.host.libraries.checkouts import libraries
+from hipsmith.host.session import Session
+from hipsmith.host.torch.storages import byte_offsets, storage_of
+from hipsmith.host.torch.tensors import CudaOnCpu
+from hipsmith.results.record import Finding
+from hipsmith.run.backends.interface import Backend, Call, Machine, definition_line, import_kernel
+from hipsmith.run.backends.native import build_native
+from hipsmith.run.backends.selection import emulated_target
+from hipsmith.run.options import Options
+from hipsmith.run.worker.fixture import Allocate, Fixture
+from hipsmith.sanitizer import Sanitizer
+from hipsmith.sanitizer.garbage import HOST_READ
+from hipsmith.tensors import tensors_in
+from hipsmith.timing import Clock, Model, load_model, profile_call, profile_stopped
+from hipsmith.timing.recording import Recording
+from hipsmith.toolchain import Clang
+from hipsmith.toolchain.back_ends import find_back_end
+from hipsmith.workspace import Workspace
+
+_IMPORT = re.compile(rb"(?m)^[ \t]*(?:import|from) +(\w+)")
+MOST_TRIALS = 2000  # each has a time limit of its own; past these, the loop may be an endless one
+
+
+class EmuBackend(Backend):
+    def __init__(self, workspace: Workspace, options: Options) -> None:
+        self._workspace, self.options = workspace, options
+        self._target = emulated_target(workspace)
+        self._clang = Clang.find(options.clang)
+        chosen = options.constants
+        self._model = load_model(workspace.root) if chosen is None else Model(chosen)
+        build_native(_announce)
+        schedule = Schedule(options.threads, options.schedule_seed)
+        self._session = Session(workspace.root, self._clang, schedule, self._target)
+        self._session.triton.measure = self._measure
+        self._trials = itertools.count()
+        self._path = Path()
+        self._kernel: Callable[[Any], Any] | None = None
+
+    def machine(self) -> Machine:
+        versions = {"clang": self._clang.version, "timing model": self._model.version}
+        versions["back end"] = find_back_end(self._clang).name
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions["triton"] = importlib.metadata.version("triton")
+        gpu = self._target
+        return Machine("emu", "estimated", f"emulated {gpu.name}", versions, gpu.architecture)
+
+    def preload(self, source: bytes) -> None:
+        if b"load_inline" in source:
+            with contextlib.suppress(CannotJudgeError):  # the worker meets it again
+                rehearse()
+        imported = {each.decode() for each in _IMPORT.findall(source)}
+        names = imported & {"triton"}
+        for library in libraries(self._workspace.root / STAND_INS):
+            if library.name in imported and library.checkout():
+                names.update(library.requires)
+        for name in sorted(names):
+            with contextlib.suppress(ImportError, CannotJudgeError):  # the worker meets it again
+                importlib.import_module(name)
+
+    def task(self) -> AbstractContextManager[object]:
+        return CudaOnCpu()
+
+    def checking(self, output: Any) -> AbstractContextManager[object]:
+        """An output on the CPU fails just those checks that would raise on a GPU."""
+        tensors = self._session.tensors
+        if not (
+            self._session.device.has_own_memory
+            and any(map(tensors.storages.is_on_host, tensors_in(output)))
+        ):
+            return self.task()
+        self._session.device.activity = Activity(self._path, self.options.timeout)
+        return tensors
+
+    def begin_case(self, fixture: Fixture) -> Allocate:
+        self._session.device.has_own_memory = fixture.on_gpu
+        allocator = Allocator()  # apart, so that nothing else takes the addresses that inputs free
+        device = self._session.device
+        device.replays = Replays(device.memory, allocator)
+        return lambda size, contents: storage_of(allocator.allocate(size, contents))
+
+    def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
+        self._path, self._kernel = path, None
+        activity = Activity(path, self.options.timeout)
+        self._session.begin(activity)
+        kernel = self._session.run(activity, functools.partial(import_kernel, path, upload))
+        self._kernel = None if activity.stopped else kernel
+        return activity.findings
+
+    def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
+        if self._kernel is None:  # a kernel was stopped during the import
+            return Call(None, completed=False)
+        self._place_inputs(data)
+        sanitizer = Sanitizer() if sanitize else None
+        clock = (
+            Clock(existing=self._session.device.memory) if timed and self._target.timed else None
+        )
+        observers: list[Observer] = [each for each in (sanitizer, clock) if each is not None]
+        activity = Activity(self._path, self.options.timeout, observers)
+        replays = self._session.device.replays
+        emulated = replays.instructions if replays else 0
+        output = self._session.run(activity, functools.partial(self._kernel, data))
+        call = Call(
+            output, not activity.stopped, activity.findings, activity.kernels, activity.outside
+        )
+        call.instructions = replays.instructions - emulated if replays else 0
+        triton = self._session.triton
+        call.autotuned, call.alternatives = triton.choices(), triton.alternatives()
+        # A call that launches nothing may belong to a task that runs on the CPU.
+        tensors = self._session.tensors
+        is_misplaced = any(map(tensors.storages.is_on_host, tensors_in(output)))
+        if is_misplaced and (call.kernels or self._session.device.has_own_memory):
+            call.findings.append(self._host_output())
+        is_replay = replays and call.kernels and not (call.instructions or call.outside)
+        if sanitizer and call.completed and not is_replay:
+            self._finish(sanitizer, output, activity)
+        if clock and call.completed:
+            clock.synchronized, clock.allocations = activity.synchronized, activity.allocations
+            clock.transfers, call.partial = activity.transfers, activity.has_untimed_work
+            self._time(clock, call)
+        elif clock and clock.traces and self.options.profile:
+            kernel = clock.traces[-1].launch.kernel
+            call.profile = profile_stopped(kernel, call.kernels[-1], self._locate)
+        elif timed and not self._target.timed:
+            message = (
+                f"there is no time, as the timing model has no data for the {self._target.name}"
+            )
+            call.findings.append(Finding("environment", "warning", message))
+        return call
+
+    def findings_so_far(self) -> list[Finding]:
+        return self._session.device.activity.findings if hasattr(self._session, "device") else []
+
+    def emulator(self) -> Self:
+        return self
+
+    def observe(self, data: Any, observers: Sequence[Observer]) -> Any:
+        assert self._kernel is not None
+        activity = Activity(self._path, self.options.timeout, observers)
+        with _silenced(), contextlib.suppress(Exception, SystemExit):
+            output = self._session.run(activity, functools.partial(self._kernel, data))
+            return None if activity.stopped else output
+        return None
+
+    def finding(self, fault: Fault) -> Finding:
+        device = self._session.device
+        device.activity = Activity(self._path, self.options.timeout)
+        device.report(fault, Place(str(self._path), definition_line()))
+        return device.activity.findings[0]
+
+    def debug(self, data: Any, probe: Probe) -> Snapshot | str:
+        if self._kernel is None:
+            return "a kernel was stopped during the import; `hipsmith eval` says why"
+        self._place_inputs(data)
+        debugger = Debugger(probe, self._path, self._lines_of)
+        activity = Activity(self._path, self.options.timeout, [debugger.observer])
+        self._session.run(activity, functools.partial(self._kernel, data))
+        return debugger.snapshot(activity.kernels)
+
+    def _lines_of(self, kernel: Kernel, instruction: Instruction) -> set[tuple[str, int]]:
+        module = next(m for m in self._session.device.modules if m.program is kernel.program)
+        frames = [each for each in instruction.frames if each[1] > 0 and not is_library(each[0])]
+        if module.sources is None or not frames:
+            return set()
+        places = [module.place(instruction), *(module.sources.place(*each) for each in frames)]
+        return {(str(self._workspace.root / p.file), p.line) for p in places if p and p.line}
+
+    def _place_inputs(self, data: Any) -> None:
+        storages, names = (
+            self._session.tensors.storages,
+            dict(enumerate(self._workspace.input_names)),
+        )
+        storages.space_out(tensors_in(data))
+        placed = []
+        items = data.values() if isinstance(data, dict) else data
+        for index, item in enumerate(items if isinstance(data, tuple | list | dict) else [data]):
+            for allocation in filter(None, map(storages.allocation_of, tensors_in(item))):
+                allocation.name = names.get(index, f"input {index}")
+                allocation.read_only = index not in self._workspace.outputs
+                placed.append(allocation)
+        if replays := self._session.device.replays:
+            replays.inputs = placed
+
+    def _host_output(self) -> Finding:
+        message = "the output is on the CPU; on a GPU, a check that compares it as it is will raise"
+        place = str(self._path), definition_line()
+        return Finding("host-output", "warning", message, *place, "return it on the inputs' device")
+
+    def _finish(self, sanitizer: Sanitizer, output: Any, activity: Activity) -> None:
+        """Show the sanitizer which bytes are the output, since those must all have been written."""
+        storages = self._session.tensors.storages
+        watched: list[tuple[Any, Any]] = [
+            (allocation, byte_offsets(tensor, allocation))
+            for tensor in tensors_in(output)
+            if (allocation := storages.find(tensor)) and allocation.undefined is not None
+        ]
+        followed = self._session.tensors.unwritten.take_followed()
+        for line in activity.garbage_reads:
+            self._session.device.report(HOST_READ, Place(str(self._path), line))
+        for allocation, offsets in watched or [(None, None)]:
+            for fault in sanitizer.finish(allocation, offsets, followed):
+                self._session.device.report(fault, Place(str(self._path), definition_line()))
+
+    def _time(self, clock: Clock, call: Call) -> None:
+        if any(module.foreign_target for module in self._session.device.modules):
+            return  # written for another GPU, of which the model knows nothing
+        options = self.options
+        estimate = clock.estimate(self._model, scenarios=options.scenarios, threads=options.threads)
+        call.time_us, call.scenarios_us = estimate.time_us, estimate.scenarios_us
+        call.margin_us = estimate.margin_us
+        if options.recording:
+            call.profile = Recording.of(clock)
+        elif options.profile:
+            call.profile = profile_call(
+                clock,
+                self._model,
+                names=call.kernels,
+                locate=self._locate,
+                timeline=options.timeline,
+                threads=options.threads,
+            )
+
+    def _measure(self, work: Callable[[], object]) -> float:
+        """The estimated time of one of the trials by which a submission tunes itself."""
+        device = self._session.device
+        if next(self._trials) < MOST_TRIALS:
+            self.extend_time_limit()
+        clock = Clock(existing=device.memory)
+        with device.activity.aside([clock]):
+            work()
+        if device.activity.stopped:
+            return math.inf
+        return clock.estimate(self._model, scenarios=False, threads=self.options.threads).time_us
+
+    def _locate(self, kernel: Kernel, instruction: Instruction) -> Place | None:
+        modules = self._session.device.modules
+        place = next(each for each in modules if each.program is kernel.program).place(instruction)
+        return place and Place(str(self._workspace.root / place.file), place.line)
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[None]:
+    """What a submission prints has been shown once already."""
+    streams = sys.stdout, sys.stderr
+    kept = [os.dup(each.fileno()) for each in streams]
+    with Path(os.devnull).open("w") as nowhere:
+        for each in streams:
+            each.flush()
+            os.dup2(nowhere.fileno(), each.fileno())
+    try:
+        yield
+    finally:
+        for each, descriptor in zip(streams, kept, strict=True):
+            each.flush()
+            os.dup2(descriptor, each.fileno())
+            os.close(descriptor)
+
+
+def _announce(step: str, done: int, total: int) -> None:
+    """The session passes the worker's stderr on to the user."""
+    if done == 0:
+        sys.stderr.write(f"{step}\n")

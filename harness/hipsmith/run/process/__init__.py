@@ -1,0 +1,1 @@
+"""The processes of a session: guardian, fork server and workers."""

@@ -1,0 +1,1 @@
+"""Inside the worker: fixtures, the judge, and who is to blame."""
