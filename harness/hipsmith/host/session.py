@@ -22,6 +22,7 @@ from hipsmith.host.hip.builder import Builder
 from hipsmith.host.hip.installation import Installation, out_of_reach
 from hipsmith.host.libraries.real_library import RealLibrary
 from hipsmith.host.libraries.stand_ins import StandIns
+from hipsmith.host.sandbox.patches import Patches, Scope
 from hipsmith.host.torch import cuda as torch_cuda
 from hipsmith.host.torch import queues as torch_queues
 from hipsmith.host.torch.bridge import Bridge
@@ -44,6 +45,7 @@ class Session:
 
     def __init__(self, root: Path, clang: Clang, schedule: Schedule, target: Target) -> None:
         self._root, self._clang, self._schedule, self._target = root, clang, schedule, target
+        self.patches = Patches()
         self._is_running = False
         self._extensions: Extensions | None = None
         self._stand_ins = StandIns(root / STAND_INS, self)
@@ -110,7 +112,7 @@ class Session:
     def _running(self) -> Iterator[None]:
         self._is_running, builtins.__import__ = True, self._guarded_import
         try:
-            with self.tensors:
+            with self.patches.running(Scope.SUBMISSION), self.tensors:
                 yield
         finally:
             self._is_running, builtins.__import__ = False, self._import
