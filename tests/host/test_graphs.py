@@ -1,12 +1,12 @@
-"""Graphs replay what was captured from one queue, and nothing else."""
+"""Graphs replay what was captured from one stream, and nothing else."""
 
 import pytest
 from host.texts import ADD, errors, submission
 
 INTO = """
 void into(torch::Tensor a, torch::Tensor b, torch::Tensor c, bool current) {
-  hipStream_t queue = current ? at::cuda::getCurrentCUDAStream().stream() : nullptr;
-  add<<<4, 64, 0, queue>>>(a.data_ptr<float>(), b.data_ptr<float>(), c.data_ptr<float>());
+  hipStream_t stream = current ? at::cuda::getCurrentCUDAStream().stream() : nullptr;
+  add<<<4, 64, 0, stream>>>(a.data_ptr<float>(), b.data_ptr<float>(), c.data_ptr<float>());
 }
 """
 BIND = 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("into", &into); }'
@@ -45,7 +45,7 @@ def test_a_capture_does_none_of_the_work(judge):
 
 
 @pytest.mark.parametrize("check", ["", "\nassert not out.isnan().any()"], ids=["wrong", "raises"])
-def test_a_launch_on_another_queue_is_left_out(judge, check):
+def test_a_launch_on_another_stream_is_left_out(judge, check):
     record = judge(captured(STATIC.replace("True", "False") + check))
     assert record.exit_code == 1
     assert ("graph", judge.line_of("<<<")) in [(each.kind, each.line) for each in record.findings]

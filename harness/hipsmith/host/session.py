@@ -15,8 +15,8 @@ import torch
 from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.host import STAND_INS
 from hipsmith.host.build import flags
-from hipsmith.host.device.activity import Abort, Activity
 from hipsmith.host.device.device import Device, Schedule
+from hipsmith.host.device.invocation import Abort, Invocation
 from hipsmith.host.hip import flydsl
 from hipsmith.host.hip.builder import Builder
 from hipsmith.host.hip.installation import Installation, out_of_reach
@@ -24,7 +24,7 @@ from hipsmith.host.libraries.real_library import RealLibrary
 from hipsmith.host.libraries.stand_ins import StandIns
 from hipsmith.host.sandbox.patches import Patches, Scope
 from hipsmith.host.torch import cuda as torch_cuda
-from hipsmith.host.torch import queues as torch_queues
+from hipsmith.host.torch import streams as torch_streams
 from hipsmith.host.torch.bridge import Bridge
 from hipsmith.host.torch.extension import Extensions
 from hipsmith.host.torch.operators import Operators
@@ -40,7 +40,7 @@ class _FailedImport(SubmissionError):
     kind = "exception"
 
 
-class Session:
+class Host:
     """Takes the process over for good. Each worker forked from it then begins one submission."""
 
     def __init__(self, root: Path, clang: Clang, schedule: Schedule, target: Target) -> None:
@@ -62,16 +62,16 @@ class Session:
         sys.meta_path[:0] = self._stand_ins, self.triton
         sys.addaudithook(self._audit)
 
-    def begin(self, activity: Activity) -> None:
+    def begin(self, invocation: Invocation) -> None:
         """Give a submission its device."""
         self._import = builtins.__import__
-        self.device = Device(activity, self._schedule, self._target)
+        self.device = Device(invocation, self._schedule, self._target)
         self.tensors = TrackedTensors(self.device)
         self.device.forget_freed = self.tensors.storages.forget_freed
         builder = Builder(self.device, self._root, self._clang)
         self._extensions = Extensions(self.device, builder)
         self._rocm = Installation(self.device, builder)
-        torch_queues.Stream.queues = self.device.queues
+        torch_streams.Stream.streams = self.device.streams
         Bridge.current = Bridge(self.device, self.tensors.storages)
         for library, checkout in self._checkouts.items():
             if checkout:
@@ -79,28 +79,28 @@ class Session:
                 sys.meta_path.insert(0, real := RealLibrary(library, checkout, self.device))
                 self.triton.renames.append(real.copy.original)
 
-    def run(self, activity: Activity, code: Callable[[], Any]) -> Any:
+    def run(self, invocation: Invocation, code: Callable[[], Any]) -> Any:
         """Run some of the submission's code. A failure that it caught is raised all the same."""
-        self.device.activity = activity
+        self.device.invocation = invocation
         try:
             with self._running():
                 result = code()
         except (Exception, Abort, SystemExit) as error:
             # After a stopped kernel, an exception is a consequence and no news.
-            if not (activity.failure or activity.stopped):
-                if meaning := activity.meaning_of(error):
+            if not (invocation.failure or invocation.stopped):
+                if meaning := invocation.meaning_of(error):
                     raise meaning from error
                 raise
             result = None
-        if activity.failure:
-            raise activity.failure
+        if invocation.failure:
+            raise invocation.failure
         return result
 
     def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
         if not self._is_submission():
             return function()
         if caveat := self._stand_ins.caveat(work):
-            self.device.activity.add_once(caveat)
+            self.device.invocation.add_once(caveat)
         return self.tensors.stand_in(work, function, arguments)
 
     def lacks_stand_in(self, name: str) -> NoReturn:
@@ -121,14 +121,14 @@ class Session:
             ctypes.CDLL(None).fflush(None)
 
     def _is_submission(self) -> bool:
-        return self._is_running and threading.get_ident() == self.device.activity.thread
+        return self._is_running and threading.get_ident() == self.device.invocation.thread
 
     def _lack(self, what: str) -> NoReturn:
         self._abort(f"{what} cannot be emulated; this file needs a GPU")
 
     def _abort(self, message: str) -> NoReturn:
         if self._is_submission():
-            self.device.activity.abort(CannotJudgeError(message))
+            self.device.invocation.abort(CannotJudgeError(message))
         raise CannotJudgeError(message)
 
     def _guarded_import(self, name: str, globals: Any = None, *more: Any, **named: Any) -> Any:
@@ -147,7 +147,9 @@ class Session:
             if "triton" in (package, error.name) and not sys.modules.get("triton"):
                 self.triton.note_missing(error)
             elif isinstance(error, ModuleNotFoundError) and self._server_lacks(error.name or ""):
-                self.device.activity.explain(error, _FailedImport(f"ModuleNotFoundError: {error}"))
+                self.device.invocation.explain(
+                    error, _FailedImport(f"ModuleNotFoundError: {error}")
+                )
             raise
 
     def _server_lacks(self, module: str) -> bool:

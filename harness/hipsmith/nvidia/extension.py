@@ -18,7 +18,7 @@ from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
 from hipsmith.host.build import flags
 from hipsmith.host.build.literals import Literals
 from hipsmith.host.build.places import Origin
-from hipsmith.host.device.activity import Activity
+from hipsmith.host.device.invocation import Invocation
 from hipsmith.nvidia.build import check_cpp, compile_cuda
 from hipsmith.nvidia.tools import Nvcc
 from hipsmith.results.record import KernelUsage
@@ -40,13 +40,13 @@ class Extensions:
 
     def __init__(
         self,
-        activity: Activity,
+        invocation: Invocation,
         root: Path,
         target: Target,
         report: Callable[[list[KernelUsage]], None],
     ) -> None:
-        self._activity, self._root, self._target, self._report = activity, root, target, report
-        self._literals = Literals(activity.submission.read_bytes())
+        self._invocation, self._root, self._target, self._report = invocation, root, target, report
+        self._literals = Literals(invocation.submission.read_bytes())
         for name, sources in (("load_inline", _inline_sources), ("load", _file_sources)):
             signature = inspect.signature(getattr(cpp_extension, name))
             setattr(cpp_extension, name, functools.partial(self._build, signature, sources))
@@ -67,7 +67,7 @@ class Extensions:
         try:
             bound = signature.bind(*arguments, **named)
         except TypeError as error:
-            self._activity.explain(error, WrongCallError(f"TypeError: {error}"))
+            self._invocation.explain(error, WrongCallError(f"TypeError: {error}"))
             raise
         bound.apply_defaults()
         given = bound.arguments
@@ -75,7 +75,7 @@ class Extensions:
         try:
             self._compile(texts, given)
         except HipsmithError as error:
-            self._activity.abort(error)
+            self._invocation.abort(error)
         for namespace in _OPERATORS.findall("\n".join(texts.values())):
             setattr(torch.ops, namespace.replace("TORCH_EXTENSION_NAME", given["name"]), _Unbuilt())
         if not given["is_python_module"]:
@@ -83,8 +83,8 @@ class Extensions:
         return self._module(given["name"], _listed(given.get("functions")))
 
     def _compile(self, sources: dict[str, str], given: dict[str, Any]) -> None:
-        activity = self._activity
-        origin = Origin(activity.submission, self._literals, self._root, activity.line())
+        invocation = self._invocation
+        origin = Origin(invocation.submission, self._literals, self._root, invocation.line())
         folders = [f"-I{os.fspath(folder)}" for folder in given["extra_include_paths"] or ()]
         cuda, cpp = (folders + flags.split(given[f"extra_{each}cflags"]) for each in ("cuda_", ""))
         with ThreadPoolExecutor() as pool:
@@ -113,7 +113,7 @@ class Extensions:
             if functions and wanted not in functions:
                 error = AttributeError(f"module {name!r} has no attribute {wanted!r}")
                 message = f"AttributeError: {error}; its functions are {', '.join(functions)}"
-                self._activity.explain(error, WrongCallError(message))
+                self._invocation.explain(error, WrongCallError(message))
                 raise error
             return _Unbuilt()
 

@@ -10,7 +10,7 @@ from triton.backends.nvidia.compiler import get_ptxas
 from triton.backends.nvidia.driver import CudaDriver
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.host.device.activity import Activity
+from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.triton import cache
 from hipsmith.host.triton.compiler import Compiler
 from hipsmith.host.triton.sources import SUBMISSION, Starts, name_files
@@ -22,19 +22,21 @@ from hipsmith.target import Target
 Report = Callable[[list[KernelUsage]], None]
 
 
-def connect(activity: Activity, target: Target, report: Report) -> None:
-    starts = name_files(lambda file: SUBMISSION if file == str(activity.submission) else file)
-    _Compiler(activity, starts, target, report)
+def connect(invocation: Invocation, target: Target, report: Report) -> None:
+    starts = name_files(lambda file: SUBMISSION if file == str(invocation.submission) else file)
+    _Compiler(invocation, starts, target, report)
     driver = _Driver(target)
     triton.runtime.driver.set_active(driver)
     triton.runtime.driver._default = driver
     triton.testing.do_bench = _bench
-    cache.install(lambda: activity.submission, [])
+    cache.install(lambda: invocation.submission, [])
 
 
 class _Compiler(Compiler):
-    def __init__(self, activity: Activity, starts: Starts, target: Target, report: Report) -> None:
-        super().__init__(lambda: activity, starts, target)
+    def __init__(
+        self, invocation: Invocation, starts: Starts, target: Target, report: Report
+    ) -> None:
+        super().__init__(lambda: invocation, starts, target)
         self._target, self._report = target, report
 
     def compile(self, *arguments: Any, **named: Any) -> Any:

@@ -20,14 +20,14 @@ from hipsmith.emulator import (
 )
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.build.places import Place, Places
-from hipsmith.host.device.activity import Activity
 from hipsmith.host.device.handles import Handles
+from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.device.module import DeviceModule, kernel_name
 from hipsmith.host.device.pages import spaced_bytes
 from hipsmith.host.device.printf import take_printed
-from hipsmith.host.device.queues import DEFAULT_QUEUE, Queues
 from hipsmith.host.device.replays import Replays
 from hipsmith.host.device.status import HipError, Status
+from hipsmith.host.device.streams import DEFAULT_STREAM, Streams
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
 from hipsmith.toolchain import DeviceCode
@@ -54,10 +54,10 @@ class Schedule:
 class Device:
     """Everything that one submission has loaded and allocated."""
 
-    def __init__(self, activity: Activity, schedule: Schedule, target: Target) -> None:
-        self.activity, self.target = activity, target
+    def __init__(self, invocation: Invocation, schedule: Schedule, target: Target) -> None:
+        self.invocation, self.target = invocation, target
         self.memory = Memory()
-        self.queues = Queues()
+        self.streams = Streams()
         self.handles = Handles()
         self.has_own_memory = True  # not for a task that keeps its tensors on the CPU
         self.replays: Replays | None = None
@@ -72,7 +72,7 @@ class Device:
     ) -> DeviceModule:
         """Load any producer's code. `sources` tells the user's line for an instruction."""
         if code.scales_are_bytes:
-            self.activity.add(_UPSTREAM_COMPILER)
+            self.invocation.add(_UPSTREAM_COMPILER)
         self.modules.append(DeviceModule(Program(code, self.memory), sources, foreign_target))
         return self.modules[-1]
 
@@ -85,34 +85,34 @@ class Device:
         arguments: Arguments,
         dynamic_lds: int = 0,
         *,
-        queue: int = DEFAULT_QUEUE,
+        stream: int = DEFAULT_STREAM,
         cooperative: bool = False,
         site: Place | None = None,
     ) -> None:
-        """Run a kernel, or add it to the graph that `queue` is being captured into.
+        """Run a kernel, or add it to the graph that `stream` is being captured into.
 
         A fault that has no line of its own is put at `site`, by default the current Python line.
         """
         kernel, site = module.program.kernels[name], site or self._here()
         launch = Launch(kernel, _triple(grid), _triple(block), arguments, dynamic_lds)
-        if self.queues.any_captured and not self.queues.is_captured(queue):
-            self.activity.add(_not_captured(kernel_name(name), site))
-        self.queues.submit(queue, lambda: self._run(module, launch, site, cooperative))
+        if self.streams.any_captured and not self.streams.is_captured(stream):
+            self.invocation.add(_not_captured(kernel_name(name), site))
+        self.streams.submit(stream, lambda: self._run(module, launch, site, cooperative))
 
     def report(self, fault: Fault, otherwise: Place) -> None:
         """Add a fault that an observer found after the last launch."""
         for module in self.modules:
             instruction, program = fault.instruction, module.program
             if instruction is None or instruction in program.instructions[instruction.index :][:1]:
-                self.activity.add(module.finding(fault, otherwise))
+                self.invocation.add(module.finding(fault, otherwise))
                 return
-        self.activity.add(
+        self.invocation.add(
             Finding(fault.kind, fault.severity, fault.message, *otherwise, fault.advice)
         )
 
-    def synchronize(self, queue: int | None = None) -> None:
-        self.queues.refuse_in_capture(queue)
-        self.activity.synchronized = True
+    def synchronize(self, stream: int | None = None) -> None:
+        self.streams.refuse_in_capture(stream)
+        self.invocation.synchronized = True
 
     def allocate(self, size: int, shared: bool = False) -> int:
         """Memory that is `shared` with the host is written unseen, so it counts as initialised."""
@@ -120,7 +120,7 @@ class Device:
             return 0
         if size > _LARGEST_ALLOCATION:
             raise CannotJudgeError(f"hipMalloc of {size:,} bytes is past the emulator's 16 GiB")
-        self.activity.allocations += 1
+        self.invocation.allocations += 1
         pages = np.frombuffer(mmap.mmap(-1, size), np.uint8) if shared else spaced_bytes(size)
         allocation = self.memory.add(
             pages.ctypes.data, size, "memory from hipMalloc", defined=bool(shared)
@@ -136,7 +136,7 @@ class Device:
             and isinstance(allocation.owner, np.ndarray)
         ):
             self.memory.remove(allocation)
-            self.activity.allocations += 1
+            self.invocation.allocations += 1
             self.synchronize()  # hipFree waits for all earlier work
         elif address:
             raise HipError(Status.INVALID_VALUE)
@@ -149,7 +149,9 @@ class Device:
         ctypes.memmove(to, source, size)
         if target or origin:
             crosses_pcie = not (target and origin)
-            self.activity.did_outside("hipMemcpy", Transfer(size, size, crosses_pcie=crosses_pcie))
+            self.invocation.did_outside(
+                "hipMemcpy", Transfer(size, size, crosses_pcie=crosses_pcie)
+            )
             if crosses_pcie:
                 self.synchronize()
         if target:
@@ -162,7 +164,7 @@ class Device:
             np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(to)).view(f"u{width}").fill(
                 value
             )
-            self.activity.did_outside("hipMemset", Transfer(0, size))
+            self.invocation.did_outside("hipMemset", Transfer(0, size))
             self.written(target, "hipMemset")
             target.set_states(to, size, None)
 
@@ -171,7 +173,9 @@ class Device:
         if allocation.read_only:
             message = f"{writer} writes to an input, {allocation.name}"
             advice = "allocate a tensor instead: a benchmark passes the same inputs to every call"
-            self.activity.add(Finding("input-modified", "warning", message, *self._here(), advice))
+            self.invocation.add(
+                Finding("input-modified", "warning", message, *self._here(), advice)
+            )
 
     def host_access(self, address: int, writes: int) -> None:
         """Host code is about to touch device memory."""
@@ -180,44 +184,44 @@ class Device:
             place = allocation.name if allocation else f"{address:#x}"
             message = f"host code {'writes' if writes else 'reads'} device memory: {place}"
             advice = "use a kernel or hipMemcpy, or take the tensor to the CPU first"
-            self.activity.add(Finding("host-access", "error", message, *self._here(), advice))
+            self.invocation.add(Finding("host-access", "error", message, *self._here(), advice))
 
     def refuse(self, kind: str, message: str, status: Status = Status.INVALID_VALUE) -> NoReturn:
         """A call that HIP would turn down, and without which nothing later means anything."""
-        self.activity.add(
+        self.invocation.add(
             Finding(kind, "error", message, *self._here(), "check the call's arguments")
         )
-        self.activity.stopped = True
+        self.invocation.stopped = True
         raise HipError(status, message)
 
     def _run(self, module: DeviceModule, launch: Launch, site: Place, cooperative: bool) -> None:
-        activity, schedule = self.activity, self._schedule
-        if activity.stopped or activity.failure:
+        invocation, schedule = self.invocation, self._schedule
+        if invocation.stopped or invocation.failure:
             return
         if cooperative and launch.workgroups > (room := self._resident_workgroups(launch)):
-            activity.add(_too_large(launch, room, site))
-            activity.stopped = True
+            invocation.add(_too_large(launch, room, site))
+            invocation.stopped = True
             return
         self.forget_freed()
         module.announce_launch(cooperative=cooperative)
-        activity.kernels.append(kernel_name(launch.kernel.name))
+        invocation.kernels.append(kernel_name(launch.kernel.name))
 
         def execute(observers: Sequence[Observer]) -> Execution:
-            return launch.run(observers, schedule.threads, schedule.seed, activity.time_left)
+            return launch.run(observers, schedule.threads, schedule.seed, invocation.time_left)
 
         try:
             if self.replays:
-                execution = self.replays.run(launch, activity.observers, execute)
+                execution = self.replays.run(launch, invocation.observers, execute)
             else:
-                execution = execute(activity.observers)
+                execution = execute(invocation.observers)
         except HipsmithError as error:
-            activity.abort(error)
+            invocation.abort(error)
         sys.stdout.write(take_printed(module.program))
-        activity.stopped = not execution.completed
+        invocation.stopped = not execution.completed
         for fault in execution.faults:
             on_cpu = self._access_to_cpu_tensor(fault, launch.arguments)
-            activity.add(module.finding(on_cpu or fault, site))
-            activity.stopped |= on_cpu is not None
+            invocation.add(module.finding(on_cpu or fault, site))
+            invocation.stopped |= on_cpu is not None
 
     def _resident_workgroups(self, launch: Launch) -> int:
         return self.target.compute_units * launch.workgroups_per_unit if launch.waves else 0
@@ -252,15 +256,15 @@ class Device:
         return allocation
 
     def _here(self) -> Place:
-        return Place(str(self.activity.submission), self.activity.line())
+        return Place(str(self.invocation.submission), self.invocation.line())
 
 
 def _not_captured(kernel: str, site: Place) -> Finding:
     message = (
-        f"{kernel} was launched on another queue than the one being captured, "
+        f"{kernel} was launched on another stream than the one being captured, "
         "so it ran at once and a replay of the graph leaves it out"
     )
-    advice = "launch it on the queue that is being captured, or do without the graph"
+    advice = "launch it on the stream that is being captured, or do without the graph"
     return Finding("graph", "warning", message, *site, advice, kernel=kernel)
 
 

@@ -17,23 +17,23 @@ from hipsmith.toolchain import Clang, DeviceCode
 class Builder:
     def __init__(self, device: Device, root: Path, clang: Clang) -> None:
         self._device, self._root, self.clang = device, root, clang
-        self._literals = Literals(device.activity.submission.read_bytes())
+        self._literals = Literals(device.invocation.submission.read_bytes())
         self._folder = tempfile.TemporaryDirectory()
         self.products = Products(Path(self._folder.name))
 
     @property
     def origin(self) -> Origin:
-        activity = self._device.activity
-        return Origin(activity.submission, self._literals, self._root, activity.line())
+        invocation = self._device.invocation
+        return Origin(invocation.submission, self._literals, self._root, invocation.line())
 
     def library(self, name: str, units: Sequence[Unit]) -> Path:
         origin = self.origin
-        with self._device.activity.untimed():
+        with self._device.invocation.untimed():
             built = build(units, origin, self.clang, self._device.target)
             return self.products.add_host_code(link(built, origin), name, built)
 
     def code_object(self, unit: Unit) -> DeviceCode:
-        with self._device.activity.untimed():
+        with self._device.invocation.untimed():
             built = build([unit], self.origin, self.clang, self._device.target, for_host=False)
         [(code, _)] = built.device_code
         self.products.add(code.code_object, "code.hsaco", built)
@@ -44,8 +44,8 @@ class Builder:
         if (built := self.products.find(data)) is None:
             return None
         if built.foreign_target:
-            self._device.activity.add(self._rebuilt(built.foreign_target))
-        with self._device.activity.untimed():
+            self._device.invocation.add(self._rebuilt(built.foreign_target))
+        with self._device.invocation.untimed():
             return [
                 self._device.load_module(code, sources, built.foreign_target)
                 for code, sources in built.device_code

@@ -33,14 +33,14 @@ class FlyDsl(importlib.abc.MetaPathFinder):
 
     def review(self, error: BaseException | None) -> None:
         """After some of the submission's code has run, or has raised `error`."""
-        activity = self._device.activity
+        invocation = self._device.invocation
         if "flydsl" not in sys.modules:
             return
-        if isinstance(error, Exception) and not activity.stopped:
+        if isinstance(error, Exception) and not invocation.stopped:
             message = f"{_DOUBT}, so this may be no fault there: {error!r}"
-            activity.explain(error, CannotJudgeError(message))
+            invocation.explain(error, CannotJudgeError(message))
         message = f"{_DOUBT}, so its kernels there can differ from these"
-        activity.add_once(Finding("environment", "warning", message))
+        invocation.add_once(Finding("environment", "warning", message))
 
     def _install(self) -> None:
         architecture = self._device.target.architecture

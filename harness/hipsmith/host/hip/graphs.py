@@ -1,22 +1,22 @@
-"""The calls of HIP's graph API. A `queue` here holds the captured work of one new node."""
+"""The calls of HIP's graph API. A `stream` here holds the captured work of one new node."""
 
 import ctypes
 
 from hipsmith.host.device.handles import Handles, words_at
-from hipsmith.host.device.queues import Graph, Instance, Node, Queues, Work
 from hipsmith.host.device.status import HipError, Status
+from hipsmith.host.device.streams import Graph, Instance, Node, Streams, Work
 
 
 class Graphs:
-    def __init__(self, queues: Queues, handles: Handles) -> None:
-        self._queues, self._handles = queues, handles
+    def __init__(self, streams: Streams, handles: Handles) -> None:
+        self._streams, self._handles = streams, handles
         self._node_handles: dict[Node, int] = {}
 
     def create(self) -> int:
         return self._handles.add(Graph())
 
-    def end_capture(self, queue: int) -> int:
-        return self._handles.add(self._queues.end_capture(queue))
+    def end_capture(self, stream: int) -> int:
+        return self._handles.add(self._streams.end_capture(stream))
 
     def list_nodes(self, graph: int, array: int, room: int) -> int:
         nodes = self._handles.get(graph, Graph).nodes
@@ -26,8 +26,8 @@ class Graphs:
         (ctypes.c_uint64 * len(listed)).from_address(array)[:] = [*listed]
         return len(listed)
 
-    def add_node(self, queue: int, graph: int, after: int, count: int) -> int:
-        node = Node(self._work_in(queue), self._nodes_at(after, count))
+    def add_node(self, stream: int, graph: int, after: int, count: int) -> int:
+        node = Node(self._work_in(stream), self._nodes_at(after, count))
         self._handles.get(graph, Graph).nodes.append(node)
         return self._handle_of(node)
 
@@ -36,25 +36,25 @@ class Graphs:
         for first, second in pairs:
             second.dependencies.append(first)
 
-    def change_node(self, queue: int, node: int) -> None:
-        work = self._work_in(queue)
+    def change_node(self, stream: int, node: int) -> None:
+        work = self._work_in(stream)
         self._handles.get(node, Node).work = work
 
     def instantiate(self, graph: int) -> int:
         return self._handles.add(Instance(self._handles.get(graph, Graph)))
 
-    def change_instance(self, queue: int, instance: int, node: int) -> None:
-        work = self._work_in(queue)
+    def change_instance(self, stream: int, instance: int, node: int) -> None:
+        work = self._work_in(stream)
         works, changed = self._handles.get(instance, Instance).works, self._handles.get(node, Node)
         if changed not in works:
             raise HipError(Status.INVALID_VALUE)
         works[changed] = work
 
-    def launch(self, instance: int, queue: int) -> None:
-        self._queues.submit(queue, self._handles.get(instance, Instance).run)
+    def launch(self, instance: int, stream: int) -> None:
+        self._streams.submit(stream, self._handles.get(instance, Instance).run)
 
-    def _work_in(self, queue: int) -> Work:
-        return Instance(self._queues.end_capture(queue)).run
+    def _work_in(self, stream: int) -> Work:
+        return Instance(self._streams.end_capture(stream)).run
 
     def _nodes_at(self, array: int, count: int) -> list[Node]:
         return [self._handles.get(each, Node) for each in words_at(array, count)]

@@ -31,7 +31,7 @@ class Installation:
     def __init__(self, device: Device, builder: Builder) -> None:
         self._device = device
         self._server = library.serve_with(Runtime(device, builder).serve)
-        library.redirect_ctypes(lambda name: device.activity.lack(name))
+        library.redirect_ctypes(lambda name: device.invocation.unsupported(name))
         self._hipcc = Hipcc(builder.origin, builder.clang, device.target, builder.products)
         self._flydsl = FlyDsl(device, builder.products.folder)
         sys.meta_path.insert(0, self._flydsl)
@@ -39,7 +39,7 @@ class Installation:
         os.environ["PATH"] = f"{program.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
 
         # Redirecting slows every file function a little, so it is only for a file that may need it.
-        if b"rocm" in device.activity.submission.read_bytes().lower():
+        if b"rocm" in device.invocation.submission.read_bytes().lower():
             files = {f"lib/{name}": library.load_libraries() for name in library.NAMES}
             files |= dict.fromkeys(("bin/hipcc", "hip/bin/hipcc"), program)
             versioned = (
@@ -51,8 +51,8 @@ class Installation:
 
     def review(self, error: BaseException | None) -> None:
         """After some of the submission's code has run, or has raised `error`."""
-        activity = self._device.activity
-        activity.failure = activity.failure or self._hipcc.failure()
+        invocation = self._device.invocation
+        invocation.failure = invocation.failure or self._hipcc.failure()
         self._flydsl.review(error)
 
 

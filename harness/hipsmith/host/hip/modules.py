@@ -45,7 +45,7 @@ class Modules:
         if found.library not in self._libraries:
             path = Path(os.fsdecode(found.library))
             if (modules := self._builder.load(path.read_bytes())) is None:
-                self._device.activity.lack(f"{path}, which was not built in this run,")
+                self._device.invocation.unsupported(f"{path}, which was not built in this run,")
             self._libraries[found.library] = modules
         self._symbols[address] = name, self._libraries[found.library]
 
@@ -94,7 +94,7 @@ class Modules:
         grid: Dimensions,
         block: Dimensions,
         dynamic_lds: int,
-        queue: int,
+        stream: int,
         pointers: int,
         extra: int,
         cooperative: int,
@@ -109,7 +109,7 @@ class Modules:
             block,
             self._arguments(kernel, pointers, extra),
             dynamic_lds,
-            queue=queue,
+            stream=stream,
             cooperative=bool(cooperative),
             site=module.sources.place(file, line) if file and module.sources else None,
         )
@@ -118,7 +118,7 @@ class Modules:
         if modules := self._builder.load(data):
             return self._handles.add(modules[0])
         try:
-            with self._device.activity.untimed():
+            with self._device.invocation.untimed():
                 module = self._device.load_module(load_code_object(data, self._device.target))
         except WrongArchitectureError:
             raise HipError(Status.NO_BINARY_FOR_GPU) from None

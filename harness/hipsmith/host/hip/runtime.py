@@ -7,11 +7,11 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from hipsmith.host.device.activity import Abort
 from hipsmith.host.device.device import Device
 from hipsmith.host.device.handles import text_at
-from hipsmith.host.device.queues import Event
+from hipsmith.host.device.invocation import Abort
 from hipsmith.host.device.status import HipError, Status
+from hipsmith.host.device.streams import Event
 from hipsmith.host.hip.builder import Builder
 from hipsmith.host.hip.graphs import Graphs
 from hipsmith.host.hip.modules import Modules
@@ -26,14 +26,14 @@ _READERS: dict[str, Callable[[int], object]] = {
 
 class Runtime:
     def __init__(self, device: Device, builder: Builder) -> None:
-        self.device, self.queues, self.handles = device, device.queues, device.handles
+        self.device, self.streams, self.handles = device, device.streams, device.handles
         self.modules = Modules(device, builder, self.handles)
-        self.graphs = Graphs(device.queues, self.handles)
+        self.graphs = Graphs(device.streams, self.handles)
         self.rtc = Rtc(builder, self.handles)
         self._last_error = 0
 
     def serve(self, method: bytes, kinds: bytes, words: Any, answer: Any) -> int:
-        """Nothing may be raised into C. What ends the run is kept as the activity's failure."""
+        """Nothing may be raised into C. What ends the run is kept as the invocation's failure."""
         try:
             self.device.forget_freed()
             arguments = [_READERS[kind](words[at]) for at, kind in enumerate(kinds.decode())]
@@ -43,7 +43,7 @@ class Runtime:
             return error.status
         except BaseException as error:
             with contextlib.suppress(Abort):
-                self.device.activity.abort(error)
+                self.device.invocation.abort(error)
             return Status.UNKNOWN
         return 0
 
@@ -52,8 +52,8 @@ class Runtime:
         self._last_error = 0 if clear else error
         return error
 
-    def lack(self, what: str) -> None:
-        self.device.activity.lack(what)
+    def unsupported(self, what: str) -> None:
+        self.device.invocation.unsupported(what)
 
     def figure(self, name: str) -> int:
         target = self.device.target
@@ -73,25 +73,25 @@ class Runtime:
     def create_event(self) -> int:
         return self.handles.add(Event())
 
-    def record_event(self, event: int, queue: int) -> None:
-        self.queues.record(self.handles.get(event, Event), queue)
+    def record_event(self, event: int, stream: int) -> None:
+        self.streams.record(self.handles.get(event, Event), stream)
 
-    def wait_for_event(self, queue: int, event: int) -> None:
-        self.queues.wait(queue, self.handles.get(event, Event))
+    def wait_for_event(self, stream: int, event: int) -> None:
+        self.streams.wait(stream, self.handles.get(event, Event))
 
     def nanoseconds_between(self, start: int, stop: int) -> int:
         first, second = (self.handles.get(each, Event) for each in (start, stop))
         return round((second.seconds - first.seconds) * 1e9)
 
-    def free_after(self, address: int, queue: int) -> None:
-        if not self.queues.is_captured(queue):  # a graph needs its memory for every replay
+    def free_after(self, address: int, stream: int) -> None:
+        if not self.streams.is_captured(stream):  # a graph needs its memory for every replay
             self.device.free(address)
 
-    def copy(self, to: int, source: int, size: int, kind: int, queue: int) -> None:
-        self.queues.submit(queue, functools.partial(self.device.copy, to, source, size, kind))
+    def copy(self, to: int, source: int, size: int, kind: int, stream: int) -> None:
+        self.streams.submit(stream, functools.partial(self.device.copy, to, source, size, kind))
 
-    def fill(self, to: int, value: int, width: int, count: int, queue: int) -> None:
+    def fill(self, to: int, value: int, width: int, count: int, stream: int) -> None:
         if width not in (1, 2, 4):
             raise HipError(Status.INVALID_VALUE)
         element = value % 2 ** (8 * width)
-        self.queues.submit(queue, functools.partial(self.device.fill, to, element, width, count))
+        self.streams.submit(stream, functools.partial(self.device.fill, to, element, width, count))

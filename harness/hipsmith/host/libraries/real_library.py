@@ -37,17 +37,19 @@ class Gpu:
         device = self._device
         try:
             if file not in self._modules:
-                with device.activity.untimed():
+                with device.invocation.untimed():
                     code = load_code_object(file.read_bytes(), self.target)
                     self._modules[file] = device.load_module(code)
             module = self._modules[file]
-            device.launch_kernel(module, name, grid, block, arguments, queue=device.queues.current)
+            device.launch_kernel(
+                module, name, grid, block, arguments, stream=device.streams.current
+            )
         except HipsmithError as error:
-            device.activity.abort(error)
+            device.invocation.abort(error)
 
     def lack(self, what: str) -> NoReturn:
         """End the run with exit 3, even if the submission catches errors."""
-        self._device.activity.lack(what)
+        self._device.invocation.unsupported(what)
 
     def redirect(self, folder: str, to: Path) -> None:
         redirects.redirect(folder, lambda relative, _: to / relative)
@@ -73,7 +75,7 @@ class RealLibrary(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
         if fullname == self.library.name and self._failure:
-            self._device.activity.abort(self._failure)
+            self._device.invocation.abort(self._failure)
         if fullname != self.library.name or self._is_started:
             return None
         folder = self.copy.folder / fullname
@@ -93,7 +95,7 @@ class RealLibrary(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def _start(self) -> None:
         self._is_started = True
-        library, activity = self.library, self._device.activity
+        library, invocation = self.library, self._device.invocation
         if missing := library.missing_modules():
             needs = f"the real {library.name} needs {', '.join(missing)}"
             self._fail(f"{needs}: run {INSTALL}")
@@ -103,13 +105,13 @@ class RealLibrary(importlib.abc.MetaPathFinder, importlib.abc.Loader):
                 f"{library.name} is at {commit[:7]} here and {library.server_commit} on the server"
             )
             advice = f"run git checkout {library.server_commit} in {self.copy.checkout}"
-            activity.add_once(Finding("environment", "warning", message, advice=advice))
+            invocation.add_once(Finding("environment", "warning", message, advice=advice))
         changed = dict(os.environ.items() - self._environment.items())
         for name in changed:
             del os.environ[name]
         os.environ.update(self._environment)
         try:
-            with activity.untimed():
+            with invocation.untimed():
                 with redirects.suspended():
                     self.copy.reach_modules(library.imported)
                 _import_start(library.adapter).start(self.copy.folder, Gpu(self._device))
@@ -121,7 +123,7 @@ class RealLibrary(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def _fail(self, message: str) -> NoReturn:
         self._failure = CannotJudgeError(message)
-        self._device.activity.abort(self._failure)
+        self._device.invocation.abort(self._failure)
 
 
 def _import_start(adapter: Path) -> types.ModuleType:

@@ -31,7 +31,7 @@ class Bridge:
         self._device, self._storages = device, storages
 
     def current_queue(self) -> int:
-        return self._device.queues.current
+        return self._device.streams.current
 
     def method(self, tensor: torch.Tensor, name: str, arguments: list[Any]) -> Any:
         if name == "slice":
@@ -85,7 +85,7 @@ class Bridge:
 
     def tensor(self, value: Any) -> torch.Tensor:
         if isinstance(value, tuple):
-            self.lack("a torch function that returns several tensors to C++")
+            self.unsupported("a torch function that returns several tensors to C++")
         if not isinstance(value, torch.Tensor):
             raise TypeError(f"incompatible function arguments: {type(value).__name__} is no tensor")
         return value
@@ -104,8 +104,8 @@ class Bridge:
     def warn(self, _: str, *parts: Any) -> None:
         warnings.warn(_join(parts), stacklevel=2)
 
-    def lack(self, what: str) -> None:
-        self._device.activity.lack(what)
+    def unsupported(self, what: str) -> None:
+        self._device.invocation.unsupported(what)
 
     def _call(self, name: str, function: Callable[..., Any], arguments: list[Any]) -> Any:
         named: dict[str, Any] = {}
@@ -115,7 +115,7 @@ class Bridge:
         try:
             return function(*plain, **named)
         except TypeError:  # the header accepts any arguments, so torch's C++ might accept these
-            self._device.activity.lack(f"this form of torch's {name}() in C++")
+            self._device.invocation.unsupported(f"this form of torch's {name}() in C++")
 
 
 _PLAIN: dict[str, Callable[..., Any]] = {

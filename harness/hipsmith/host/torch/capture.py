@@ -22,32 +22,34 @@ _BAD_INDEX = re.compile(r"index -\d+ is out of|index out of range in self")
 
 class Capture:
     def __init__(self, device: Device, storages: Storages) -> None:
-        self._device, self._queues, self._storages = device, device.queues, storages
+        self._device, self._streams, self._storages = device, device.streams, storages
 
     @property
     def is_active(self) -> bool:
-        return self._queues.is_captured(self._queues.current)
+        return self._streams.is_captured(self._streams.current)
 
     def defer(self, call: Callable[[], Any]) -> None:
-        self._queues.submit(self._queues.current, call)
+        self._streams.submit(self._streams.current, call)
 
     def trial(self, call: Callable[[], Any]) -> Any:
         """Run an operation only to learn what it returns. It costs the current call nothing."""
         # The workspace's plain-torch reference uploads tables where the server's runs kernels.
         is_own = self._is_called_by_submission()
-        excused = contextlib.nullcontext() if is_own else self._queues.allowing_waits()
+        excused = contextlib.nullcontext() if is_own else self._streams.allowing_waits()
         try:
-            with self._device.activity.aside(()), excused:
+            with self._device.invocation.aside(()), excused:
                 result = call()
-                has_waited = self._device.activity.synchronized
+                has_waited = self._device.invocation.synchronized
         except (IndexError, RuntimeError) as error:
             if _BAD_INDEX.search(str(error)):  # a GPU would not look at the values yet
-                self._device.activity.lack(
+                self._device.invocation.unsupported(
                     "capturing an operation whose indices are not computed yet"
                 )
             raise
         if has_waited and not _is_on_device(result):
-            self._device.activity.lack("capturing a library's code that reads a tensor's values")
+            self._device.invocation.unsupported(
+                "capturing a library's code that reads a tensor's values"
+            )
         return result
 
     def keep(self, made: Sequence[torch.Tensor]) -> None:
@@ -72,12 +74,12 @@ class Capture:
 
         self.defer(replay)
         # Not sooner, since the next operation's trial may need sound values, such as indices.
-        self._queues.after_capture(self._queues.current, spoil)
+        self._streams.after_capture(self._streams.current, spoil)
 
     def _is_called_by_submission(self) -> bool:
         files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
         caller = next((each for each in files if not each.startswith(_MACHINERY)), None)
-        return caller == str(self._device.activity.submission)
+        return caller == str(self._device.invocation.submission)
 
 
 def _is_on_device(result: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from hipsmith.host.torch import queues as torch_queues
+from hipsmith.host.torch import streams as torch_streams
 from hipsmith.host.torch.placement import require_device
 from hipsmith.target import Target
 
@@ -59,7 +59,7 @@ def pretend(target: Target, lack: Callable[[str], Any], synchronize: Callable[..
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *_, _answer=answer, **__: _answer)
-    torch_queues.install()
+    torch_streams.install()
     vars(torch.cuda).update(
         synchronize=synchronize,
         device=contextlib.nullcontext,

@@ -88,9 +88,9 @@ class Extensions:
         return self._load(name, units, build_directory, is_python_module)
 
     def _load(self, name: str, units: list[Unit], folder: str | None, is_module: bool) -> Any:
-        activity = self._device.activity
-        if activity.failure:
-            activity.abort(activity.failure)
+        invocation = self._device.invocation
+        if invocation.failure:
+            invocation.abort(invocation.failure)
         try:
             path = self._builder.library(f"{Path(name).name}.so", units)
             library = _open(path)
@@ -100,7 +100,7 @@ class Extensions:
                 link.symlink_to(path)
             return _module(name, library, path) if is_module else str(path)
         except HipsmithError as error:
-            activity.abort(error)
+            invocation.abort(error)
 
 
 def _open(path: Path) -> ctypes.PyDLL:

@@ -113,7 +113,9 @@ class TrackedTensors(CudaOnCpu):
         try:
             result = super().__torch_function__(func, (), args, named)
         except NotImplementedError as error:
-            self._device.activity.lack(f"torch.{name} on a CPU ({str(error).splitlines()[0]})")
+            self._device.invocation.unsupported(
+                f"torch.{name} on a CPU ({str(error).splitlines()[0]})"
+            )
         except RuntimeError as error:
             self._check_memory(error)
             raise
@@ -126,7 +128,7 @@ class TrackedTensors(CudaOnCpu):
         elif name == "tolist" or name in _TO_PYTHON:
             self._note_host_read(name, args)
         if twins:
-            origin = f"from torch.{name.strip('_')} on line {self._device.activity.line()}"
+            origin = f"from torch.{name.strip('_')} on line {self._device.invocation.line()}"
             self.unwritten.mark(targets, twins, origin)
         return result
 
@@ -142,7 +144,7 @@ class TrackedTensors(CudaOnCpu):
     def _note_host_read(self, name: str, args: tuple[Any, ...]) -> None:
         # A list may still be sliced, so only a single value counts as used.
         if not self._stand_in and self.unwritten.read_by_host(args) and name in _TO_PYTHON:
-            self._device.activity.garbage_reads.append(self._device.activity.line())
+            self._device.invocation.garbage_reads.append(self._device.invocation.line())
 
     def _captured(self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         again = functools.partial(func, *args, **named)
@@ -188,7 +190,7 @@ class TrackedTensors(CudaOnCpu):
                 self.storages.on_host.update(each.untyped_storage() for each in made)
             elif made:
                 self.storages.space_out(made)
-                self._device.activity.did_outside(work)
+                self._device.invocation.did_outside(work)
         return result
 
     def put_on_host(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -213,7 +215,7 @@ class TrackedTensors(CudaOnCpu):
             size = f"{int(wanted[1]) / 2**30:,.1f} GiB"
             if int(wanted[1]) > self._device.target.memory_bytes:
                 raise torch.OutOfMemoryError(f"Out of memory. Tried to allocate {size}") from None
-            self._device.activity.abort(CannotJudgeError(f"this machine has no room for {size}"))
+            self._device.invocation.abort(CannotJudgeError(f"this machine has no room for {size}"))
 
     def _note_use(self, name: str, tensor: torch.Tensor) -> None:
         if self.storages.is_pinned(tensor):
@@ -235,7 +237,7 @@ class TrackedTensors(CudaOnCpu):
         work = self._stand_in or f"torch.{name.strip('_') if name[:2] == '__' else name}"
         on_device = [each for each in targets if not self.storages.is_on_host(each)]
         if self._stand_in and on_device:
-            self._device.activity.did_outside(work)
+            self._device.invocation.did_outside(work)
         elif not self._stand_in:
             self._note_work(work, sources, targets)
         for tensor in on_device:
@@ -256,7 +258,7 @@ class TrackedTensors(CudaOnCpu):
         transfer = transfer_of(name, tensors, targets, crosses_pcie=crosses_pcie)
         if transfer and not transfer.written_bytes:
             return  # torch launches nothing for an empty tensor
-        self._device.activity.did_outside(work, transfer)
+        self._device.invocation.did_outside(work, transfer)
         if transfer and crosses_pcie:
             self._device.synchronize()
 
@@ -274,7 +276,7 @@ class TrackedTensors(CudaOnCpu):
                 self._note_work(f"torch.{name}", sources[:1], made)
         elif made and name in _UNINITIALISED:
             self.storages.space_out(made, keep_values=False)
-            origin = f"from torch.{name} on line {self._device.activity.line()}"
+            origin = f"from torch.{name} on line {self._device.invocation.line()}"
             self.storages.add(result, origin, defined=False)
         elif made:
             self.storages.space_out(made)

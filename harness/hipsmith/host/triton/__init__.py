@@ -53,10 +53,10 @@ class Triton(importlib.abc.MetaPathFinder):
 
     def note_missing(self, error: ImportError) -> None:
         """A file that goes on without Triton is judged, with a warning."""
-        activity = self._device().activity
-        activity.explain(error, CannotJudgeError(f"this file needs Triton: run {INSTALL}"))
+        invocation = self._device().invocation
+        invocation.explain(error, CannotJudgeError(f"this file needs Triton: run {INSTALL}"))
         message = "Triton is not installed here, though the server has it"
-        activity.add_once(Finding("environment", "warning", message, advice=f"run {INSTALL}"))
+        invocation.add_once(Finding("environment", "warning", message, advice=f"run {INSTALL}"))
 
     def _connect(self) -> None:
         from hipsmith.host.triton.connect import connect

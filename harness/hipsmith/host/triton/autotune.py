@@ -15,7 +15,7 @@ import triton
 import triton.testing
 from triton.runtime.autotuner import Autotuner
 
-from hipsmith.host.device.activity import Activity
+from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.triton.compiler import Compiler
 from hipsmith.host.triton.progress import Progress
 
@@ -42,11 +42,11 @@ class _Winners(dict[object, Any]):
 
 
 class Autotuning:
-    def __init__(self, activity: Callable[[], Activity], compiler: Compiler, measure: Measure):
-        self._activity, self._compiler, self._measure = activity, compiler, measure
+    def __init__(self, invocation: Callable[[], Invocation], compiler: Compiler, measure: Measure):
+        self._invocation, self._compiler, self._measure = invocation, compiler, measure
         self._tunings: dict[tuple[object, object], _Tuning] = {}
         self._used: list[_Tuning] = []
-        self._used_by: Activity | None = None
+        self._used_by: Invocation | None = None
         self._progress = Progress("", 0)
         for name, wrapper in (
             ("run", self._run),
@@ -69,7 +69,7 @@ class Autotuning:
         return _alternatives(self._latest())
 
     def _latest(self) -> list[_Tuning]:
-        return list(self._used) if self._used_by is self._activity() else []
+        return list(self._used) if self._used_by is self._invocation() else []
 
     def _run(self, run: Callable[..., Any], tuner: Any, /, *arguments: Any, **named: Any) -> Any:
         if not isinstance(tuner.cache, _Winners):
@@ -82,7 +82,7 @@ class Autotuning:
             self._tunings[tuner, key] = _Tuning(tuner, key, sorted(usable, key=times.get))
         tuning, used = self._tunings.get((tuner, key)), self._latest()
         if tuning and tuning.configs and tuning not in used:
-            self._used, self._used_by = [*used, tuning], self._activity()
+            self._used, self._used_by = [*used, tuning], self._invocation()
         return result
 
     def _prune(self, prune: Callable[..., Any], tuner: Any, named: dict[str, Any]) -> Any:
@@ -98,7 +98,7 @@ class Autotuning:
         return configs
 
     def _try(self, bench: Callable[..., Any], tuner: Any, /, *arguments: Any, **named: Any) -> Any:
-        with self._activity().noting(f"with {_describe(tuner, named['config'])}"):
+        with self._invocation().noting(f"with {_describe(tuner, named['config'])}"):
             times = bench(tuner, *arguments, **named)
         self._progress.advance()
         return times if isinstance(times, Sequence) else [times]

@@ -18,7 +18,7 @@ import triton
 
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.build.places import Place
-from hipsmith.host.device.activity import Activity
+from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.triton.cache import NotCachedError, lookup_only
 from hipsmith.host.triton.errors import back_end_error, front_end_error
 from hipsmith.host.triton.progress import Progress
@@ -45,8 +45,10 @@ class _Deferred(BaseException):
 class Compiler:
     """Takes the place of `triton.compile`. A child builds into the cache, and the caller reads."""
 
-    def __init__(self, activity: Callable[[], Activity], starts: Starts, target: Target) -> None:
-        self._activity, self._starts, self._target = activity, starts, target
+    def __init__(
+        self, invocation: Callable[[], Invocation], starts: Starts, target: Target
+    ) -> None:
+        self._invocation, self._starts, self._target = invocation, starts, target
         self.assembly: dict[bytes, str] = {}  # the text of each code object
         self._original = triton.compiler.compile
         self._failures: dict[str, _Failure] = {}  # from `compile_together`, not yet raised
@@ -56,7 +58,7 @@ class Compiler:
 
     def compile(self, *arguments: Any, **named: Any) -> Any:
         if caveat := self._caveat():
-            self._activity().add_once(caveat)
+            self._invocation().add_once(caveat)
         compiled = self._result(functools.partial(self._original, *arguments, **named))
         self.assembly[compiled.kernel] = compiled.asm.get("amdgcn", "")
         return compiled
@@ -77,8 +79,8 @@ class Compiler:
         if caveat := self._caveat():  # a call that ends in an error leaves no other finding
             failure.explained.message += f" ({caveat.message})"
         if failure.raised is None:
-            self._activity().abort(failure.explained)
-        self._activity().explain(failure.raised, failure.explained)
+            self._invocation().abort(failure.explained)
+        self._invocation().explain(failure.raised, failure.explained)
         raise failure.raised
 
     def compile_together(self, name: str, warmups: Iterable[Job]) -> None:
@@ -108,10 +110,10 @@ class Compiler:
         return Finding("environment", "warning", message, advice=advice)
 
     def _run(self, jobs: dict[str, Job], progress: Progress | None) -> None:
-        activity = self._activity()
-        sources = PythonSources(Place(str(activity.submission), activity.line()))
+        invocation = self._invocation()
+        sources = PythonSources(Place(str(invocation.submission), invocation.line()))
         waiting, running = list(jobs), list[_Child]()
-        with activity.untimed():
+        with invocation.untimed():
             while waiting or running:
                 while waiting and len(running) < len(os.sched_getaffinity(0)):
                     key = waiting.pop(0)

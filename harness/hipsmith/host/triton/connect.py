@@ -9,8 +9,8 @@ from typing import Any
 
 import triton
 
-from hipsmith.host.device.activity import Activity
 from hipsmith.host.device.device import Device
+from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.triton import cache, printing
 from hipsmith.host.triton.autotune import Autotuning, Measure
 from hipsmith.host.triton.compiler import Compiler
@@ -31,28 +31,28 @@ def connect(
 ) -> Autotuning:
     """This may run in the fork server, so the device is asked for only when it is needed."""
 
-    def activity() -> Activity:
-        return device().activity
+    def invocation() -> Invocation:
+        return device().invocation
 
     def lasting_name(file: str) -> str:
         for rename in renames:
             file = rename(file)
-        return SUBMISSION if file == str(activity().submission) else file
+        return SUBMISSION if file == str(invocation().submission) else file
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "import" and arguments[0] == _INTERPRETER and triton.knobs.runtime.interpret:
-            activity().lack("TRITON_INTERPRET")
+            invocation().unsupported("TRITON_INTERPRET")
         # On the server such an edit ends with the job. Here it would stay for good.
         for file in _edited_by(event, arguments):
             if file.suffix == ".py" and file.resolve().is_relative_to(TRITON_FOLDER.resolve()):
-                activity().lack(f"an edit of Triton's own {file.name}")
+                invocation().unsupported(f"an edit of Triton's own {file.name}")
 
     sys.addaudithook(audit)
-    compiler = Compiler(activity, name_files(lasting_name), target)
+    compiler = Compiler(invocation, name_files(lasting_name), target)
     Driver(device, target, compiler.assembly).install()
-    autotuning = Autotuning(activity, compiler, measure)
+    autotuning = Autotuning(invocation, compiler, measure)
     printing.install(target)
-    cache.install(lambda: activity().submission, printing.sources())
+    cache.install(lambda: invocation().submission, printing.sources())
     return autotuning
 
 

@@ -30,7 +30,7 @@ class _Properties(dict[str, int | str]):
 
     def __missing__(self, name: str) -> NoReturn:
         if name in ("mem_bus_width", "mem_clock_rate"):
-            self._device().activity.lack(f"the device's {name}")
+            self._device().invocation.unsupported(f"the device's {name}")
         raise KeyError(name)
 
 
@@ -79,16 +79,16 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
     def load_binary(self, name: str, binary: bytes, lds: int, index: int) -> tuple[int, ...]:
         """HIP's two handles, and the kernel's registers, spilled registers and most threads."""
         device = self._device()
-        activity = device.activity
-        sources = PythonSources(Place(str(activity.submission), activity.line()))
+        invocation = device.invocation
+        sources = PythonSources(Place(str(invocation.submission), invocation.line()))
         try:
-            with activity.untimed():
+            with invocation.untimed():
                 code = load_code_object(
                     binary, self._target, assembly=self._assembly.get(binary, "")
                 )
                 module = device.load_module(code, sources)
         except HipsmithError as error:
-            activity.abort(error)
+            invocation.abort(error)
         kernel = module.program.kernels[name]
         handles = map(device.handles.add, (module, Function(module, kernel)))
         return *handles, kernel.vgprs, kernel.scratch_bytes // 4, kernel.max_threads
@@ -98,8 +98,8 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
 
     def require_main_thread(self) -> None:
         """Only there is it known which tensors are on the GPU."""
-        if threading.get_ident() != (activity := self._device().activity).thread:
-            activity.lack("a Triton launch from another thread")
+        if threading.get_ident() != (invocation := self._device().invocation).thread:
+            invocation.unsupported("a Triton launch from another thread")
 
     def launch(
         self,
@@ -107,7 +107,7 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
         grid: tuple[int, int, int],
         shape: tuple[int, int, int],
         arguments: list[bytes],
-        queue: int,
+        stream: int,
         cooperative: bool,
     ) -> None:
         device, (waves, _, lds) = self._device(), shape
@@ -117,7 +117,7 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
         block = waves * device.target.wave_size, 1, 1
         values = arguments + [_NULL] * unused
         device.launch_kernel(
-            module, kernel.name, grid, block, values, lds, queue=queue, cooperative=cooperative
+            module, kernel.name, grid, block, values, lds, stream=stream, cooperative=cooperative
         )
 
 
@@ -131,8 +131,8 @@ class Launcher:
         self._types = list(source.signature.values())
         self.launch_cooperative_grid = getattr(metadata, "launch_cooperative_grid", False)
 
-    def __call__(self, x: int, y: int, z: int, queue: int, function: int, *more: Any) -> None:
-        self.launch(self.launch_cooperative_grid, x, y, z, queue, function, None, *more)
+    def __call__(self, x: int, y: int, z: int, stream: int, function: int, *more: Any) -> None:
+        self.launch(self.launch_cooperative_grid, x, y, z, stream, function, None, *more)
 
     def launch(
         self,
@@ -140,7 +140,7 @@ class Launcher:
         x: int,
         y: int,
         z: int,
-        queue: int,
+        stream: int,
         function: int,
         profile_scratch: object,
         shape: tuple[int, int, int],
@@ -151,10 +151,12 @@ class Launcher:
     ) -> None:
         self._driver.require_main_thread()
         arguments = pack(self._types, values)
-        x, y, z, queue = map(operator.index, (x, y, z, queue))
+        x, y, z, stream = map(operator.index, (x, y, z, stream))
         if on_enter is not None:
             on_enter(launch_metadata)
         if x * y * z:
-            self._driver.launch(function, (x, y, z), shape[:3], arguments, queue, bool(cooperative))
+            self._driver.launch(
+                function, (x, y, z), shape[:3], arguments, stream, bool(cooperative)
+            )
         if on_exit is not None:
             on_exit(launch_metadata)

@@ -20,7 +20,7 @@ import torch
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
 from hipsmith.host import STAND_INS
-from hipsmith.host.device.activity import Abort, Activity
+from hipsmith.host.device.invocation import Abort, Invocation
 from hipsmith.host.sandbox.server_folder import ServerFolder
 from hipsmith.host.torch.meta import CudaOnMeta, DryRun, pretend_gpu
 from hipsmith.nvidia.extension import Extensions
@@ -57,7 +57,7 @@ class CompileJudge:
         self._calls_may_compile = True  # until one has not, in a file without Triton
         self._reference: types.ModuleType | None = None
         self._folder: ServerFolder | None = None
-        self._activity: Activity
+        self._invocation: Invocation
         self._kernel: Callable[[Any], Any]
 
     def answer(self, request: Request) -> Reply:
@@ -66,24 +66,24 @@ class CompileJudge:
         try:
             if isinstance(request, Load):
                 self._load(request.path)
-                reply.case.passed = not self._activity.failure
+                reply.case.passed = not self._invocation.failure
             elif isinstance(request, Check) and self._calls_may_compile:
                 self._calls_may_compile = self._has_triton
                 self._call(request.args)
         except (Exception, Abort, SystemExit) as error:
-            self._blame(self._activity.failure or error, is_import=isinstance(request, Load))
+            self._blame(self._invocation.failure or error, is_import=isinstance(request, Load))
         else:
-            if self._activity.failure:  # which the file caught
-                self._blame(self._activity.failure, is_import=False)
+            if self._invocation.failure:  # which the file caught
+                self._blame(self._invocation.failure, is_import=False)
         return reply
 
     def _load(self, path: Path) -> None:
-        activity = self._activity = Activity(path, time_limit=0)
+        invocation = self._invocation = Invocation(path, time_limit=0)
         root = self._workspace.root
         sys.dont_write_bytecode = True
         sys.path += [str(root), str(root / STAND_INS)]
         os.environ.pop(NVIDIA.arch_variable, None)  # only the file's own setting reaches the server
-        Extensions(activity, root, self._target, self._report)
+        Extensions(invocation, root, self._target, self._report)
         pretend_gpu(self._target)
         vars(torch.version).update(cuda=NVIDIA_TORCH_CUDA)
         source = path.read_bytes()
@@ -91,7 +91,7 @@ class CompileJudge:
         if self._has_triton and importlib.util.find_spec("triton"):
             from hipsmith.nvidia import triton
 
-            triton.connect(activity, self._target, self._report)
+            triton.connect(invocation, self._target, self._report)
         with contextlib.suppress(Exception), DryRun():  # said when it is called
             self._reference = importlib.import_module("reference")
         self._folder = ServerFolder(self._workspace, path)
@@ -116,9 +116,9 @@ class CompileJudge:
         self._announce(Step("compiling", is_submission=False))  # each build gets the whole limit
 
     def _blame(self, error: BaseException, *, is_import: bool) -> None:
-        reply, path = self._reply, self._activity.submission
+        reply, path = self._reply, self._invocation.submission
         file, line = str(path), line_in(error, path)
-        meaning = self._activity.meaning_of(error) or _meaning_of(error, path)
+        meaning = self._invocation.meaning_of(error) or _meaning_of(error, path)
         if (
             isinstance(error, ModuleNotFoundError)
             and self._folder
@@ -131,7 +131,7 @@ class CompileJudge:
             reply.findings.append(Finding(meaning.kind, "error", meaning.message, file, line))
             reply.case.passed = False
             reply.case.message = meaning.message.partition("\n")[0]
-        elif meaning and (is_import or error is self._activity.failure):
+        elif meaning and (is_import or error is self._invocation.failure):
             reply.case.passed, reply.cannot_judge = None, str(meaning)
         elif isinstance(error, ImportError) and line:
             reply.cannot_judge = f"{file}:{line}: {error}, which the server may have"

@@ -20,12 +20,12 @@ from hipsmith.errors import CannotJudgeError
 from hipsmith.host import STAND_INS
 from hipsmith.host.build.places import Place, is_library
 from hipsmith.host.build.sources import rehearse
-from hipsmith.host.device.activity import Activity
 from hipsmith.host.device.device import Schedule
+from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.device.pages import Allocator
 from hipsmith.host.device.replays import Replays
 from hipsmith.host.libraries.checkouts import libraries
-from hipsmith.host.session import Session
+from hipsmith.host.session import Host
 from hipsmith.host.torch.storages import byte_offsets, storage_of
 from hipsmith.host.torch.tensors import CudaOnCpu
 from hipsmith.results.record import Finding
@@ -56,7 +56,7 @@ class EmuBackend(Backend):
         self._model = load_model(workspace.root) if chosen is None else Model(chosen)
         build_native(_announce)
         schedule = Schedule(options.threads, options.schedule_seed)
-        self._session = Session(workspace.root, self._clang, schedule, self._target)
+        self._session = Host(workspace.root, self._clang, schedule, self._target)
         self._session.triton.measure = self._measure
         self._trials = itertools.count()
         self._path = Path()
@@ -94,7 +94,7 @@ class EmuBackend(Backend):
             and any(map(tensors.storages.is_on_host, tensors_in(output)))
         ):
             return self.task()
-        self._session.device.activity = Activity(self._path, self.options.timeout)
+        self._session.device.invocation = Invocation(self._path, self.options.timeout)
         return tensors
 
     def begin_case(self, fixture: Fixture) -> Allocate:
@@ -106,11 +106,11 @@ class EmuBackend(Backend):
 
     def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         self._path, self._kernel = path, None
-        activity = Activity(path, self.options.timeout)
-        self._session.begin(activity)
-        kernel = self._session.run(activity, functools.partial(import_kernel, path, upload))
-        self._kernel = None if activity.stopped else kernel
-        return activity.findings
+        invocation = Invocation(path, self.options.timeout)
+        self._session.begin(invocation)
+        kernel = self._session.run(invocation, functools.partial(import_kernel, path, upload))
+        self._kernel = None if invocation.stopped else kernel
+        return invocation.findings
 
     def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
         if self._kernel is None:  # a kernel was stopped during the import
@@ -121,12 +121,16 @@ class EmuBackend(Backend):
             Clock(existing=self._session.device.memory) if timed and self._target.timed else None
         )
         observers: list[Observer] = [each for each in (sanitizer, clock) if each is not None]
-        activity = Activity(self._path, self.options.timeout, observers)
+        invocation = Invocation(self._path, self.options.timeout, observers)
         replays = self._session.device.replays
         emulated = replays.instructions if replays else 0
-        output = self._session.run(activity, functools.partial(self._kernel, data))
+        output = self._session.run(invocation, functools.partial(self._kernel, data))
         call = Call(
-            output, not activity.stopped, activity.findings, activity.kernels, activity.outside
+            output,
+            not invocation.stopped,
+            invocation.findings,
+            invocation.kernels,
+            invocation.outside,
         )
         call.instructions = replays.instructions - emulated if replays else 0
         triton = self._session.triton
@@ -138,10 +142,10 @@ class EmuBackend(Backend):
             call.findings.append(self._host_output())
         is_replay = replays and call.kernels and not (call.instructions or call.outside)
         if sanitizer and call.completed and not is_replay:
-            self._finish(sanitizer, output, activity)
+            self._finish(sanitizer, output, invocation)
         if clock and call.completed:
-            clock.synchronized, clock.allocations = activity.synchronized, activity.allocations
-            clock.transfers, call.partial = activity.transfers, activity.has_untimed_work
+            clock.synchronized, clock.allocations = invocation.synchronized, invocation.allocations
+            clock.transfers, call.partial = invocation.transfers, invocation.has_untimed_work
             self._time(clock, call)
         elif clock and clock.traces and self.options.profile:
             kernel = clock.traces[-1].launch.kernel
@@ -154,33 +158,33 @@ class EmuBackend(Backend):
         return call
 
     def findings_so_far(self) -> list[Finding]:
-        return self._session.device.activity.findings if hasattr(self._session, "device") else []
+        return self._session.device.invocation.findings if hasattr(self._session, "device") else []
 
     def emulator(self) -> Self:
         return self
 
     def observe(self, data: Any, observers: Sequence[Observer]) -> Any:
         assert self._kernel is not None
-        activity = Activity(self._path, self.options.timeout, observers)
+        invocation = Invocation(self._path, self.options.timeout, observers)
         with _silenced(), contextlib.suppress(Exception, SystemExit):
-            output = self._session.run(activity, functools.partial(self._kernel, data))
-            return None if activity.stopped else output
+            output = self._session.run(invocation, functools.partial(self._kernel, data))
+            return None if invocation.stopped else output
         return None
 
     def finding(self, fault: Fault) -> Finding:
         device = self._session.device
-        device.activity = Activity(self._path, self.options.timeout)
+        device.invocation = Invocation(self._path, self.options.timeout)
         device.report(fault, Place(str(self._path), definition_line()))
-        return device.activity.findings[0]
+        return device.invocation.findings[0]
 
     def debug(self, data: Any, probe: Probe) -> Snapshot | str:
         if self._kernel is None:
             return "a kernel was stopped during the import; `hipsmith eval` says why"
         self._place_inputs(data)
         debugger = Debugger(probe, self._path, self._lines_of)
-        activity = Activity(self._path, self.options.timeout, [debugger.observer])
-        self._session.run(activity, functools.partial(self._kernel, data))
-        return debugger.snapshot(activity.kernels)
+        invocation = Invocation(self._path, self.options.timeout, [debugger.observer])
+        self._session.run(invocation, functools.partial(self._kernel, data))
+        return debugger.snapshot(invocation.kernels)
 
     def _lines_of(self, kernel: Kernel, instruction: Instruction) -> set[tuple[str, int]]:
         module = next(m for m in self._session.device.modules if m.program is kernel.program)
@@ -211,7 +215,7 @@ class EmuBackend(Backend):
         place = str(self._path), definition_line()
         return Finding("host-output", "warning", message, *place, "return it on the inputs' device")
 
-    def _finish(self, sanitizer: Sanitizer, output: Any, activity: Activity) -> None:
+    def _finish(self, sanitizer: Sanitizer, output: Any, invocation: Invocation) -> None:
         """Show the sanitizer which bytes are the output, since those must all have been written."""
         storages = self._session.tensors.storages
         watched: list[tuple[Any, Any]] = [
@@ -220,7 +224,7 @@ class EmuBackend(Backend):
             if (allocation := storages.find(tensor)) and allocation.undefined is not None
         ]
         followed = self._session.tensors.unwritten.take_followed()
-        for line in activity.garbage_reads:
+        for line in invocation.garbage_reads:
             self._session.device.report(HOST_READ, Place(str(self._path), line))
         for allocation, offsets in watched or [(None, None)]:
             for fault in sanitizer.finish(allocation, offsets, followed):
@@ -251,9 +255,9 @@ class EmuBackend(Backend):
         if next(self._trials) < MOST_TRIALS:
             self.extend_time_limit()
         clock = Clock(existing=device.memory)
-        with device.activity.aside([clock]):
+        with device.invocation.aside([clock]):
             work()
-        if device.activity.stopped:
+        if device.invocation.stopped:
             return math.inf
         return clock.estimate(self._model, scenarios=False, threads=self.options.threads).time_us
 

@@ -32,7 +32,7 @@ ScalarType Cast<ScalarType>::from(const Object& dtype) {
   for (const ScalarTypeFacts& facts : kScalarTypes) {
     if (strcmp(facts.python_name, name.as_text()) == 0) return ScalarType(&facts - kScalarTypes);
   }
-  bridge("lack", {name});
+  bridge("unsupported", {name});
   __builtin_unreachable();
 }
 
@@ -43,7 +43,7 @@ Object TensorOptions::keywords() const {
 }
 
 IntArrayRef::IntArrayRef(const int64_t* values, size_t count) : count_(count) {
-  if (count > kMostDimensions) bridge("lack", {to_python("a list of more than 16 sizes")});
+  if (count > kMostDimensions) bridge("unsupported", {to_python("a list of more than 16 sizes")});
   memcpy(values_, values, count * sizeof(int64_t));
 }
 

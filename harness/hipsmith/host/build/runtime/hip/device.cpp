@@ -1,4 +1,4 @@
-// The device, errors, queues and events.
+// The device, errors, streams and events.
 
 #include <stdio.h>
 
@@ -55,7 +55,7 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
   HIPSMITH_ATTRIBUTES(HIPSMITH_ANSWER)
   char what[64];
   snprintf(what, sizeof what, "the device's attribute number %d", attribute);
-  return lack(what);
+  return unsupported(what);
 }
 
 hipError_t hipPeekAtLastError() {
@@ -85,23 +85,23 @@ const char* hipGetErrorString(hipError_t error) {
 }
 
 // All work is done by the time its call returns, so a query always finds it finished.
-hipError_t hipStreamCreate(hipStream_t* queue) { return ask(queue, "queues.create"); }
-hipError_t hipStreamCreateWithFlags(hipStream_t* queue, uint) { return hipStreamCreate(queue); }
-hipError_t hipStreamCreateWithPriority(hipStream_t* queue, uint, int) {
-  return hipStreamCreate(queue);
+hipError_t hipStreamCreate(hipStream_t* stream) { return ask(stream, "streams.create"); }
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, uint) { return hipStreamCreate(stream); }
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, uint, int) {
+  return hipStreamCreate(stream);
 }
 hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
 hipError_t hipStreamQuery(hipStream_t) { return hipSuccess; }
-hipError_t hipStreamSynchronize(hipStream_t queue) { return serve("device.synchronize", queue); }
-hipError_t hipStreamWaitEvent(hipStream_t queue, hipEvent_t event, uint) {
-  return serve("wait_for_event", queue, event);
+hipError_t hipStreamSynchronize(hipStream_t stream) { return serve("device.synchronize", stream); }
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, uint) {
+  return serve("wait_for_event", stream, event);
 }
 
 hipError_t hipEventCreate(hipEvent_t* event) { return ask(event, "create_event"); }
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, uint) { return hipEventCreate(event); }
 hipError_t hipEventDestroy(hipEvent_t event) { return serve("handles.remove", event); }
-hipError_t hipEventRecord(hipEvent_t event, hipStream_t queue) {
-  return serve("record_event", event, queue);
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  return serve("record_event", event, stream);
 }
 hipError_t hipEventQuery(hipEvent_t) { return hipSuccess; }
 hipError_t hipEventSynchronize(hipEvent_t) { return hipStreamSynchronize(nullptr); }

@@ -1,4 +1,4 @@
-// Graphs. A node's work is captured from the usual call, made on a queue of its own.
+// Graphs. A node's work is captured from the usual call, made on a stream of its own.
 
 #include "serve.h"
 
@@ -6,22 +6,22 @@ using namespace hipsmith;
 
 namespace {
 
-// Gives `method` the queue that holds the work of `submit`, and then the other arguments.
+// Gives `method` the stream that holds the work of `submit`, and then the other arguments.
 template <class Submit, class... Arguments>
 hipError_t with_work(Submit submit, hipGraphNode_t* node, const char* method,
                      Arguments... arguments) {
-  hipStream_t queue = nullptr;
-  hipStreamCreate(&queue);
-  hipStreamBeginCapture(queue, hipStreamCaptureModeRelaxed);
-  const hipError_t submitted = submit(queue), taken = ask(node, method, queue, arguments...);
+  hipStream_t stream = nullptr;
+  hipStreamCreate(&stream);
+  hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed);
+  const hipError_t submitted = submit(stream), taken = ask(node, method, stream, arguments...);
   return submitted == hipSuccess ? taken : submitted;
 }
 
 auto launching(const hipKernelNodeParams* p) {
-  return [p](hipStream_t queue) {
+  return [p](hipStream_t stream) {
     const dim3 grid = p->gridDim, block = p->blockDim;
     return hipModuleLaunchKernel((hipFunction_t)p->func, grid.x, grid.y, grid.z, block.x, block.y,
-                                 block.z, p->sharedMemBytes, queue, p->kernelParams, p->extra);
+                                 block.z, p->sharedMemBytes, stream, p->kernelParams, p->extra);
   };
 }
 
@@ -29,14 +29,14 @@ auto launching(const hipKernelNodeParams* p) {
 
 extern "C" {
 
-hipError_t hipStreamBeginCapture(hipStream_t queue, hipStreamCaptureMode) {
-  return serve("queues.begin_capture", queue);
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode) {
+  return serve("streams.begin_capture", stream);
 }
-hipError_t hipStreamEndCapture(hipStream_t queue, hipGraph_t* graph) {
-  return ask(graph, "graphs.end_capture", queue);
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
+  return ask(graph, "graphs.end_capture", stream);
 }
-hipError_t hipStreamIsCapturing(hipStream_t queue, hipStreamCaptureStatus* status) {
-  return ask(status, "queues.is_captured", queue);
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status) {
+  return ask(status, "streams.is_captured", stream);
 }
 
 hipError_t hipGraphCreate(hipGraph_t* graph, uint) { return ask(graph, "graphs.create"); }
@@ -61,9 +61,9 @@ hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph,
 hipError_t hipGraphAddMemsetNode(hipGraphNode_t* node, hipGraph_t graph,
                                  const hipGraphNode_t* after, size_t count,
                                  const hipMemsetParams* p) {
-  if (p->height > 1) return lack("a graph's fill of several rows");
-  const auto fill = [p](hipStream_t queue) {
-    return serve("fill", p->dst, p->value, p->elementSize, p->width, queue);
+  if (p->height > 1) return unsupported("a graph's fill of several rows");
+  const auto fill = [p](hipStream_t stream) {
+    return serve("fill", p->dst, p->value, p->elementSize, p->width, stream);
   };
   return with_work(fill, node, "graphs.add_node", graph, after, count);
 }
@@ -71,7 +71,9 @@ hipError_t hipGraphAddMemsetNode(hipGraphNode_t* node, hipGraph_t graph,
 hipError_t hipGraphAddMemcpyNode1D(hipGraphNode_t* node, hipGraph_t graph,
                                    const hipGraphNode_t* after, size_t count, void* to,
                                    const void* from, size_t bytes, hipMemcpyKind kind) {
-  const auto copy = [=](hipStream_t queue) { return hipMemcpyAsync(to, from, bytes, kind, queue); };
+  const auto copy = [=](hipStream_t stream) {
+    return hipMemcpyAsync(to, from, bytes, kind, stream);
+  };
   return with_work(copy, node, "graphs.add_node", graph, after, count);
 }
 
@@ -98,8 +100,8 @@ hipError_t hipGraphExecKernelNodeSetParams(hipGraphExec_t instance, hipGraphNode
 }
 
 hipError_t hipGraphUpload(hipGraphExec_t, hipStream_t) { return hipSuccess; }
-hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t queue) {
-  return serve("graphs.launch", instance, queue);
+hipError_t hipGraphLaunch(hipGraphExec_t instance, hipStream_t stream) {
+  return serve("graphs.launch", instance, stream);
 }
 hipError_t hipGraphExecDestroy(hipGraphExec_t instance) {
   return serve("handles.remove", instance);

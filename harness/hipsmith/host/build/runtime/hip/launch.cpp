@@ -11,7 +11,7 @@ namespace {
 struct Configuration {
   dim3 grid, block;
   size_t lds;
-  hipStream_t queue;
+  hipStream_t stream;
   const char* file;
   int line;
 };
@@ -25,15 +25,15 @@ thread_local Configuration popped = {};
 // `kernel` is the address of its stub on the host, or a hipFunction_t.
 hipError_t launch(const void* kernel, const Configuration& how, void** arguments, void** extra,
                   bool cooperative) {
-  return serve("modules.launch", kernel, how.grid, how.block, how.lds, how.queue, arguments, extra,
+  return serve("modules.launch", kernel, how.grid, how.block, how.lds, how.stream, arguments, extra,
                cooperative, how.file, how.line);
 }
 
 hipError_t launch_between(hipEvent_t start, hipEvent_t stop, const void* kernel,
                           const Configuration& how, void** arguments, void** extra) {
-  if (start) hipEventRecord(start, how.queue);
+  if (start) hipEventRecord(start, how.stream);
   const hipError_t status = launch(kernel, how, arguments, extra, false);
-  if (stop) hipEventRecord(stop, how.queue);
+  if (stop) hipEventRecord(stop, how.stream);
   return status;
 }
 
@@ -55,58 +55,59 @@ void __hipRegisterVar(void**, const void* shadow, char*, const char* name, int, 
   serve("modules.register", shadow, name);
 }
 
-hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t lds, hipStream_t queue,
+hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t lds, hipStream_t stream,
                                       const char* file, int line) {
-  pushed[depth++ % kDeepest] = {grid, block, lds, queue, file, line};
+  pushed[depth++ % kDeepest] = {grid, block, lds, stream, file, line};
   return hipSuccess;
 }
 
-hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* lds, hipStream_t* queue) {
+hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* lds, hipStream_t* stream) {
   popped = pushed[--depth % kDeepest];
-  *grid = popped.grid, *block = popped.block, *lds = popped.lds, *queue = popped.queue;
+  *grid = popped.grid, *block = popped.block, *lds = popped.lds, *stream = popped.stream;
   return hipSuccess;
 }
 
 hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t lds,
-                           hipStream_t queue) {
-  const Configuration how = {grid, block, lds, queue, popped.file, popped.line};
+                           hipStream_t stream) {
+  const Configuration how = {grid, block, lds, stream, popped.file, popped.line};
   popped = {};
   return launch(kernel, how, arguments, nullptr, false);
 }
 
 hipError_t hipLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                                      uint lds, hipStream_t queue) {
-  return launch(kernel, {grid, block, lds, queue}, arguments, nullptr, true);
+                                      uint lds, hipStream_t stream) {
+  return launch(kernel, {grid, block, lds, stream}, arguments, nullptr, true);
 }
 
 hipError_t hipExtLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                              size_t lds, hipStream_t queue, hipEvent_t start, hipEvent_t stop,
+                              size_t lds, hipStream_t stream, hipEvent_t start, hipEvent_t stop,
                               int) {
-  return launch_between(start, stop, kernel, {grid, block, lds, queue}, arguments, nullptr);
+  return launch_between(start, stop, kernel, {grid, block, lds, stream}, arguments, nullptr);
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t kernel, uint grid_x, uint grid_y, uint grid_z,
-                                 uint x, uint y, uint z, uint lds, hipStream_t queue,
+                                 uint x, uint y, uint z, uint lds, hipStream_t stream,
                                  void** arguments, void** extra) {
-  return launch(kernel, {{grid_x, grid_y, grid_z}, {x, y, z}, lds, queue}, arguments, extra, false);
+  return launch(kernel, {{grid_x, grid_y, grid_z}, {x, y, z}, lds, stream}, arguments, extra,
+                false);
 }
 
 hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t kernel, uint grid_x, uint grid_y,
                                             uint grid_z, uint x, uint y, uint z, uint lds,
-                                            hipStream_t queue, void** arguments) {
+                                            hipStream_t stream, void** arguments) {
   return hipLaunchCooperativeKernel((const void*)kernel, {grid_x, grid_y, grid_z}, {x, y, z},
-                                    arguments, lds, queue);
+                                    arguments, lds, stream);
 }
 
 hipError_t hipExtModuleLaunchKernel(hipFunction_t kernel, uint all_x, uint all_y, uint all_z,
-                                    uint x, uint y, uint z, size_t lds, hipStream_t queue,
+                                    uint x, uint y, uint z, size_t lds, hipStream_t stream,
                                     void** arguments, void** extra, hipEvent_t start,
                                     hipEvent_t stop, uint) {
   const bool is_empty = !(x && y && z);
   if (!is_empty && (all_x % x || all_y % y || all_z % z))
-    return lack("a grid that ends in part of a workgroup");
+    return unsupported("a grid that ends in part of a workgroup");
   const dim3 grid = is_empty ? dim3(0) : dim3(all_x / x, all_y / y, all_z / z);
-  return launch_between(start, stop, kernel, {grid, {x, y, z}, lds, queue}, arguments, extra);
+  return launch_between(start, stop, kernel, {grid, {x, y, z}, lds, stream}, arguments, extra);
 }
 
 hipError_t hipModuleLoad(hipModule_t* module, const char* path) {
@@ -161,7 +162,7 @@ hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute attribute, hipF
     case HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       return answer(value, found.maxDynamicSharedSizeBytes);
     default:
-      return lack("this attribute of a kernel");
+      return unsupported("this attribute of a kernel");
   }
 }
 

@@ -30,8 +30,8 @@ hipError_t hipHostGetDevicePointer(void** address, void* host, uint) {
 
 hipError_t hipFree(void* address) { return serve("device.free", address); }
 hipError_t hipHostFree(void* address) { return hipFree(address); }
-hipError_t hipFreeAsync(void* address, hipStream_t queue) {
-  return serve("free_after", address, queue);
+hipError_t hipFreeAsync(void* address, hipStream_t stream) {
+  return serve("free_after", address, stream);
 }
 
 hipError_t hipMemGetInfo(size_t* free, size_t* total) {
@@ -39,32 +39,32 @@ hipError_t hipMemGetInfo(size_t* free, size_t* total) {
 }
 
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
-                          hipStream_t queue) {
-  return serve("copy", to, from, bytes, kind, queue);
+                          hipStream_t stream) {
+  return serve("copy", to, from, bytes, kind, stream);
 }
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
   return hipMemcpyAsync(to, from, bytes, kind, nullptr);
 }
 hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
-                               hipStream_t queue) {
-  return hipMemcpyAsync(to, from, bytes, kind, queue);
+                               hipStream_t stream) {
+  return hipMemcpyAsync(to, from, bytes, kind, stream);
 }
 
-#define HIPSMITH_COPY(name, Source, kind)                                          \
-  hipError_t name##Async(void* to, Source from, size_t bytes, hipStream_t queue) { \
-    return hipMemcpyAsync(to, from, bytes, kind, queue);                           \
-  }                                                                                \
+#define HIPSMITH_COPY(name, Source, kind)                                           \
+  hipError_t name##Async(void* to, Source from, size_t bytes, hipStream_t stream) { \
+    return hipMemcpyAsync(to, from, bytes, kind, stream);                           \
+  }                                                                                 \
   hipError_t name(void* to, Source from, size_t bytes) { return hipMemcpy(to, from, bytes, kind); }
 HIPSMITH_COPY(hipMemcpyHtoD, const void*, hipMemcpyHostToDevice)
 HIPSMITH_COPY(hipMemcpyDtoH, void*, hipMemcpyDeviceToHost)
 HIPSMITH_COPY(hipMemcpyDtoD, void*, hipMemcpyDeviceToDevice)
 
-#define HIPSMITH_FILL(name, Value, Element)                                        \
-  hipError_t name##Async(void* to, Value value, size_t count, hipStream_t queue) { \
-    return serve("fill", to, Element(value), sizeof(Element), count, queue);       \
-  }                                                                                \
-  hipError_t name(void* to, Value value, size_t count) {                           \
-    return name##Async(to, value, count, nullptr);                                 \
+#define HIPSMITH_FILL(name, Value, Element)                                         \
+  hipError_t name##Async(void* to, Value value, size_t count, hipStream_t stream) { \
+    return serve("fill", to, Element(value), sizeof(Element), count, stream);       \
+  }                                                                                 \
+  hipError_t name(void* to, Value value, size_t count) {                            \
+    return name##Async(to, value, count, nullptr);                                  \
   }
 HIPSMITH_FILL(hipMemset, int, uchar)
 HIPSMITH_FILL(hipMemsetD8, uchar, uchar)
@@ -76,16 +76,16 @@ hipError_t hipGetSymbolAddress(void** address, const void* symbol) {
 }
 
 hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset,
-                                  hipMemcpyKind kind, hipStream_t queue) {
+                                  hipMemcpyKind kind, hipStream_t stream) {
   char* to = nullptr;
   const hipError_t status = hipGetSymbolAddress((void**)&to, symbol);
-  return status == hipSuccess ? hipMemcpyAsync(to + offset, from, bytes, kind, queue) : status;
+  return status == hipSuccess ? hipMemcpyAsync(to + offset, from, bytes, kind, stream) : status;
 }
 hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
-                                    hipMemcpyKind kind, hipStream_t queue) {
+                                    hipMemcpyKind kind, hipStream_t stream) {
   char* from = nullptr;
   const hipError_t status = hipGetSymbolAddress((void**)&from, symbol);
-  return status == hipSuccess ? hipMemcpyAsync(to, from + offset, bytes, kind, queue) : status;
+  return status == hipSuccess ? hipMemcpyAsync(to, from + offset, bytes, kind, stream) : status;
 }
 hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
                              hipMemcpyKind kind) {

@@ -56,6 +56,6 @@ inline size_t figure(const char* name) {
   return value;
 }
 
-inline hipError_t lack(const char* what) { return serve("lack", what); }
+inline hipError_t unsupported(const char* what) { return serve("unsupported", what); }
 
 }  // namespace hipsmith

@@ -1,4 +1,4 @@
-"""`torch.cuda`'s streams, events and graphs, on the device's queues."""
+"""`torch.cuda`'s streams, events and graphs."""
 
 import contextlib
 import ctypes
@@ -7,28 +7,28 @@ from typing import Any
 
 import torch
 
-from hipsmith.host.device import queues
-from hipsmith.host.device.queues import DEFAULT_QUEUE, Instance, Queues
+from hipsmith.host.device import streams
+from hipsmith.host.device.streams import DEFAULT_STREAM, Instance, Streams
 from hipsmith.host.torch.tensors import GPU
 
 
 class Stream:
     """Work is done by the time it is submitted, so only a capture tells two of these apart."""
 
-    queues = Queues()  # the session replaces it with the device's
+    streams = Streams()  # the session replaces it with the device's
     device, device_index, priority = GPU, 0, 0
 
     def __init__(self, *_: Any, **__: Any) -> None:
-        self.cuda_stream = self.queues.create()
+        self.cuda_stream = self.streams.create()
         self._outer: list[int] = []
 
     def __enter__(self) -> "Stream":
-        self._outer.append(self.queues.current)
+        self._outer.append(self.streams.current)
         set_stream(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.queues.current = self._outer.pop()
+        self.streams.current = self._outer.pop()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stream) and other.cuda_stream == self.cuda_stream
@@ -63,7 +63,7 @@ class ExternalStream(Stream):
         self.cuda_stream, self._outer = stream_ptr, []
 
 
-class Event(queues.Event):
+class Event(streams.Event):
     """Tells the emulator's own time, which serves a file that prints or compares times."""
 
     device = GPU
@@ -72,10 +72,10 @@ class Event(queues.Event):
         super().__init__()
 
     def record(self, stream: Stream | None = None) -> None:
-        Stream.queues.record(self, (stream or current_stream()).cuda_stream)
+        Stream.streams.record(self, (stream or current_stream()).cuda_stream)
 
     def wait(self, stream: Stream | None = None) -> None:
-        Stream.queues.wait((stream or current_stream()).cuda_stream, self)
+        Stream.streams.wait((stream or current_stream()).cuda_stream, self)
 
     def query(self) -> bool:
         return True
@@ -92,15 +92,15 @@ class CUDAGraph:
         self._instance: Instance | None = None
 
     def capture_begin(self, pool: Any = None, capture_error_mode: str = "global") -> None:
-        Stream.queues.begin_capture(Stream.queues.current)
+        Stream.streams.begin_capture(Stream.streams.current)
 
     def capture_end(self) -> None:
-        self._instance = Instance(Stream.queues.end_capture(Stream.queues.current))
+        self._instance = Instance(Stream.streams.end_capture(Stream.streams.current))
 
     def replay(self) -> None:
         if self._instance is None:
             raise RuntimeError("a graph cannot be replayed before it is captured")
-        Stream.queues.submit(Stream.queues.current, self._instance.run)
+        Stream.streams.submit(Stream.streams.current, self._instance.run)
 
     def reset(self) -> None:
         self._instance = None
@@ -134,15 +134,15 @@ def graph_pool_handle() -> tuple[int, int]:
 
 
 def current_stream(device: Any = None) -> Stream:
-    return ExternalStream(Stream.queues.current)
+    return ExternalStream(Stream.streams.current)
 
 
 def default_stream(device: Any = None) -> Stream:
-    return ExternalStream(DEFAULT_QUEUE)
+    return ExternalStream(DEFAULT_STREAM)
 
 
 def set_stream(stream: Stream) -> None:
-    Stream.queues.current = stream.cuda_stream
+    Stream.streams.current = stream.cuda_stream
 
 
 def install() -> None:
@@ -154,6 +154,6 @@ def install() -> None:
         default_stream=default_stream,
         set_stream=set_stream,
         stream=lambda stream: stream or contextlib.nullcontext(),
-        is_current_stream_capturing=lambda: Stream.queues.is_captured(Stream.queues.current),
+        is_current_stream_capturing=lambda: Stream.streams.is_captured(Stream.streams.current),
     )
-    vars(torch._C).update(_cuda_getCurrentRawStream=lambda device: Stream.queues.current)
+    vars(torch._C).update(_cuda_getCurrentRawStream=lambda device: Stream.streams.current)

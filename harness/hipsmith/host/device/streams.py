@@ -1,6 +1,6 @@
-"""HIP's streams, here called queues, and the graphs that are captured from them.
+"""HIP's streams, and the graphs that are captured from them.
 
-Work is done as soon as it is submitted, unless its queue is being captured.
+Work is done as soon as it is submitted, unless its stream is being captured.
 """
 
 import contextlib
@@ -14,8 +14,8 @@ from hipsmith.host.device.status import HipError, Status
 
 Work = Callable[[], object]
 
-DEFAULT_QUEUE = 0
-_RESERVED = (DEFAULT_QUEUE, 1)  # 1 is hipStreamLegacy
+DEFAULT_STREAM = 0
+_RESERVED = (DEFAULT_STREAM, 1)  # 1 is hipStreamLegacy
 
 
 @dataclass(eq=False)
@@ -51,9 +51,9 @@ class Event:
     graph: Graph | None = None  # the capture in which it was recorded
 
 
-class Queues:
+class Streams:
     def __init__(self) -> None:
-        self.current = DEFAULT_QUEUE  # where torch sends its work
+        self.current = DEFAULT_STREAM  # where torch sends its work
         self._refuses_waits = True
         self._numbers = itertools.count(0x1000, 0x10)
         self._captures: dict[int, Graph] = {}
@@ -65,40 +65,40 @@ class Queues:
     def create(self) -> int:
         return next(self._numbers)
 
-    def is_captured(self, queue: int) -> bool:
-        return queue in self._captures
+    def is_captured(self, stream: int) -> bool:
+        return stream in self._captures
 
-    def submit(self, queue: int, work: Work) -> None:
-        if graph := self._captures.get(queue):
+    def submit(self, stream: int, work: Work) -> None:
+        if graph := self._captures.get(stream):
             graph.nodes.append(Node(work, graph.nodes[-1:]))
         else:
             work()
 
-    def begin_capture(self, queue: int) -> None:
-        if queue in _RESERVED:
-            raise HipError(Status.CAPTURE_UNSUPPORTED, "the default queue cannot be captured")
-        if queue in self._captures:
-            raise HipError(Status.ILLEGAL_STATE, "this queue is already being captured")
-        self._captures[queue] = Graph()
+    def begin_capture(self, stream: int) -> None:
+        if stream in _RESERVED:
+            raise HipError(Status.CAPTURE_UNSUPPORTED, "the default stream cannot be captured")
+        if stream in self._captures:
+            raise HipError(Status.ILLEGAL_STATE, "this stream is already being captured")
+        self._captures[stream] = Graph()
 
-    def end_capture(self, queue: int) -> Graph:
-        if (graph := self._captures.get(queue)) is None:
-            raise HipError(Status.ILLEGAL_STATE, "this queue is not being captured")
+    def end_capture(self, stream: int) -> Graph:
+        if (graph := self._captures.get(stream)) is None:
+            raise HipError(Status.ILLEGAL_STATE, "this stream is not being captured")
         self._captures = {key: each for key, each in self._captures.items() if each is not graph}
         while graph.after_capture:
             graph.after_capture.pop()()
         return graph
 
-    def after_capture(self, queue: int, work: Work) -> None:
-        self._captures[queue].after_capture.append(work)
+    def after_capture(self, stream: int, work: Work) -> None:
+        self._captures[stream].after_capture.append(work)
 
-    def record(self, event: Event, queue: int) -> None:
-        event.seconds, event.graph = time.monotonic(), self._captures.get(queue)
+    def record(self, event: Event, stream: int) -> None:
+        event.seconds, event.graph = time.monotonic(), self._captures.get(stream)
 
-    def wait(self, queue: int, event: Event) -> None:
-        """A queue that waits for a captured one joins its capture."""
-        if event.graph and event.graph in self._captures.values() and queue not in _RESERVED:
-            self._captures[queue] = event.graph
+    def wait(self, stream: int, event: Event) -> None:
+        """A stream that waits for a captured one joins its capture."""
+        if event.graph and event.graph in self._captures.values() and stream not in _RESERVED:
+            self._captures[stream] = event.graph
 
     @contextlib.contextmanager
     def allowing_waits(self) -> Iterator[None]:
@@ -108,9 +108,9 @@ class Queues:
         finally:
             self._refuses_waits = before
 
-    def refuse_in_capture(self, queue: int | None) -> None:
-        """For a call that waits for `queue`, or for the whole device."""
-        is_captured = self.any_captured if queue is None else self.is_captured(queue)
+    def refuse_in_capture(self, stream: int | None) -> None:
+        """For a call that waits for `stream`, or for the whole device."""
+        is_captured = self.any_captured if stream is None else self.is_captured(stream)
         if is_captured and self._refuses_waits:
             message = "waiting for the GPU is not permitted while a graph is being captured"
             raise HipError(Status.CAPTURE_UNSUPPORTED, message)

@@ -20,11 +20,11 @@ _WORK = ("kernels", "outside", "transfers", "has_untimed_work", "allocations", "
 
 
 class Abort(BaseException):
-    """Unwinds a submission past its `except Exception`. The cause is in `Activity.failure`."""
+    """Unwinds a submission past its `except Exception`. The cause is in `Invocation.failure`."""
 
 
 @dataclass
-class Activity:
+class Invocation:
     submission: Path
     time_limit: float
     observers: Sequence[Observer] = ()
@@ -104,7 +104,7 @@ class Activity:
     def aside(self, observers: Sequence[Observer]) -> Iterator[None]:
         """For a tuner's trials, which are no part of the call but for their faults."""
         before = {name: getattr(self, name) for name in ("observers", *_WORK)}
-        blank = Activity(self.submission, self.time_limit, observers)
+        blank = Invocation(self.submission, self.time_limit, observers)
         vars(self).update({name: getattr(blank, name) for name in before})
         try:
             with self.untimed():
@@ -125,7 +125,7 @@ class Activity:
         self.failure = self.failure or error
         raise Abort(str(error))
 
-    def lack(self, what: str) -> NoReturn:
+    def unsupported(self, what: str) -> NoReturn:
         self.abort(CannotJudgeError(f"{what} cannot be emulated; this file needs a GPU"))
 
     def _placed(self, error: HipsmithError) -> HipsmithError:
