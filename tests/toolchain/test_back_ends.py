@@ -41,6 +41,14 @@ def test_a_files_flags_reach_the_optimiser(flags, sign):
     assert sign in text(SUM, *flags) and sign not in text(SUM)
 
 
+def test_it_knows_that_a_threads_index_cannot_wrap():
+    assert "offset:32" in text("p[threadIdx.x] = p[threadIdx.x + 8];")
+
+
+def test_an_atomic_at_system_scope_is_a_loop_as_with_hips_header():
+    assert "cmpswap" in text("atomicAdd_system(p + threadIdx.x, 1);")
+
+
 def test_fast_math_reaches_it_too():
     assert "v_div_fixup" in text(SUM) and "v_div_fixup" not in text(SUM, "-ffast-math")
 

@@ -17,6 +17,7 @@ from hipsmith.toolchain.listing import assembler_flags
 from hipsmith.toolchain.rocm import DISTRIBUTION, RocmLlvm
 
 _FIRST_MENDED_CLANG = 22
+_THREAD_RANGE = b"noundef range(i32 0, 1024) "
 _LEVELS = {"-O": "1", "-Og": "1", "-Ofast": "3"}
 _UNPLACED = re.compile(r"^(error|warning): (\S.*?:\d+:\d+): (?:in function \S+ .*?\): )?", re.M)
 _BAD_OPTION = re.compile(r"^-mllvm: (.*?)(?:\.  Try: .*)?$(?:\n-mllvm: (Did you mean.*))?", re.M)
@@ -78,7 +79,7 @@ class RocmBackEnd:
             raise ToolError(plan)
         front_end, options = split_llvm_options(shlex.split(command.replace("\\$", "$")))
         run_tool(front_end, folder)
-        ir = (folder / "device.ll").read_bytes()
+        ir = _with_thread_ranges((folder / "device.ll").read_bytes())
         (folder / "device.ll").unlink()
         steps = ["compile", target.architecture, *_optimiser_settings(front_end), *options]
 
@@ -113,6 +114,14 @@ def find_back_end(clang: Clang) -> BackEnd:
     """ROCm's if it is installed, unless the user has named a compiler."""
     llvm = RocmLlvm.find() if clang.is_default else None
     return RocmBackEnd(clang, llvm) if llvm else ClangBackEnd(clang)
+
+
+def _with_thread_ranges(ir: bytes) -> bytes:
+    """Say at each call that a thread's index is below 1024, as ROCm's clang does.
+
+    Clang 21 says so on the intrinsic's declaration, whose attributes LLVM 20 replaces by its own.
+    """
+    return re.sub(rb"(?<=call )(?=i32 @llvm\.amdgcn\.workitem\.id\.)", _THREAD_RANGE, ir)
 
 
 def _optimiser_settings(front_end: Sequence[str]) -> list[str]:

@@ -3,9 +3,16 @@
 
 #include <hipsmith/attributes.h>
 
-#define HIPSMITH_ATOMIC_AT(scope, T, name, operation)                                              \
-  HIPSMITH_DEVICE T name(T* address, T value) {                                                    \
-    return __hip_atomic_##operation(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_##scope); \
+// At system scope HIP allows for the host's memory, where most operations need a loop of swaps.
+#define HIPSMITH_MEMORY_AT_AGENT
+#define HIPSMITH_MEMORY_AT_SYSTEM [[clang::atomic(fine_grained_memory, remote_memory)]]
+
+#define HIPSMITH_ATOMIC_AT(scope, T, name, operation)                   \
+  HIPSMITH_DEVICE T name(T* address, T value) {                         \
+    HIPSMITH_MEMORY_AT_##scope {                                        \
+      return __hip_atomic_##operation(address, value, __ATOMIC_RELAXED, \
+                                      __HIP_MEMORY_SCOPE_##scope);      \
+    }                                                                   \
   }
 #define HIPSMITH_ATOMIC(T, name, operation)     \
   HIPSMITH_ATOMIC_AT(AGENT, T, name, operation) \
