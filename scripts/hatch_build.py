@@ -1,4 +1,4 @@
-"""Puts into the wheel this workspace, which `init` copies, and the docs, which `mcp` serves."""
+"""Puts into the wheel the problems, which `init` copies, and the docs, which `mcp` serves."""
 
 import runpy
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-STARTER = "hipsmith/starters/amd-mxfp4-mm"
+CHECKOUT = "hipsmith/starters/checkout"
 LAYOUT = "harness/hipsmith/workspace/layout.py"
 
 
@@ -18,5 +18,7 @@ class StarterHook(BuildHookInterface[Any]):
         for page in root.glob("docs/*.md"):
             build_data["force_include"][str(page)] = f"hipsmith/docs/{page.name}"
         # Importing the package would need its dependencies, which a build does not have.
-        for file in runpy.run_path(str(root / LAYOUT))["source_files"](root):
-            build_data["force_include"][str(file)] = f"{STARTER}/{file.relative_to(root)}"
+        layout = runpy.run_path(str(root / LAYOUT))
+        for folder in (root, *layout["problem_folders"](root)):
+            for file in layout["source_files"](folder):
+                build_data["force_include"][str(file)] = f"{CHECKOUT}/{file.relative_to(root)}"

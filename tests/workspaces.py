@@ -5,8 +5,8 @@ import ast
 from click.testing import CliRunner
 from hipsmith.cli import main
 from hipsmith.render import load_recipe, render_recipe
+from hipsmith.starters import create_workspace, starter_files
 from hipsmith.workspace import Workspace
-from hipsmith.workspace.starters import create_workspace, starter_files
 
 # Text to the bytes that Windows and editors make of it.
 SAVED_FORMS = {

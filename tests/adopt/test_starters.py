@@ -5,9 +5,9 @@ from hipsmith.adopt.scaffold import building_blocks, shipped_kernels
 from hipsmith.render import resolve_submission
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
+from hipsmith.starters import create_workspace, stand_ins_for
 from hipsmith.target import MI355X
 from hipsmith.workspace import Workspace
-from hipsmith.workspace.starters import create_workspace, stand_ins_for
 from workspaces import edit
 
 CHECK = """

@@ -1,8 +1,8 @@
 """The glue, template and recipe with which work on an adopted task starts."""
 
 from hipsmith.adopt.arguments import Argument, Signature
+from hipsmith.starters import kernel_files, library_files
 from hipsmith.target import AMD, Target
-from hipsmith.workspace.starters import problem_files, starter_files
 
 # Headers of the first starter that know nothing of its GEMM, by the architecture that they need.
 _BUILDING_BLOCKS = {
@@ -89,21 +89,12 @@ fallback:
 
 def building_blocks(target: Target) -> dict[str, bytes]:
     names = (*_BUILDING_BLOCKS[""], *_BUILDING_BLOCKS.get(target.architecture, ()))
-    files = starter_files()
-    return {f"kernels/{name}": files[f"kernels/{name}"] for name in names}
+    return library_files(names)
 
 
 def shipped_kernels(names: tuple[str, ...], target: Target) -> dict[str, bytes]:
     """The glue, templates and recipes that hipsmith has for a problem of one of these names."""
-    for name in names:
-        if (files := problem_files(name)) and _is_for(files, target):
-            folders = ("kernels/", "submissions/")
-            return {path: data for path, data in files.items() if path.startswith(folders)}
-    return {}
-
-
-def _is_for(files: dict[str, bytes], target: Target) -> bool:
-    return f"target: {target.architecture}\n".encode() in files["submissions/baseline.yaml"]
+    return next(filter(None, (kernel_files(name, target) for name in names)), {})
 
 
 def generate_kernels(

@@ -18,12 +18,12 @@ from hipsmith.adopt.survey import CaseSurvey, survey_cases
 from hipsmith.errors import UsageError
 from hipsmith.files import read_bytes
 from hipsmith.results import shape_of
+from hipsmith.starters import stand_ins_for, starter_files
 from hipsmith.target import DEFAULT, GIB
 from hipsmith.workspace import CONFIG_NAME, Workspace
 from hipsmith.workspace.cases import read_cases
 from hipsmith.workspace.config import TASK_KEYS, VERSION, read_workspace
 from hipsmith.workspace.document import Node, load_document, parse_document
-from hipsmith.workspace.starters import stand_ins_for, starter_files
 
 MAX_FILE_BYTES = 16_000_000
 

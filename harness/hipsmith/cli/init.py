@@ -9,14 +9,15 @@ from hipsmith.cli.options import json_option
 from hipsmith.cli.output import plain, print_json, progress, say
 from hipsmith.cli.report import print_findings
 from hipsmith.results.record import SCHEMA
-from hipsmith.workspace import Workspace
-from hipsmith.workspace.starters import (
+from hipsmith.starters import (
     AGENT_NOTES,
     STARTERS,
     create_workspace,
+    render_missing,
     starter_files,
     write_agent_notes,
 )
+from hipsmith.workspace import Workspace
 
 
 @click.command("init")
@@ -24,7 +25,7 @@ from hipsmith.workspace.starters import (
 @click.option(
     "--task",
     type=click.Choice(STARTERS, case_sensitive=False),
-    help=f"minimal is a vector sum, to rewrite.  [default: {STARTERS[0]}]",
+    help=f"A built-in problem. minimal is a vector sum, to rewrite.  [default: {STARTERS[0]}]",
 )
 @click.option(
     "--from",
@@ -34,7 +35,7 @@ from hipsmith.workspace.starters import (
     help="Adopt a problem of gpu-mode/reference-kernels instead.",
 )
 @click.option("--name", help="With --from: the leaderboard.  [default: as its competition says]")
-@click.option("--gpu", help="With --from: its GPU.  [default: as its competition says]")
+@click.option("--gpu", help="The GPU, such as H100.  [default: as the competition says]")
 @json_option
 def command(
     folder: Path,
@@ -47,15 +48,16 @@ def command(
     """Make a workspace in DIR. No file that exists is replaced."""
     if source and task:
         raise click.UsageError("Give --task or --from, but not both.")
-    if not source and (name or gpu):
-        raise click.UsageError("--name and --gpu go with --from.")
+    if not source and name:
+        raise click.UsageError("--name goes with --from.")
     files, warnings = (
-        _adopt(source, name, gpu) if source else (starter_files(task or STARTERS[0]), [])
+        _adopt(source, name, gpu) if source else (starter_files(task or STARTERS[0], gpu), [])
     )
     create_workspace(folder, files)
 
     workspace = Workspace.find(folder)
-    written = sorted([*files, AGENT_NOTES] if write_agent_notes(workspace) else files)
+    notes = [AGENT_NOTES] if write_agent_notes(workspace) else []
+    written = sorted([*files, *render_missing(workspace, files), *notes])
     if source:
         _warn_of_adoption(workspace, warnings)
     starters = [Path(file).stem for file in sorted(files) if file.startswith("submissions/")]

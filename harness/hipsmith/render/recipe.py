@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from hipsmith.errors import UsageError
-from hipsmith.render.glue import GLUE_NAME, Glue, load_glue
+from hipsmith.render.glue import Glue
 from hipsmith.render.template import Template, load_template, read_value
 from hipsmith.target import ARCHITECTURES, DEFAULT
 from hipsmith.workspace import CaseArgs, Workspace, format_case
@@ -39,7 +39,11 @@ class Recipe:
     description: str
     flags: tuple[str, ...]
     entries: tuple[Entry, ...]  # the first that serves a shape wins
-    glue: Glue
+
+    @property
+    def glue(self) -> Glue:
+        """All of its templates have the same."""
+        return self.entries[-1].template.glue
 
     @property
     def name(self) -> str:
@@ -57,7 +61,7 @@ class Recipe:
                 message = (
                     f"launch() takes {name}, but the case {format_case(case)} has no such number"
                 )
-                raise UsageError(message, file=GLUE_NAME)
+                raise UsageError(message, file=self.glue.name)
         return {name: shape[name] for name in self.glue.dimensions}
 
     def with_entries(self, entries: Sequence[Entry]) -> "Recipe":
@@ -113,7 +117,6 @@ def load_recipe(workspace: Workspace, path: Path) -> Recipe:
         description=" ".join(nodes["description"].text().split()) if "description" in nodes else "",
         flags=tuple(map(_flag, nodes["flags"].items())) if "flags" in nodes else (),
         entries=(*entries, reader.read(nodes["fallback"], ("template",))),
-        glue=reader.glue,
     )
 
 
@@ -121,7 +124,7 @@ def template_for(workspace: Workspace, recipe: Recipe, name: str) -> Template:
     """A template that the recipe could name, although it need not."""
     place = Node(name, "--template", 0, "a template")
     try:
-        return _EntryReader(workspace, recipe.path, recipe.target).template(place)
+        return _EntryReader(workspace, recipe.path, recipe.target, recipe.glue).template(place)
     except UsageError as error:
         raise (UsageError(error.message) if error.file == place.file else error) from None
 
@@ -154,9 +157,10 @@ def combine_recipes(
     recipes = {name: load_recipe(workspace, require_recipe(workspace, name)) for name in names}
     base = recipes[fallback]
     for name, recipe in recipes.items():
-        if (recipe.target, recipe.flags) != (base.target, base.flags):
+        if (recipe.target, recipe.flags, recipe.glue) != (base.target, base.flags, base.glue):
             raise UsageError(
-                f"{name} and {fallback} differ in target or flags, so one file cannot hold both"
+                f"{name} and {fallback} differ in target, flags or glue, "
+                "so one file cannot hold both"
             )
     combined = base.with_entries([recipes[name].entry_for(case) for case, name in choices])
     return dump_recipe(
@@ -172,17 +176,19 @@ def _flag(node: Node) -> str:
 
 
 class _EntryReader:
-    def __init__(self, workspace: Workspace, recipe: Path, target: str) -> None:
+    def __init__(
+        self, workspace: Workspace, recipe: Path, target: str, glue: Glue | None = None
+    ) -> None:
         self.workspace = workspace
         self.folders = (workspace.root, recipe.absolute().parent, workspace.root / "kernels")
         self.target = target
-        self.glue = load_glue(workspace)
+        self.glue = glue  # or else the first template's
         self.templates: dict[Path, Template] = {}
 
     def read(self, node: Node, required: tuple[str, ...]) -> Entry:
         fields = node.fields(required, ("parameters",))
-        when = self.when(fields["when"]) if "when" in fields else {}
         template = self.template(fields["template"])
+        when = self.when(fields["when"], template.dimensions) if "when" in fields else {}
         given: dict[str, Node] = {}
         if "parameters" in fields:
             given = fields["parameters"].fields((), template.parameters, noun="parameter")
@@ -198,11 +204,11 @@ class _EntryReader:
             place.refuse(violation.message)
         return Entry(when, template, parameters, node.line)
 
-    def when(self, node: Node) -> dict[str, int]:
-        fields = node.fields((), self.glue.dimensions, noun="dimension")
+    def when(self, node: Node, dimensions: tuple[str, ...]) -> dict[str, int]:
+        fields = node.fields((), dimensions, noun="dimension")
         if not fields:
             node.refuse("when must fix a dimension; the entry for any shape is the fallback")
-        return {name: fields[name].integer(1) for name in self.glue.dimensions if name in fields}
+        return {name: fields[name].integer(1) for name in dimensions if name in fields}
 
     def template(self, node: Node) -> Template:
         written = node.text().replace("\\", "/")
@@ -213,10 +219,16 @@ class _EntryReader:
             known = sorted(self.workspace.relative(f) for f in files if f.suffix in (".hip", ".cu"))
             node.refuse(f"there is no template {written!r}; {suggest(written, known)}")
         if path not in self.templates:
-            self.templates[path] = load_template(self.workspace, path, self.glue.dimensions)
+            self.templates[path] = load_template(self.workspace, path)
         template = self.templates[path]
         if template.target not in (None, self.target):
             node.refuse(
                 f"{written} is for {template.target}, but the recipe's target is {self.target}"
+            )
+        self.glue = self.glue or template.glue
+        if template.glue != self.glue:
+            node.refuse(
+                f"the glue of {written} is {template.glue.name}, but the recipe's is "
+                f"{self.glue.name}; one file has one glue"
             )
         return template

@@ -41,6 +41,13 @@ def name_source(workspace: Workspace, path: Path) -> str:
     return name
 
 
+def find_source(workspace: Workspace, name: str, source: Path) -> Path | None:
+    """The file that `source` calls `name`: beside it, in kernels/ or in the workspace."""
+    folders = (source.parent, workspace.root / "kernels", workspace.root)
+    candidates = (Path(os.path.normpath(folder / name.replace("\\", "/"))) for folder in folders)
+    return next(filter(os.path.isfile, candidates), None)
+
+
 class Amalgam:
     """Inlines quoted includes where they stand, and says with `#line` where each line came from.
 
@@ -126,10 +133,8 @@ class Amalgam:
             raise UsageError("end this comment on the directive's line", file=name, line=number)
 
     def _find(self, include: str, source: Path, line: int) -> Path:
-        for folder in (source.parent, self.workspace.root / "kernels", self.workspace.root):
-            candidate = Path(os.path.normpath(folder / include.replace("\\", "/")))
-            if os.path.isfile(candidate):
-                return candidate
+        if path := find_source(self.workspace, include, source):
+            return path
         raise UsageError(
             f'cannot find "{include}" beside this file or in kernels/; '
             "write a header that the compiler provides in <angle brackets>",

@@ -6,7 +6,6 @@ from collections import Counter
 
 from hipsmith.errors import SubmissionError
 from hipsmith.render.dispatch import generate_dispatch
-from hipsmith.render.glue import GLUE_NAME
 from hipsmith.render.recipe import Recipe
 from hipsmith.render.seal import UNSEALED, digest, seal
 from hipsmith.render.sources import Amalgam, name_source
@@ -98,7 +97,7 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
         ),
         rest=glue.rest,
     )
-    _refuse_banned_words(workspace, text, amalgam.files | {GLUE_NAME: glue.text}, recipe_name)
+    _refuse_banned_words(workspace, text, amalgam.files | {glue.name: glue.text}, recipe_name)
     return seal(text)
 
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hipsmith.render.expression import Expression, NotFixedError, Values, parse_expression
-from hipsmith.render.sources import DECLARATION, Amalgam, name_source
+from hipsmith.render.glue import DEFAULT_GLUE, Glue, load_glue
+from hipsmith.render.sources import DECLARATION, Amalgam, find_source, name_source
 from hipsmith.target import ARCHITECTURES
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.document import Node, parse_document
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_KEYS = ("version", "target", "namespace", "parameters", "derived", "require", "search")
+_KEYS = ("version", "target", "glue", "namespace", "parameters", "derived", "require", "search")
 VERSION = 1
 
 
@@ -38,11 +39,15 @@ class Template:
     digest: str  # of its text and all that it includes
     namespace: str  # where its launch function lives
     target: str | None
-    dimensions: tuple[str, ...]
+    glue: Glue
     parameters: dict[str, Parameter]
     derived: dict[str, Expression]
     requirements: list[tuple[Expression, str]]  # each with its reason
     search: list[Expression]
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        return self.glue.dimensions
 
     @property
     def defaults(self) -> dict[str, int]:
@@ -103,7 +108,7 @@ class Template:
         return tuple(names)
 
 
-def load_template(workspace: Workspace, path: Path, dimensions: tuple[str, ...]) -> Template:
+def load_template(workspace: Workspace, path: Path) -> Template:
     """Read a template. The files that it includes may declare parameters and limits too."""
     amalgam = Amalgam(workspace)
     amalgam.add(path)
@@ -113,7 +118,8 @@ def load_template(workspace: Workspace, path: Path, dimensions: tuple[str, ...])
     def section(key: str, order: int = 1) -> list[tuple[str, Node]]:
         return [pair for nodes in declarations[::order] for pair in nodes[key].mapping().items()]
 
-    known = list(dimensions)
+    glue = load_glue(workspace, _glue_path(workspace, own["glue"], path))
+    known = list(glue.dimensions)
     parameters, derived = {}, {}
     for key, node in section("parameters", order=-1):
         parameters[key] = _parameter(node)
@@ -129,7 +135,7 @@ def load_template(workspace: Workspace, path: Path, dimensions: tuple[str, ...])
         digest=hashlib.sha256("\n".join(amalgam.lines).encode(errors="replace")).hexdigest(),
         namespace=_namespace(own["namespace"], path),
         target=own["target"].choice(ARCHITECTURES) if own["target"].value else None,
-        dimensions=dimensions,
+        glue=glue,
         parameters=parameters,
         derived=derived,
         requirements=[
@@ -172,6 +178,14 @@ def _new_name(name: str, node: Node, taken: Collection[str]) -> str:
     if name in taken:
         node.refuse(f"{name} already names a dimension or a parameter")
     return name
+
+
+def _glue_path(workspace: Workspace, node: Node, template: Path) -> Path:
+    if node.value is None:
+        return workspace.root / DEFAULT_GLUE
+    if (path := find_source(workspace, node.text(), template)) is None:
+        node.refuse(f"cannot find the glue {node.text()!r} beside this file or in kernels/")
+    return path
 
 
 def _namespace(node: Node, path: Path) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from hipsmith.errors import UsageError
 from hipsmith.files import read_text
 from hipsmith.render import Entry, Template
+from hipsmith.render.glue import NO_GLUE
 from hipsmith.render.output import MAX_BYTES
 from hipsmith.render.seal import digest
 from hipsmith.render.template import Parameter
@@ -76,7 +77,7 @@ class MarkedFile:
             digest=digest(self.text),
             namespace="",
             target=None,
-            dimensions=(),
+            glue=NO_GLUE,
             parameters=parameters,
             derived={},
             requirements=[],

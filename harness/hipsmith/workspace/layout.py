@@ -10,17 +10,23 @@ _STAND_INS = "stand_ins/**/*.py"
 
 
 def source_files(root: Path) -> list[Path]:
-    """What a new workspace copies from this one. The rest is rendered or recorded."""
+    """What people write of a workspace, less what it links to. The rest is rendered or recorded."""
     patterns = (
         CONFIG_NAME,
         *_TASK_MODULES,
         "dependencies.py",
         _STAND_INS,
         "kernels/**/*",
-        "submissions/*.yaml",
+        "submissions/**/*.yaml",
     )
-    files = (file for pattern in patterns for file in root.glob(pattern))
+    own = (pattern for pattern in patterns if not (root / Path(pattern).parts[0]).is_symlink())
+    files = (file for pattern in own for file in root.glob(pattern))
     return sorted(file for file in files if file.is_file() and "__pycache__" not in file.parts)
+
+
+def problem_folders(checkout: Path) -> list[Path]:
+    """The built-in problems, besides the one at the checkout's root."""
+    return sorted(path.parent for path in checkout.glob(f"problems/*/{CONFIG_NAME}"))
 
 
 def task_modules(root: Path) -> list[Path]:

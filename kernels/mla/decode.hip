@@ -4,6 +4,7 @@
 
 /* hipsmith
 target: gfx950
+glue: glue.py
 parameters:
   splits: {default: 8, values: [1, 2, 4, 8, 16, 32, 64]}  # parts of a sequence
 search:

@@ -4,6 +4,7 @@
 
 /* hipsmith
 target: gfx950
+glue: glue.py
 parameters:
   waves: {default: 4, values: [1, 2, 4, 8]}  # in a workgroup of a GEMM
   down_tiles: {default: 2, values: [1, 2, 4]}  # of 16 columns, for each wave
