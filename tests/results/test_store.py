@@ -85,8 +85,8 @@ def test_a_score_needs_every_case_and_never_mixes_ranked_with_plain_times():
         ("[]", "not a hipsmith record"),
         (json.dumps(FROZEN_JSON | {"schema": 2}), "from a newer hipsmith"),
         (json.dumps(FROZEN_JSON | {"cases": [{"passed": True}]}), "missing required field `args`"),
-        (FROZEN.read_text().replace('"mean_us": 4.0', '"mean_us": NaN'), "cases.mean_us is not"),
-        (FROZEN.read_text().replace("[3.5,", "[-3.5,"), "cases.samples_us is not"),
+        (FROZEN.read_text().replace('"mean_us": 4.0', '"mean_us": NaN'), "].mean_us`"),
+        (FROZEN.read_text().replace("[3.5,", "[-3.5,"), "].samples_us[0]`"),
     ],
     ids=lambda value: value[:20],
 )

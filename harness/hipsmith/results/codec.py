@@ -5,18 +5,17 @@ Unknown keys are ignored, so `SCHEMA` changes only if a key changes its meaning.
 """
 
 import json
-import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from hipsmith.errors import CannotJudgeError, UsageError
+import msgspec
+
+from hipsmith.errors import UsageError
 from hipsmith.files import read_text
 from hipsmith.results.record import SCHEMA, Record
 
 MAX_RECORD_BYTES = 64_000_000
-# Wide enough for rounding dust in an error; no sum, square or ratio of such times overflows.
-_SHORTEST_US, _LONGEST_US = 1e-30, 1e30
 
 
 def to_json(record: Record) -> dict[str, Any]:
@@ -45,17 +44,9 @@ def from_json(data: Any) -> Record:
     if schema > SCHEMA:
         raise UsageError(f"has schema {schema}, from a newer hipsmith; this one reads {SCHEMA}")
     try:
-        import msgspec  # here, so that a borrowed GPU machine can run and store without it
-    except ImportError as error:
-        raise CannotJudgeError("reading records needs the Python module msgspec") from error
-    try:
-        record = msgspec.convert(data, Record)
+        return msgspec.convert(data, Record)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise UsageError(f"is damaged: {error}") from None
-    _require_possible_times("", vars(record))
-    for case in record.cases:
-        _require_possible_times("cases.", vars(case))
-    return record
 
 
 def read_record(path: Path) -> Record:
@@ -70,13 +61,3 @@ def read_record(path: Path) -> Record:
 
 def _with_lists(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
-
-
-def _require_possible_times(place: str, fields: dict[str, Any]) -> None:
-    for name, value in fields.items():
-        values = list(value.values()) if isinstance(value, dict) else value
-        times = [each for each in (values if isinstance(values, list) else [values]) if each]
-        if not times or not isinstance(times[0], float):
-            continue
-        if math.isnan(sum(times)) or min(times) < _SHORTEST_US or max(times) > _LONGEST_US:
-            raise UsageError(f"is damaged: {place}{name} is not a possible time")

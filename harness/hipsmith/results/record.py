@@ -3,7 +3,9 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 SCHEMA = 1
 
@@ -12,6 +14,7 @@ Severity = Literal["error", "warning"]
 Phase = Literal["test", "benchmark", "ranked"]
 Pattern = Literal["permuted", "scaled", "unread-input", "wrong-input", "region", "rounding"]
 Timing = Literal["measured", "leaderboard", "estimated"]
+Time = Annotated[float, Meta(ge=0, le=1e30)]  # µs; no sum or square of such values overflows
 
 # How `cannot_judge` starts for a file that was built without fault for a GPU that is not here.
 COMPILED, NOTHING_TO_COMPILE = "compiled, not run", "nothing to compile, and not run"
@@ -86,22 +89,22 @@ class CaseResult:
     passed: bool | None  # None: could not be judged, or was not reached
     phase: Phase = "benchmark"
     message: str = ""
-    mean_us: float | None = None
+    mean_us: Time | None = None
 
     # A measured or leaderboard time.
-    err_us: float | None = None  # standard error of the mean
-    best_us: float | None = None
-    worst_us: float | None = None
-    samples_us: list[float] = field(default_factory=list)
-    resolution_us: float | None = None  # the step to which a printed time was rounded
+    err_us: Time | None = None  # standard error of the mean
+    best_us: Time | None = None
+    worst_us: Time | None = None
+    samples_us: list[Time] = field(default_factory=list)
+    resolution_us: Time | None = None  # the step to which a printed time was rounded
 
     # An estimate: the same case again with each unmeasured constant varied, by scenario name.
-    scenarios_us: dict[str, float] = field(default_factory=dict)
+    scenarios_us: dict[str, Time] = field(default_factory=dict)
 
     kernels: list[str] = field(default_factory=list)  # launched, in order
     outside: list[str] = field(default_factory=list)  # work done by torch or a stand-in
     partial: bool = False  # the time leaves some of that work out
-    margin_us: float | None = None  # to either side of an estimate, for 90% of real times
+    margin_us: Time | None = None  # to either side of an estimate, for 90% of real times
     autotuned: list[str] = field(default_factory=list)  # the configurations that the model picked
 
     @property
@@ -156,8 +159,8 @@ class Record:
     # From the server.
     mode: str | None = None  # "test", "benchmark", "leaderboard" or "profile"
     submission_id: int | None = None
-    server_score_us: float | None = None  # newer clients print this and no case
-    secret_score_us: float | None = None
+    server_score_us: Time | None = None  # newer clients print this and no case
+    secret_score_us: Time | None = None
     secret_passed: bool | None = None
     raw_output: str | None = None  # the file that holds what the client printed
     author: str | None = None  # whose file it is, if not the user's own

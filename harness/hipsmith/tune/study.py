@@ -1,17 +1,17 @@
 """What became of every candidate, one JSON line each, so that a search resumes after a kill."""
 
-import json
-import math
+import contextlib
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+import msgspec
+
 from hipsmith.errors import UsageError
 from hipsmith.render.seal import digest
+from hipsmith.results.record import Time
 from hipsmith.workspace import CaseArgs, Workspace, format_case
-
-VERSION = 1
 
 # invalid: the template's own requirements refuse it, so it was never compiled.
 # flagged: right, but with a warning, such as a spill.
@@ -23,13 +23,18 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 class Outcome:
     case: str
     template: str
-    parameters: dict[str, int]
+    parameters: dict[str, int | bool]
     key: str  # a digest of all else that decides the result: sources, flags, device and versions
     status: Status
-    time_us: float | None = None
-    err_us: float | None = None
+    time_us: Time | None = None
+    err_us: Time | None = None
     message: str = ""
     outside: str = ""  # if the time is partial, the work of torch and the stand-ins
+    version: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        if self.status == "timed" and not self.time_us:
+            raise ValueError("a timed candidate needs a time")
 
 
 class Study:
@@ -43,10 +48,14 @@ class Study:
     def read(self) -> list[Outcome]:
         """Every whole line. One that a kill cut short costs only that candidate."""
         lines = self.path.read_bytes().split(b"\n") if self.path.is_file() else []
-        return [outcome for outcome in map(_parse, lines) if outcome]
+        outcomes = []
+        for line in lines:
+            with contextlib.suppress(ValueError, RecursionError):
+                outcomes.append(msgspec.json.decode(line, type=Outcome))
+        return outcomes
 
     def add(self, outcome: Outcome) -> None:
-        line = json.dumps({"version": VERSION} | asdict(outcome)).encode() + b"\n"
+        line = msgspec.json.encode(outcome) + b"\n"
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("a+b", buffering=0) as file:
@@ -55,21 +64,3 @@ class Study:
                 file.write(b"\n" * is_torn + line)
         except OSError as error:
             raise UsageError(f"cannot be written: {error.strerror}", file=str(self.path)) from error
-
-
-def _parse(line: bytes) -> Outcome | None:
-    try:
-        stored = {"outside": ""} | json.loads(line)
-        outcome = Outcome(**{field.name: stored[field.name] for field in fields(Outcome)})
-        is_sound = (
-            stored["version"] == VERSION
-            and outcome.status in STATUSES
-            and all(isinstance(value, int) for value in dict.values(outcome.parameters))
-            and (
-                outcome.status != "timed"
-                or 0 < stored["time_us"] + (outcome.err_us or 0) < math.inf
-            )
-        )
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return None
-    return outcome if is_sound else None
