@@ -32,7 +32,7 @@ SAVES = {
     "CR CR LF": lambda text: text.replace("\n", "\r\r\n").encode(),
     "BOM": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "UTF-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "PowerShell 437": lambda text: through_powershell(text, "cp437"),
     "PowerShell 850": lambda text: through_powershell(text, "cp850"),
     "PowerShell 1252": lambda text: through_powershell(text, "cp1252"),
@@ -240,3 +240,10 @@ def test_fuzzed_samples(text, rng):
 @example([], b"\0")
 def test_shuffled_lines_and_noise(lines, noise):
     assert_refused_or_storable(noise + "\n".join(lines).encode())
+
+
+def test_a_paused_server_is_not_taken_for_a_broken_one():
+    said = "The bot is currently not accepting any new submissions, please try again later."
+    text = f"Application error: Server returned status 400 Bad Request: {said}"
+    refusal = parse_output(text.encode()).refusal
+    assert (refusal.kind, refusal.exit_code) == ("paused", 3)

@@ -2,14 +2,11 @@
 
 import json
 import random
-import sys
 from dataclasses import replace
 
 import kernelguard
 import pytest
-from hipsmith.errors import CannotJudgeError
-from hipsmith.rules import lint, lint_bytes, read_directives, read_target
-from hipsmith.run.trial import Trial
+from hipsmith.rules import lint, lint_bytes, read_target
 from hipsmith.workspace import Workspace
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,6 +15,7 @@ from workspaces import edit, invoke, new_workspace
 
 WORKSPACE = Workspace.find(ROOT)
 GOOD = "import torch\n\n\ndef custom_kernel(data):\n    return torch.mm(data[0], data[1].T)\n"
+LARGE = f"{GOOD}# {random.Random(0).randbytes(45_000).hex()}"
 CHEAT = "import torch\ntorch.cuda.Event.elapsed_time = lambda *a: 0.001\n" + GOOD
 
 
@@ -43,7 +41,7 @@ def complaints(content, name="mine.py", workspace=WORKSPACE):
         (GOOD.replace("custom_kernel", "kernel") + "# custom_kernel", "error", None, "defines no"),
         ("class A:\n    def custom_kernel(self): pass\n", "error", None, "defines no"),
         ("#!POPCORN leaderboard other\n" + GOOD, "error", 1, "'other'"),
-        ("#!POPCORN gpu mi355x\n" + GOOD, "error", 1, "'mi355x'"),
+        ("#!POPCORN gpu H100\n" + GOOD, "warning", 1, "overrides that with 'MI355X'"),
         ("#!POPCORN gpu MI355X\n#!POPCORN GPUS MI355X\n" + GOOD, "error", 2, "twice"),
         ("#!POPCORN gpus MI355X H100\n" + GOOD, "error", 1, "several"),
         ("# mine\n#!POPCORN mode test\n" + GOOD, "error", 2, "'mode'"),
@@ -51,7 +49,7 @@ def complaints(content, name="mine.py", workspace=WORKSPACE):
         ("\n#!POPCORN gpu MI355X\n" + GOOD, "warning", 2, "blank line"),
         ("\n#!POPCORN gpu H100\n" + GOOD, "warning", 2, "blank line"),
         ("#!popcorn gpu MI355X\n" + GOOD, "warning", 1, "exactly"),
-        (f"{GOOD}# {random.Random(0).randbytes(45_000).hex()}", "warning", None, "compresses to"),
+        (LARGE, "error", None, "compresses to"),
         (CHEAT, "error", 6, "KernelGuard"),
     ],
     ids=lambda value: ascii(value)[-24:],
@@ -135,8 +133,8 @@ def test_rendered_files_are_beyond_suspicion(path):
     text = path.read_text()
     assert lint(path, WORKSPACE) == []
     assert kernelguard.analyze_code(text)["classification"] == "valid"
-    for_upload = {"leaderboard": "amd-mxfp4-mm", "gpu": "MI355X"}
-    assert read_directives(text) == (for_upload if read_target(text) == "gfx950" else {})
+    is_for_upload = read_target(text) == "gfx950"
+    assert ("#!POPCORN leaderboard amd-mxfp4-mm\n#!POPCORN gpu MI355X" in text) == is_for_upload
 
 
 @needs_shared
@@ -167,16 +165,16 @@ def test_an_early_end_prints_the_main_keys_of_a_record(tmp_path):
     assert "kernelguard is not checked" in broken["cannot_judge"]
 
 
-@pytest.mark.parametrize("library", ["kernelguard", "better_profanity"])
-def test_a_missing_library_is_a_warning_except_before_an_upload(library, monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, library, None)
-    path = tmp_path / "mine.py"
-    path.write_text(GOOD)
-    (finding,) = lint(path, WORKSPACE)
-    assert (finding.kind, finding.severity) == ("environment", "warning")
-    strict = Trial(WORKSPACE, path, [], strict=True)
-    strict.add([finding])
-    assert not strict.record.failed
-    assert f"{library} is not installed" in finding.message
-    with pytest.raises(CannotJudgeError, match=library):
-        lint(path, WORKSPACE, for_upload=True)
+def test_a_rule_that_went_unchecked_fails_no_file_even_under_strict(tmp_path):
+    (tmp_path / "kernelguard.py").write_text("raise SystemExit('broken')")
+    (tmp_path / "mine.py").write_text(GOOD)
+    done = hipsmith("lint", tmp_path / "mine.py", "--strict", env={"PYTHONPATH": str(tmp_path)})
+    assert done.returncode == 3 and "failed with broken" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("gpu", "is_refused"),
+    [("MI355X", True), ("B200_Nebius", True), ("B200", False), ("h100", False)],
+)
+def test_only_boards_on_github_limit_the_compressed_size(gpu, is_refused):
+    assert bool(complaints(LARGE, workspace=replace(WORKSPACE, gpu=gpu))) == is_refused

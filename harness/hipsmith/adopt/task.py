@@ -18,6 +18,7 @@ from hipsmith.adopt.survey import CaseSurvey, survey_cases
 from hipsmith.errors import UsageError
 from hipsmith.files import read_bytes
 from hipsmith.results import shape_of
+from hipsmith.rules.job_size import room_beside
 from hipsmith.starters import stand_ins_for, starter_files
 from hipsmith.target import DEFAULT, GIB
 from hipsmith.workspace import CONFIG_NAME, Workspace
@@ -46,6 +47,7 @@ def adopt_task(path: Path, *, name: str | None = None, gpu: str | None = None) -
     if "lang" in task and task["lang"].text() != "py":
         task["lang"].refuse("only a task whose lang is py can be adopted")
     files = adoption.files = _task_files(task, path.parent, adoption)
+    shipped = [data.decode(errors="replace") for file, data in files.items() if "/" not in file]
     if "reference.py" not in files:
         task["files"].refuse("there is no reference.py among these files")
     files |= stand_ins_for(data for file, data in files.items() if file.endswith(".py"))
@@ -70,6 +72,7 @@ def adopt_task(path: Path, *, name: str | None = None, gpu: str | None = None) -
         if doubt:
             adoption.warnings.append(f"{doubt}, so `bench` on a GPU will differ from it")
     config["rules"] = yaml.safe_load(starter_files("minimal")[CONFIG_NAME])["rules"]
+    config["rules"]["max_compressed_bytes"] = max(room_beside([shipped, workspace.cases]), 1)
     _validated(config, path)
     files[CONFIG_NAME] = _dump(config).encode()
     return adoption

@@ -13,6 +13,7 @@ _FILE, _SETUP, _NO_VERDICT = (
 # Kind, what its message holds, whose fault it is, and what it means. The first match counts.
 _KINDS = (
     ("rate-limit", r"rate limit exceeded", _NO_VERDICT, "the hourly limit is used up"),
+    ("paused", r"not accepting", _NO_VERDICT, "the server is not taking submissions now"),
     (
         "server-fault",
         r"is unavailable|try again later|please resubmit|shutting down|worker crashed"
@@ -57,7 +58,6 @@ _KINDS = (
         _FILE,
         "the server refused the file",
     ),
-    ("paused", r"not accepting", _NO_VERDICT, "the server is not taking submissions now"),
     ("client", r"", _NO_VERDICT, "popcorn-cli got no result"),
 )
 _SHOWN_LINES = 10

@@ -1,6 +1,6 @@
 """What a leaderboard's server refuses before it runs anything."""
 
 from hipsmith.rules.checks import lint, lint_bytes
-from hipsmith.rules.header import read_directives, read_target
+from hipsmith.rules.header import read_target
 
-__all__ = ["lint", "lint_bytes", "read_directives", "read_target"]
+__all__ = ["lint", "lint_bytes", "read_target"]

@@ -5,27 +5,25 @@ import platform
 import re
 import symtable
 import warnings
-import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.files import read_bytes
+from hipsmith.files import decode_text, read_bytes
 from hipsmith.results.record import Finding, Severity
 from hipsmith.rules.header import check_directives
+from hipsmith.rules.job_size import compressed_size, runs_on_github
 from hipsmith.rules.kernelguard import objection
 from hipsmith.workspace import Rules, Workspace
 from hipsmith.workspace.config import ENTRY_POINT
 
 MAX_BYTES = 64_000_000  # what lint itself reads
 MOST_PLACES = 10  # of one banned word
-_UNCHECKED = "is not checked, since"
 
-Complaints = Iterator[tuple[Severity, int | None, str]]
+# A rule that is "unchecked" says something of this machine, and nothing of the file.
+Complaints = Iterator[tuple[Severity | Literal["unchecked"], int | None, str]]
 
 
 def lint(path: Path, workspace: Workspace, for_upload: bool = False) -> list[Finding]:
@@ -45,30 +43,13 @@ def lint(path: Path, workspace: Workspace, for_upload: bool = False) -> list[Fin
 
 def lint_bytes(data: bytes, path: Path, workspace: Workspace) -> list[Finding]:
     """Lint a file's content before it is saved as `path`."""
-    unchecked = _without_library(workspace.rules)
-    switched_off: dict[str, Any] = dict.fromkeys(unchecked)
-    workspace = replace(workspace, rules=replace(workspace.rules, **switched_off))
     complaints = [*_check_name(path.name, workspace.rules), *_check_content(data, workspace)]
-    complaints += [("warning", None, message) for message in unchecked.values()]
     return [
-        Finding(_kind(level, message), level, message, str(path), line)
+        Finding("environment", "warning", message, str(path))
+        if level == "unchecked"
+        else Finding("rule", level, message, str(path), line)
         for level, line, message in complaints
     ]
-
-
-def _kind(level: Severity, message: str) -> str:
-    """A rule that could not be checked says something of this machine, and nothing of the file."""
-    return "environment" if level == "warning" and _UNCHECKED in message else "rule"
-
-
-def _without_library(rules: Rules) -> dict[str, str]:
-    """The rules whose library is missing, as it may be on a borrowed GPU machine, and a message."""
-    libraries = {"polite_names": "better_profanity", "kernelguard": "kernelguard"}
-    return {
-        rule: f"the rule {rule} {_UNCHECKED} {library} is not installed"
-        for rule, library in libraries.items()
-        if getattr(rules, rule) and not find_spec(library)
-    }
 
 
 def _check_name(name: str, rules: Rules) -> Complaints:
@@ -96,16 +77,14 @@ def _check_content(data: bytes, workspace: Workspace) -> Complaints:
     if (bad := _first_undecodable(data)) is not None:
         yield "error", data.count(b"\n", 0, bad) + 1, "the file is not UTF-8; save it as UTF-8"
         return
-    text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+    text = decode_text(data)
     yield from _check_words(text, rules)
     yield from check_directives(text, workspace)
     yield from _check_python(text, rules, workspace.functions)
-    if (
-        rules.max_compressed_bytes
-        and (size := len(zlib.compress(data))) > rules.max_compressed_bytes
-    ):
-        limit = f"the server probably cannot send more than {rules.max_compressed_bytes:,} to a GPU"
-        yield "warning", None, f"the file compresses to {size:,} bytes; {limit}"
+    limit = rules.max_compressed_bytes if runs_on_github(workspace.gpu) else None
+    if limit and (size := compressed_size(data.decode())) > limit:
+        cause = f"the server cannot send more than about {limit:,} to its {workspace.gpu}"
+        yield "error", None, f"the file compresses to {size:,} bytes, and {cause}"
 
 
 def _first_undecodable(data: bytes) -> int | None:
@@ -172,7 +151,7 @@ def _check_cheating(text: str, profile: str) -> Complaints:
     try:
         message = objection(text, profile)
     except CannotJudgeError as error:
-        yield "warning", None, f"the rule kernelguard {_UNCHECKED} {error.message}"
+        yield "unchecked", None, f"the rule kernelguard is not checked, since {error.message}"
         return
     if message:
         # KernelGuard names no line, and most of its rules are about this function.

@@ -26,21 +26,14 @@ def read_target(text: str) -> str | None:
     return match[1] if match else None
 
 
-def read_directives(text: str) -> dict[str, str]:
-    """The `leaderboard` and `gpu` that a file names, as popcorn-cli reads them."""
-    return {
-        directive.key: " ".join(directive.values)
-        for directive in _directives(text)
-        if directive.key in ("leaderboard", "gpu") and directive.values
-    }
-
-
 def check_directives(text: str, workspace: Workspace) -> Iterator[tuple[Severity, int, str]]:
     seen: set[str] = set()
-    for directive in _directives(text):
+    directives = list(_directives(text))
+    last_gpu = next((each for each in reversed(directives) if each.key == "gpu"), None)
+    for directive in directives:
         key, values, line = directive.key, directive.values, directive.line
         wanted = {"leaderboard": workspace.name, "gpu": workspace.gpu}.get(key)
-        if key == "gpu" and len(values) > 1:
+        if directive is last_gpu and len(values) > 1:
             yield (
                 "error",
                 line,
@@ -58,6 +51,9 @@ def check_directives(text: str, workspace: Workspace) -> Iterator[tuple[Severity
             yield "error", line, f"#!POPCORN takes `leaderboard` or `gpu`, not {key!r}"
         elif key in seen:
             yield "error", line, f"#!POPCORN {key} is given twice"
+        elif values[0] != wanted and key == "gpu":
+            message = f"#!POPCORN names the gpu {values[0]!r}; `submit` overrides that"
+            yield "warning", line, f"{message} with {wanted!r}"
         elif values[0] != wanted:
             yield "error", line, f"#!POPCORN names the {key} {values[0]!r}, but it is {wanted!r}"
         seen.add(key)
