@@ -81,10 +81,10 @@ def test_a_file_with_untimed_work_is_tuned_but_gains_nothing_by_leaving_out_more
 
 
 def test_diff_explains_two_plain_files_and_merges_their_best_shapes(root):
-    for name, wait in (("one.py", 1), ("two.py", 2)):
+    for name, wait in (("one.py", 1), ("stream_k.py", 2)):  # a word that the server bans
         (root / name).write_text(SUBMISSION.replace("WAIT = 0", f"WAIT = {wait}"))
-    report(root, "bench", "one.py", "two.py", "--backend", "emu")
-    result = report(root, "diff", "one.py", "two.py", "--explain", "-o", "both.py")
+    report(root, "bench", "one.py", "stream_k.py", "--backend", "emu")
+    result = report(root, "diff", "one.py", "stream_k.py", "--explain", "-o", "both.py")
     figures = {each["name"]: each["values"] for each in result["explanations"][0]["figures"]}
     assert figures["WAIT"] == [1, 2]
     assert figures["total"][0] < figures["total"][1]
@@ -226,3 +226,11 @@ def custom_kernel(data):
     exec(merge(variants, {"n=2": [[2]]}), module)
     for size, n in ((2, 1), (3, 7)):
         assert module["custom_kernel"](memoryview(bytes(size))) == (n, [n], {"waves": n}, n)
+
+
+@pytest.mark.parametrize(("joint", "total"), [(" + x", 901), (" and x", 1), (".real", 1)])
+def test_an_expression_of_hundreds_of_terms_merges(joint, total):
+    text = f"x = 1\ndef custom_kernel(data):\n    return x{joint * 900}\n"
+    module = {}
+    exec(merge([Variant("a", text, []), Variant("b", text, [])], {}), module)
+    assert module["custom_kernel"](None) == total

@@ -36,7 +36,7 @@ _DIRECTIVE = re.compile(r"^#!POPCORN.*", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Variant:
-    description: str
+    name: str  # for messages only: in the file, it could hold a word that the server bans
     text: str
     cases: Sequence[CaseArgs]  # that it serves
 
@@ -78,21 +78,15 @@ def merge(variants: Sequence[Variant], shapes: dict[str, list[list[int]]]) -> st
         for each in variants
     ]
     parts = ["\n".join([*directives, "", *futures]).strip("\n")]
-    renamed = keep_apart([(each.description, each.text) for each in bare])
-    for number, (variant, text) in enumerate(zip(variants, renamed, strict=True), start=1):
-        parts.append(f"# Variant {number}: {_comment(variant.description)}\n\n{text}")
+    renamed = keep_apart([(each.name, each.text) for each in bare])
+    parts += [f"# Variant {number}\n\n{text}" for number, text in enumerate(renamed, start=1)]
     lines = [f"def {ENTRY_POINT}(data):", "    shapes = shapes_of(data)"]
     for number, variant in enumerate(variants[:-1], start=1):
         for case in map(shape_of, variant.cases):
-            lines.append(f"    if shapes == {shapes[case]}:  # {_comment(case)}")
+            lines.append(f"    if shapes == {shapes[case]}:")
             lines.append(f"        return {ENTRY_POINT}_v{number}(data)")
     lines.append(f"    return {ENTRY_POINT}_v{len(variants)}(data)")
     return "\n\n\n".join(filter(None, [*parts, _SHAPES.rstrip(), "\n".join(lines)]))
-
-
-def _comment(text: str) -> str:
-    """One line, in which Python cannot find a `coding:` declaration."""
-    return "".join(filter(str.isprintable, text)).replace("coding", "Coding")
 
 
 def _probe(

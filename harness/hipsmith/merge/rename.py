@@ -4,6 +4,7 @@ The code stays plain text at the top level: Triton reads it back, and KernelGuar
 """
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -25,9 +26,22 @@ _BUILDERS = ("load_inline", "load")
 _MODULE_NAME = re.compile(r"(?<=PYBIND11_MODULE\()\s*(?!TORCH_EXTENSION_NAME)\w+")
 
 
+# libcst recurses through a few frames for each term of a sum, where Python itself takes 3,000.
+_FRAMES = 40_000
+
+
 def keep_apart(files: Sequence[tuple[str, str]]) -> list[str]:
     """The text of each (name, text), with `_v1`, `_v2`, ... after its global names."""
-    wrappers = [_parse(name, text) for name, text in files]
+    usual = sys.getrecursionlimit()
+    modules = [_parse(name, text) for name, text in files]
+    sys.setrecursionlimit(_FRAMES)
+    try:
+        return _with_suffixes([MetadataWrapper(each) for each in modules])
+    finally:
+        sys.setrecursionlimit(usual)
+
+
+def _with_suffixes(wrappers: Sequence[MetadataWrapper]) -> list[str]:
     origins: defaultdict[str, set[str | None]] = defaultdict(set)
     for wrapper in wrappers:
         for assignment in _assignments(wrapper):
@@ -40,9 +54,9 @@ def keep_apart(files: Sequence[tuple[str, str]]) -> list[str]:
     ]
 
 
-def _parse(name: str, text: str) -> MetadataWrapper:
+def _parse(name: str, text: str) -> cst.Module:
     try:
-        return MetadataWrapper(cst.parse_module(text))
+        return cst.parse_module(text)
     except (cst.ParserSyntaxError, RecursionError) as error:
         raise UsageError(f"{name} cannot be merged: {error}") from error
 

@@ -46,7 +46,7 @@ def choose_variants(tuner: Tuner, file: MarkedFile, rank: int) -> list[Variant]:
     fallback = fallback or next((each for each in groups if not each.changes), _Group({}, []))
     return [
         Variant(
-            f"{file.path.name} with {file.changes(present | group.changes) or 'no change'}",
+            file.path.name,
             file.filled(present | group.changes),
             [search.case for search, _ in group.members],
         )
