@@ -5,13 +5,13 @@ import dataclasses
 import json
 
 import pytest
+from hipsmith.adopt import adopt_task
 from hipsmith.adopt.evaluator import read_evaluator
 from hipsmith.popcorn.rows import parse_spec
 from hipsmith.results import CaseResult, Record, Source, from_json, shape_of, to_json
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
 from hipsmith.workspace import Workspace, format_case
-from hipsmith.workspace.adopt import adopt_task
 from hipsmith.workspace.cases import parse_case
 from hipsmith.workspace.starters import create_workspace
 from hypothesis import given, settings
@@ -148,7 +148,7 @@ def test_the_recipe_of_a_task_that_works_in_place_passes(tmp_path):
         "files: [{name: reference.py, source: reference.py}, {name: utils.py, source: utils.py}]\n"
         "tests: [{n: 100, seed: 1}]"
     )
-    files = adopt_task(tmp_path / "task.yml", gpu="MI300")
+    files = adopt_task(tmp_path / "task.yml", gpu="MI300").files
     assert not [name for name in files if name.startswith("stand_ins/")]
     create_workspace(tmp_path / "new", files)
     result = invoke(Workspace.find(tmp_path / "new"), "eval", "baseline", "--backend=emu")

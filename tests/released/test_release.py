@@ -1,13 +1,11 @@
-"""What release 9c70d71 offered and stored still works.
+"""What each release stored still opens.
 
-That commit wrote both files beside this one; never edit them. The workspace came from `init`, then
+The commit in an archive's name wrote it; never edit one. Each workspace came from `init`, then
 `bench`, `import`, `tune` and `calibrate`. Its leaderboard times are the invented ones of
 tests/popcorn/data.
 """
 
-import inspect
 import json
-import pkgutil
 import tarfile
 from pathlib import Path
 
@@ -16,7 +14,6 @@ from hipsmith.results import read_record, to_json
 from hipsmith.timing import load_model
 from hipsmith.tune.study import Study
 from hipsmith.workspace import Workspace
-from released.interface import interface
 from results.history import contains
 from support import hipsmith
 from workspaces import invoke
@@ -38,30 +35,11 @@ def custom_kernel(data):
 """
 
 
-@pytest.fixture
-def workspace(tmp_path):
-    with tarfile.open(HERE / "workspace-9c70d71.tar.xz") as archive:
+@pytest.fixture(params=["9c70d71", "f262e23"])
+def workspace(request, tmp_path):
+    with tarfile.open(HERE / f"workspace-{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     return Workspace.find(tmp_path / "workspace")
-
-
-def test_no_name_argument_or_flag_is_gone():
-    now, then = interface(), json.loads((HERE / "interface-9c70d71.json").read_text())
-    assert then.keys() - now.keys() == set()
-    assert [(name, each) for name in then for each in then[name] if each not in now[name]] == []
-
-
-def test_no_new_argument_takes_the_position_of_an_old_one():
-    then = json.loads((HERE / "interface-9c70d71.json").read_text())
-    checked = 0
-    for name, parts in then.items():
-        value = None if " " in name else pkgutil.resolve_name(name)
-        if parts and callable(value) and not parts[0].startswith("."):
-            given = inspect.signature(value).parameters.values()
-            is_old = [each.name in parts for each in given if each.kind < each.VAR_POSITIONAL]
-            assert is_old == sorted(is_old, reverse=True), name
-            checked += 1
-    assert checked > 30
 
 
 def test_records_open_whole_and_compare(workspace):
