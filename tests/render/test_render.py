@@ -254,3 +254,21 @@ def test_combining_takes_each_shape_from_its_recipe(workspace):
 def test_the_recipe_in_the_docs_renders(workspace):
     page = (ROOT / "docs/recipes.md").read_text()
     assert "else if (k == 512)" in rendered(workspace, re.search(r"```yaml(.*?)```", page, re.S)[1])
+
+
+def test_a_template_names_its_own_glue_and_a_recipe_has_one(tmp_path):
+    workspace = new_workspace(tmp_path, "minimal")
+    folder = tmp_path / "kernels" / "scaled"
+    folder.mkdir()
+    for name in ("add.hip", "glue.py"):
+        (folder / name).write_text((tmp_path / "kernels" / name).read_text())
+    edit(folder / "add.hip", "target: gfx950", "glue: glue.py")
+    edit(folder / "glue.py", "size: int)", "size: int, factor: float)")
+    own = "fallback: {template: scaled/add.hip}"
+    assert "float factor" in rendered(workspace, own)
+    assert "factor" not in rendered(workspace, "fallback: {template: add.hip}")
+    with pytest.raises(UsageError, match="one file has one glue"):
+        rendered(workspace, f"shapes: [{{when: {{size: 1}}, template: add.hip}}]\n{own}")
+    edit(folder / "add.hip", "glue: glue.py", "glue: absent.py")
+    with pytest.raises(UsageError, match="cannot find the glue"):
+        rendered(workspace, own)

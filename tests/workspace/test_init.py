@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from hipsmith.starters import STARTERS
 from hipsmith.workspace import Tolerance, Workspace
 from support import hipsmith
 from workspaces import edit, invoke
@@ -116,3 +117,33 @@ def test_init_answers_in_json_and_leaves_notes_for_an_agent_unless_there_are_som
     assert set(new["files"]) - set(kept["files"]) == {"AGENTS.md"}
     assert "`vector-add`" in (tmp_path / "new" / "AGENTS.md").read_text()
     assert (tmp_path / "kept" / "AGENTS.md").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", STARTERS)
+def test_a_built_in_problem_is_a_whole_workspace_with_only_its_own_templates(tmp_path, name):
+    made = json.loads(invoke(None, "init", tmp_path, "--task", name.upper(), "--json").stdout)
+    workspace = Workspace.find(tmp_path)
+    assert invoke(workspace, "render", "--all", "--check").exit_code == 0
+    assert not [path for path in tmp_path.rglob("*") if path.is_symlink()]
+    recipes = "".join(path.read_text() for path in workspace.submissions_dir.glob("*.yaml"))
+    templates = [file for file in made["files"] if file.endswith((".hip", ".cu"))]
+    assert templates and all(file in recipes for file in templates)
+    assert (tmp_path / "stand_ins/aiter").is_dir() == name.startswith("amd-")
+
+
+def test_gpu_keeps_the_recipes_that_suit_the_card(tmp_path):
+    made = json.loads(invoke(None, "init", tmp_path / "a", "--gpu", "h200", "--json").stdout)
+    assert (made["gpu"], made["submissions"]) == ("H200", ["hopper"])
+    assert "#!POPCORN gpu H200" in (tmp_path / "a/submissions/hopper.py").read_text()
+    for gpu, words in (("T4", "has kernels for MI355X"), ("H1O0", "did you mean H100")):
+        result = invoke(None, "init", tmp_path / "b", "--gpu", gpu)
+        assert (result.exit_code, words in result.stderr) == (2, True)
+    assert not (tmp_path / "b").exists()
+
+
+def test_adopting_a_built_in_problem_gives_its_kernels(task, tmp_path):
+    invoke(None, "init", tmp_path / "built-in", "--task", "amd-moe-mxfp4")
+    invoke(None, "init", tmp_path / "adopted", "--from", task, "--name", "amd-moe-mxfp4")
+    for name in ("kernels/moe/glue.py", "submissions/baseline.py"):
+        built_in, adopted = (tmp_path / each / name for each in ("built-in", "adopted"))
+        assert built_in.read_text() == adopted.read_text()

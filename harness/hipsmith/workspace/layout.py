@@ -10,17 +10,17 @@ _STAND_INS = "stand_ins/**/*.py"
 
 
 def source_files(root: Path) -> list[Path]:
-    """What people write of a workspace, less what it links to. The rest is rendered or recorded."""
+    """What people write of a workspace, less linked folders. The rest is rendered or recorded."""
     patterns = (
         CONFIG_NAME,
-        *_TASK_MODULES,
         "dependencies.py",
         _STAND_INS,
         "kernels/**/*",
         "submissions/**/*.yaml",
     )
     own = (pattern for pattern in patterns if not (root / Path(pattern).parts[0]).is_symlink())
-    files = (file for pattern in own for file in root.glob(pattern))
+    files = {file for pattern in own for file in root.glob(pattern)}
+    files |= {module for module in task_modules(root) if module.parent == root}
     return sorted(file for file in files if file.is_file() and "__pycache__" not in file.parts)
 
 
