@@ -128,13 +128,14 @@ def load_template(workspace: Workspace, path: Path) -> Template:
         derived[key] = parse_expression(node.text(), node, known)
         known.append(_new_name(key, node, known))
     searches = [node for nodes in declarations for node in nodes["search"].items()]
+    targets = [nodes["target"] for nodes in declarations if nodes["target"].value]
     return Template(
         path=path,
         name=name_source(workspace, path),
         files=tuple(amalgam.files),
         digest=hashlib.sha256("\n".join(amalgam.lines).encode(errors="replace")).hexdigest(),
         namespace=_namespace(own["namespace"], path),
-        target=own["target"].choice(ARCHITECTURES) if own["target"].value else None,
+        target=targets[-1].choice(ARCHITECTURES) if targets else None,
         glue=glue,
         parameters=parameters,
         derived=derived,
