@@ -72,6 +72,14 @@ def test_a_fault_in_a_wrapper_or_a_header_is_placed_at_its_caller(judge, store):
     assert errors(record)[0] == ("out-of-bounds", judge.line_of("// here"))
 
 
+def test_a_fault_in_a_header_of_the_users_names_the_call_and_then_the_header(judge):
+    (judge.root / "finish.h").write_text(HELPERS.replace("STORE", "put(c + shifted, value)"))
+    kernel = ADD.replace("c[i] = a[i] + b[i]", "finish(c, i, a[i] + b[i])")
+    record = judge(submission(f'#include "{judge.root}/finish.h"\n{kernel}{RUN}'))
+    assert errors(record)[0] == ("out-of-bounds", judge.line_of("finish(c"))
+    assert any("(inside finish.h:" in each.message for each in record.findings)
+
+
 def test_a_template_is_named_only_while_it_says_what_was_compiled(judge):
     broken = ADD.replace("b[i]", "d[i]")
     template = judge.root / "add.hip"

@@ -17,6 +17,7 @@ _NOT_CODE = re.compile(r"//[^\n]*|/\*.*?\*/|\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\
 _DIRECTIVE = re.compile(r'\s*#\s*line\s+(\d+)(?:\s+"(.*)")?')
 _SIGNATURE_END = re.compile(r"\)[\s\w]*(?:->[^;{}]*)?$")
 _INTRINSIC = re.compile(r"__builtin_|__hip_atomic_|\b_*asm|\bllvm_amdgcn_")
+_HEADERS = (".h", ".hpp", ".cuh")
 _WRAPPER_STATEMENTS = 3
 _TEMPLATE_LIMIT = 2**24
 
@@ -55,6 +56,12 @@ def is_library(file: str) -> bool:
     """Whether the compiler's name is that of one of our headers or a standard one."""
     folders = (Path(__file__).parents[1], zig_folder())
     return "/lib/clang/" in file or any(Path(file).is_relative_to(each) for each in folders)
+
+
+def without_headers(frames: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
+    """An inline stack without the headers that a kernel calls into. Its own file always stays."""
+    own = next((file for file, _ in reversed(frames) if not is_library(file)), None)
+    return [(file, line) for file, line in frames if file == own or not file.endswith(_HEADERS)]
 
 
 class SourceMap:
@@ -124,7 +131,7 @@ class SourceMap:
         body = self._functions[position][2]
         if _INTRINSIC.search(body):
             return body.count(";") <= _WRAPPER_STATEMENTS
-        return body.count(";") <= 1 and file.endswith((".h", ".hpp", ".cuh"))
+        return body.count(";") <= 1 and file.endswith(_HEADERS)
 
     @functools.cached_property
     def _bare(self) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipsmith.emulator import Fault, Instruction, Program
-from hipsmith.host.build.places import Place, Places, is_library
+from hipsmith.host.build.places import Place, Places, is_library, without_headers
 from hipsmith.results.record import Finding
 from hipsmith.toolchain.host import demangle
 
@@ -35,7 +35,10 @@ class DeviceModule:
         if _GRID_BARRIER in self.program.code.elf.objects:
             ctypes.c_uint32.from_address(self.program.symbol(_GRID_BARRIER)[0]).value = cooperative
 
-    def place(self, instruction: Instruction | None, *, innermost: bool = False) -> Place | None:
+    def place(
+        self, instruction: Instruction | None, *, innermost: bool = False, in_headers: bool = False
+    ) -> Place | None:
+        """The kernel's line, even if that only calls into a header, unless `in_headers`."""
         if instruction is None or self.sources is None:
             return None
         # Some instructions have no line of their own, such as the waits that the compiler adds.
@@ -45,8 +48,9 @@ class DeviceModule:
             *instructions[: instruction.index][:-17:-1],
         )
         for each in nearby:
+            frames = each.frames if innermost or in_headers else without_headers(each.frames)
             if each.statement.function == instruction.statement.function and (
-                place := self.sources.place_instruction(each.frames, each.text, innermost=innermost)
+                place := self.sources.place_instruction(frames, each.text, innermost=innermost)
             ):
                 return place
         return None
@@ -56,6 +60,9 @@ class DeviceModule:
         is_local = fault.kind == "hazard" and _is_in_one_function(fault)
         file, line = self.place(fault.instruction, innermost=is_local) or otherwise
         message, advice = _header_check(fault) or (fault.message, fault.advice)
+        inner = self.place(fault.instruction, innermost=is_local, in_headers=True)
+        if inner and inner.file != file:
+            message += f" (inside {Path(inner.file).name}:{inner.line})"
         if other := self.place(fault.other, innermost=is_local):
             message += f" (the other is at {Path(other.file).name}:{other.line})"
         return Finding(
