@@ -13,7 +13,7 @@ from hipsmith.cli.options import (
     timing_options,
     workspace_option,
 )
-from hipsmith.cli.output import plain, print_error, print_json, progress, relay, say
+from hipsmith.cli.output import plain, print_error, progress, publish, relay, say
 from hipsmith.cli.report import print_record
 from hipsmith.errors import UsageError
 from hipsmith.results import Record, Store, to_json
@@ -78,11 +78,9 @@ def command(
             print_record(record)
             if record.id:
                 say(plain(f"stored as {record.id}", "dim"))
-    elif len(records) == 1:
-        print_json(to_json(records[0]))
-    else:
-        objects = [to_json(record) for record in records]
-        print_json({"schema": SCHEMA, "passed": codes == {0}, "records": objects})
+    objects = [to_json(record) for record in records]
+    together = {"schema": SCHEMA, "passed": codes == {0}, "records": objects}
+    publish(objects[0] if len(objects) == 1 else together, as_json=as_json)
     if store.failure:
         print_error(store.failure, as_json=False)
         sys.exit(store.failure.exit_code)

@@ -13,7 +13,7 @@ from hipsmith.cli.options import (
     json_option,
     workspace_option,
 )
-from hipsmith.cli.output import print_json, progress, relay
+from hipsmith.cli.output import progress, publish, relay
 from hipsmith.debugger.snapshot import Format, Probe, parse_place
 from hipsmith.results.record import SCHEMA
 from hipsmith.run.options import Options
@@ -99,7 +99,6 @@ def command(
     options = Options(backend="emu", clang=clang)
     with progress() as step, Session(workspace, options, progress=step, log=relay) as session:
         snapshot = session.debug(resolve_submission(workspace, submission), probe, args)
-    if as_json:
-        print_json({"schema": SCHEMA, **dataclasses.asdict(snapshot)})
-    else:
+    publish({"schema": SCHEMA, **dataclasses.asdict(snapshot)}, as_json=as_json)
+    if not as_json:
         print_snapshot(snapshot, range(*lanes) if lanes else None)

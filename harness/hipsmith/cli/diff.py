@@ -14,7 +14,7 @@ from hipsmith.cli.comparison import print_comparison
 from hipsmith.cli.explanation import explain_sides, print_explanations
 from hipsmith.cli.merging import merge_sides, print_merged
 from hipsmith.cli.options import export_option, json_option, workspace_option
-from hipsmith.cli.output import print_json, say, write_export
+from hipsmith.cli.output import publish, say, write_export
 from hipsmith.cli.records import open_history, timing_option, warn
 from hipsmith.errors import HipsmithError, UsageError
 from hipsmith.files import read_text, write_atomically
@@ -124,7 +124,7 @@ def command(
         "merged": check and to_json(check),
         "passed": check is None or check.passed,
     }
-    _finish(comparison, fail_above, more if as_json else None)
+    _finish(comparison, fail_above, more, as_json=as_json)
     if check:
         sys.exit(check.exit_code)
 
@@ -204,18 +204,19 @@ def _export(comparison: Comparison, form: str, path: Path) -> None:
     write_export(path, data, mark=codecs.BOM_UTF8 if form == "csv" and not data.isascii() else b"")
 
 
-def _finish(comparison: Comparison, fail_above: float | None, more: dict[str, Any] | None) -> None:
-    """`more` has further keys for the JSON, if that was asked for."""
+def _finish(
+    comparison: Comparison, fail_above: float | None, more: dict[str, Any], *, as_json: bool
+) -> None:
+    """`more` has further keys for the JSON."""
     failure = None
     try:
         for doubt in [] if fail_above is None else check_regression(comparison, fail_above):
             warn(doubt)
     except HipsmithError as error:
-        if more is None:
+        if not as_json:
             raise
         failure = error
-    if more is not None:
-        verdict = {"passed": more["passed"] and not failure, "failure": failure and failure.message}
-        print_json(export.as_json(comparison) | more | verdict)
+    verdict = {"passed": more["passed"] and not failure, "failure": failure and failure.message}
+    publish(export.as_json(comparison) | more | verdict, as_json=as_json)
     if failure:
         raise SystemExit(failure.exit_code)

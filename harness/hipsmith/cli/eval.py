@@ -12,7 +12,7 @@ from hipsmith.cli.options import (
     run_options,
     workspace_option,
 )
-from hipsmith.cli.output import print_json, progress, relay
+from hipsmith.cli.output import progress, publish, relay
 from hipsmith.cli.report import print_record
 from hipsmith.errors import UsageError
 from hipsmith.results import to_json
@@ -60,8 +60,7 @@ def command(
 
     with progress() as step, Session(workspace, options, progress=step, log=relay) as session:
         record = session.evaluate(resolve_submission(workspace, submission), cases)
-    if as_json:
-        print_json(to_json(record))
-    else:
+    publish(to_json(record), as_json=as_json)
+    if not as_json:
         print_record(record)
     sys.exit(record.exit_code)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from hipsmith.cli.options import complete_submission, json_option, strict_option, workspace_option
-from hipsmith.cli.output import print_json
+from hipsmith.cli.output import publish
 from hipsmith.cli.report import print_record
 from hipsmith.results import Finding, Record, Source, to_json
 
@@ -38,8 +38,7 @@ def command(submission: str, strict: bool, workspace_path: Path | None, as_json:
             each.as_error() if each.kind == "rule" and each.file else each for each in findings
         ]
     record = Record(source, leaderboard=workspace.name, findings=findings)
-    if as_json:
-        print_json(to_json(record))
-    else:
+    publish(to_json(record), as_json=as_json)
+    if not as_json:
         print_record(record)
     sys.exit(record.exit_code)

@@ -15,8 +15,8 @@ from hipsmith.errors import CannotJudgeError
 def command(workspace_path: Path | None) -> None:
     """Serve a coding agent over the Model Context Protocol.
 
-    It offers eval, bench, profile, diff, debug, lint and the docs on stdin and stdout, and keeps
-    torch loaded between calls. It never uploads.
+    It offers eval, bench, profile, debug, tune, diff, results, lint and the manual on stdin and
+    stdout, and keeps torch loaded between calls. It never uploads.
     """
     from hipsmith.run.process.warm import keep_warm
     from hipsmith.run.session import Session
@@ -29,6 +29,6 @@ def command(workspace_path: Path | None) -> None:
     with keep_warm():
         with Session(workspace):  # torch loads while the SDK does
             pass
-        from hipsmith.cli.agent_tools import make_server
+        from hipsmith.cli.agent.server import serve
 
-        make_server(workspace.name).run("stdio")
+        serve(workspace.name)

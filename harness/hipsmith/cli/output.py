@@ -22,6 +22,27 @@ from hipsmith.results.wording import printable
 PIPE_WIDTH = 1000  # in a pipe, rows stay whole for grep
 SLOW_STEP = 1.0  # seconds
 
+
+class Capture:
+    """All that one command gives out: its text, its JSON and its steps."""
+
+    def __init__(self, on_step: Callable[[str], object]) -> None:
+        self.stdout, self.stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8") for _ in range(2))
+        self.report: dict[str, Any] = {}
+        self._on_step = on_step
+
+    def step(self, name: str) -> None:
+        self._on_step(name)
+
+    def text(self) -> str:
+        parts = []
+        for file in (self.stdout, self.stderr):
+            file.seek(0)
+            parts.append(file.read().strip("\n"))
+        return "\n\n".join(filter(None, parts))
+
+
+_captures: list[Capture] = []
 # The console that shows a spinner. Only it knows to print a line above the spinner, not into it.
 _spinning: list[Console] = []
 
@@ -70,6 +91,14 @@ def print_json(value: dict[str, Any]) -> None:
     click.echo(json.dumps(value, allow_nan=False))
 
 
+def publish(report: dict[str, Any], *, as_json: bool) -> None:
+    """A command's result as data: printed for `--json`, and kept beside its text for `mcp`."""
+    if as_json:
+        print_json(report)
+    elif _captures:
+        _captures[-1].report = report
+
+
 def write_export(path: Path, data: bytes, mark: bytes = b"") -> None:
     """To a file, or to stdout for `-`. Only a regular file gets the byte order `mark`."""
     if str(path) == "-":
@@ -88,26 +117,25 @@ def print_error(error: HipsmithError, *, as_json: bool) -> None:
         error.message, file=error.file and short_path(error.file), line=error.line
     )
     say(plain("error: ", "bold red"), str(shown), stderr=True)
-    if as_json:
-        cause = {"message": error.message, "file": error.file, "line": error.line}
-        verdict = {"schema": SCHEMA, "passed": False, "exit_code": error.exit_code, "error": cause}
-        nothing = dict.fromkeys(("backend", "timing", "geomean_us"))
-        findings = []
-        if isinstance(error, SubmissionError):
-            findings = [{"kind": error.kind, "severity": "error", **cause}]
-        lack = error.message if isinstance(error, CannotJudgeError) else None
-        print_json({**verdict, **nothing, "cases": [], "findings": findings, "cannot_judge": lack})
-
-
-class _Capture(io.StringIO):
-    """It is read only once the command has ended, so progress is of no use there."""
+    cause = {"message": error.message, "file": error.file, "line": error.line}
+    verdict = {"schema": SCHEMA, "passed": False, "exit_code": error.exit_code, "error": cause}
+    nothing = dict.fromkeys(("backend", "timing", "geomean_us"))
+    findings = []
+    if isinstance(error, SubmissionError):
+        findings = [{"kind": error.kind, "severity": "error", **cause}]
+    cannot_judge = error.message if isinstance(error, CannotJudgeError) else None
+    rest = {"cases": [], "findings": findings, "cannot_judge": cannot_judge}
+    publish(verdict | nothing | rest, as_json=as_json)
 
 
 @contextmanager
-def captured() -> Iterator[tuple[io.StringIO, io.StringIO]]:
-    """Collect what commands print to stdout and to stderr."""
-    with redirect_stdout(_Capture()) as out, redirect_stderr(_Capture()) as errors:
-        yield out, errors
+def captured(on_step: Callable[[str], object]) -> Iterator[Capture]:
+    _captures.append(capture := Capture(on_step))
+    try:
+        with redirect_stdout(capture.stdout), redirect_stderr(capture.stderr):
+            yield capture
+    finally:
+        _captures.pop()
 
 
 @contextmanager
@@ -116,8 +144,8 @@ def progress() -> Iterator[Callable[[str], None]]:
 
     A terminal shows a spinner. A log gets a line for each step that turns out to be slow.
     """
-    if isinstance(sys.stderr, _Capture):
-        yield lambda _: None
+    if _captures:
+        yield _captures[-1].step
         return
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         _spinning.append(console(stderr=True))

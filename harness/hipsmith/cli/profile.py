@@ -16,7 +16,7 @@ from hipsmith.cli.options import (
     run_options,
     workspace_option,
 )
-from hipsmith.cli.output import plain, print_json, progress, relay, say, write_export
+from hipsmith.cli.output import plain, progress, publish, relay, say, write_export
 from hipsmith.cli.report import print_record
 from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.files import write_atomically
@@ -94,8 +94,8 @@ def command(
         write_export(html, profile_page(record, profiled, workspace.relative).encode())
         if str(html) == "-":
             sys.exit(record.exit_code)
+    publish(_as_json(record, session.profiles, asm=asm), as_json=as_json)
     if as_json:
-        print_json(_as_json(record, session.profiles, asm=asm))
         sys.exit(record.exit_code)
     for case, profile in profiled:
         print_profile(case, profile, asm=asm)

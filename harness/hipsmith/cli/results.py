@@ -8,7 +8,7 @@ import click
 from rich.text import Text
 
 from hipsmith.cli.options import export_option, json_option, workspace_option
-from hipsmith.cli.output import plain, print_json, say, write_export
+from hipsmith.cli.output import plain, publish, say, write_export
 from hipsmith.cli.records import aligned, open_history, timing_option
 from hipsmith.errors import UsageError
 from hipsmith.files import write_atomically
@@ -78,18 +78,19 @@ def command(
         from hipsmith.pages.history import history_page
 
         write_export(html, history_page(workspace.name, groups).encode())
-    if as_json:
-        listed = [(each, group) for group in groups for each in group.entries[: limit or None]]
-        records = [_entry_json(entry, group, workspace) for entry, group in listed]
-        print_json({"schema": SCHEMA, "records": records, "skipped": skipped})
-    elif html:
+    if limit is None:
+        limit = 0 if as_json else _USUAL_LIMIT
+    listed = [(each, group) for group in groups for each in group.entries[: limit or None]]
+    records = [_entry_json(entry, group, workspace) for entry, group in listed]
+    publish({"schema": SCHEMA, "records": records, "skipped": skipped}, as_json=as_json)
+    if as_json or html:
         return
-    elif not groups:
+    if not groups:
         say("No record matches." if lookup.entries else "No records yet: run `hipsmith bench`.")
     else:
         for index, group in enumerate(groups):
             say(plain(("\n" if index else "") + group.title[0].upper() + group.title[1:], "bold"))
-            _print_entries(group.entries, _USUAL_LIMIT if limit is None else limit)
+            _print_entries(group.entries, limit)
 
 
 def _entry_json(entry: Entry, group: Group, workspace: Workspace) -> dict[str, Any]:
@@ -131,7 +132,7 @@ def _restore(lookup: Lookup, spec: str, path: Path | None, *, force: bool, as_js
     if path.exists() and not force and file_hash(path) != sha256:
         raise UsageError("holds something else; --force replaces it", file=str(path))
     write_atomically(path.resolve(), source)
-    if as_json:
-        print_json({"schema": SCHEMA, "id": record.id, "sha256": sha256, "file": str(path)})
-    else:
+    restored = {"schema": SCHEMA, "id": record.id, "sha256": sha256, "file": str(path)}
+    publish(restored, as_json=as_json)
+    if not as_json:
         say(f"wrote {path}, the source of {record.submission.name} in record {short_id}")

@@ -20,7 +20,7 @@ from hipsmith.cli.options import (
     run_options,
     workspace_option,
 )
-from hipsmith.cli.output import console, plain, print_json, progress, say, short_path
+from hipsmith.cli.output import console, plain, progress, publish, say, short_path
 from hipsmith.cli.report import format_time, print_findings
 from hipsmith.errors import UsageError
 from hipsmith.results import Record, shape_of, to_json
@@ -141,17 +141,16 @@ def command(
 
     codes = [0 if search.ranking() else 1 for search in tuner.searches]
     codes += [check.exit_code for check in checks]
-    if as_json:
-        summary = {"timing": tuner.timing, "judged": tuner.judged, "seconds": round(seconds, 1)}
-        details = {
-            "partial": tuner.partial,
-            "recipes": [] if is_file else list(map(str, written)),
-            "files": [str(path.with_suffix(".py")) for path in written],
-            "cases": [_describe(tuner, search) for search in tuner.searches],
-            "checks": list(map(to_json, checks)),
-        }
-        print_json({"schema": SCHEMA, "passed": not any(codes)} | summary | details)
-    else:
+    summary = {"timing": tuner.timing, "judged": tuner.judged, "seconds": round(seconds, 1)}
+    details = {
+        "partial": tuner.partial,
+        "recipes": [] if is_file else list(map(str, written)),
+        "files": [str(path.with_suffix(".py")) for path in written],
+        "cases": [_describe(tuner, search) for search in tuner.searches],
+        "checks": list(map(to_json, checks)),
+    }
+    publish({"schema": SCHEMA, "passed": not any(codes)} | summary | details, as_json=as_json)
+    if not as_json:
         _print_report(tuner, seconds, written, checks)
     sys.exit(1 if 1 in codes else max(codes))
 
