@@ -1,15 +1,20 @@
 """`hipsmith tune`, on the minimal task with a template that goes wrong in every way."""
 
+import contextlib
 import json
+import re
 import signal
+import socket
 import subprocess
 import sys
 import time
 
+import distributed
+import psutil
 import pytest
 from hipsmith.render import load_recipe
 from hipsmith.tune.pools import task_files
-from support import hipsmith
+from support import ROOT, hipsmith
 from workspaces import edit, invoke, new_workspace
 
 CASE = ("--case", "size=1048576", "--backend", "emu")  # smaller ones all take a launch's least time
@@ -103,17 +108,29 @@ def test_a_recipe_that_somebody_wrote_is_not_replaced(workspace):
     assert "--force" in result.stderr
 
 
-def test_two_dask_workers_share_the_search(workspace, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        report = tune(workspace, "--dask", cluster.scheduler_address, "--trials", "8")
-        counts = client.run(lambda dask_worker: dask_worker.state.executed_count)
+def test_the_manual_s_dask_cluster_shares_the_search_and_listens_on_loopback_alone(workspace):
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    (scheduler,), (worker,) = (
+        re.findall(f"dask {each} .*", manual) for each in ("scheduler", "worker")
+    )
+    with contextlib.ExitStack() as sockets:
+        free = [sockets.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
+        port, *others = (str(each.getsockname()[1]) for each in free)
+    workers = [worker.replace("9001", each).replace("threads 8", "threads 1") for each in others]
+    commands = [each.replace("8786", port).split() for each in (scheduler, *workers)]
+    processes = [psutil.Popen([sys.executable, "-m", *each]) for each in commands]
+    try:
+        with distributed.Client(address := f"tcp://127.0.0.1:{port}", timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            report = tune(workspace, "--dask", address, "--trials", "8")
+            counts = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        connections = [each for process in processes for each in process.net_connections()]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+    assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}
     assert report["cases"][0]["candidates"]["timed"] == 4
-    assert len(counts) == 2
     assert min(counts.values()) > 0
 
 

@@ -93,9 +93,7 @@ class _Tools:
 
     def _validate(self, tool: str, arguments: dict[str, Any]) -> None:
         if tool not in self._described:
-            raise UsageError(
-                f"there is no tool {tool!r} among {', '.join(self._described)}"
-            )
+            raise UsageError(f"there is no tool {tool!r} among {', '.join(self._described)}")
         schema = self._described[tool].input_schema
         for error in jsonschema.Draft202012Validator(schema).iter_errors(arguments):
             cause = ": ".join([*map(str, error.path), error.message])
