@@ -14,7 +14,7 @@ from hipsmith.errors import UsageError
 from hipsmith.results import Store, from_json, read_record, to_json
 from hipsmith.results.compare import Side, compare
 from hipsmith.results.export import as_json
-from hipsmith.results.store import Entry
+from hipsmith.results.store import IndexEntry
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from results.history import contains, record
@@ -115,7 +115,7 @@ def test_any_altered_record_is_refused_or_usable(place, value):
         comparison = compare(sides, allow_mixed=True)
     except UsageError:
         return
-    assert Entry.of(altered, "file.json").name == altered.submission.name
+    assert IndexEntry.of(altered, "file.json").name == altered.submission.name
     json.dumps([to_json(altered), as_json(comparison)], allow_nan=False)
 
 

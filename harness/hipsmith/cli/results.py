@@ -15,7 +15,7 @@ from hipsmith.files import write_atomically
 from hipsmith.results.listing import Group, group_history
 from hipsmith.results.lookup import SHORT_ID, Lookup, file_hash
 from hipsmith.results.record import SCHEMA
-from hipsmith.results.store import Entry
+from hipsmith.results.store import IndexEntry
 from hipsmith.workspace import Workspace
 
 _USUAL_LIMIT = 20
@@ -93,7 +93,7 @@ def command(
             _print_entries(group.entries, limit)
 
 
-def _entry_json(entry: Entry, group: Group, workspace: Workspace) -> dict[str, Any]:
+def _entry_json(entry: IndexEntry, group: Group, workspace: Workspace) -> dict[str, Any]:
     keys = ("id", "name", "created", "timing", "device", "phase", "score_us", "partial", "sha256")
     return {key: getattr(entry, key) for key in keys} | {
         "passed": entry.exit_code == 0,
@@ -102,7 +102,7 @@ def _entry_json(entry: Entry, group: Group, workspace: Workspace) -> dict[str, A
     }
 
 
-def _print_entries(entries: list[Entry], limit: int) -> None:
+def _print_entries(entries: list[IndexEntry], limit: int) -> None:
     rows = []
     for entry in entries[: limit or None]:
         outcome = plain(*_VERDICTS[entry.exit_code])

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from hipsmith.pages.page import Axis, render
 from hipsmith.results.listing import Group
-from hipsmith.results.store import Entry
+from hipsmith.results.store import IndexEntry
 
 MOST_RUNS = 1000  # in one plot, the latest
 MOST_ROWS = 20  # in a table
@@ -15,7 +15,7 @@ _COLOURS = 10  # for the best names; all others are grey
 
 @dataclass(frozen=True)
 class Point:
-    entry: Entry
+    entry: IndexEntry
     x: float  # in percent
     y: float
     best_y: float  # of the best score up to this run

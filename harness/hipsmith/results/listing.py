@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hipsmith.results.record import CaseArgs, shape_key
-from hipsmith.results.store import Entry
+from hipsmith.results.store import IndexEntry
 from hipsmith.results.wording import kind_of
 
 _TRUST = ["leaderboard", "measured", "estimated", None]
@@ -13,16 +13,16 @@ _TRUST = ["leaderboard", "measured", "estimated", None]
 @dataclass
 class Group:
     title: str
-    entries: list[Entry]
+    entries: list[IndexEntry]
     is_ranked: bool = True  # False for the runs without a score
 
 
 def group_history(
-    entries: Iterable[Entry], leaderboard: str, benchmarks: list[CaseArgs]
+    entries: Iterable[IndexEntry], leaderboard: str, benchmarks: list[CaseArgs]
 ) -> list[Group]:
     """Real times come before estimates, and runs without a score come last, newest first."""
     everything = {shape_key(args) for args in benchmarks}
-    groups: dict[tuple[int, bool, bool, bool, str], list[Entry]] = {}
+    groups: dict[tuple[int, bool, bool, bool, str], list[IndexEntry]] = {}
     unscored = []
     for entry in entries:
         if entry.score_us is None or entry.exit_code != 0:

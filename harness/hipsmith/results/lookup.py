@@ -14,7 +14,7 @@ from hipsmith.files import read_bytes
 from hipsmith.results.codec import read_record
 from hipsmith.results.compare import Side
 from hipsmith.results.record import Record
-from hipsmith.results.store import Entry, Store
+from hipsmith.results.store import IndexEntry, Store
 
 SHORT_ID = 8
 MAX_SOURCE_BYTES = 64_000_000
@@ -49,10 +49,10 @@ class Lookup:
     """A workspace's history, searched as the command line spells things."""
 
     store: Store
-    entries: list[Entry]
+    entries: list[IndexEntry]
     root: Path  # records keep paths relative to this
 
-    def matching(self, spec: str) -> list[Entry]:
+    def matching(self, spec: str) -> list[IndexEntry]:
         """The records of a name or a file, or the one with an id; oldest first."""
         if _is_submission_file(spec):
             # `import --name a.py` gives a record the name of a file, but not its path.
@@ -82,7 +82,7 @@ class Lookup:
         """The latest timed record of each spec, of a kind that they all have if there is one."""
         files = {spec: read_record(Path(spec)) for spec in specs if is_record_file(spec)}
         choices = {spec: self._timed(spec, timing) for spec in specs if spec not in files}
-        pinned = [[Entry.of(record, spec)] for spec, record in files.items()]
+        pinned = [[IndexEntry.of(record, spec)] for spec, record in files.items()]
         kind = _newest_shared_kind([*choices.values(), *pinned])
 
         sides = []
@@ -107,7 +107,7 @@ class Lookup:
             return Side(source.name, record, self._file(spec))
         return Side(source.name, record, self.root / source.path if source.path else None)
 
-    def _timed(self, spec: str, timing: str | None) -> list[Entry]:
+    def _timed(self, spec: str, timing: str | None) -> list[IndexEntry]:
         name, _ = steps_back(spec)
         entries = self.matching(name)
         timed = [each for each in entries if each.timed_phases and timing in (None, each.timing)]
@@ -127,7 +127,7 @@ class Lookup:
         path = next((place for place in places if os.path.isfile(place)), given)
         return path if spec.lower().endswith(".py") else path.with_suffix(".py")
 
-    def _of_file(self, path: Path) -> list[Entry]:
+    def _of_file(self, path: Path) -> list[IndexEntry]:
         """Records of these very bytes under any name; failing that, of this path as it once was."""
         place, digest = path.resolve(), file_hash(path)
         spellings = {str(place)}
@@ -138,7 +138,7 @@ class Lookup:
         return here if not same or any(entry.sha256 == digest for entry in here[-1:]) else same
 
 
-def _step_back(entries: list[Entry], name: str, back: int, what: str) -> Entry:
+def _step_back(entries: list[IndexEntry], name: str, back: int, what: str) -> IndexEntry:
     if not entries:
         raise UsageError(f"there is no {what} of {name}; `hipsmith results` lists them")
     if back >= len(entries):
@@ -147,11 +147,11 @@ def _step_back(entries: list[Entry], name: str, back: int, what: str) -> Entry:
     return entries[-1 - back]
 
 
-def _kinds(entry: Entry) -> list[Kind]:
+def _kinds(entry: IndexEntry) -> list[Kind]:
     return [(entry.timing, entry.device, phase) for phase in entry.timed_phases]
 
 
-def _newest_shared_kind(choices: list[list[Entry]]) -> Kind | None:
+def _newest_shared_kind(choices: list[list[IndexEntry]]) -> Kind | None:
     dates = [
         {kind: each.created for each in entries for kind in _kinds(each)} for entries in choices
     ]

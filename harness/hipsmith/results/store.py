@@ -24,7 +24,7 @@ from hipsmith.results.record import Phase, Record, shape_key
 
 
 @dataclass
-class Entry:
+class IndexEntry:
     """What listing and look-up need of a record, without its samples."""
 
     file: str
@@ -44,7 +44,7 @@ class Entry:
     score_us: float | None
 
     @classmethod
-    def of(cls, record: Record, file: str) -> "Entry":
+    def of(cls, record: Record, file: str) -> "IndexEntry":
         return cls(
             file=file,
             id=record.id or Path(file).stem,
@@ -66,7 +66,7 @@ class Entry:
 
 @dataclass
 class History:
-    entries: list[Entry]  # oldest first
+    entries: list[IndexEntry]  # oldest first
     skipped: list[str]  # one message for each file that could not be read, naming it
 
 
@@ -90,18 +90,18 @@ class Store:
         path = self.folder / f"{stamp}-{record.id}.json"
         write_atomically(path, json.dumps(to_json(record)) + "\n")
         with contextlib.suppress(OSError), self._index.open("a") as index:
-            index.write(_index_line(_fingerprint(path.stat()), Entry.of(record, path.name)))
+            index.write(_index_line(_fingerprint(path.stat()), IndexEntry.of(record, path.name)))
         return path
 
     def history(self) -> History:
         known = self._read_index()
-        fresh: list[tuple[str, Entry]] = []
+        fresh: list[tuple[str, IndexEntry]] = []
         skipped, changed = [], False
         for name, fingerprint in self._files():
             entry = known.get((name, fingerprint))
             if entry is None:
                 try:
-                    entry, changed = Entry.of(read_record(self.folder / name), name), True
+                    entry, changed = IndexEntry.of(read_record(self.folder / name), name), True
                 except UsageError as error:
                     skipped.append(str(error))
                     continue
@@ -112,7 +112,7 @@ class Store:
         entries = sorted((entry for _, entry in fresh), key=lambda each: (each.created, each.file))
         return History(entries, sorted(skipped))
 
-    def load(self, entry: Entry) -> Record:
+    def load(self, entry: IndexEntry) -> Record:
         return read_record(self.folder / entry.file)
 
     def source(self, sha256: str | None) -> bytes | None:
@@ -142,7 +142,7 @@ class Store:
                     files.append((file.name, _fingerprint(file.stat())))
         return files
 
-    def _read_index(self) -> dict[tuple[str, str], Entry]:
+    def _read_index(self) -> dict[tuple[str, str], IndexEntry]:
         try:
             lines = self._index.read_bytes().splitlines()
         except OSError:
@@ -152,7 +152,7 @@ class Store:
             checksum, _, text = line.partition(b" ")
             if checksum == _checksum(text):
                 fingerprint, fields = json.loads(text)
-                known[fields[0], fingerprint] = Entry(*fields)
+                known[fields[0], fingerprint] = IndexEntry(*fields)
         return known
 
 
@@ -164,7 +164,7 @@ def _checksum(text: bytes) -> bytes:
     return hashlib.blake2b(text, digest_size=4).hexdigest().encode()
 
 
-def _index_line(fingerprint: str, entry: Entry) -> str:
+def _index_line(fingerprint: str, entry: IndexEntry) -> str:
     fields: list[Any] = list(vars(entry).values())
     text = json.dumps([fingerprint, fields])
     return f"{_checksum(text.encode()).decode()} {text}\n"
