@@ -63,11 +63,11 @@ class AssemblyGemm:
         share = K_STEP * math.ceil((k >> log2_splits) / K_STEP)
         grid = math.ceil(n / tile.n), math.ceil(m / tile.m), math.ceil(k / share)
         arguments = [
-            *(_pointer(each) for each in (out, bias, A, B)),
+            *(pointer(each) for each in (out, bias, A, B)),
             *(struct.pack("<f", each) for each in (alpha, beta)),
-            *_numbers(0, 0, out.stride(0), 0, A.stride(0) * 2, 0, B.stride(0) * 2, 0, m, n, k),
-            *(_pointer(each) for each in (A_scale, B_scale)),
-            *_numbers(A_scale.stride(0), 0, B_scale.stride(0), 0, log2_splits),
+            *numbers(0, 0, out.stride(0), 0, A.stride(0) * 2, 0, B.stride(0) * 2, 0, m, n, k),
+            *(pointer(each) for each in (A_scale, B_scale)),
+            *numbers(A_scale.stride(0), 0, B_scale.stride(0), 0, log2_splits),
         ]
         buffer = b"".join(each.ljust(SLOT, b"\0") for each in arguments[:-1]) + arguments[-1]
         self._gpu.launch(tile.file, tile.name, grid, (THREADS, 1, 1), buffer)
@@ -119,9 +119,9 @@ class AssemblyGemm:
         return best
 
 
-def _pointer(tensor: torch.Tensor | None) -> bytes:
+def pointer(tensor: torch.Tensor | None) -> bytes:
     return struct.pack("<Q", 0 if tensor is None else tensor.data_ptr())
 
 
-def _numbers(*numbers: int) -> list[bytes]:
-    return [struct.pack("<I", each % 2**32) for each in numbers]
+def numbers(*values: int) -> list[bytes]:
+    return [struct.pack("<I", each % 2**32) for each in values]

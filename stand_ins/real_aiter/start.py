@@ -11,6 +11,8 @@ from pathlib import Path
 from unittest import mock
 
 from .assembly_gemm import AssemblyGemm
+from .mla_assembly import AssemblyMla
+from .mla_splits import Metadata, Reduce
 
 # The official reference.py imports these, so a file that edits them on disk comes too late.
 PRELOADED = ("aiter.ops.shuffle", "aiter.ops.triton.quant", "aiter.utility.fp4_utils")
@@ -33,12 +35,16 @@ def start(folder: Path, gpu) -> None:
     gpu.redirect("/tmp/aiter_configs", folder / ".configs")  # where it merges tuning tables
     sources = folder / "aiter_meta" if (folder / "aiter_meta").is_dir() else folder
     # Listing a folder fills it, for C++ that opens a code object under AITER_ASM_DIR.
-    list(sources.glob(f"hsa/{gpu.target.architecture}/f4gemm/*"))
+    for kernels in ("f4gemm", "mla"):
+        list(sources.glob(f"hsa/{gpu.target.architecture}/{kernels}/*"))
     sys.path[:0] = [str(folder), str(sources)]
 
     _provide("module_aiter_enum", QuantType=QuantType, ActivationType=ActivationType)
     _provide("module_gemm_common", get_padded_m=get_padded_m)
     _provide("module_gemm_a4w4_asm", gemm_a4w4_asm=AssemblyGemm(gpu))
+    _provide("module_mla_asm", mla_decode_stage1_asm_fwd=AssemblyMla(gpu))
+    _provide("module_mla_metadata", get_mla_metadata_v1=Metadata(gpu))
+    _provide("module_mla_reduce", mla_reduce_v1=Reduce(gpu))
     sys.modules["cpp_extension"] = _builder(gpu)
     _import_without_tools("csrc.cpp_itfs.utils")
 
