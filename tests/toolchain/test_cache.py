@@ -1,8 +1,8 @@
 """The cache stays whole and bounded, whatever happens to a build."""
 
-import fcntl
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -47,6 +47,7 @@ def test_runs_at_once_build_once():
 def test_a_killed_build_leaves_nothing_that_counts(root):
     killed = f"""
 import os
+import shutil
 from hipsmith.toolchain import cache
 
 def build(folder):
@@ -59,7 +60,7 @@ cache.cached("test", "{KEY}", build)
     assert (store() / "a").stat().st_size == 1000
     (draft,) = root.glob("test/*.draft")
     os.utime(draft, (0, 0))
-    cache.prune(cache.DEFAULT_LIMIT)
+    cache.prune(2**30)
     assert [path.name for path in root.glob("test/*")] == [KEY]
 
 
@@ -97,10 +98,9 @@ def test_a_user_without_a_home_gets_a_private_cache(tmp_path, monkeypatch):
 def test_the_least_recently_used_go_first_but_not_those_in_use(root, monkeypatch):
     held, old, used, young = (store(name, age=900 - 100 * at) for at, name in enumerate("abcd"))
     assert cache.is_cached("test", used.name)
-    monkeypatch.setenv("HIPSMITH_CACHE_LIMIT", "4.5K")
-    os.utime(root / "pruned", (0, 0))
-    with (held / cache.IN_USE).open("ab") as mark:
-        fcntl.flock(mark, fcntl.LOCK_SH)
+    monkeypatch.setenv("HIPSMITH_CACHE_LIMIT", "4.8K")
+    with cache.in_use(held) as first, cache.in_use(held) as second:
+        assert first and not second
         new = store("e")
     assert [each.exists() for each in (held, old, used, young, new)] == [
         True,
@@ -111,7 +111,27 @@ def test_the_least_recently_used_go_first_but_not_those_in_use(root, monkeypatch
     ]
 
 
+def test_large_entries_go_at_once_however_recent(monkeypatch):
+    monkeypatch.setenv("HIPSMITH_CACHE_LIMIT", "100M")
+    small = store()
+    for name in "abcd":
+        newest = store(name, 40 * 2**20)
+        assert sum(each.size for each in cache.entries()) <= 100 * 2**20
+    assert small.exists() and cache.is_cached("test", newest.name)
+    os.truncate(newest / "a", 39 * 2**20)
+    assert not cache.is_cached("test", newest.name)
+
+
+def test_any_failure_on_a_full_disk_is_the_disks(monkeypatch):
+    usage = shutil.disk_usage("/")._replace(free=100 * 1024)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    for step in (cache.scratch_folder, lambda: cache.cached("test", KEY, lambda _: 1 / 0)):
+        with pytest.raises(CannotJudgeError, match=r"disk .* is full: 100 KiB are free"):
+            step()
+
+
 def test_the_command_shows_and_clears_only_what_is_ours(root, monkeypatch):
+    monkeypatch.setenv("HIPSMITH_CACHE_LIMIT", "2G")
     entry = store()
     foreign = root / "photos" / KEY
     foreign.mkdir(parents=True)

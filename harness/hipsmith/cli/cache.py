@@ -40,7 +40,7 @@ def warm_cache() -> None:
 def command(context: click.Context, as_json: bool) -> None:
     """Show, fill or clear the cache of builds.
 
-    HIPSMITH_CACHE names its folder, and HIPSMITH_CACHE_LIMIT its size (2G by default).
+    HIPSMITH_CACHE names its folder, and HIPSMITH_CACHE_LIMIT its size (at most 32G by default).
     """
     if context.invoked_subcommand is not None:
         return
@@ -60,4 +60,4 @@ def warm() -> None:
 @command.command()
 def clear() -> None:
     """Remove every build. Records stay: they are in the workspace."""
-    say(f"freed {format_size(cache.prune(0, spare_seconds=0))} in {cache.cache_root()}")
+    say(f"freed {format_size(cache.prune(0))} in {cache.cache_root()}")

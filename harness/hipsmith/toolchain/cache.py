@@ -1,7 +1,6 @@
 """A content-addressed cache of builds that is bounded, and safe under concurrent runs and kills."""
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import os
@@ -13,18 +12,25 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import xxhash
 
 from hipsmith.errors import CannotJudgeError, UsageError
 
-DEFAULT_LIMIT = 2 * 2**30
-IN_USE = "in-use"  # a process that keeps using an entry holds a lock on this file in it
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+LARGEST_DEFAULT_LIMIT = 32 * 2**30
 
 _MANIFEST = ".manifest"  # each file's checksum
-_LAYOUT = b"3"  # in every key, so that releases with other manifests can share the folder
-_PRUNE_SECONDS = 60  # between looks at the cache's size
-_RECENT_SECONDS = 60  # another run may be about to read an entry that it has just looked up
+_LAYOUT = b"4"  # in every key, so that releases with other manifests can share the folder
+_SIZES = "sizes"  # a line for what the last pruning left, and one for each entry since
+_RECOUNT_SECONDS = 600  # an entry can grow after it was counted, as torch's build folders do
+_RECENT_SECONDS = 60  # a running build may still need what it has looked up
+_LARGE_BYTES = 32 * 2**20  # only a task's tensors are larger, and they are mapped at once
+_ROOM_BYTES = 64 * 2**20  # with less free, a compiler may fail for that reason alone
+_SAMPLE_BYTES = 2**16
 _ABANDONED_SECONDS = 3600
 _ENTRY = re.compile(r"[0-9a-f]{32}")
 _LEFTOVER = re.compile(r"[0-9a-f]{32}\.(?:draft|lock)")
@@ -32,7 +38,7 @@ _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     folder: Path
     size: int
     last_used: float
@@ -57,10 +63,10 @@ def _home() -> Path:
 
 
 def cache_limit() -> int:
-    """`HIPSMITH_CACHE_LIMIT` in bytes."""
+    """`HIPSMITH_CACHE_LIMIT` in bytes. By default, half of the room that the disk has for it."""
     text = os.environ.get("HIPSMITH_CACHE_LIMIT", "").strip()
     if not text:
-        return DEFAULT_LIMIT
+        return min(LARGEST_DEFAULT_LIMIT, (_free_bytes() + _counted_bytes()) // 2)
     if size := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", text.upper()):
         return int(float(size[1]) * _UNITS[size[2]])
     raise UsageError(f"HIPSMITH_CACHE_LIMIT must be a size such as 500M or 4G, not {text!r}")
@@ -96,41 +102,66 @@ def cached(kind: str, key: str, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills for `key`. It appears by one rename, so it is always whole."""
     entry = entry_of(kind, key)
     if not is_cached(kind, key):
-        with _writing(), _locked(entry):
+        with _writing(), _lock(entry.with_suffix(".lock")):  # others wait for this run's result
             if not is_cached(kind, key):
                 _publish(entry, build)
-        _prune_now_and_then()
+                _keep_within_limit(entry)
     return entry
+
+
+def require_room() -> None:
+    """Tools rarely say that the disk is full, so ask this before blaming a file for a failure."""
+    if (free := _free_bytes()) < _ROOM_BYTES:
+        raise CannotJudgeError(
+            f"the disk that holds the cache at {cache_root()} is full: {free // 1024:,} KiB are "
+            "free. Make room, or set HIPSMITH_CACHE to another folder"
+        )
+
+
+@contextlib.contextmanager
+def in_use(entry: Path) -> Iterator[bool]:
+    """Keep an entry from being pruned. Tells whether no other process is using it."""
+    with _lock(mark := entry / f"{uuid.uuid4().hex}.user"):
+        yield not _is_in_use(entry, besides=mark)
 
 
 def scratch_folder() -> Path:
     """A new folder for one run's files. If the run is killed, pruning removes it later."""
     folder = _new_draft(cache_root() / "scratch")
+    require_room()
     with _writing():
         folder.mkdir(parents=True)
     return folder
 
 
-def entries() -> list[Entry]:
+def entries() -> list[CacheEntry]:
     """Least recently used first. Nothing else in the cache's folder is counted or ever removed."""
     found = []
     for folder in cache_root().glob("*/*"):
         with contextlib.suppress(OSError):  # another run may be removing it
             if _ENTRY.fullmatch(folder.name) and _is_ours(folder):
-                found.append(Entry(folder, _size_of(folder), folder.stat().st_mtime))
+                found.append(CacheEntry(folder, _size_of(folder), folder.stat().st_mtime))
     return sorted(found, key=lambda entry: entry.last_used)
 
 
-def prune(limit: int, *, spare_seconds: float = _RECENT_SECONDS) -> int:
-    """Remove the least recently used entries until `limit` bytes remain. Return the bytes freed."""
+def prune(limit: int, *, newest: Path | None = None) -> int:
+    """Remove the least recently used entries until `limit` bytes remain. Return the bytes freed.
+
+    With the `newest` entry named, builds are under way: it stays, as do small and recent ones.
+    """
     now, present = time.time(), entries()
-    excess, freed = sum(entry.size for entry in present) - limit, 0
+    total, freed = sum(entry.size for entry in present), 0
     for entry in present:
-        if freed >= excess or now - entry.last_used < spare_seconds:
+        if total - freed <= limit:
             break
-        if not _is_in_use(entry.folder):
+        is_needed = now - entry.last_used < _RECENT_SECONDS and entry.size < _LARGE_BYTES
+        is_spared = newest is not None and (is_needed or entry.folder == newest)
+        if not is_spared and not _is_in_use(entry.folder):
             _remove(entry.folder)
             freed += entry.size
+    with contextlib.suppress(OSError):
+        (cache_root() / _SIZES).write_text(f"{total - freed}\n")
+        (cache_root() / "pruned").touch()
     for path in cache_root().glob("*/*.*"):
         with contextlib.suppress(OSError):
             if _LEFTOVER.fullmatch(path.name) and now - path.stat().st_mtime > _ABANDONED_SECONDS:
@@ -149,16 +180,22 @@ def _publish(entry: Path, build: Callable[[Path], None]) -> None:
         (draft / _MANIFEST).write_text(json.dumps(checksums))
         _remove(entry)
         draft.rename(entry)
+    except Exception:
+        require_room()
+        raise
     finally:
+        entry.with_suffix(".lock").unlink(missing_ok=True)
         shutil.rmtree(draft, ignore_errors=True)
 
 
 def _checksum(path: Path) -> int:
-    checksum = xxhash.xxh3_64()
-    with path.open("rb", buffering=0) as file:
-        while block := file.read(2**16):  # stays in the CPU's cache
-            checksum.update(block)
-    return checksum.intdigest()
+    """Of a large file, only its size and its two ends count: it may have gigabytes."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size < _LARGE_BYTES:
+            return xxhash.xxh3_64_intdigest(file.read())
+        ends = (os.pread(file.fileno(), _SAMPLE_BYTES, at) for at in (0, size - _SAMPLE_BYTES))
+        return xxhash.xxh3_64_intdigest(b"".join(ends), seed=size)
 
 
 def _new_draft(parent: Path) -> Path:
@@ -183,37 +220,42 @@ def _is_ours(folder: Path) -> bool:
     return (folder / _MANIFEST).exists()
 
 
-def _is_in_use(entry: Path) -> bool:
+def _is_in_use(entry: Path, besides: Path | None = None) -> bool:
+    """The kernel frees a process's lock when it ends, even after a kill."""
     try:
-        with (entry / IN_USE).open("rb") as mark:
-            fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for mark in set(entry.glob("*.user")) - {besides}:
+            with _lock(mark).acquire(blocking=False):
+                mark.unlink()
     except OSError as error:
-        return isinstance(error, BlockingIOError)
+        return isinstance(error, TimeoutError)
     return False
 
 
-def _prune_now_and_then() -> None:
+def _keep_within_limit(newest: Path) -> None:
+    """Listing the whole cache takes a while, so a running sum says when that is due."""
+    with (cache_root() / _SIZES).open("a") as sizes:
+        sizes.write(f"{_size_of(newest)}\n")
     limit, stamp = cache_limit(), cache_root() / "pruned"
+    is_old = not stamp.exists() or time.time() - stamp.stat().st_mtime > _RECOUNT_SECONDS
+    if is_old or _counted_bytes() > limit:
+        prune(limit * 9 // 10, newest=newest)
+
+
+def _counted_bytes() -> int:
     with contextlib.suppress(OSError):
-        if not stamp.exists() or time.time() - stamp.stat().st_mtime > _PRUNE_SECONDS:
-            stamp.touch()
-            prune(limit)
+        return sum(map(int, re.findall(rb"\d+", (cache_root() / _SIZES).read_bytes())))
+    return 0
 
 
-@contextlib.contextmanager
-def _locked(entry: Path) -> Iterator[None]:
-    """Lets one run build while others wait for its result. The kernel unlocks after a kill."""
-    lock = entry.with_suffix(".lock")
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with lock.open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if os.fstat(file.fileno()).st_nlink:  # else its last holder has removed it
-                try:
-                    yield
-                finally:
-                    lock.unlink(missing_ok=True)
-                return
+def _free_bytes() -> int:
+    root = cache_root()
+    return shutil.disk_usage(next(filter(os.path.isdir, (root, *root.parents)))).free
+
+
+def _lock(path: Path) -> "BaseFileLock":
+    from filelock import FileLock  # which takes 40 ms, and most runs build nothing
+
+    return FileLock(path, poll_interval=0.005)
 
 
 @contextlib.contextmanager
@@ -221,6 +263,7 @@ def _writing() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        require_room()
         raise CannotJudgeError(
             f"the cache at {cache_root()} cannot be written: {error.strerror}. "
             "Make room, or set HIPSMITH_CACHE to another folder"

@@ -1,7 +1,6 @@
 """Real `load_inline` builds: where they are cached, and whose fault it is when one fails."""
 
 import contextlib
-import fcntl
 import functools
 import os
 import re
@@ -9,13 +8,13 @@ import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import torch
 from torch.utils import cpp_extension
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
-from hipsmith.toolchain.cache import cached, content_key
+from hipsmith.toolchain.cache import cached, content_key, in_use
 
 # nvcc writes `file(line): error`; hipcc and the host's compiler write `file:line:column: error`.
 _ERROR = re.compile(
@@ -36,7 +35,7 @@ class Extensions:
     def __init__(self) -> None:
         self._submission = Path()
         self._failure: HipsmithError | None = None
-        self._claim: IO[bytes] | None = None
+        self._claim: contextlib.ExitStack | None = None
         # pip puts ninja beside Python, which is on the PATH only if the environment is active.
         os.environ["PATH"] = os.pathsep.join(
             [*os.get_exec_path(), str(Path(sys.executable).parent)]
@@ -67,18 +66,16 @@ class Extensions:
             raise failure
 
 
-def claim(folder: Path) -> IO[bytes]:
-    """Mark a build folder as in use while the file stays open, and clear away killed builds.
+def claim(folder: Path) -> contextlib.ExitStack:
+    """Mark a build folder as in use until the result is closed, and clear away killed builds.
 
     Torch guards a build with a file named `lock`, and waits for ever if a kill left one behind.
     """
-    mark = (folder / "in-use").open("ab")
-    with contextlib.suppress(BlockingIOError):
-        fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    held = contextlib.ExitStack()
+    if held.enter_context(in_use(folder)):
         for abandoned in folder.glob("*/lock"):
             shutil.rmtree(abandoned.parent)
-    fcntl.flock(mark, fcntl.LOCK_SH)
-    return mark
+    return held
 
 
 def explain_build(output: str, submission: Path) -> HipsmithError:
