@@ -41,6 +41,7 @@ class Caches:
     l1_tag_banks: int
     scalar_bytes: int  # shared by two compute units
     l2_channels: int  # of one die
+    infinity_cache_bytes: int
     page_bytes: int  # what one address translation covers
 
 
@@ -119,6 +120,7 @@ MI355X = Target(
         l1_tag_banks=4,
         scalar_bytes=16 * KIB,
         l2_channels=16,
+        infinity_cache_bytes=256 * MIB,
         page_bytes=2 * MIB,
     ),
     memory_bytes=288 * GIB,

@@ -31,6 +31,14 @@ KERNEL sum(const float4* in, float* out, int rounds) {
   out[THREAD] = total;
 }
 
+// Each die's workgroups read as often as `rounds` says, and wait for every load.
+KERNEL uneven(const float* in, float* out, const int* rounds) {
+  float total = 0;
+#pragma unroll 1
+  for (int i = 0; i < rounds[blockIdx.x % 8]; ++i) total += in[i % 256 * 65536 + THREAD];
+  out[THREAD] = total;
+}
+
 KERNEL multiply(float4_t* out, int rounds) {
   float4_t sums = {};
   const int8_t_ codes = int(threadIdx.x);
@@ -239,13 +247,34 @@ def test_a_stopped_kernel_has_no_time(device):
         watch.estimate()
 
 
-@pytest.mark.parametrize(("grid", "rounds"), [(1, 100_000), (50_000, 0)])
-def test_a_trace_has_a_limit(device, monkeypatch, grid, rounds):
-    monkeypatch.setattr(clock, "MOST_TRACE_BYTES", 2**16)
+@pytest.mark.parametrize("rounds", [(700,) * 8, (600, 700, 700, 900, 0, 700, 700, 20)])
+def test_a_sample_of_the_dies_is_within_a_percent_of_them_all(device, rounds):
     watch = Clock()
-    device.run("pipeline", 1, rounds, 0, grid=grid, block=128, observers=[watch])
-    with pytest.raises(CannotJudgeError, match="too long to time"):
-        watch.estimate()
+    arguments = floats(2**24), floats(2**16), np.array(rounds, np.int32)
+    device.run("uneven", *arguments, grid=256, block=256, observers=[watch])
+    (trace,) = watch.traces
+    assert 1 <= sum(map(bool, trace.summary.stands_for)) <= 2
+    costs = trace.costs(Model().values)
+    assert trace.cycles(costs, [], 2)[0] == pytest.approx(
+        trace.slowest_die(costs, range(8), 2).end, rel=0.01
+    )
+
+
+@pytest.mark.parametrize(("grid", "rounds"), [(2, 50_000), (16_384, 3)])
+def test_a_launch_past_the_budget_is_timed_from_a_sample(device, monkeypatch, grid, rounds):
+    def run(threads):
+        watch = Clock()
+        options = {"grid": grid, "block": 1024 if grid > 2 else 64, "threads": threads}
+        device.run("sleep", rounds, observers=[watch], **options)
+        return watch.estimate(), watch.traces[0].summary.bytes
+
+    whole, size = run(2)
+    monkeypatch.setattr(clock, "TRACE_BUDGET", 0)
+    monkeypatch.setattr(clock, "SMALLEST_BUDGET", size // 3)
+    (sampled, kept), (again, _) = run(1), run(3)
+    assert kept <= size // 3
+    assert sampled == again
+    assert sampled.time_us == pytest.approx(whole.time_us, rel=0.03)
 
 
 def test_the_manual_has_every_constant():

@@ -199,7 +199,7 @@ class Adviser:
         return max(moved.from_l2 / max(moved.read, 1), 1.0)
 
     def _cheaper_lines(self, times: float) -> dict[str, float]:
-        names = ("l2_line", "infinity_cache_line", "hbm_line", "eviction", "channel")
+        names = ("l2_line", "infinity_cache_line", "hbm_line", "channel", "eviction", "nt_eviction")
         return {name: getattr(self._costs, name) / times for name in names}
 
     def _spent(self, state: str) -> Any:

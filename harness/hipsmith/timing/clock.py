@@ -12,11 +12,13 @@ from hipsmith.emulator import Allocation, Fault, Launch, Report
 from hipsmith.errors import CannotJudgeError
 from hipsmith.timing.call import HostWork, call_us, margin_us
 from hipsmith.timing.model import Model, Values, constants, scenario_names
-from hipsmith.timing.native import LINE_BYTES
+from hipsmith.timing.native import CACHES, LINE_BYTES
 from hipsmith.timing.trace import LaunchTrace
 from hipsmith.transfer import Transfer
 
-MOST_TRACE_BYTES = 2**30
+# Each launch may record into half of what its call has left, and is sampled if that is too little.
+TRACE_BUDGET = 2**31
+SMALLEST_BUDGET = 2**22
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class Clock:
         self.allocations = 0
         self._existing = None if existing is None else set(existing)
         self._cached: dict[Allocation, NDArray[np.uint8]] = {}
-        self._bytes_left = MOST_TRACE_BYTES
+        self._bytes_left = TRACE_BUDGET
+        self._flushed_lines = CACHES.infinity_cache_bytes // LINE_BYTES
 
     @property
     def host(self) -> HostWork:
@@ -49,21 +52,20 @@ class Clock:
 
     def begin(self, launch: Launch) -> int:
         self._cached = {each: self._lines_of(each) for each in launch.kernel.program.memory}
-        self.traces.append(LaunchTrace(launch, self._cached, max(self._bytes_left, 0)))
+        budget = max(self._bytes_left // 2, SMALLEST_BUDGET)
+        self.traces.append(LaunchTrace(launch, self._cached, self._flushed_lines, budget))
         return self.traces[-1].address
 
     def end(self, launch: Launch, reports: Sequence[Report]) -> Iterable[Fault]:
-        self._bytes_left -= self.traces[-1].summary.bytes
+        summary = self.traces[-1].summary
+        self._bytes_left -= summary.bytes
+        self._flushed_lines = max(self._flushed_lines - summary.new_lines, 0)
         return ()
 
     def estimate(
         self, model: Model | None = None, *, scenarios: bool = True, threads: int | None = None
     ) -> Estimate:
         """The time between two events around the call. `threads` changes nothing but the wait."""
-        if self._bytes_left < 0:
-            raise CannotJudgeError(
-                f"the call is too long to time: its trace is past {MOST_TRACE_BYTES >> 30} GiB"
-            )
         if not all(trace.summary.workgroups for trace in self.traces):
             raise CannotJudgeError("a kernel that was stopped has no time")
         model, threads = model or Model(), threads or len(os.sched_getaffinity(0))
@@ -77,7 +79,8 @@ class Clock:
             return self._cached[allocation]
         is_fresh = self._existing is not None and allocation not in self._existing
         is_written = allocation.undefined is None or not allocation.undefined[0]
-        return np.full(math.ceil(allocation.size / LINE_BYTES), is_fresh and is_written, np.uint8)
+        make = np.ones if is_fresh and is_written else np.zeros
+        return make(math.ceil(allocation.size / LINE_BYTES), np.uint8)
 
 
 def estimate_call(

@@ -30,6 +30,7 @@ _SUMS = (
     *("lines", "fewest_lines", "address_cycles", "scattered", "lds_cycles", "lds_conflicts"),
     *("lines_from_l2", "lines_from_fabric", "lines_from_hbm"),
 )
+_TOTALS = ("distinct_read_bytes", "distinct_written_bytes", "written_back_bytes", "matrix_cycles")
 _ROW = np.dtype([*((name, "f8") for name in _SUMS), ("spent", "f8", len(STATES))])
 _PLACE = ("workgroup", "wave", "unit", "slot", "state", "instruction")
 _SPAN = np.dtype([("start", "i8"), ("end", "i8"), *((name, "u4") for name in _PLACE)])
@@ -49,6 +50,10 @@ def read_ledger(trace: LaunchTrace, costs: Costs, *, spans: bool) -> Ledger:
     view = LedgerView()
     library().hipsmith_ledger_new(trace.handle, ctypes.byref(costs), spans, ctypes.byref(view))
     rows = _copy(view.rows, len(trace.launch.kernel.program.instructions), _ROW)
+    rows = (rows.view("f8") * trace.summary.scale).view(_ROW)
+    for name in _TOTALS:
+        setattr(view, name, round(getattr(view, name) * trace.summary.scale))
+    view.end = trace.extrapolate(view.end)
     ledger = Ledger(rows, _copy(view.spans, view.span_count, _SPAN), view)
     library().hipsmith_ledger_free(ctypes.c_void_p(view.ledger))
     return ledger

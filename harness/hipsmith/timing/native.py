@@ -29,7 +29,8 @@ class Costs(ctypes.Structure):
         *_each(c_int64, "l1 l2 infinity_cache hbm instruction_miss lds branch fence page_walk"),
         *_each(c_double, "dependent to_scalar wave_launch real_time_tick scattered tag_conflict"),
         *_each(c_double, "channel bank_conflict atomic lds_float_atomic"),
-        *_each(c_double, "l2_line infinity_cache_line hbm_line write_line eviction"),
+        *_each(c_double, "l2_line infinity_cache_line hbm_line write_line"),
+        *_each(c_double, "eviction nt_eviction"),
         *_each(c_uint32, "places free_scratch"),
     )
 
@@ -46,6 +47,7 @@ class Costs(ctypes.Structure):
             "hbm_line": DIES * LINE_BYTES * clock / values["hbm_tb_s"] / 1e3,
         }
         cycles["eviction"] = cycles["hbm_line"] * values["dirty_share"]
+        cycles["nt_eviction"] = cycles["hbm_line"] * values["nt_dirty_share"]
         for name, value in values.items():
             stem, _, unit = name.rpartition("_")
             if unit in ("ns", "cycles"):
@@ -71,9 +73,12 @@ class Job(ctypes.Structure):
 
 class Summary(ctypes.Structure):
     _fields_ = (
-        ("bytes", c_uint64),
+        *_each(c_uint64, "bytes new_lines longest"),
+        ("scale", c_double),
         ("workgroups", c_uint32),
+        ("stands_for", ctypes.c_uint8 * DIES),
         *_each(ctypes.c_bool, "couples_dies has_atomics has_lds_float_atomics has_fences"),
+        *_each(ctypes.c_bool, "has_nt_loads has_scratch"),
     )
 
 
@@ -101,6 +106,6 @@ def build(progress: Callable[[int, int], None] | None = None) -> Path:
 def library() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(build()))
     loaded.hipsmith_trace_new.restype = c_void_p
-    loaded.hipsmith_trace_new.argtypes = (c_void_p, c_uint32, c_uint64)
+    loaded.hipsmith_trace_new.argtypes = (c_void_p, c_uint32, c_uint64, c_uint32, c_double)
     loaded.hipsmith_trace_unpack.restype = c_void_p
     return loaded

@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,7 @@ class Trace:
         costs.atomic *= summary.has_atomics
         costs.lds_float_atomic *= summary.has_lds_float_atomics
         costs.fence *= summary.has_fences
+        costs.nt_eviction *= summary.has_nt_loads
         return costs
 
     def cycles_under(self, settings: Sequence[Values], threads: int) -> list[int]:
@@ -58,11 +59,23 @@ class Trace:
         A variant replays only the shader engine that ended last, on its share of what
         its die's engines have in common. The whole gains what that engine gains.
         """
+        return list(map(self.extrapolate, self._recorded_cycles(costs, variants, threads)))
+
+    def extrapolate(self, cycles: int) -> int:
+        """From the cycles of the recording, which may be a sample, to those of the launch."""
         summary = self.summary
-        dies = [_ENGINES_OF_FIRST_DIE << die for die in range(min(DIES, summary.workgroups))]
-        groups = [_ALL_ENGINES] if summary.couples_dies else dies
+        return int(max(cycles * summary.scale, summary.longest))
+
+    def slowest_die(self, costs: Costs, dies: Iterable[int], threads: int) -> Job:
+        """Each die is replayed alone, unless they wait for each other."""
+        each = [_ENGINES_OF_FIRST_DIE << die for die in dies]
+        groups = [_ALL_ENGINES] if self.summary.couples_dies else each
         jobs = self._replay([Job(costs, engines, _ALONE) for engines in groups], threads)
-        whole = max(jobs, key=lambda job: job.end)
+        return max(jobs, key=lambda job: job.end)
+
+    def _recorded_cycles(self, costs: Costs, variants: Sequence[Costs], threads: int) -> list[int]:
+        dies = [die for die, count in enumerate(self.summary.stands_for) if count]
+        whole = self.slowest_die(costs, dies, threads)
         if not variants:
             return [whole.end]
 
@@ -82,13 +95,21 @@ class Trace:
 
 
 class LaunchTrace(Trace):
-    """`cached` marks each allocation's lines that are in the Infinity Cache, and is kept so."""
+    """Records a launch, or a sample of it if it needs more than `budget` bytes.
+
+    `cached` marks each allocation's lines that are in the Infinity Cache, and is kept so. Beside
+    them, `flushed_lines` are still there from the evaluator's flush.
+    """
 
     def __init__(
-        self, launch: Launch, cached: Mapping[Allocation, NDArray[np.uint8]], most_bytes: int
+        self,
+        launch: Launch,
+        cached: Mapping[Allocation, NDArray[np.uint8]],
+        flushed_lines: int,
+        budget: int,
     ) -> None:
-        self.launch = launch
+        self.launch, places = launch, max(launch.workgroups_per_unit, 1)
         regions = [Region(each.address, lines.ctypes.data) for each, lines in cached.items()]
         array = (Region * len(regions))(*regions)
-        address = library().hipsmith_trace_new(array, len(array), most_bytes)
-        super().__init__(address, max(launch.workgroups_per_unit, 1))
+        address = library().hipsmith_trace_new(array, len(array), budget, places, flushed_lines)
+        super().__init__(address, places)

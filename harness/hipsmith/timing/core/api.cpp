@@ -1,6 +1,4 @@
 // What Python calls.
-#include <pthread.h>
-
 #include <optional>
 
 #include "die.hpp"
@@ -38,28 +36,7 @@ class Replayer {
   std::unique_ptr<std::optional<Die>> rooms_[kDies];
 };
 
-struct Batch {
-  const Trace& trace;
-  Job* jobs;
-  u32 count;
-  std::atomic<u32> next = 0;
-
-  static void* work(void* self) {
-    Batch& batch = *static_cast<Batch*>(self);
-    Replayer replayer;
-    for (u32 i; (i = batch.next++) < batch.count;)
-      replayer.run(batch.trace, batch.jobs[i], nullptr);
-    return nullptr;
-  }
-};
-
-// `native.py` mirrors these two.
-struct Summary {
-  u64 bytes;
-  u32 workgroups;  // 0 if the launch was stopped or the trace is too large
-  Features features;
-};
-
+// `native.py` mirrors this layout.
 struct LedgerView {
   Ledger* ledger;
   const Row* rows;
@@ -70,10 +47,13 @@ struct LedgerView {
 
 }  // namespace
 
-HIPSMITH_EXPORT Observer* hipsmith_trace_new(const Region* regions, u32 count, u64 most_bytes) {
+HIPSMITH_EXPORT Observer* hipsmith_trace_new(const Region* regions, u32 count, u64 budget,
+                                             u32 places, f64 flushed_lines) {
   Trace* trace = new Trace;
   trace->regions.assign(regions, regions + count);
-  trace->most_bytes = most_bytes;
+  trace->budget = budget;
+  trace->places = places;
+  trace->flushed_lines = flushed_lines;
   return trace;
 }
 
@@ -91,27 +71,26 @@ HIPSMITH_EXPORT Trace* hipsmith_trace_unpack(const u8* bytes) {
 HIPSMITH_EXPORT void hipsmith_trace_free(Trace* trace) { delete trace; }
 
 HIPSMITH_EXPORT void hipsmith_trace_summarize(const Trace* trace, Summary* summary) {
-  *summary = {trace->bytes, trace->workgroups, trace->features};
+  *summary = trace->summary;
 }
 
 // No job depends on another, so the number of threads changes nothing.
 HIPSMITH_EXPORT void hipsmith_replay(const Trace* trace, Job* jobs, u32 count, u32 threads) {
-  Batch batch = {*trace, jobs, count};
-  std::vector<pthread_t> helpers;
-  for (pthread_t thread; helpers.size() + 1 < min(threads, count) &&
-                         !pthread_create(&thread, nullptr, Batch::work, &batch);) {
-    helpers.push_back(thread);
-  }
-  Batch::work(&batch);
-  for (pthread_t thread : helpers) pthread_join(thread, nullptr);
+  std::atomic<u32> next = 0;
+  on_threads(min(threads, count), [&] {
+    Replayer replayer;
+    for (u32 i; (i = next++) < count;) replayer.run(*trace, jobs[i], nullptr);
+  });
 }
 
 HIPSMITH_EXPORT void hipsmith_ledger_new(const Trace* trace, const Costs* costs, u32 keeps_spans,
                                          LedgerView* view) {
   Ledger* ledger = new Ledger(*trace, keeps_spans);
   Replayer replayer;
-  for (u32 die = 0; die < (trace->features.couples_dies ? 1 : kDies); ++die) {
-    const u32 engines = trace->features.couples_dies ? kAllEngines : kEnginesOfFirstDie << die;
+  const Summary& summary = trace->summary;
+  for (u32 die = 0; die < (summary.couples_dies ? 1 : kDies); ++die) {
+    if (!(ledger->weight = summary.stands_for[die])) continue;
+    const u32 engines = summary.couples_dies ? kAllEngines : kEnginesOfFirstDie << die;
     Job job = {*costs, engines, {1, 1, 1, 1}};
     replayer.run(*trace, job, ledger);
     ledger->totals.end = max(ledger->totals.end, job.end);

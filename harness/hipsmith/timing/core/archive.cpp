@@ -67,9 +67,9 @@ void exchange_pattern(auto& archive, auto& p) {
           p.repeats, p.lines);
 }
 
-void exchange_summary(auto& archive, auto& t) {
-  archive(t.blocks.all, t.blocks.code_lines, t.workgroups, t.waves_per_workgroup, t.scratch_lines,
-          t.dirty_sectors, t.earlier_signal, t.signal_engine, t.features);
+void exchange_header(auto& archive, auto& t) {
+  archive(t.blocks.all, t.blocks.code_lines, t.waves_per_workgroup, t.scratch_lines,
+          t.flushed_lines, t.dirty_sectors, t.earlier_signal, t.signal_engine);
 }
 
 class Packer {
@@ -78,7 +78,9 @@ class Packer {
 
   std::vector<u8> pack() {
     Writer waves;
-    for (const WaveTrace& wave : trace_.waves) {
+    for (size_t index = 0; index < trace_.waves.size(); ++index) {
+      if (!trace_.summary.stands_for[trace_.die_of(index)]) continue;
+      const WaveTrace& wave = trace_.waves[index];
       std::vector<StoredStep> steps;
       std::vector<StoredLink> links;
       for (const Step& step : wave.steps) {
@@ -90,8 +92,10 @@ class Packer {
       waves(steps, links);
     }
     Writer all;
-    exchange_summary(all, trace_);
-    all(sharers_, cold_pages_, by_content_.size());
+    Summary summary = trace_.summary;
+    summary.bytes = 0;  // it depends on how many threads made patterns
+    exchange_header(all, trace_);
+    all(summary, sharing_, cold_pages_, by_content_.size());
     for (const Writer* part : {&patterns_, &waves}) all.raw(part->bytes.data(), part->bytes.size());
     return all.bytes;
   }
@@ -115,8 +119,8 @@ class Packer {
     const size_t index = std::upper_bound(firsts.begin(), firsts.end(), line) - firsts.begin() - 1;
     const u32 first = firsts[index], end = firsts[index + 1];
     if (moved_[index] == kNotYet) {
-      moved_[index] = sharers_.size();
-      sharers_.insert(sharers_.end(), trace_.sharers.begin() + first, trace_.sharers.begin() + end);
+      moved_[index] = sharing_.size();
+      sharing_.insert(sharing_.end(), &trace_.sharing[first], &trace_.sharing[end]);
       const auto pages = trace_.cold_pages.begin();
       cold_pages_.insert(cold_pages_.end(), pages + first / kPageLines, pages + end / kPageLines);
     }
@@ -125,7 +129,8 @@ class Packer {
 
   const Trace& trace_;
   std::vector<u32> moved_;  // by allocation: its first line in the archive
-  std::vector<u8> sharers_, cold_pages_;
+  std::vector<Sharing> sharing_;
+  std::vector<u8> cold_pages_;
   std::map<const Pattern*, u32> by_address_;
   std::map<std::vector<u8>, u32> by_content_;
   Writer patterns_;
@@ -137,17 +142,23 @@ std::vector<u8> pack(const Trace& trace) { return Packer(trace).pack(); }
 
 void unpack(const u8* bytes, Trace& trace) {
   Reader reader = {bytes};
-  exchange_summary(reader, trace);
-  reader(trace.sharers, trace.cold_pages);
+  exchange_header(reader, trace);
+  reader(trace.summary);
+  const size_t lines = reader.count();
+  trace.sharing = Zeroed<Sharing>(lines);
+  reader.raw(&trace.sharing[0], lines * sizeof(Sharing));
+  reader(trace.cold_pages);
   trace.patterns.resize(reader.count());
   for (auto& pattern : trace.patterns) {
     pattern.reset(new Pattern);
     exchange_pattern(reader, *pattern);
   }
-  trace.waves.resize(size_t{trace.workgroups} * trace.waves_per_workgroup);
+  trace.waves.resize(size_t{trace.summary.workgroups} * trace.waves_per_workgroup);
   std::vector<StoredStep> steps;
   std::vector<StoredLink> links;
-  for (WaveTrace& wave : trace.waves) {
+  for (size_t index = 0; index < trace.waves.size(); ++index) {
+    if (!trace.summary.stands_for[trace.die_of(index)]) continue;
+    WaveTrace& wave = trace.waves[index];
     reader(steps, links);
     wave.steps.reserve(steps.size());
     for (const auto [block, line, pattern] : steps) {

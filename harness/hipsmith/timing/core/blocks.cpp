@@ -103,7 +103,8 @@ void close(Block& block, const Instruction& in) {
   block.lgkmcnt = in.lgkmcnt;
   block.returns = in.operand_count && in.operands[0].access & Operand::kWritten;
   block.skips_l2 = in.has(Instruction::kSc1 | Instruction::kGlc);
-  block.skips_l1 = block.skips_l2 || in.has(Instruction::kNt);
+  block.is_nt = in.has(Instruction::kNt);
+  block.skips_l1 = block.skips_l2 || block.is_nt;
   block.adds_floats = block.effect == Effect::kAtomic && is_named(in, "add") && is_named(in, "f");
   block.retries = in.has(Instruction::kPolls) && in.opcode->unit == Unit::kBranch;
   block.is_scratch = is_named(in, "scratch_");

@@ -40,7 +40,7 @@ struct Block {
   Effect effect;
   u8 vmcnt, lgkmcnt;
   bool returns;  // its access writes a register
-  bool skips_l1, skips_l2;
+  bool skips_l1, skips_l2, is_nt;
   bool adds_floats, is_scratch;
   bool retries;  // it ends in the backward branch of a loop that polls
   bool quiet;    // it may be part of a loop that only waits

@@ -25,6 +25,7 @@ struct Costs {
   f64 hbm_line;             // the same, at a die's share of HBM's bandwidth
   f64 write_line;           // a line out of one die
   f64 eviction;             // of the dirty line whose place a new one takes in the Infinity Cache
+  f64 nt_eviction;          // the same, for a non-temporal load
 
   // Not constants, but the profiler asks what they cost.
   u32 places;        // for workgroups, in a compute unit

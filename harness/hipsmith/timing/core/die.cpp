@@ -38,7 +38,8 @@ Die::Die(const Trace& trace, const Job& job, u32 index, Signals& signals, Ledger
   }
   for (u32 engine = 0; engine < kEngines; ++engine) {
     const u32 first = index + engine * kDies;
-    engines_[engine].next_workgroup = has_lane(job.engines, first) ? first : trace.workgroups;
+    engines_[engine].next_workgroup =
+        has_lane(job.engines, first) ? first : trace.summary.workgroups;
   }
   for (Unit& unit : units_) {
     for (Cycle& node : unit.due) node = kNever * kSlots;
@@ -51,7 +52,7 @@ Die::Die(const Trace& trace, const Job& job, u32 index, Signals& signals, Ledger
 // Starts the engine's next workgroup, if there is one, in a free place of a compute unit.
 void Die::dispatch(u32 unit, u32 place, Cycle now) {
   Engine& engine = engines_[unit % kEngines];
-  if (engine.next_workgroup >= trace_.workgroups) return;
+  if (engine.next_workgroup >= trace_.summary.workgroups) return;
   const u32 count = trace_.waves_per_workgroup;
   units_[unit].groups[place] = {.live = count};
   for (u32 i = 0; i < count; ++i) {
@@ -271,7 +272,7 @@ void Die::access(Unit& unit, Wave& wave, const Block& block) {
   }
   if (ledger_) [[unlikely]] {
     const Traffic traffic = std::exchange(memory_.traffic, {});
-    if (state != State::kArguments) ledger_->rows[block.last].traffic += traffic;
+    if (state != State::kArguments) ledger_->count(block.last, traffic);
   }
 }
 

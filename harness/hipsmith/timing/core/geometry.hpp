@@ -14,6 +14,7 @@ static_assert(kDies <= 8 && kDies * kEngines <= 32 && kSlots <= 32, "each needs 
 
 constexpr u32 kLineBytes = GPU_LINE_BYTES;
 constexpr u32 kL1Lines = GPU_L1_BYTES / kLineBytes, kL2Lines = GPU_L2_BYTES / kLineBytes;
+constexpr u32 kInfinityCacheLines = GPU_INFINITY_CACHE_BYTES / kLineBytes;
 constexpr u32 kScalarLines = GPU_SCALAR_BYTES / kLineBytes;
 constexpr u32 kPageLines = GPU_PAGE_BYTES / kLineBytes;
 constexpr u32 kTagBanks = GPU_L1_TAG_BANKS, kChannels = GPU_L2_CHANNELS;

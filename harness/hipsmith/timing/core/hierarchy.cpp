@@ -13,6 +13,7 @@ constexpr Cycle kEmptyAccessCycles = 16;
 Hierarchy::Hierarchy(const Trace& trace, const Job& job)
     : trace_(trace),
       costs_(job.costs),
+      flushed_lines_(trace.flushed_lines / kDies / trace.summary.scale),
       link_{job.weight.link},
       atomics_{job.weight.atomics},
       fences_{job.weight.fences},
@@ -49,26 +50,29 @@ inline Cycle Hierarchy::translation(Cycle now, u32 line) {
 // The flush leaves the Infinity Cache full of dirty lines, so whatever enters it pushes one to HBM.
 f64 Hierarchy::sector_write() const { return max(costs_.write_line, costs_.eviction) / 2; }
 
-Cycle Hierarchy::read_fabric(Cycle now, u32 line, bool seen) {
-  const u32 dies = seen ? 0 : sharers(line);
+Cycle Hierarchy::read_fabric(Cycle now, u32 line, bool seen, bool is_nt) {
+  const u32 dies = seen ? 0 : sharing(line).readers;
   const f64 share = dies ? 1.0 / dies : 0;
   traffic.from_fabric += 1;
   traffic.from_hbm += share;
-  const f64 cycles = max(costs_.infinity_cache_line, (costs_.hbm_line + costs_.eviction) * share);
+  // Once the flush's lines are gone, new ones replace clean ones.
+  const f64 eviction = flushed_lines_ <= 0 ? 0 : is_nt ? costs_.nt_eviction : costs_.eviction;
+  flushed_lines_ -= share * link_.weight;
+  const f64 cycles = max(costs_.infinity_cache_line, (costs_.hbm_line + eviction) * share);
   const Cycle latency = dies ? costs_.hbm + translation(now, line) : costs_.infinity_cache;
   return book(link_, now, cycles) + latency;
 }
 
-[[gnu::always_inline]] inline Cycle Hierarchy::read_l2(Cycle now, u32 line, bool skips) {
+[[gnu::always_inline]] inline Cycle Hierarchy::read_l2(Cycle now, u32 line, const Block& block) {
   now = book(channels_[line % kChannels], now, costs_.channel);
   if (const Cycle* ready = l2_.find(line)) {
-    if (skips) return max(*ready, read_fabric(now, line, true));
+    if (block.skips_l2) return max(*ready, read_fabric(now, line, true));
     // This request may be the earlier one, though it comes later here.
     if (*ready <= now + costs_.l2) return now + costs_.l2;
     const Cycle own = max<Cycle>(now, link_.free) + costs_.hbm + translation(now, line);
     return max(now + costs_.l2, min(*ready, own));
   }
-  const Cycle ready = read_fabric(now, line, false);
+  const Cycle ready = read_fabric(now, line, false, block.is_nt);
   l2_.insert(line, ready);
   return ready;
 }
@@ -84,7 +88,7 @@ Cycle Hierarchy::load(VectorPath& path, Cycle start, Cycle cycles, const Block& 
       continue;
     }
     now = max(now, path.l1.room());
-    const Cycle arrives = read_l2(now, line, block.skips_l2);
+    const Cycle arrives = read_l2(now, line, block);
     path.l1.insert(line, arrives);
     ready = max(ready, arrives);
     ++misses;
@@ -115,13 +119,15 @@ Cycle Hierarchy::store(Cycle now, const Block& block, const Pattern& pattern, u3
 // The dies' L2s are not coherent, so atomics are done beyond them.
 Cycle Hierarchy::atomic(Cycle now, const Pattern& pattern, u32 base) {
   now = book(atomics_, now, pattern.sectors * costs_.atomic);
-  // Those on one line follow each other at the pace of one of the die's channels.
+  // Those on one line follow each other at the pace of one channel, and take turns with those of
+  // the other dies.
   const Cycle turn = kChannels * costs_.atomic * pattern.repeats;
   Cycle done = now;
   for (i32 offset : pattern.lines) {
     const u32 line = base + offset;
     if (Cycle* free = updating_.find(line)) {
-      *free = max(*free + turn, now + costs_.infinity_cache);
+      const f64 rivals = max<u32>(sharing(line).updaters, 1) * atomics_.weight;
+      *free = max<Cycle>(*free + turn * rivals, now + costs_.infinity_cache);
       done = max(done, *free);
       continue;
     }
@@ -158,7 +164,7 @@ Cycle Hierarchy::scalar_load(u32 unit, Cycle now, const Block& block, const Patt
     if (const Cycle* hit = block.skips_l1 ? nullptr : cache.find(line)) {
       ready = max(ready, *hit);
     } else {
-      ready = max(ready, read_l2(now, line, block.skips_l2));
+      ready = max(ready, read_l2(now, line, block));
       cache.insert(line, ready);
       traffic.from_l2 += 1;
     }

@@ -34,10 +34,6 @@ struct QueuedPort : Port {
 // Lines that have crossed each boundary.
 struct Traffic {
   f64 from_l2 = 0, from_fabric = 0, from_hbm = 0;
-
-  void operator+=(const Traffic& more) {
-    from_l2 += more.from_l2, from_fabric += more.from_fabric, from_hbm += more.from_hbm;
-  }
 };
 
 class Hierarchy {
@@ -90,17 +86,18 @@ class Hierarchy {
   Cycle load(VectorPath&, Cycle start, Cycle cycles, const Block&, const Pattern&, u32 base);
   Cycle store(Cycle now, const Block&, const Pattern&, u32 base);
   Cycle atomic(Cycle now, const Pattern&, u32 base);
-  Cycle read_l2(Cycle now, u32 line, bool skips);
-  Cycle read_fabric(Cycle now, u32 line, bool seen);
+  Cycle read_l2(Cycle now, u32 line, const Block&);
+  Cycle read_fabric(Cycle now, u32 line, bool seen, bool is_nt = false);
   Cycle translation(Cycle now, u32 line);
   f64 sector_write() const;
   Cycle fetch_lines(Pair&, Cycle now, const Block&);
   Cycle book(Bandwidth&, Cycle now, f64 cycles) const;
-  u32 sharers(u32 line) const { return line < kScratchLine ? trace_.sharers[line] : 0; }
+  Sharing sharing(u32 line) const { return line < kScratchLine ? trace_.sharing[line] : Sharing{}; }
 
   const Trace& trace_;
   const Costs& costs_;
   Cycle window_ = 0;
+  f64 flushed_lines_;  // this die's share of those still in the Infinity Cache
   Bandwidth link_, channels_[kChannels], atomics_, fences_;
   std::vector<Cycle> translated_;  // by page: when its walk ends, or 0 if none has begun
   std::vector<Cycle> code_in_l2_;

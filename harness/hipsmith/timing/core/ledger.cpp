@@ -32,7 +32,7 @@ void count_access(const Pattern& pattern, bool is_vector, Row& row) {
 }
 
 // Returns how many of the step's bytes are new to `seen`.
-u64 mark(const Step& step, std::vector<LineBytes>& seen) {
+u64 mark(const Step& step, Zeroed<LineBytes>& seen) {
   u64 added = 0;
   for (size_t i = 0; i < step.pattern->lines.size(); ++i) {
     LineBytes& line = seen[step.line + step.pattern->lines[i]];
@@ -48,7 +48,7 @@ u64 mark(const Step& step, std::vector<LineBytes>& seen) {
 // The counts, which depend on no constant.
 Ledger::Ledger(const Trace& trace, bool keeps_spans)
     : rows(trace.blocks.ending_at.size()), keeps_spans_(keeps_spans), latest_(kDies * kSlots) {
-  std::vector<LineBytes> read(trace.sharers.size()), written(trace.sharers.size());
+  Zeroed<LineBytes> read(trace.first_lines.back()), written(trace.first_lines.back());
   for (const WaveTrace& wave : trace.waves) {
     const Block* block = nullptr;
     for (const Step& step : wave.steps) {
@@ -74,7 +74,7 @@ Ledger::Ledger(const Trace& trace, bool keeps_spans)
 
 void Ledger::spend(const Span& span) {
   const bool is_life = span.state == State::kCount;
-  if (!is_life) rows[span.instruction].spent[u32(span.state)] += span.end - span.start;
+  if (!is_life) rows[span.instruction].spent[u32(span.state)] += weight * (span.end - span.start);
   if (!keeps_spans_ || spans.size() >= kMostSpans) return;
   if (is_life) return spans.push_back(span);
 
@@ -89,6 +89,13 @@ void Ledger::spend(const Span& span) {
     spans.push_back(span);
     latest = spans.size();
   }
+}
+
+void Ledger::count(u32 instruction, const Traffic& traffic) {
+  Traffic& sum = rows[instruction].traffic;
+  sum.from_l2 += weight * traffic.from_l2;
+  sum.from_fabric += weight * traffic.from_fabric;
+  sum.from_hbm += weight * traffic.from_hbm;
 }
 
 void Ledger::close(const Trace& trace) {

@@ -17,16 +17,21 @@ class Recorder final : public Watcher {
   // The launch deletes its watchers on one thread.
   ~Recorder() override {
     for (auto& pattern : patterns_.made) trace_.patterns.push_back(std::move(pattern));
+    trace_.issue_cycles += issue_cycles_;
+    trace_.summary.longest = max(trace_.summary.longest, longest_);
   }
 
   void start() override {
-    for (Log& log : logs_) log.clear();
+    const size_t most_steps = trace_.sampler->most_steps(workgroup_.id);
+    for (Log& log : logs_) log.restart(most_steps);
   }
 
   void before(Wave& wave, const Instruction& in) override {
     const u32 block = ending_at_[in.index];
     if (block == Blocks::kNone) return;
     Log& log = logs_[wave.id];
+    log.issue_cycles += trace_.blocks.all[block].alone;
+    if (log.is_full()) return;
     if (has_polls_ && !trace_.blocks.all[block].quiet) log.tries.clear();
     if (trace_.blocks.all[block].waits_on_clock() && extend_wait(log, block, wave.clock)) return;
     append(log, {block});
@@ -34,11 +39,12 @@ class Recorder final : public Watcher {
 
   void access(Wave& wave, const Instruction& in, const Access& access) override {
     Log& log = logs_[wave.id];
-    if (wave.is_twin || log.steps.empty()) return;
+    if (wave.is_twin || log.steps.empty() || log.is_full()) return;
     const bool polls = in.has(Instruction::kPolls) && access.space != Space::kScratch;
     if (polls && !log.steps.back().pattern) forget_failed_try(log, access);
 
     Step step = locate(access);
+    log.pattern_bytes += std::exchange(patterns_.bytes_made, 0);
     if (log.steps.back().pattern) {
       append(log, step);
     } else {
@@ -49,19 +55,16 @@ class Recorder final : public Watcher {
   }
 
   void finish() override {
-    charge(0);
-    if (trace_.is_full()) return;
     for (u32 wave = 0; wave < trace_.waves_per_workgroup; ++wave) {
-      Log& log = logs_[wave];
-      log.steps.push_back({Step::kEnd});
-      trace_.waves[size_t{workgroup_.id} * trace_.waves_per_workgroup + wave] = log;
-      trace_.bytes +=
-          (log.steps.size() - log.charged) * sizeof(Step) + log.links.size() * sizeof(Link);
+      const Log& log = logs_[wave];
+      trace_.sampler->finish(workgroup_.id, wave, log, log.pattern_bytes);
+      issue_cycles_ += log.issue_cycles;
+      longest_ = max(longest_, log.issue_cycles);
     }
   }
 
  private:
-  static constexpr size_t kChunk = 4096;  // steps between two looks at the limit
+  static constexpr size_t kChunk = 4096;  // steps between two reports to the sampler
 
   struct Try {
     u32 block, step;
@@ -71,26 +74,28 @@ class Recorder final : public Watcher {
   struct Log : WaveTrace {
     std::vector<Try> tries;  // the polls since the wave last did anything else
 
-    size_t charged = 0;     // steps that count towards the limit already
+    size_t most_steps = 0, reported = 0;
+    u64 pattern_bytes = 0, issue_cycles = 0;
     size_t clock_step = 0;  // the latest wait on a clock
     u64 clock = 0;          // the wave's, before that wait's latest try
 
-    void clear() { steps.clear(), links.clear(), tries.clear(), charged = clock_step = 0; }
+    bool is_full() const { return steps.size() > most_steps; }
+    void restart(size_t most) {
+      steps.clear(), links.clear(), tries.clear();
+      reported = clock_step = pattern_bytes = issue_cycles = 0;
+      most_steps = most;
+    }
   };
 
   [[gnu::flatten]] void append(Log& log, const Step& step) {
     log.steps.push_back(step);
-    if (log.steps.size() < log.charged + kChunk) return;
-    log.charged += kChunk;
-    charge(kChunk * sizeof(Step));
+    if (log.steps.size() >= log.reported + kChunk) report(log);
   }
 
-  void charge(u64 bytes) {
-    trace_.bytes += bytes + patterns_.bytes_made;
-    patterns_.bytes_made = 0;
-    if (!trace_.is_full()) return;
-    for (Log& log : logs_) log.clear();
-    patterns_ = {};
+  [[gnu::noinline]] void report(Log& log) {
+    log.reported = log.steps.size();
+    trace_.sampler->grow(workgroup_.id, &log - logs_, log.reported, log.pattern_bytes);
+    log.most_steps = trace_.sampler->most_steps(workgroup_.id);
   }
 
   // A GPU's allocator aligns each allocation to a line, wherever the host has put it.
@@ -155,7 +160,7 @@ class Recorder final : public Watcher {
   void link(Wave& wave, Log& log, const Access& access, bool polls) {
     const bool is_global = access.space == Space::kGlobal;
     const bool may_be_heard = is_global ? workgroup_.launch.ordered : has_polls_;
-    if (!may_be_heard || access.space == Space::kScratch || log.steps.empty()) return;
+    if (!may_be_heard || access.space == Space::kScratch) return;
     const Step& step = log.steps.back();
     const bool is_single = step.pattern->has_one_address();
     if (step.block == Step::kMore || !(polls || is_single)) return;
@@ -181,6 +186,7 @@ class Recorder final : public Watcher {
   Workgroup& workgroup_;
   const u32* ending_at_;
   bool has_polls_;
+  u64 issue_cycles_ = 0, longest_ = 0;
   Patterns patterns_;
   Log logs_[kMaxWaves];
 };
@@ -189,7 +195,6 @@ class Recorder final : public Watcher {
 
 void Trace::begin(const Launch& launch) {
   blocks = Blocks(launch);
-  workgroups = launch.workgroup_count();
   waves_per_workgroup = launch.wave_count();
   scratch_lines = (launch.scratch_bytes + 3) / 4 * (4 * kLanes / kLineBytes);
   first_lines = {0};
@@ -197,18 +202,22 @@ void Trace::begin(const Launch& launch) {
     const u64 pages = launch.allocations[i].size / (kPageLines * kLineBytes) + 1;
     first_lines.push_back(first_lines.back() + pages * kPageLines);
   }
-  const size_t count = size_t{workgroups} * waves_per_workgroup;
-  bytes = count * sizeof(WaveTrace);
-  waves.assign(is_full() ? 0 : count, {});
+  sampler.emplace(launch.workgroup_count(), waves_per_workgroup, places, budget);
   patterns.clear();
+  issue_cycles = 0;
+  summary = {};
 }
 
 Watcher* Trace::watch(Workgroup& workgroup) { return new Recorder(*this, workgroup); }
 
 void Trace::end(const Launch& launch) {
-  if (launch.completed && !is_full()) return survey(*this, launch);
-  waves = {};
-  workgroups = 0;
+  if (launch.completed) {
+    waves = sampler->take();
+    summary.bytes = sampler->bytes();
+    summary.workgroups = waves.size() / waves_per_workgroup;
+    survey(*this, launch);
+  }
+  sampler.reset();
 }
 
 }  // namespace hipsmith::timing

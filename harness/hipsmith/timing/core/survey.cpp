@@ -7,82 +7,166 @@
 namespace hipsmith::timing {
 namespace {
 
+// Short launches are replayed whole: it costs little, and their dies differ by more than their
+// work.
+constexpr u64 kStepsToSampleDies = 1 << 20;
+constexpr f64 kAlike = 0.005;
+
 struct LineUse {
-  u8 readers;     // a bit for each die
-  u8 writers[2];  // of each sector
-  bool produced;  // written before anything read it
+  u8 readers, updaters;  // a bit for each die
+  u8 writers[2];         // of each sector
+  bool produced;         // written before anything read it
 };
 
-void note(const Step& step, const Block& block, u32 die, LineUse* uses, u64& dirty_sectors) {
-  const Pattern& pattern = *step.pattern;
-  uses += step.line;
-  const u8 bit = 1 << die;
-  if (pattern.direction != Direction::kWrite) {
-    for (i32 line : pattern.lines) uses[line].readers |= bit;
-    return;
+// A die's share of a launch, by each measure that may set its time.
+struct Work {
+  f64 issue_cycles, longest, lines, access_cycles, fetched_lines, dirty_sectors;
+
+  bool covers(const Work& other) const {
+    for (auto measure : {&Work::issue_cycles, &Work::longest, &Work::lines, &Work::access_cycles,
+                         &Work::fetched_lines, &Work::dirty_sectors}) {
+      if (other.*measure > this->*measure * (1 + kAlike)) return false;
+    }
+    return true;
   }
+};
+
+struct Census {
+  Zeroed<LineUse> uses;
+  std::vector<u8> touched_pages;
+  Work work[kDies] = {};
+  u64 steps = 0;
+};
+
+void note(const Step& step, const Block& block, u32 die, Census& census) {
+  const Pattern& pattern = *step.pattern;
+  const u8 bit = 1 << die;
+  Work& work = census.work[die];
+  work.access_cycles += pattern.cycles + pattern.conflicts;
+  if (pattern.space != Space::kGlobal) return;
+  work.lines += pattern.lines.size();
   for (size_t i = 0; i < pattern.lines.size(); ++i) {
-    LineUse& use = uses[pattern.lines[i]];
+    const u32 line = step.line + pattern.lines[i];
+    census.touched_pages[line / kPageLines] = true;
+    LineUse& use = census.uses[line];
+    if (pattern.direction != Direction::kWrite) {
+      work.fetched_lines += !(use.readers & bit);
+      use.readers |= bit;
+      if (pattern.direction == Direction::kAtomic) use.updaters |= bit;
+      continue;
+    }
     use.produced |= !use.readers;
     if (block.skips_l2) continue;  // it is written through, and leaves nothing dirty
     for (int half : {0, 1}) {
       if (!pattern.touched[i].sector[half] || use.writers[half] & bit) continue;
       use.writers[half] |= bit;
-      ++dirty_sectors;
+      ++work.dirty_sectors;
     }
   }
 }
 
-void note(const Block& block, Features& features) {
+void note(const Block& block, Summary& summary) {
   const bool updates = block.effect == Effect::kAtomic || block.effect == Effect::kCompareSwap;
-  features.has_atomics |= updates && block.action != Action::kLds;
-  features.has_lds_float_atomics |= block.adds_floats && block.action != Action::kMemory;
-  features.has_fences |= block.action == Action::kFence;
+  summary.has_atomics |= updates && block.action != Action::kLds;
+  summary.has_lds_float_atomics |= block.adds_floats && block.action != Action::kMemory;
+  summary.has_fences |= block.action == Action::kFence;
+  summary.has_nt_loads |= block.is_nt && !updates && block.effect != Effect::kStore;
+  summary.has_scratch |= block.is_scratch;
 }
 
-std::vector<LineUse> survey_steps(Trace& trace) {
-  std::vector<LineUse> uses(trace.first_lines.back());
+Census take_census(Trace& trace) {
+  const u32 lines = trace.first_lines.back();
+  Census census = {Zeroed<LineUse>(lines), std::vector<u8>(lines / kPageLines)};
   std::vector<u8> ran(trace.blocks.all.size());
   for (size_t wave = 0; wave < trace.waves.size(); ++wave) {
-    const u32 die = wave / trace.waves_per_workgroup % kDies;
-    u32 block = 0;
+    const u32 die = trace.die_of(wave);
+    const Block* block = nullptr;
+    u64 issue_cycles = 0;
     for (const Step& step : trace.waves[wave].steps) {
-      if (step.block < Step::kEnd) ran[block = step.block] = true;
-      if (!step.pattern || step.pattern->space != Space::kGlobal) continue;
-      note(step, trace.blocks.all[block], die, uses.data(), trace.dirty_sectors[die]);
+      if (step.block < Step::kEnd) {
+        block = &trace.blocks.all[step.block];
+        ran[step.block] = true;
+        issue_cycles += block->alone;
+      }
+      if (step.pattern) note(step, *block, die, census);
     }
+    census.steps += trace.waves[wave].steps.size();
+    census.work[die].issue_cycles += issue_cycles;
+    census.work[die].longest = max<f64>(census.work[die].longest, issue_cycles);
   }
   for (size_t block = 0; block < ran.size(); ++block) {
-    if (ran[block]) note(trace.blocks.all[block], trace.features);
+    if (ran[block]) note(trace.blocks.all[block], trace.summary);
   }
-  return uses;
+  return census;
 }
 
-void survey_lines(Trace& trace, const Launch& launch, const std::vector<LineUse>& uses) {
-  trace.sharers.assign(uses.size(), 0);
-  trace.cold_pages.assign(uses.size() / kPageLines, true);
+// Calls `visit` for each line of an allocation that the launch touched, with its mark in `cached`.
+void for_each_use(const Census& census, u32 first, u32 count, u8* cached, auto visit) {
+  for (u32 page = 0; page < count; page += kPageLines) {
+    if (!census.touched_pages[(first + page) / kPageLines]) continue;
+    for (u32 line = page; line < min(page + kPageLines, count); ++line) {
+      visit(first + line, census.uses[first + line], cached[line]);
+    }
+  }
+}
+
+void survey_lines(Trace& trace, const Launch& launch, const Census& census) {
+  struct Known {
+    u32 first, count;
+    u8* cached;
+  };
+  std::vector<Known> known;
+  trace.sharing = Zeroed<Sharing>(trace.first_lines.back());
+  trace.cold_pages.assign(census.touched_pages.size(), true);
   for (u32 i = 0; i < launch.allocation_count; ++i) {
     const u32 first = trace.first_lines[i];
     const u32 count = (launch.allocations[i].size + kLineBytes - 1) / kLineBytes;
     const auto region = std::find_if(trace.regions.begin(), trace.regions.end(), [&](auto& each) {
       return each.address == launch.allocations[i].address;
     });
-    // The one allocation that Python does not list holds the arguments, fresh from the host.
-    if (region == trace.regions.end()) {
-      trace.argument_line = first;
-      trace.argument_lines = count;
-      trace.cold_pages[first / kPageLines] = false;
+    if (region != trace.regions.end()) {
+      known.push_back({first, count, region->cached});
       continue;
     }
-    for (u32 line = 0; line < count; ++line) {
-      const LineUse& use = uses[first + line];
-      if (region->cached[line]) trace.cold_pages[(first + line) / kPageLines] = false;
-      if (!use.readers && !use.produced) continue;
-      if (!region->cached[line] && !use.produced) {
-        trace.sharers[first + line] = __builtin_popcount(use.readers);
-      }
-      region->cached[line] = true;
-    }
+    // The one allocation that Python does not list holds the arguments, fresh from the host.
+    trace.argument_line = first;
+    trace.argument_lines = count;
+    trace.cold_pages[first / kPageLines] = false;
+  }
+
+  for (const auto [first, count, cached] : known) {
+    for_each_use(census, first, count, cached, [&](u32 line, const LineUse& use, u8& is_cached) {
+      if (is_cached) trace.cold_pages[line / kPageLines] = false;
+      if (!use.readers && !use.produced) return;
+      const u8 readers = is_cached || use.produced ? 0 : __builtin_popcount(use.readers);
+      trace.sharing[line] = {readers, u8(__builtin_popcount(use.updaters))};
+      trace.summary.new_lines += !is_cached;
+      is_cached = true;
+    });
+  }
+  trace.summary.new_lines *= trace.summary.scale;
+  if (trace.summary.new_lines <= kInfinityCacheLines) return;
+  // It has pushed out all that was there, and most of what it read. Results come last.
+  for (const auto [first, count, cached] : known) {
+    std::memset(cached, 0, count);
+    for_each_use(census, first, count, cached,
+                 [](u32, const LineUse& use, u8& is_cached) { is_cached = use.produced; });
+  }
+}
+
+// A launch ends with its slowest die, so a die needs no replay if another has as much of all work.
+void choose_dies(Summary& summary, const Census& census) {
+  const bool may_sample = census.steps >= kStepsToSampleDies && !summary.couples_dies;
+  std::vector<u32> dies;
+  for (u32 die = 0; die < min(kDies, summary.workgroups); ++die) dies.push_back(die);
+  std::sort(dies.begin(), dies.end(), [&](u32 a, u32 b) {
+    return std::pair(census.work[b].issue_cycles, a) < std::pair(census.work[a].issue_cycles, b);
+  });
+  for (u32 die : dies) {
+    const auto proxy = std::find_if(dies.begin(), dies.end(), [&](u32 other) {
+      return summary.stands_for[other] && census.work[other].covers(census.work[die]);
+    });
+    ++summary.stands_for[may_sample && proxy != dies.end() ? *proxy : die];
   }
 }
 
@@ -117,7 +201,7 @@ void survey_address(Trace& trace, std::span<const Entry> entries) {
       latest = trace.earlier_signal.size() - 1;
       dies |= die;
     } else {
-      trace.features.couples_dies |= (dies & ~die) != 0;
+      trace.summary.couples_dies |= (dies & ~die) != 0;
     }
     link->signal = latest;
   }
@@ -140,8 +224,17 @@ void survey_links(Trace& trace) {
 }  // namespace
 
 void survey(Trace& trace, const Launch& launch) {
-  survey_lines(trace, launch, survey_steps(trace));
+  const Census census = take_census(trace);
+  f64 recorded_cycles = 0;
+  for (u32 die = 0; die < kDies; ++die) {
+    trace.dirty_sectors[die] = census.work[die].dirty_sectors;
+    recorded_cycles += census.work[die].issue_cycles;
+  }
+  trace.summary.scale = trace.sampler->is_whole() ? 1 : trace.issue_cycles / recorded_cycles;
+  if (trace.sampler->is_whole()) trace.summary.longest = 0;
+  survey_lines(trace, launch, census);
   survey_links(trace);
+  choose_dies(trace.summary, census);
 }
 
 }  // namespace hipsmith::timing

@@ -1,37 +1,14 @@
-// What the waves of one launch did. It holds no time and no host address.
+// What the waves of one launch did, and what a replay must know of them as a whole.
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "blocks.hpp"
-#include "patterns.hpp"
+#include "sampler.hpp"
+#include "zeroed.hpp"
 
 namespace hipsmith::timing {
-
-// A block that a wave ran, and its access. Further accesses of that instruction follow as kMore.
-struct Step {
-  static constexpr u32 kMore = ~u32{0}, kEnd = kMore - 1;
-
-  u32 block;
-  u32 line;  // what the pattern's lines are relative to; of a wait on a clock, its ticks
-  const Pattern* pattern;
-};
-
-// A step that writes a flag or a counter, or that waits for such a write.
-struct Link {
-  // A ticket is an atomic whose result the wave uses, as in "the last to arrive adds up".
-  enum Kind : u8 { kSend, kPoll, kTicket };
-
-  u32 step;
-  Kind kind;
-  u32 signal;  // filled in by the survey
-  u64 address, order;
-};
-
-struct WaveTrace {
-  std::vector<Step> steps;
-  std::vector<Link> links;
-};
 
 // An allocation, as Python describes it. `native.py` mirrors this layout.
 struct Region {
@@ -39,9 +16,22 @@ struct Region {
   u8* cached;  // for each line: an earlier part of this call left it in the Infinity Cache
 };
 
-struct Features {
-  bool couples_dies;  // a wave waits for a signal from another die
-  bool has_atomics, has_lds_float_atomics, has_fences;
+// `native.py` mirrors this layout.
+struct Summary {
+  u64 bytes;       // of the recording
+  u64 new_lines;   // that the launch brings into the Infinity Cache
+  u64 longest;     // of a sample: the cycles that the longest wave, kept or not, takes to issue
+  f64 scale;       // the launch's work over that of the recording, which may be a sample
+  u32 workgroups;  // in the recording; 0 if the launch was stopped
+  u8 stands_for[kDies];  // how many dies a replay of each one answers for
+  bool couples_dies;     // a wave waits for a signal from another die
+  bool has_atomics, has_lds_float_atomics, has_fences, has_nt_loads, has_scratch;
+};
+
+// How many dies have dealings with a line.
+struct Sharing {
+  u8 readers : 4;   // that share its trip from HBM; 0 if it needs none
+  u8 updaters : 4;  // whose atomics queue up on it
 };
 
 struct Trace final : Observer {
@@ -51,29 +41,33 @@ struct Trace final : Observer {
   Watcher* watch(Workgroup& workgroup) override;
   void end(const Launch& launch) override;
 
-  bool is_full() const { return bytes > most_bytes; }
   bool is_argument(u32 line) const { return line - argument_line < argument_lines; }
+  u32 die_of(size_t wave) const { return wave / waves_per_workgroup % kDies; }
 
   // Given.
   std::vector<Region> regions;
-  u64 most_bytes = 0;
+  u64 budget = 0;         // in bytes
+  u32 places = 0;         // for workgroups, in a compute unit
+  f64 flushed_lines = 0;  // that the evaluator's flush has still left in the Infinity Cache
 
   // Recorded.
   Blocks blocks;
-  u32 workgroups = 0, waves_per_workgroup = 0, scratch_lines = 0;
+  u32 waves_per_workgroup = 0, scratch_lines = 0;
   std::vector<u32> first_lines;  // by allocation, and then the total. Each starts a page
+  std::optional<Sampler> sampler;
   std::vector<WaveTrace> waves;
   std::vector<std::unique_ptr<Pattern>> patterns;
-  std::atomic<u64> bytes = 0, links_made = 0;
+  std::atomic<u64> links_made = 0;
+  u64 issue_cycles = 0;  // of all waves, kept or not
 
   // Surveyed.
   u32 argument_line = 0, argument_lines = 0;
-  std::vector<u8> sharers;     // by line: the dies that share its trip from HBM; 0 if it needs none
+  Zeroed<Sharing> sharing;     // by line
   std::vector<u8> cold_pages;  // by page: no earlier part of this call has had it translated
   u64 dirty_sectors[kDies] = {};
   std::vector<u32> earlier_signal;  // by signal: the write to its address before it
   std::vector<u8> signal_engine;
-  Features features = {};
+  Summary summary = {};
 };
 
 void survey(Trace& trace, const Launch& launch);
