@@ -66,6 +66,41 @@ def test_a_library_may_upload_a_table_during_a_capture_but_the_file_may_not(judg
     assert judge(captured(STATIC.replace("x / 2", f"x / 2 + {upload}"))).exit_code == 1
 
 
+@pytest.mark.parametrize("edge", ["torch.cuda.current_stream().wait_stream(side)", "pass"])
+def test_a_captured_branch_must_be_joined_before_its_result_is_read(judge, edge):
+    branch = f"""(side := torch.cuda.Stream()).wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        halved = x / 2
+    {edge}"""
+    record = judge(captured(STATIC.replace("halved = x / 2", branch)))
+    assert ("race" in dict(errors(record)), record.passed) == (edge == "pass", edge != "pass")
+
+
+def test_graph_nodes_need_an_edge_only_if_their_order_matters(judge):
+    run = """
+    __global__ void count(const float*, const float*, float* c) { c[1] = atomicAdd(c, 1); }
+    void run(torch::Tensor a, torch::Tensor b, torch::Tensor c, torch::Tensor d, int form) {
+      void *x = a.data_ptr(), *y = b.data_ptr(), *z = c.data_ptr(), *w = d.data_ptr();
+      void *writes[] = {&x, &y, &z}, *reads[] = {&z, &y, &w}, *apart[] = {&x, &y, &w};
+      void** forms[][2] = {{writes, reads}, {reads, writes}, {writes, apart}, {apart, apart}};
+      hipGraph_t graph;
+      hipGraphExec_t instance;
+      hipGraphNode_t node;
+      hipGraphCreate(&graph, 0);
+      for (void** arguments : forms[form]) {
+        hipKernelNodeParams launch = {dim3(64), nullptr, (void*)add, dim3(4), arguments, 0};
+        if (form == 3) launch = {dim3(1), nullptr, (void*)count, dim3(1), arguments, 0};
+        hipGraphAddKernelNode(&node, graph, nullptr, 0, &launch);
+      }
+      hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0);
+      hipGraphLaunch(instance, 0);
+    }
+    """
+    body = "module.run(a, b, torch.zeros_like(a), torch.zeros_like(a), {})\nreturn a + b"
+    found = [errors(judge(submission(ADD + run, body.format(form)))) for form in range(4)]
+    assert found == [[("race", judge.line_of("module.run"))]] * 2 + [[]] * 2
+
+
 def test_hip_s_graphs_are_captured_built_and_changed(judge):
     run = """
     torch::Tensor run(torch::Tensor a, torch::Tensor b) {

@@ -49,6 +49,22 @@ def test_what_comes_of_unwritten_memory_is_unwritten(judge, name):
     assert {(each.kind, each.severity) for each in record.findings} == {("uninitialized", "error")}
 
 
+@pytest.mark.parametrize(
+    "made",
+    [
+        "b.new(4, 64)",
+        "b.new_empty(0).resize_(4, 64)",
+        "b[:1].clone().resize_as_(b)",
+        "torch.empty_permuted((4, 64), (1, 0), device='cuda')",
+        "torch.ops.aten.empty_strided((4, 64), (64, 1), device=b.device)",
+        "torch.inference_mode()(b.new)(4, 64)",
+    ],
+)
+def test_every_way_to_allocate_gives_unwritten_memory(judge, made):
+    record = judged(judge, f"return a + b + {made}[1:].nansum()")
+    assert ("uninitialized", "error") in {(each.kind, each.severity) for each in record.findings}
+
+
 @pytest.mark.parametrize("name", SOUND)
 def test_garbage_that_torch_drops_is_harmless(judge, name):
     record = judged(judge, SOUND[name])

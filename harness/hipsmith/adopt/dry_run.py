@@ -14,6 +14,7 @@ import torch
 
 from hipsmith.adopt.survey import CaseSurvey, Layout
 from hipsmith.host import STAND_INS
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.torch.meta import DryRun, pretend_gpu
 from hipsmith.target import DEFAULT, find_target
 from hipsmith.workspace import CaseArgs
@@ -21,7 +22,7 @@ from hipsmith.workspace import CaseArgs
 
 def main(result: Path) -> None:
     cases, gpu = pickle.load(sys.stdin.buffer)
-    pretend_gpu(find_target(gpu) or DEFAULT)
+    pretend_gpu(find_target(gpu) or DEFAULT, Patches())
     sys.path[:0] = [str(Path.cwd()), str(Path.cwd() / STAND_INS)]
     with DryRun():
         reference = importlib.import_module("reference")

@@ -23,17 +23,16 @@ from hipsmith.host.hip.installation import Installation, out_of_reach
 from hipsmith.host.libraries.real_library import RealLibrary
 from hipsmith.host.libraries.stand_ins import StandIns
 from hipsmith.host.sandbox.patches import Patches, Scope
-from hipsmith.host.torch import cuda as torch_cuda
-from hipsmith.host.torch import streams as torch_streams
-from hipsmith.host.torch.bridge import Bridge
+from hipsmith.host.torch import bridge
+from hipsmith.host.torch.cuda import patch_cuda
 from hipsmith.host.torch.extension import Extensions
-from hipsmith.host.torch.operators import Operators
 from hipsmith.host.torch.tensors import TrackedTensors
-from hipsmith.host.triton import Triton
+from hipsmith.host.triton.support import Triton
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 
 _GPU_COMPILERS = {"tilelang": "TileLang", "hip": "hip-python"}
+_REACHING_FOR_ROCM = ("ctypes.dlopen", "os.system", "subprocess.Popen")
 
 
 class _FailedImport(SubmissionError):
@@ -41,42 +40,39 @@ class _FailedImport(SubmissionError):
 
 
 class Host:
-    """Takes the process over for good. Each worker forked from it then begins one submission."""
+    """Made once in a process. Each worker that is forked from it then begins one submission."""
 
     def __init__(self, root: Path, clang: Clang, schedule: Schedule, target: Target) -> None:
-        self._root, self._clang, self._schedule, self._target = root, clang, schedule, target
-        self.patches = Patches()
-        self._is_running = False
+        self._root, self._clang = root, clang
+        self.patches, self.device = Patches(), Device(target, schedule)
+        self.tensors = TrackedTensors(self.device)
+        self.device.forget_freed = self.tensors.storages.forget_freed
         self._extensions: Extensions | None = None
         self._stand_ins = StandIns(root / STAND_INS, self)
         self._checkouts = {each: each.checkout() for each in self._stand_ins.libraries.values()}
-        self.device: Device
-        self.tensors: TrackedTensors
-        self.triton = Triton(lambda: self.device, target)
 
-        torch_cuda.pretend(target, self._lack, self._synchronize)
-        torch_cuda.watch_constructors(self._put_on_host)
-        Operators.install()
-        vars(torch).update(set_default_device=self._set_default_device)
+        patch_cuda(self.patches, self.device, self._unsupported)
+        self.tensors.patch(self.patches)
+        self.patches.set(
+            bridge, dispatch=bridge.Bridge(self.device, self.tensors.storages).dispatch
+        )
         self._replace_cpp_extension()
-        sys.meta_path[:0] = self._stand_ins, self.triton
-        sys.addaudithook(self._audit)
+        self.triton = Triton(self.patches, self.device)
+        self.patches.find_modules(self._stand_ins.find)
+        self.patches.wrap(builtins, "__import__", self._guarded_import, Scope.SUBMISSION)
+        self.patches.audit(_REACHING_FOR_ROCM, self._audit, Scope.SUBMISSION)
 
     def begin(self, invocation: Invocation) -> None:
-        """Give a submission its device."""
-        self._import = builtins.__import__
-        self.device = Device(invocation, self._schedule, self._target)
-        self.tensors = TrackedTensors(self.device)
-        self.device.forget_freed = self.tensors.storages.forget_freed
+        """Give a submission its compilers and libraries."""
+        self.device.invocation = invocation
         builder = Builder(self.device, self._root, self._clang)
         self._extensions = Extensions(self.device, builder)
         self._rocm = Installation(self.device, builder)
-        torch_streams.Stream.streams = self.device.streams
-        Bridge.current = Bridge(self.device, self.tensors.storages)
         for library, checkout in self._checkouts.items():
             if checkout:
                 self._stand_ins.retire(library)
-                sys.meta_path.insert(0, real := RealLibrary(library, checkout, self.device))
+                real = RealLibrary(library, checkout, self.device)
+                self.patches.find_modules(real.find)
                 self.triton.renames.append(real.copy.original)
 
     def run(self, invocation: Invocation, code: Callable[[], Any]) -> Any:
@@ -103,27 +99,26 @@ class Host:
             self.device.invocation.add_once(caveat)
         return self.tensors.stand_in(work, function, arguments)
 
-    def lacks_stand_in(self, name: str) -> NoReturn:
+    def missing_from_stand_in(self, name: str) -> NoReturn:
         caveat = self._stand_ins.caveat(name)
         advice = f"; {caveat.advice}" if caveat else ""
         self._abort(f"the workspace's {STAND_INS}/ has no {name}{advice}")
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:
-        self._is_running, builtins.__import__ = True, self._guarded_import
         try:
-            with self.patches.running(Scope.SUBMISSION), self.tensors:
+            with self.patches.running(Scope.SUBMISSION), self.tensors.watching():
                 yield
         finally:
-            self._is_running, builtins.__import__ = False, self._import
             self.tensors.end_call()
             self._rocm.review(sys.exception())
             ctypes.CDLL(None).fflush(None)
 
     def _is_submission(self) -> bool:
-        return self._is_running and threading.get_ident() == self.device.invocation.thread
+        is_its_thread = threading.get_ident() == self.device.invocation.thread
+        return is_its_thread and self.patches.scope is Scope.SUBMISSION
 
-    def _lack(self, what: str) -> NoReturn:
+    def _unsupported(self, what: str) -> NoReturn:
         self._abort(f"{what} cannot be emulated; this file needs a GPU")
 
     def _abort(self, message: str) -> NoReturn:
@@ -131,28 +126,32 @@ class Host:
             self.device.invocation.abort(CannotJudgeError(message))
         raise CannotJudgeError(message)
 
-    def _guarded_import(self, name: str, globals: Any = None, *more: Any, **named: Any) -> Any:
+    def _guarded_import(
+        self, load: Any, name: str, globals: Any = None, *more: Any, **named: Any
+    ) -> Any:
         if not globals or globals.get("__name__") != "submission":
-            return self._import(name, globals, *more, **named)
+            return load(name, globals, *more, **named)
         package = name.partition(".")[0]
         if package in _GPU_COMPILERS:
-            self._lack(_GPU_COMPILERS[package])
+            self._unsupported(_GPU_COMPILERS[package])
         try:
-            return self._import(name, globals, *more, **named)
+            return load(name, globals, *more, **named)
         except ImportError as error:
             if package in self._stand_ins.names and isinstance(error, ModuleNotFoundError):
-                self.lacks_stand_in(name)
+                self.missing_from_stand_in(name)
             if error.name == "flydsl":
                 self._abort(f"this file needs FlyDSL: run {flydsl.INSTALL}")
             if "triton" in (package, error.name) and not sys.modules.get("triton"):
                 self.triton.note_missing(error)
-            elif isinstance(error, ModuleNotFoundError) and self._server_lacks(error.name or ""):
+            elif isinstance(error, ModuleNotFoundError) and self._is_missing_on_server(
+                error.name or ""
+            ):
                 self.device.invocation.explain(
                     error, _FailedImport(f"ModuleNotFoundError: {error}")
                 )
             raise
 
-    def _server_lacks(self, module: str) -> bool:
+    def _is_missing_on_server(self, module: str) -> bool:
         """Of a module that is missing here: whether its package is here as the server has it."""
         return module.startswith("triton.") or any(
             checkout and module.startswith(f"{each.name}.") and not module.startswith(each.built)
@@ -160,19 +159,8 @@ class Host:
         )
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self._is_running and (what := out_of_reach(event, arguments)) and self._is_submission():
-            self._lack(what)
-
-    def _synchronize(self, device: Any = None) -> None:
-        if self._is_submission():
-            self.device.synchronize()
-
-    def _put_on_host(self, tensor: torch.Tensor) -> torch.Tensor:
-        return self.tensors.put_on_host(tensor) if self._is_submission() else tensor
-
-    def _set_default_device(self, device: Any) -> None:
-        if self._is_submission():
-            self.tensors.default_is_gpu = device is not None and str(device) != "cpu"
+        if (what := out_of_reach(event, arguments)) and self._is_submission():
+            self._unsupported(what)
 
     def _replace_cpp_extension(self) -> None:
         """Whole, since importing the real module takes a third of a second."""
@@ -182,7 +170,7 @@ class Host:
                 raise AttributeError(name)
             if name in ("load", "load_inline"):
                 return getattr(self._extensions, name)
-            self._lack(f"torch.utils.cpp_extension.{name}")
+            self._unsupported(f"torch.utils.cpp_extension.{name}")
 
         module = types.ModuleType("torch.utils.cpp_extension")
         vars(module).update(
@@ -194,4 +182,5 @@ class Host:
             COMMON_NVCC_FLAGS=[],
             COMMON_HIPCC_FLAGS=list(flags.FOR_HIP),
         )
-        sys.modules[module.__name__] = vars(torch.utils)["cpp_extension"] = module
+        self.patches.set_item(sys.modules, module.__name__, module)
+        self.patches.set(torch.utils, cpp_extension=module)

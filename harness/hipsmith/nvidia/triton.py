@@ -11,9 +11,10 @@ from triton.backends.nvidia.driver import CudaDriver
 
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host.device.invocation import Invocation
-from hipsmith.host.triton import cache
+from hipsmith.host.sandbox.patches import Patches
+from hipsmith.host.triton.cache import KernelCache
 from hipsmith.host.triton.compiler import Compiler
-from hipsmith.host.triton.sources import SUBMISSION, Starts, name_files
+from hipsmith.host.triton.sources import SUBMISSION, name_files
 from hipsmith.nvidia.tools import Run, run_compiler
 from hipsmith.nvidia.usage import read_usage
 from hipsmith.results.record import KernelUsage
@@ -22,22 +23,19 @@ from hipsmith.target import Target
 Report = Callable[[list[KernelUsage]], None]
 
 
-def connect(invocation: Invocation, target: Target, report: Report) -> None:
-    starts = name_files(lambda file: SUBMISSION if file == str(invocation.submission) else file)
-    _Compiler(invocation, starts, target, report)
+def connect(patches: Patches, invocation: Invocation, target: Target, report: Report) -> None:
+    submission = invocation.submission
+    cache = KernelCache(lambda: submission, [])
+    starts = name_files(patches, lambda file: SUBMISSION if file == str(submission) else file)
+    _Compiler(patches, lambda: invocation, cache, starts, target).report = report
     driver = _Driver(target)
-    triton.runtime.driver.set_active(driver)
-    triton.runtime.driver._default = driver
-    triton.testing.do_bench = _bench
-    cache.install(lambda: invocation.submission, [])
+    patches.set(triton.runtime.driver, _active=driver, _default=driver)
+    patches.set(triton.testing, do_bench=_bench)
+    cache.install(patches)
 
 
 class _Compiler(Compiler):
-    def __init__(
-        self, invocation: Invocation, starts: Starts, target: Target, report: Report
-    ) -> None:
-        super().__init__(lambda: invocation, starts, target)
-        self._target, self._report = target, report
+    report: Report
 
     def compile(self, *arguments: Any, **named: Any) -> Any:
         compiled = super().compile(*arguments, **named)
@@ -49,7 +47,7 @@ class _Compiler(Compiler):
             command, "kernel.ptx", ptx, key=triton.__version__, check=_require_success
         )
         name, usage = _name_of(compiled), read_usage(run.output, self._target)
-        self._report([dataclasses.replace(each, name=name, shared=facts.shared) for each in usage])
+        self.report([dataclasses.replace(each, name=name, shared=facts.shared) for each in usage])
         return compiled
 
 

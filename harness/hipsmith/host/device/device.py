@@ -3,8 +3,10 @@
 import ctypes
 import mmap
 import sys
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
@@ -20,12 +22,14 @@ from hipsmith.emulator import (
 )
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.build.places import Place, Places
+from hipsmith.host.device.async_copies import AsyncCopies
 from hipsmith.host.device.handles import Handles
 from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.device.module import DeviceModule, kernel_name
 from hipsmith.host.device.pages import spaced_bytes
 from hipsmith.host.device.printf import take_printed
 from hipsmith.host.device.replays import Replays
+from hipsmith.host.device.snapshots import bytes_at
 from hipsmith.host.device.status import HipError, Status
 from hipsmith.host.device.streams import DEFAULT_STREAM, Streams
 from hipsmith.results.record import Finding
@@ -54,10 +58,13 @@ class Schedule:
 class Device:
     """Everything that one submission has loaded and allocated."""
 
-    def __init__(self, invocation: Invocation, schedule: Schedule, target: Target) -> None:
-        self.invocation, self.target = invocation, target
+    def __init__(self, target: Target, schedule: Schedule) -> None:
+        self.target = target
+        self.invocation = Invocation(Path(), time_limit=0)  # the latest
         self.memory = Memory()
+        self.pinned: weakref.WeakSet[Allocation] = weakref.WeakSet()  # those of the host
         self.streams = Streams()
+        self.async_copies = AsyncCopies()
         self.handles = Handles()
         self.has_own_memory = True  # not for a task that keeps its tensors on the CPU
         self.replays: Replays | None = None
@@ -112,6 +119,7 @@ class Device:
 
     def synchronize(self, stream: int | None = None) -> None:
         self.streams.refuse_in_capture(stream)
+        self.async_copies.finish()
         self.invocation.synchronized = True
 
     def allocate(self, size: int, shared: bool = False) -> int:
@@ -126,6 +134,8 @@ class Device:
             pages.ctypes.data, size, "memory from hipMalloc", defined=bool(shared)
         )
         allocation.owner = pages
+        if shared:
+            self.pinned.add(allocation)
         return allocation.address
 
     def free(self, address: int) -> None:
@@ -146,7 +156,12 @@ class Device:
             return
         target = self._checked("hipMemcpy writes", to, size, required=kind in _TO_DEVICE)
         origin = self._checked("hipMemcpy reads", source, size, required=kind in _FROM_DEVICE)
-        ctypes.memmove(to, source, size)
+        if not (target and origin):  # with pageable memory even hipMemcpyAsync waits
+            self.async_copies.finish()
+        with self.async_copies.arrived():
+            if target in self.pinned and origin and origin not in self.pinned:
+                self.async_copies.add(to, size, target, to_host=True)
+            ctypes.memmove(to, source, size)
         if target or origin:
             crosses_pcie = not (target and origin)
             self.invocation.did_outside(
@@ -161,9 +176,8 @@ class Device:
     def fill(self, to: int, value: int, width: int, count: int) -> None:
         size = width * count
         if size and (target := self._checked("hipMemset writes", to, size, required=True)):
-            np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(to)).view(f"u{width}").fill(
-                value
-            )
+            with self.async_copies.arrived():
+                bytes_at(to, size).view(f"u{width}").fill(value)
             self.invocation.did_outside("hipMemset", Transfer(0, size))
             self.written(target, "hipMemset")
             target.set_states(to, size, None)
@@ -184,13 +198,15 @@ class Device:
             place = allocation.name if allocation else f"{address:#x}"
             message = f"host code {'writes' if writes else 'reads'} device memory: {place}"
             advice = "use a kernel or hipMemcpy, or take the tensor to the CPU first"
-            self.invocation.add(Finding("host-access", "error", message, *self._here(), advice))
+            self.error("host-access", message, advice)
+
+    def error(self, kind: str, message: str, advice: str) -> None:
+        """Report a fault of the host's code, at the submission's current line."""
+        self.invocation.add(Finding(kind, "error", message, *self._here(), advice))
 
     def refuse(self, kind: str, message: str, status: Status = Status.INVALID_VALUE) -> NoReturn:
         """A call that HIP would turn down, and without which nothing later means anything."""
-        self.invocation.add(
-            Finding(kind, "error", message, *self._here(), "check the call's arguments")
-        )
+        self.error(kind, message, "check the call's arguments")
         self.invocation.stopped = True
         raise HipError(status, message)
 
@@ -210,10 +226,11 @@ class Device:
             return launch.run(observers, schedule.threads, schedule.seed, invocation.time_left)
 
         try:
-            if self.replays:
-                execution = self.replays.run(launch, invocation.observers, execute)
-            else:
-                execution = execute(invocation.observers)
+            with self.async_copies.arrived():
+                if self.replays:
+                    execution = self.replays.run(launch, invocation.observers, execute)
+                else:
+                    execution = execute(invocation.observers)
         except HipsmithError as error:
             invocation.abort(error)
         sys.stdout.write(take_printed(module.program))

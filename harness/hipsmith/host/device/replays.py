@@ -4,23 +4,20 @@ The emulator is deterministic: the same launch on the same memory has the same e
 holds if the task's inputs have moved, unless their addresses are in memory somewhere.
 """
 
-import ctypes
 from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
-import xxhash
-from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Execution, Launch, Memory, Observer
 from hipsmith.host.device.pages import Allocator
+from hipsmith.host.device.snapshots import Snapshot, bytes_at, digest
 
 # Comparing memory must stay cheaper than emulating.
 FREE_BYTES = 128 * 2**20
 BYTES_PER_INSTRUCTION = 16
 
-Bytes = NDArray[np.uint8]
-Effect = dict[int, tuple[Bytes, Bytes | None]]  # contents and undefined bytes, by allocation
+Effect = dict[int, Snapshot]  # by the number of the allocation
 Execute = Callable[[Sequence[Observer]], Execution]
 
 
@@ -61,7 +58,8 @@ class Replays:
         if key in self._checked:
             observers = [each for each in observers if not isinstance(each, Checker)]
         if not observers and key in self._effects:
-            _apply(self._effects[key], allocations)
+            for at, snapshot in self._effects[key].items():
+                snapshot.restore(allocations[at])
             return Execution(completed=True)
 
         execution = execute(observers)
@@ -71,7 +69,7 @@ class Replays:
             after = self._states(allocations)
             if after is not None and not self._holds_input_address(allocations, after):
                 changed = (at for at, state in enumerate(after) if state != before[at])
-                self._effects[key] = {at: _saved(allocations[at]) for at in changed}
+                self._effects[key] = {at: Snapshot.of(allocations[at]) for at in changed}
         return execution
 
     def _states(self, allocations: list[Allocation]) -> tuple[Hashable, ...] | None:
@@ -81,7 +79,7 @@ class Replays:
         if self._compared + size > FREE_BYTES + BYTES_PER_INSTRUCTION * self.instructions:
             return None
         self._compared += size
-        return tuple(file or _digest(each) for each, file in zip(allocations, files, strict=True))
+        return tuple(file or digest(each) for each, file in zip(allocations, files, strict=True))
 
     def _arguments(self, launch: Launch) -> Hashable:
         """With each address in an input as that input's number and an offset."""
@@ -99,30 +97,7 @@ class Replays:
     def _holds_input_address(self, allocations: list[Allocation], states: Sequence[object]) -> bool:
         halves = {end >> 32 for each in self.inputs for end in (each.address, each.end)}
         for allocation, state in zip(allocations, states, strict=True):
-            words = _contents(allocation)[: allocation.size & ~3].view(np.uint32)
+            words = bytes_at(allocation.address, allocation.size & ~3).view(np.uint32)
             if isinstance(state, bytes) and any((words == half).any() for half in halves):
                 return True
         return False
-
-
-def _contents(allocation: Allocation) -> Bytes:
-    memory = (ctypes.c_uint8 * allocation.size).from_address(allocation.address)
-    return np.frombuffer(memoryview(memory), np.uint8)
-
-
-def _digest(allocation: Allocation) -> bytes:
-    digest = xxhash.xxh3_128(_contents(allocation).data)
-    if allocation.undefined is not None:
-        digest.update(allocation.undefined.data)
-    return digest.digest()
-
-
-def _saved(allocation: Allocation) -> tuple[Bytes, Bytes | None]:
-    undefined = allocation.undefined
-    return _contents(allocation).copy(), None if undefined is None else undefined.copy()
-
-
-def _apply(effect: Effect, allocations: list[Allocation]) -> None:
-    for at, (contents, undefined) in effect.items():
-        _contents(allocations[at])[:] = contents
-        allocations[at].undefined = None if undefined is None else undefined.copy()

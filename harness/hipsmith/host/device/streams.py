@@ -3,11 +3,10 @@
 Work is done as soon as it is submitted, unless its stream is being captured.
 """
 
-import contextlib
 import graphlib
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from hipsmith.host.device.status import HipError, Status
@@ -31,32 +30,37 @@ class Graph:
 
 
 class Instance:
-    """A graph's work as it was at one moment, in an order that its dependencies allow."""
+    """A graph's work as it was at one moment, and two orders that its dependencies allow.
+
+    They are as unlike as they can be, and the same only if the graph is a chain.
+    """
 
     def __init__(self, graph: Graph) -> None:
-        sorter = graphlib.TopologicalSorter({node: node.dependencies for node in graph.nodes})
-        try:
-            self.works = {node: node.work for node in sorter.static_order()}
-        except graphlib.CycleError:
-            raise HipError(Status.INVALID_VALUE, "the graph has a cycle") from None
+        self.works = {node: node.work for node in graph.nodes}
+        self.order, self.other_order = _sorted(graph.nodes), _sorted(graph.nodes[::-1])
 
-    def run(self) -> None:
-        for work in self.works.values():
-            work()
+    def run(self, order: Iterable[Node] | None = None) -> None:
+        for node in order or self.order:
+            self.works[node]()
+
+
+@dataclass(frozen=True)
+class _Capture:
+    graph: Graph
+    last: tuple[Node, ...] = ()  # what the stream's next node depends on
 
 
 @dataclass(eq=False)
 class Event:
     seconds: float = 0.0  # on this machine's clock
-    graph: Graph | None = None  # the capture in which it was recorded
+    capture: _Capture | None = None  # of its stream, when it was recorded
 
 
 class Streams:
     def __init__(self) -> None:
         self.current = DEFAULT_STREAM  # where torch sends its work
-        self._refuses_waits = True
         self._numbers = itertools.count(0x1000, 0x10)
-        self._captures: dict[int, Graph] = {}
+        self._captures: dict[int, _Capture] = {}
 
     @property
     def any_captured(self) -> bool:
@@ -69,8 +73,9 @@ class Streams:
         return stream in self._captures
 
     def submit(self, stream: int, work: Work) -> None:
-        if graph := self._captures.get(stream):
-            graph.nodes.append(Node(work, graph.nodes[-1:]))
+        if capture := self._captures.get(stream):
+            capture.graph.nodes.append(node := Node(work, list(capture.last)))
+            self._captures[stream] = _Capture(capture.graph, (node,))
         else:
             work()
 
@@ -79,38 +84,50 @@ class Streams:
             raise HipError(Status.CAPTURE_UNSUPPORTED, "the default stream cannot be captured")
         if stream in self._captures:
             raise HipError(Status.ILLEGAL_STATE, "this stream is already being captured")
-        self._captures[stream] = Graph()
+        self._captures[stream] = _Capture(Graph())
 
     def end_capture(self, stream: int) -> Graph:
-        if (graph := self._captures.get(stream)) is None:
+        if stream not in self._captures:
             raise HipError(Status.ILLEGAL_STATE, "this stream is not being captured")
-        self._captures = {key: each for key, each in self._captures.items() if each is not graph}
+        graph = self._captures[stream].graph
+        self._captures = {key: it for key, it in self._captures.items() if it.graph is not graph}
         while graph.after_capture:
             graph.after_capture.pop()()
         return graph
 
     def after_capture(self, stream: int, work: Work) -> None:
-        self._captures[stream].after_capture.append(work)
+        self._captures[stream].graph.after_capture.append(work)
 
     def record(self, event: Event, stream: int) -> None:
-        event.seconds, event.graph = time.monotonic(), self._captures.get(stream)
+        event.seconds, event.capture = time.monotonic(), self._captures.get(stream)
 
     def wait(self, stream: int, event: Event) -> None:
         """A stream that waits for a captured one joins its capture."""
-        if event.graph and event.graph in self._captures.values() and stream not in _RESERVED:
-            self._captures[stream] = event.graph
-
-    @contextlib.contextmanager
-    def allowing_waits(self) -> Iterator[None]:
-        before, self._refuses_waits = self._refuses_waits, False
-        try:
-            yield
-        finally:
-            self._refuses_waits = before
+        graphs = [each.graph for each in self._captures.values()]
+        if event.capture and event.capture.graph in graphs and stream not in _RESERVED:
+            own = self._captures[stream].last if stream in self._captures else ()
+            self._captures[stream] = _Capture(event.capture.graph, own + event.capture.last)
 
     def refuse_in_capture(self, stream: int | None) -> None:
         """For a call that waits for `stream`, or for the whole device."""
-        is_captured = self.any_captured if stream is None else self.is_captured(stream)
-        if is_captured and self._refuses_waits:
+        if self.any_captured if stream is None else self.is_captured(stream):
             message = "waiting for the GPU is not permitted while a graph is being captured"
             raise HipError(Status.CAPTURE_UNSUPPORTED, message)
+
+
+def _sorted(nodes: Sequence[Node]) -> list[Node]:
+    """Each node as early in `nodes` as its dependencies allow."""
+    sorter = graphlib.TopologicalSorter({node: node.dependencies for node in nodes})
+    try:
+        sorter.prepare()
+    except graphlib.CycleError:
+        raise HipError(Status.INVALID_VALUE, "the graph has a cycle") from None
+    places = {node: place for place, node in enumerate(nodes)}
+    order: list[Node] = []
+    ready: set[Node] = set()
+    while sorter.is_active():
+        ready.update(sorter.get_ready())
+        order.append(node := min(ready, key=places.__getitem__))
+        ready.remove(node)
+        sorter.done(node)
+    return order

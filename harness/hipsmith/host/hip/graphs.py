@@ -2,14 +2,16 @@
 
 import ctypes
 
-from hipsmith.host.device.handles import Handles, words_at
+from hipsmith.host.device.device import Device
+from hipsmith.host.device.graph_races import launch_graph
+from hipsmith.host.device.handles import words_at
 from hipsmith.host.device.status import HipError, Status
-from hipsmith.host.device.streams import Graph, Instance, Node, Streams, Work
+from hipsmith.host.device.streams import Graph, Instance, Node, Work
 
 
 class Graphs:
-    def __init__(self, streams: Streams, handles: Handles) -> None:
-        self._streams, self._handles = streams, handles
+    def __init__(self, device: Device) -> None:
+        self._device, self._streams, self._handles = device, device.streams, device.handles
         self._node_handles: dict[Node, int] = {}
 
     def create(self) -> int:
@@ -51,7 +53,7 @@ class Graphs:
         works[changed] = work
 
     def launch(self, instance: int, stream: int) -> None:
-        self._streams.submit(stream, self._handles.get(instance, Instance).run)
+        launch_graph(self._device, self._handles.get(instance, Instance), stream)
 
     def _work_in(self, stream: int) -> Work:
         return Instance(self._streams.end_capture(stream)).run

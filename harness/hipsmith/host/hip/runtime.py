@@ -28,7 +28,7 @@ class Runtime:
     def __init__(self, device: Device, builder: Builder) -> None:
         self.device, self.streams, self.handles = device, device.streams, device.handles
         self.modules = Modules(device, builder, self.handles)
-        self.graphs = Graphs(device.streams, self.handles)
+        self.graphs = Graphs(device)
         self.rtc = Rtc(builder, self.handles)
         self._last_error = 0
 

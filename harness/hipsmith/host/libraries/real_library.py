@@ -2,12 +2,12 @@
 
 import importlib
 import importlib.abc
-import importlib.machinery
 import importlib.util
 import os
 import sys
 import types
 from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import NoReturn
 
@@ -55,7 +55,7 @@ class Gpu:
         redirects.redirect(folder, lambda relative, _: to / relative)
 
 
-class RealLibrary(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class RealLibrary(importlib.abc.Loader):
     """Starts at the submission's first import of it, since that takes seconds.
 
     On the server it was imported before the submission, so the submission's environment
@@ -71,9 +71,7 @@ class RealLibrary(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         for folder in (library.server_folder, str(self.copy.folder)):
             redirects.redirect(folder, self._reach, headers=checkout)
 
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
+    def find(self, fullname: str, path: Sequence[str] | None) -> ModuleSpec | None:
         if fullname == self.library.name and self._failure:
             self._device.invocation.abort(self._failure)
         if fullname != self.library.name or self._is_started:

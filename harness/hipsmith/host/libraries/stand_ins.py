@@ -1,13 +1,13 @@
 """Python modules that a workspace keeps in place of the server's, for where those are absent."""
 
 import functools
-import importlib.abc
 import importlib.machinery
 import inspect
 import os
 import sys
 import types
 from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
@@ -18,10 +18,10 @@ from hipsmith.results.record import Finding
 class Watcher(Protocol):
     def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any: ...
 
-    def lacks_stand_in(self, name: str) -> NoReturn: ...
+    def missing_from_stand_in(self, name: str) -> NoReturn: ...
 
 
-class StandIns(importlib.abc.MetaPathFinder):
+class StandIns:
     """Imports from the folder, so that each call of a public function is seen as the stand-in's.
 
     A stand-in raises NotImplementedError for what the real module can do and it cannot.
@@ -33,9 +33,7 @@ class StandIns(importlib.abc.MetaPathFinder):
         self.libraries = {each.name: each for each in libraries(folder)}  # with a real version
         self._retired: set[str] = set()
 
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
+    def find(self, fullname: str, path: Sequence[str] | None) -> ModuleSpec | None:
         finder = importlib.machinery.PathFinder
         if fullname in self._retired or fullname.startswith(PREFIX):
             return None
@@ -77,7 +75,7 @@ class StandIns(importlib.abc.MetaPathFinder):
             folders = getattr(module, "__path__", []) if name != "__path__" else []
             if name.startswith("__") or importlib.machinery.PathFinder.find_spec(name, folders):
                 raise AttributeError(name)
-            self._watcher.lacks_stand_in(f"{module.__name__}.{name}")
+            self._watcher.missing_from_stand_in(f"{module.__name__}.{name}")
 
         vars(module).setdefault("__getattr__", missing)
 
@@ -90,7 +88,7 @@ class StandIns(importlib.abc.MetaPathFinder):
             try:
                 return self._watcher.stand_in(f"{name} (stand-in)", call, [arguments, named])
             except NotImplementedError as error:
-                self._watcher.lacks_stand_in(f"{name} with {error}")
+                self._watcher.missing_from_stand_in(f"{name} with {error}")
 
         return watched
 

@@ -1,4 +1,4 @@
-"""What a submission's C++ asks of Python. `hipsmith::bridge` calls `dispatch`, by this path."""
+"""What a submission's C++ asks of Python. `hipsmith::bridge` calls `dispatch` in this module."""
 
 import ctypes
 import functools
@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from hipsmith.host.device.device import Device
-from hipsmith.host.torch.storages import Storages
+from hipsmith.host.torch.storages import Storages, unwatched
 
 _MEMORY_FORMATS = (torch.contiguous_format, torch.preserve_format)
 _INVOKE = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
@@ -25,10 +25,11 @@ class Keywords(dict[str, Any]):
 class Bridge:
     """Each public method is a name that the C++ side may send."""
 
-    current: "Bridge | None" = None
-
     def __init__(self, device: Device, storages: Storages) -> None:
         self._device, self._storages = device, storages
+
+    def dispatch(self, method: str, arguments: list[Any]) -> Any:
+        return (_PLAIN.get(method) or getattr(self, method))(*arguments)
 
     def current_queue(self) -> int:
         return self._device.streams.current
@@ -46,7 +47,7 @@ class Bridge:
         self, address: int, sizes: list[int], strides: list[int], options: Keywords
     ) -> Any:
         dtype = options.get("dtype", torch.float32)
-        with torch._C.DisableTorchFunction():
+        with unwatched():
             steps = strides or torch.empty(sizes, device="meta").stride()
             span = 1 + sum((size - 1) * step for size, step in zip(sizes, steps, strict=True))
             data = (ctypes.c_char * (max(span, 1) * dtype.itemsize)).from_address(address)
@@ -127,10 +128,6 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "slice": slice,
     "tuple": lambda *items: items,
 }
-
-
-def dispatch(method: str, arguments: list[Any]) -> Any:
-    return (_PLAIN.get(method) or getattr(Bridge.current, method))(*arguments)
 
 
 def _join(parts: tuple[Any, ...]) -> str:

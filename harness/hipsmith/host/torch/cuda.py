@@ -2,20 +2,21 @@
 
 import contextlib
 import functools
-import types
+import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
-from hipsmith.host.torch import streams as torch_streams
+from hipsmith.host.device.device import Device
+from hipsmith.host.sandbox.patches import Patches, Scope
 from hipsmith.host.torch.placement import require_device
+from hipsmith.host.torch.streams import patch_streams
 from hipsmith.target import Target
 
-_TAKING_A_DEVICE = (
-    *("set_device", "device", "synchronize", "mem_get_info"),
-    *("get_device_name", "get_device_capability", "get_device_properties"),
-)
+Unsupported = Callable[[str], NoReturn]  # is told of what cannot be pretended
+
+_UNKNOWN_PROPERTIES = ("memory_clock_rate", "memory_bus_width")
 
 
 class Generator(torch.Generator):
@@ -32,102 +33,102 @@ class Generator(torch.Generator):
         return self._device
 
 
+class DeviceProperties:
+    def __init__(self, target: Target, unsupported: Unsupported) -> None:
+        self._unsupported = unsupported
+        self.name, self.gcnArchName = target.device_name, target.full_architecture
+        self.major, self.minor = target.capability
+        self.total_memory, self.L2_cache_size = target.memory_bytes, target.l2_bytes
+        self.multi_processor_count, self.warp_size = target.compute_units, target.wave_size
+        self.max_threads_per_multi_processor = target.threads_per_unit
+        self.max_threads_per_block = target.max_threads
+        self.regs_per_multiprocessor = target.simds * target.registers * target.wave_size
+        self.shared_memory_per_block = self.shared_memory_per_block_optin = target.lds_bytes
+        self.shared_memory_per_multiprocessor = target.lds_bytes
+        self.clock_rate = 1000 * target.clock_mhz
+        self.is_integrated = self.is_multi_gpu_board = 0
+        self.pci_bus_id = self.pci_device_id = self.pci_domain_id = 0
+        self.uuid = uuid.UUID(int=0)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in _UNKNOWN_PROPERTIES:
+            self._unsupported(f"the device's {name}")
+        raise AttributeError(f"'_CudaDeviceProperties' object has no attribute {name!r}")
+
+
 class _NoProfiler:
     """Takes the markers of `torch.cuda.nvtx`."""
 
     def __getattr__(self, name: str) -> Callable[..., int]:
-        return lambda *_: 0
+        return _answering(0)
 
 
-def pretend(target: Target, lack: Callable[[str], Any], synchronize: Callable[..., None]) -> None:
-    """Patch torch for the rest of the process. `lack` is told of what cannot be pretended."""
+def patch_cuda(patches: Patches, device: Device, unsupported: Unsupported) -> None:
+    target = device.target
     answers = {
-        **dict.fromkeys(("empty_cache", "set_device", "init", "ipc_collect"), None),
+        **dict.fromkeys(("empty_cache", "init", "ipc_collect"), None),
         **dict.fromkeys(("set_per_process_memory_fraction", "set_sync_debug_mode"), None),
         **dict.fromkeys(("reset_peak_memory_stats", "manual_seed", "manual_seed_all"), None),
-        **dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved"), 0),
-        "max_memory_reserved": 0,
-        "memory_summary": "",
+        **dict.fromkeys(("memory_allocated", "max_memory_allocated"), 0),
+        **dict.fromkeys(("memory_reserved", "max_memory_reserved", "current_device"), 0),
         **dict.fromkeys(("is_available", "is_bf16_supported"), True),
-        "current_device": 0,
+        "memory_summary": "",
         "device_count": 1,
         "get_arch_list": [target.architecture],
+    }
+    answers_for_a_device = {
+        "set_device": None,
+        "device": contextlib.nullcontext(),
         "get_device_name": target.device_name,
         "get_device_capability": target.capability,
-        "get_device_properties": _properties(target),
+        "get_device_properties": DeviceProperties(target, unsupported),
         "mem_get_info": (target.memory_bytes, target.memory_bytes),
     }
-    for name, answer in answers.items():
-        setattr(torch.cuda, name, lambda *_, _answer=answer, **__: _answer)
-    torch_streams.install()
-    vars(torch.cuda).update(
-        synchronize=synchronize,
-        device=contextlib.nullcontext,
-        make_graphed_callables=lambda *_, **__: lack("torch.cuda.make_graphed_callables"),
-        _lazy_init=lambda: lack("this use of torch.cuda"),
+
+    def synchronize(index: Any = None) -> None:
+        require_device(index)
+        if patches.scope is Scope.SUBMISSION:
+            device.synchronize()
+
+    patches.set(
+        torch.cuda,
+        **{name: _answering(answer) for name, answer in answers.items()},
+        **{name: functools.partial(_for_device, it) for name, it in answers_for_a_device.items()},
+        synchronize=lambda device=None: synchronize(device),
+        make_graphed_callables=lambda *_, **__: unsupported("torch.cuda.make_graphed_callables"),
+        _lazy_init=lambda: unsupported("this use of torch.cuda"),
     )
-    for name in _TAKING_A_DEVICE:
-        setattr(torch.cuda, name, _checking_device(getattr(torch.cuda, name)))
-    for name in ("is_available", "device_count", "synchronize", "current_stream", "empty_cache"):
-        setattr(torch.accelerator, name, getattr(torch.cuda, name))
-    vars(torch.accelerator).update(current_accelerator=lambda **_: torch.device("cuda"))
-    vars(torch.cuda.nvtx).update(_nvtx=_NoProfiler())
-    vars(torch.cuda.profiler).update(start=lambda: None, stop=lambda: None)
-    _autocast_on_cpu()
-    vars(torch.version).update(hip=target.software and target.software.rocm, cuda=None)
-    vars(torch).update(Generator=Generator, compile=_leave_uncompiled)
+    patch_streams(patches, device)
+    shared = ("is_available", "device_count", "synchronize", "current_stream", "empty_cache")
+    patches.set(torch.accelerator, **{name: getattr(torch.cuda, name) for name in shared})
+    patches.set(torch.accelerator, current_accelerator=_answering(torch.device("cuda")))
+    patches.set(torch.cuda.nvtx, _nvtx=_NoProfiler())
+    patches.set(torch.cuda.profiler, start=_answering(None), stop=_answering(None))
+    patches.set(torch.version, hip=target.software and target.software.rocm, cuda=None)
+    patches.wrap(torch.autocast, "__init__", _autocast_on_cpu)
+    # A file may allow only the attention kernels of a GPU, and then the CPU needs this one.
+    patches.set(torch._C, _set_sdp_use_math=_answering(None))
+    # With nothing compiled, nothing must be kept from the compiler, whose import takes seconds.
+    patches.set(torch, Generator=Generator, compile=_unchanged, _disable_dynamo=_unchanged)
 
 
-def watch_constructors(on_host: Callable[[torch.Tensor], torch.Tensor]) -> None:
-    """Tell `on_host` of the CPU tensors that are made out of a function mode's sight."""
-
-    def watched(make: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
-        return functools.wraps(make)(lambda *args, **named: on_host(make(*args, **named)))
-
-    def initialise(tensor: torch.Tensor, *args: Any, **_: Any) -> None:
-        if type(tensor) is torch.Tensor and not (args and isinstance(args[0], torch.Tensor)):
-            on_host(tensor)
-
-    vars(torch).update(from_numpy=watched(torch.from_numpy), frombuffer=watched(torch.frombuffer))
-    torch.Tensor.__init__ = initialise  # type: ignore[method-assign, assignment]
+def _answering(answer: Any) -> Callable[..., Any]:
+    return lambda *_, **__: answer
 
 
-def _checking_device(function: Callable[..., Any]) -> Callable[..., Any]:
-    def checked(device: Any = None) -> Any:
-        require_device(device)
-        return function(device)
-
-    return checked
+def _for_device(answer: Any, device: Any = None) -> Any:
+    require_device(device)
+    return answer
 
 
-def _autocast_on_cpu() -> None:
-    real = torch.autocast.__init__
-
-    def initialise(
-        self: Any, device_type: str, dtype: Any = None, *more: Any, **named: Any
-    ) -> None:
-        if device_type == "cuda":
-            device_type, dtype = "cpu", dtype or torch.float16
-        real(self, device_type, dtype, *more, **named)
-
-    torch.autocast.__init__ = initialise  # type: ignore[method-assign]
+def _autocast_on_cpu(
+    initialise: Any, self: Any, device_type: str, dtype: Any = None, *more: Any, **named: Any
+) -> None:
+    if device_type == "cuda":
+        device_type, dtype = "cpu", dtype or torch.float16
+    initialise(self, device_type, dtype, *more, **named)
 
 
-def _properties(target: Target) -> types.SimpleNamespace:
-    return types.SimpleNamespace(
-        name=target.device_name,
-        gcnArchName=target.full_architecture,
-        major=target.capability[0],
-        minor=target.capability[1],
-        total_memory=target.memory_bytes,
-        multi_processor_count=target.compute_units,
-        max_threads_per_multi_processor=target.threads_per_unit,
-        shared_memory_per_block=target.lds_bytes,
-        shared_memory_per_multiprocessor=target.lds_bytes,
-        L2_cache_size=target.l2_bytes,
-        warp_size=target.wave_size,
-    )
-
-
-def _leave_uncompiled(function: Any = None, **_: Any) -> Any:
-    return _leave_uncompiled if function is None else function
+def _unchanged(function: Any = None, *_: Any, **__: Any) -> Any:
+    """A decorator, with or without options."""
+    return _unchanged if function is None else function

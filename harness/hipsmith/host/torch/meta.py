@@ -7,21 +7,23 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.host.torch import cuda as torch_cuda
+from hipsmith.host.device.device import Device, Schedule
+from hipsmith.host.sandbox.patches import Patches
+from hipsmith.host.torch.cuda import patch_cuda
+from hipsmith.host.torch.tensors import ANSWERS, call_on, name_of
 from hipsmith.target import Target
 from hipsmith.tensors import tensors_in
 
-_ANSWERS = {"device": torch.device("cuda", 0), "is_cuda": True, "get_device": 0}
 _READING = {"item", "tolist", "numpy", "__bool__", "__int__", "__index__", "__float__"}
 
 
-def pretend_gpu(target: Target) -> None:
-    """Make `torch.cuda` answer as the target would, for the rest of the process."""
+def pretend_gpu(target: Target, patches: Patches) -> None:
+    """Make `torch.cuda` answer as the target would."""
 
-    def lack(what: str) -> NoReturn:
+    def unsupported(what: str) -> NoReturn:
         raise CannotJudgeError(f"{what} needs a GPU")
 
-    torch_cuda.pretend(target, lack, lambda *_, **__: None)
+    patch_cuda(patches, Device(target, Schedule()), unsupported)
 
 
 class CudaOnMeta(TorchFunctionMode):
@@ -30,19 +32,10 @@ class CudaOnMeta(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        name, named = _name_of(func), dict(kwargs or {})
-        if name in _ANSWERS and args and getattr(args[0], "is_meta", False):
-            return _ANSWERS[name]
-        if name in ("pin_memory", "record_stream"):
-            return args[0]
-        if name == "cuda":
-            return args[0].to("meta")
-        named.pop("pin_memory", None)
-        if _is_gpu(named.get("device")):
-            named["device"] = "meta"
-        if name == "to" and len(args) > 1 and _is_gpu(args[1]):
-            args = (args[0], "meta", *args[2:])
-        return func(*args, **named)
+        name = name_of(func)
+        if name in ANSWERS and args and getattr(args[0], "is_meta", False):
+            return ANSWERS[name]
+        return call_on("meta", func, args, kwargs or {})
 
 
 class DryRun(CudaOnMeta):
@@ -57,7 +50,7 @@ class DryRun(CudaOnMeta):
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        name = _name_of(func)
+        name = name_of(func)
         if name in _READING and args[0].is_meta:
             one = torch.ones((), dtype=args[0].dtype, device="cpu")
             return func(one.expand(args[0].shape), *args[1:])
@@ -79,13 +72,3 @@ class DryRun(CudaOnMeta):
     def _count(self, change: int) -> None:
         self.bytes += change
         self.peak_bytes = max(self.peak_bytes, self.bytes)
-
-
-def _name_of(function: Any) -> str:
-    name: str = getattr(function, "__name__", "")
-    return str(getattr(function.__self__, "__name__", name)) if name == "__get__" else name
-
-
-def _is_gpu(device: object) -> bool:
-    is_named = isinstance(device, str | torch.device)
-    return type(device) is int or (is_named and str(device).startswith("cuda"))

@@ -1,116 +1,91 @@
-"""Operators that a submission defines with `torch.library`.
+"""One operation at torch's dispatcher, and what it does by its schema and its tags."""
 
-torch's dispatcher sees only CPU tensors here, and hides what a kernel does from the function mode
-that tracks tensors. So each Python kernel is chosen by where its tensors are meant to be, and runs
-with that mode resumed.
-"""
-
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
 
 import torch
+from torch.utils._pytree import tree_map_only
 
+from hipsmith.host.torch.storages import has_memory
 from hipsmith.tensors import tensors_in
 
-Kernel = Callable[..., Any]
+Overload = Any  # such as torch.ops.aten.add.Tensor
 
-_DEVICES = ("CPU", "CUDA")
-_ANY_DEVICE = (
-    "CompositeExplicitAutograd",
-    "CompositeExplicitAutogradNonFunctional",
-    "CompositeImplicitAutograd",
-)
+_OVERWRITING = ("copy_", "fill_", "zero_")  # no schema says that these take nothing from `self`
 
 
-class Mode(Protocol):
-    def __enter__(self) -> object: ...
+@dataclass(frozen=True)
+class Operator:
+    overload: Overload
+    name: str  # such as "add_"
+    tags: frozenset[torch.Tag]
+    parameters: tuple[str, ...]
+    mutated: tuple[str, ...]  # parameters whose values or whose shapes it changes
+    unread: tuple[str, ...]  # parameters that give at most a shape, a dtype and a device
+    has_outputs: bool  # else it returns only plain values
+    is_composite: bool  # torch's kernel for it only calls other operators
 
-    def __exit__(self, *_: Any) -> Any: ...
+    @property
+    def takes_device(self) -> bool:
+        return "device" in self.parameters
 
+    @property
+    def leaves_unwritten(self) -> bool:
+        return "empty" in self.name.split("_")
 
-class Operators:
-    _kernels: ClassVar[dict[str, dict[str, Kernel]]] = {}  # by operator and by dispatch key
-    _libraries: ClassVar[list[torch.library.Library]] = []  # which unregister when collected
-    _suspended: ClassVar[list[tuple[Mode, Callable[[torch.Tensor], bool]]]] = []
-
-    @classmethod
-    def install(cls) -> None:
-        make_library: Any = torch.library.Library
-        register = make_library.impl
-
-        @functools.wraps(register)
-        def impl(
-            library: Any, op_name: Any, fn: Kernel, dispatch_key: str = "", **more: Any
-        ) -> None:
-            key = dispatch_key or library.dispatch_key or _ANY_DEVICE[-1]
-            if key not in (*_DEVICES, *_ANY_DEVICE) or _is_torchs_own(fn):
-                return register(library, op_name, fn, dispatch_key, **more)  # type: ignore[no-any-return]
-            name = op_name if isinstance(op_name, str) else op_name.name()
-            name = name if "::" in name else f"{library.ns}::{name}"
-            kernels = cls._kernels.setdefault(name, {})
-            if key in _DEVICES and not kernels.keys() & _DEVICES:
-                cls._libraries.append(make_library(library.ns, "IMPL"))
-                register(cls._libraries[-1], op_name, cls._chooser(name), "CPU", **more)
-            kernels[key] = cls._resuming(fn)
-            if key != "CPU":
-                register(library, op_name, kernels[key], dispatch_key, **more)
-            return None
-
-        make_library.impl = impl
-        # There is no compiler to keep out of a kernel, and importing it would take seconds.
-        vars(torch)["_disable_dynamo"] = lambda fn=None, **_: fn or (lambda fn: fn)
-
-    @classmethod
-    def has(cls, function: object) -> bool:
-        if isinstance(function, torch._ops.OpOverload):
-            return function._name in cls._kernels
-        if isinstance(function, torch._ops.OpOverloadPacket):
-            return any(
-                each.partition(".")[0] == function._qualified_op_name for each in cls._kernels
-            )
-        return False
-
-    @classmethod
-    @contextlib.contextmanager
-    def called_from(cls, mode: Mode, is_on_host: Callable[[torch.Tensor], bool]) -> Iterator[None]:
-        cls._suspended.append((mode, is_on_host))
-        try:
-            yield
-        finally:
-            cls._suspended.pop()
-
-    @classmethod
-    def _chooser(cls, name: str) -> Kernel:
-        def choose(*args: Any, **named: Any) -> Any:
-            tensors, kernels = tensors_in([args, named]), cls._kernels[name]
-            if cls._suspended:
-                keys = ["CPU" if all(map(cls._suspended[-1][1], tensors)) else "CUDA"]
-            else:  # the task's own code, whose tensors are not told apart
-                keys = ["CUDA", "CPU"]
-            for key in (*keys, *_ANY_DEVICE):
-                if key in kernels:
-                    return kernels[key](*args, **named)
-            raise NotImplementedError(
-                f"Could not run '{name}' with arguments from the '{keys[0]}' backend"
-            )
-
-        return choose
-
-    @classmethod
-    def _resuming(cls, kernel: Kernel) -> Kernel:
-        def resumed(*args: Any, **named: Any) -> Any:
-            modes = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
-            if not cls._suspended or cls._suspended[-1][0] in modes:
-                return kernel(*args, **named)
-            with cls._suspended[-1][0]:
-                return kernel(*args, **named)
-
-        return resumed
+    @property
+    def only_reshapes(self) -> bool:
+        return torch.Tag.inplace_view in self.tags
 
 
-def _is_torchs_own(kernel: Kernel) -> bool:
-    """Its decompositions, and not the wrapper that `custom_op` puts around a user's function."""
-    module = getattr(kernel, "__module__", None) or ""
-    return module.startswith("torch.") and module != "torch._library.custom_ops"
+@functools.cache
+def operator_of(overload: Overload) -> Operator:
+    arguments, tags = overload._schema.arguments, frozenset(overload.tags)
+    name = overload.overloadpacket.__name__
+    parameters = tuple(each.name for each in arguments)
+    mutated = tuple(each.name for each in arguments if each.alias_info and each.alias_info.is_write)
+    unread = tuple(each.name for each in arguments if each.is_out)
+    is_factory = "device" in parameters and name != "_to_copy"
+    is_random_fill = torch.Tag.nondeterministic_seeded in tags and "self" in mutated
+    if is_factory or is_random_fill or name in _OVERWRITING or torch.Tag.inplace_view in tags:
+        unread += ("self",)
+    has_outputs = bool(mutated) or any("Tensor" in str(it.type) for it in overload._schema.returns)
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, overload.name())
+    is_composite = has_kernel("CompositeImplicitAutograd") and not has_kernel("CPU")
+    return Operator(overload, name, tags, parameters, mutated, unread, has_outputs, is_composite)
+
+
+class Operation:
+    """An operator with its arguments."""
+
+    def __init__(self, operator: Operator, args: tuple[Any, ...], named: dict[str, Any]) -> None:
+        self.operator, self.args, self.named = operator, args, named
+        self.arguments = dict(zip(operator.parameters, args, strict=False)) | named
+        self.tensors = self._tensors(lambda _: True)
+        self.read = self._tensors(lambda name: name not in operator.unread)
+        self.mutated = self._tensors(lambda name: name in operator.mutated)
+
+    def run(self) -> Any:
+        return self.operator.overload(*self.args, **self.named)
+
+    def with_tensors(self, change: Callable[[torch.Tensor], torch.Tensor]) -> Self:
+        args, named = tree_map_only(torch.Tensor, change, (self.args, self.named))
+        return type(self)(self.operator, args, named)
+
+    def outputs(self, result: Any) -> list[torch.Tensor]:
+        """The tensors that it has written to, or made."""
+        written = [] if self.operator.only_reshapes else self.mutated
+        return written + new_tensors(result, self.tensors)
+
+    def _tensors(self, is_wanted: Callable[[str], bool]) -> list[torch.Tensor]:
+        values = [value for name, value in self.arguments.items() if is_wanted(name)]
+        return list(filter(has_memory, tensors_in(values)))
+
+
+def new_tensors(result: Any, sources: list[torch.Tensor]) -> list[torch.Tensor]:
+    """Those of a result that are no view of a source."""
+    known = {each.untyped_storage() for each in sources}
+    made = filter(has_memory, tensors_in(result))
+    return [each for each in made if each.untyped_storage() not in known]

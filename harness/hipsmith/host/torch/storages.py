@@ -1,20 +1,20 @@
 """Which tensors' memory is on the device, and which of its bytes have been written."""
 
+import contextlib
 import functools
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Memory
-from hipsmith.emulator.memory import DEFINED
+from hipsmith.emulator.memory import DEFINED, GARBAGE, NEVER_WRITTEN
 from hipsmith.host.device.pages import DEVICE_ADDRESSES, spaced_bytes
+from hipsmith.host.device.snapshots import bytes_at
 
 Storage = torch.UntypedStorage
-
-_from_numpy = torch.from_numpy  # before it is made to put its result on the host
 
 
 class Storages:
@@ -31,25 +31,30 @@ class Storages:
         self._known: dict[Allocation, weakref.ref[Storage]] = {}
 
     def is_on_host(self, tensor: torch.Tensor) -> bool:
-        return tensor.layout != torch.strided or tensor.untyped_storage() in self.on_host
+        tensor = torch.func.debug_unwrap(tensor)  # of `vmap` and its like
+        return has_memory(tensor) and tensor.untyped_storage() in self.on_host
 
     def is_pinned(self, tensor: torch.Tensor) -> bool:
-        return tensor.layout == torch.strided and tensor.untyped_storage() in self.pinned
+        return has_memory(tensor) and tensor.untyped_storage() in self.pinned
+
+    def put_on_host(self, tensors: Iterable[torch.Tensor], *, pinned: bool = False) -> None:
+        for storage in (each.untyped_storage() for each in tensors):
+            self.on_host.add(storage)
+            if pinned:
+                self.pinned.add(storage)
 
     def space_out(self, tensors: Iterable[torch.Tensor], *, keep_values: bool = True) -> None:
         """Move new tensors to memory of their own. Nothing else may view their storage yet."""
         moved: dict[Storage, Storage] = {}
-        for tensor in tensors:
+        for tensor in filter(has_memory, tensors):
             old = tensor.untyped_storage()
-            if old.nbytes() == 0 or tensor.requires_grad or tensor.is_meta:
-                continue
-            if old.data_ptr() in DEVICE_ADDRESSES:
+            if not old.nbytes() or tensor.requires_grad or old.data_ptr() in DEVICE_ADDRESSES:
                 continue
             if old not in moved:
                 moved[old] = storage_of(spaced_bytes(old.nbytes()))
                 if keep_values:
                     moved[old].copy_(old)
-            move(tensor, moved[old])
+            tensor.set_(moved[old], tensor.storage_offset(), tensor.shape, tensor.stride())
 
     def add(self, tensor: torch.Tensor, origin: str = "", *, defined: bool = True) -> Allocation:
         self.forget_freed()
@@ -58,6 +63,24 @@ class Storages:
         allocation = self._memory.add(storage.data_ptr(), storage.nbytes(), name, defined=defined)
         self._known[allocation] = weakref.ref(storage)
         return allocation
+
+    def add_unwritten(self, tensors: list[torch.Tensor], origin: str) -> None:
+        self.space_out(tensors, keep_values=False)
+        for tensor in tensors:
+            self.add(tensor, origin, defined=False)
+
+    @contextlib.contextmanager
+    def growing(self, tensor: torch.Tensor, origin: str) -> Iterator[None]:
+        """For `resize_` and its like. Whatever memory the tensor gains is unwritten."""
+        size, before = tensor.untyped_storage().nbytes(), self.find(tensor)
+        yield
+        if (gained := tensor.untyped_storage().nbytes() - size) > 0:
+            self.space_out([tensor])
+            allocation = self.add(tensor, origin)
+            bytes_at(allocation.address + size, gained).fill(GARBAGE)
+            allocation.set_states(allocation.address, size, before.undefined if before else None)
+            unwritten = np.full(gained, NEVER_WRITTEN, np.uint8)
+            allocation.set_states(allocation.address + size, gained, unwritten)
 
     def find(self, tensor: torch.Tensor) -> Allocation | None:
         self.forget_freed()
@@ -85,12 +108,21 @@ class Storages:
                 del self._known[allocation]
 
 
+@contextlib.contextmanager
+def unwatched() -> Iterator[None]:
+    """For hipsmith's own use of torch while a submission runs."""
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        yield
+
+
+def has_memory(tensor: torch.Tensor) -> bool:
+    """Whether it is a plain view of one storage."""
+    is_special = tensor.is_meta or tensor.is_nested or tensor.is_quantized
+    return tensor.layout == torch.strided and not is_special and torch._C._has_storage(tensor)
+
+
 def storage_of(array: NDArray[np.uint8]) -> Storage:
-    return _from_numpy(array).untyped_storage()
-
-
-def move(tensor: torch.Tensor, storage: Storage) -> None:
-    tensor.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+    return torch.from_numpy(array).untyped_storage()
 
 
 def mark_written(tensor: torch.Tensor, allocation: Allocation) -> None:

@@ -3,32 +3,35 @@
 import contextlib
 import ctypes
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
 from hipsmith.host.device import streams
-from hipsmith.host.device.streams import DEFAULT_STREAM, Instance, Streams
-from hipsmith.host.torch.tensors import GPU
+from hipsmith.host.device.device import Device
+from hipsmith.host.device.graph_races import launch_graph
+from hipsmith.host.device.streams import DEFAULT_STREAM, Instance
+from hipsmith.host.sandbox.patches import Patches
+from hipsmith.host.torch.placement import GPU
 
 
 class Stream:
     """Work is done by the time it is submitted, so only a capture tells two of these apart."""
 
-    streams = Streams()  # the session replaces it with the device's
+    gpu: ClassVar[Device]
     device, device_index, priority = GPU, 0, 0
 
     def __init__(self, *_: Any, **__: Any) -> None:
-        self.cuda_stream = self.streams.create()
+        self.cuda_stream = self.gpu.streams.create()
         self._outer: list[int] = []
 
     def __enter__(self) -> "Stream":
-        self._outer.append(self.streams.current)
+        self._outer.append(self.gpu.streams.current)
         set_stream(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.streams.current = self._outer.pop()
+        self.gpu.streams.current = self._outer.pop()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stream) and other.cuda_stream == self.cuda_stream
@@ -41,6 +44,7 @@ class Stream:
         return ctypes.c_void_p(self.cuda_stream)
 
     def query(self) -> bool:
+        Stream.gpu.async_copies.finish()
         return True
 
     def synchronize(self) -> None:
@@ -72,12 +76,13 @@ class Event(streams.Event):
         super().__init__()
 
     def record(self, stream: Stream | None = None) -> None:
-        Stream.streams.record(self, (stream or current_stream()).cuda_stream)
+        Stream.gpu.streams.record(self, (stream or current_stream()).cuda_stream)
 
     def wait(self, stream: Stream | None = None) -> None:
-        Stream.streams.wait((stream or current_stream()).cuda_stream, self)
+        Stream.gpu.streams.wait((stream or current_stream()).cuda_stream, self)
 
     def query(self) -> bool:
+        Stream.gpu.async_copies.finish()
         return True
 
     def synchronize(self) -> None:
@@ -92,15 +97,15 @@ class CUDAGraph:
         self._instance: Instance | None = None
 
     def capture_begin(self, pool: Any = None, capture_error_mode: str = "global") -> None:
-        Stream.streams.begin_capture(Stream.streams.current)
+        Stream.gpu.streams.begin_capture(Stream.gpu.streams.current)
 
     def capture_end(self) -> None:
-        self._instance = Instance(Stream.streams.end_capture(Stream.streams.current))
+        self._instance = Instance(Stream.gpu.streams.end_capture(Stream.gpu.streams.current))
 
     def replay(self) -> None:
         if self._instance is None:
             raise RuntimeError("a graph cannot be replayed before it is captured")
-        Stream.streams.submit(Stream.streams.current, self._instance.run)
+        launch_graph(Stream.gpu, self._instance, Stream.gpu.streams.current)
 
     def reset(self) -> None:
         self._instance = None
@@ -134,7 +139,7 @@ def graph_pool_handle() -> tuple[int, int]:
 
 
 def current_stream(device: Any = None) -> Stream:
-    return ExternalStream(Stream.streams.current)
+    return ExternalStream(Stream.gpu.streams.current)
 
 
 def default_stream(device: Any = None) -> Stream:
@@ -142,18 +147,18 @@ def default_stream(device: Any = None) -> Stream:
 
 
 def set_stream(stream: Stream) -> None:
-    Stream.streams.current = stream.cuda_stream
+    Stream.gpu.streams.current = stream.cuda_stream
 
 
-def install() -> None:
-    for each in (Stream, ExternalStream, Event, CUDAGraph, graph, graph_pool_handle):
-        setattr(torch.cuda, each.__name__, each)
-    vars(torch.cuda.graphs).update(CUDAGraph=CUDAGraph, graph=graph)
-    vars(torch.cuda).update(
-        current_stream=current_stream,
-        default_stream=default_stream,
-        set_stream=set_stream,
+def patch_streams(patches: Patches, device: Device) -> None:
+    patches.set(Stream, gpu=device)
+    patches.set(torch.cuda.graphs, CUDAGraph=CUDAGraph, graph=graph)
+    classes = (Stream, ExternalStream, Event, CUDAGraph)
+    functions = (graph, graph_pool_handle, current_stream, default_stream, set_stream)
+    patches.set(
+        torch.cuda,
+        **{each.__name__: each for each in (*classes, *functions)},
         stream=lambda stream: stream or contextlib.nullcontext(),
-        is_current_stream_capturing=lambda: Stream.streams.is_captured(Stream.streams.current),
+        is_current_stream_capturing=lambda: device.streams.is_captured(device.streams.current),
     )
-    vars(torch._C).update(_cuda_getCurrentRawStream=lambda device: Stream.streams.current)
+    patches.set(torch._C, _cuda_getCurrentRawStream=lambda _: device.streams.current)

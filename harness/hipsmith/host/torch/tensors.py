@@ -1,89 +1,215 @@
-"""`cuda` tensors that live on the CPU, and a watch on what torch does with them."""
+"""`cuda` tensors that live on the CPU, as Python sees them.
 
+Devices are named, and addresses taken, before torch's dispatcher is reached. So that much is
+watched here, and all else there.
+"""
+
+import contextlib
 import functools
 import pkgutil
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
+from torch.utils._device import _device_constructors
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 
-from hipsmith.errors import CannotJudgeError
 from hipsmith.host.device.device import Device
+from hipsmith.host.sandbox.patches import Patches, Scope
 from hipsmith.host.torch import placement
-from hipsmith.host.torch.capture import Capture
-from hipsmith.host.torch.operators import Operators
-from hipsmith.host.torch.storages import Storage, Storages, mark_written, move
-from hipsmith.host.torch.unwritten import Twins, Unwritten
-from hipsmith.host.torch.work import transfer_of
+from hipsmith.host.torch.dispatcher import Dispatcher, PythonCall
+from hipsmith.host.torch.operators import new_tensors
+from hipsmith.host.torch.storages import Storage, Storages, has_memory, unwatched
 from hipsmith.tensors import tensors_in
 
-GPU = torch.device("cuda", 0)
+ANSWERS = {"device": placement.GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
 
-_UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
-_REVEALING = {"data_ptr", "const_data_ptr", "untyped_storage", "storage"}
-_TO_PYTHON = {"item", "__bool__", "__int__", "__float__", "__index__", "equal", "allclose"}
-_SIZED_BY_VALUES = {"nonzero", "argwhere", "masked_select", "bincount", "unique"}
-_WAITING = {"tolist", "cpu", *_TO_PYTHON, *_SIZED_BY_VALUES}
-_NOT_WRITING = {
-    *("as_strided_", "detach_", "requires_grad_", "resize_", "resize_as_", "set_"),
-    *("squeeze_", "swapaxes_", "swapdims_", "t_", "transpose_", "unsqueeze_"),
+_ADDRESSES = {"data_ptr", "const_data_ptr", "untyped_storage", "storage"}
+_VALUES = {"tolist", "numpy", "__array__", "__repr__", "__format__"}
+_ONLY_ON_HOST = {
+    "numpy": "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() first",
+    "__array__": "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() first",
+    "apply_": "apply_ is only implemented on CPU tensors",
+    "map_": "map_ is only implemented on CPU tensors",
 }
-_OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
-_WRITING = {"__setitem__", "__ilshift__", "__irshift__", *(f"__i{name}__" for name in _OPERATORS)}
-_NO_MEMORY = re.compile(r"can't allocate memory: you tried to allocate (\d+) bytes")
-_ANSWERS = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
 
 
 class CudaOnCpu(TorchFunctionMode):
-    """Whatever asks for the GPU gets the CPU."""
+    """The task's view of torch: whatever asks for the GPU gets the CPU."""
 
     asked_for_gpu = False
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        name = getattr(func, "__name__", "")
-        self.asked_for_gpu |= name == "cuda"
-        if name in ("cuda", "pin_memory"):
-            return args[0]
-        if name == "record_stream":
-            return None
-        named = {key: value for key, value in (kwargs or {}).items() if key != "pin_memory"}
-        if placement.is_gpu(named.get("device")):
-            named["device"], self.asked_for_gpu = "cpu", True
-        if name == "to" and len(args) > 1 and placement.is_gpu(args[1]):
-            args, self.asked_for_gpu = (args[0], "cpu", *args[2:]), True
-        return func(*args, **named)
+        name, named = name_of(func), kwargs or {}
+        self.asked_for_gpu |= placement.is_gpu(_requested_device(name, args, named))
+        is_operator = isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
+        with _CudaKernelsFirst() if is_operator else contextlib.nullcontext():  # type: ignore[no-untyped-call]
+            return call_on("cpu", func, args, named)
 
 
-class TrackedTensors(CudaOnCpu):
-    """A submission's view of torch. It notes what torch allocates, writes and computes."""
+class _CudaKernelsFirst(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    """For an operator that a task defines with `torch.library`."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        cuda = torch._C.DispatchKey.CUDA
+        if func.namespace != "aten" and func.has_kernel_for_dispatch_key(cuda):
+            return func.redispatch(torch._C.DispatchKeySet(cuda), *args, **kwargs or {})
+        return func(*args, **kwargs or {})
+
+
+class TrackedTensors(TorchFunctionMode):
+    """A submission's view of torch, in which each tensor is either on the GPU or on the host."""
 
     def __init__(self, device: Device) -> None:
         super().__init__()
         self.storages = Storages(device.memory)
-        self.unwritten = Unwritten(self.storages)
-        self.default_is_gpu = False
-        self._device = device
-        self._capture = Capture(device, self.storages)
-        self._stand_in: str | None = None  # the function that is running
+        self._default_is_gpu = False
+        self._device, self._dispatcher = device, Dispatcher(device, self.storages)
+        self.unwritten = self._dispatcher.unwritten
         # A GPU's allocator leaves a freed temporary in place for the launches that were given it.
         self._revealed: set[Storage] = set()
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Also for code that torch calls back, as it suspends the watch that it came by."""
+        with contextlib.ExitStack() as stack:
+            if self not in _get_current_function_mode_stack():  # type: ignore[no-untyped-call]
+                stack.enter_context(self)
+            if self._dispatcher not in _get_current_dispatch_mode_stack():
+                stack.enter_context(self._dispatcher)
+            yield
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        name, named = _name_of(func), kwargs or {}
-        if name == "type" and not self._stand_in:
-            return self._legacy_type(*args, **named)
-        if Operators.has(func):
-            with Operators.called_from(self, self.storages.is_on_host):
-                return func(*args, **named)
-        if self._capture.is_active and not self._stand_in:
-            return self._captured(func, name, args, named)
-        return self._apply(func, name, args, named)
+        name, named = name_of(func), kwargs or {}
+        if self._dispatcher.stand_in:
+            return call_on("cpu", func, args, named)
+        if args and isinstance(args[0], torch.Tensor):
+            if name in ANSWERS and not (args[0].is_meta or self.storages.is_on_host(args[0])):
+                return ANSWERS[name]
+            if name == "is_pinned":
+                return self.storages.is_pinned(args[0])
+            if name == "type":
+                return self._legacy_type(*args, **named)
+            self._note_use(name, args[0], named)
+        call = self._describe(func, name, args, named)
+        outer, self._dispatcher.call = self._dispatcher.call, call
+        try:
+            result = call_on("cpu", func, args, named)
+            if self._is_misplaced(result, call):  # torch saw no reason to copy from CPU to CPU
+                return torch.ops.aten._to_copy(result, non_blocking=_is_non_blocking(args, named))
+            return result
+        finally:
+            self._dispatcher.call = outer
+
+    def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
+        """Call a function of a stand-in, and put all that torch does meanwhile down to it."""
+        if self._dispatcher.stand_in:
+            return function()
+        with unwatched():
+            sources = list(filter(has_memory, tensors_in(arguments)))
+
+        def call() -> Any:
+            return self._call_stand_in(work, function, sources)
+
+        capture = self._dispatcher.capture
+        return capture.add_call(call, call, sources) if capture.is_active else call()
+
+    def patch(self, patches: Patches) -> None:
+        """Close the ways around both watches."""
+
+        def watched(function: Any, *args: Any, **named: Any) -> Any:
+            with self.watching():
+                return function(*args, **named)
+
+        def register(
+            impl: Any, library: Any, op_name: Any, fn: Any, *more: Any, **named: Any
+        ) -> Any:
+            is_torchs = library.ns in ("aten", "prims") or fn is torch.library.fallthrough_kernel
+            kernel = fn if is_torchs else functools.partial(watched, fn)
+            return impl(library, op_name, kernel, *more, **named)
+
+        def set_default_device(device: Any) -> None:
+            self._default_is_gpu = placement.is_gpu(device)
+
+        def resize_storage(*_: Any) -> None:
+            self._device.invocation.unsupported("resizing a storage")
+
+        patches.wrap(torch.autograd, "_engine_run_backward", watched, Scope.SUBMISSION)
+        patches.wrap(torch.library.Library, "impl", register, Scope.SUBMISSION)
+        patches.wrap(torch, "frombuffer", self._made_on_host, Scope.SUBMISSION)
+        patches.set(torch.UntypedStorage, Scope.SUBMISSION, resize_=resize_storage)
+        patches.set(torch, set_default_device=lambda _: None)
+        patches.set(torch, Scope.SUBMISSION, set_default_device=set_default_device)
+
+    def end_call(self) -> None:
+        self._revealed.clear()
+        self._device.cpu_tensors.clear()
+        self._device.async_copies.finish()
+
+    def _made_on_host(self, make: Callable[..., torch.Tensor], *args: Any, **named: Any) -> Any:
+        with unwatched():
+            tensor = make(*args, **named)
+            self.storages.put_on_host([] if self._dispatcher.stand_in else [tensor])
+        return tensor
+
+    def _describe(
+        self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]
+    ) -> PythonCall:
+        is_on_host = self.storages.is_on_host
+        requested = _requested_device(name, args, named)
+        placement.require_device(requested)
+        to_host = None
+        if isinstance(requested, torch.Tensor):
+            to_host = is_on_host(requested)
+        elif requested is not None:
+            to_host = not placement.is_gpu(requested)
+        elif func in _device_constructors() and (self._default_is_gpu or not _converts(name, args)):
+            to_host = not self._default_is_gpu
+        operands_on_host = all(map(is_on_host, tensors_in([args, named])))
+        from_host = operands_on_host if to_host is None else to_host
+        if self._device.has_own_memory:
+            placement.check_options(named, on_host=from_host)
+        is_download = bool(to_host) and not operands_on_host and _is_non_blocking(args, named)
+        if name == "pin_memory":
+            return PythonCall(name, from_host=True, to_host=True, pinned=True)
+        return PythonCall(name, from_host, to_host, is_download or bool(named.get("pin_memory")))
+
+    def _is_misplaced(self, result: Any, call: PythonCall) -> bool:
+        if call.to_host is None or not isinstance(result, torch.Tensor) or result.is_meta:
+            return False
+        is_unpinned = call.pinned and not self.storages.is_pinned(result)
+        return is_unpinned or self.storages.is_on_host(result) != call.to_host
+
+    def _note_use(self, name: str, tensor: torch.Tensor, named: dict[str, Any]) -> None:
+        """Of the few methods that reach a tensor's memory past the dispatcher."""
+        storages, device = self.storages, self._device
+        if storages.is_on_host(tensor):
+            if name in _VALUES and name != "numpy":  # an array is only another view
+                self._dispatcher.note_host_access(tensor, writes=False)
+            elif name in _ADDRESSES and storages.is_pinned(tensor):
+                device.pinned.update(filter(None, [storages.allocation_of(tensor)]))
+            elif name == "data_ptr":
+                start = (storage := tensor.untyped_storage()).data_ptr()
+                device.cpu_tensors.append(range(start, start + storage.nbytes()))
+        elif name in _ONLY_ON_HOST and device.has_own_memory and not named.get("force"):
+            raise TypeError(_ONLY_ON_HOST[name])
+        elif name == "pin_memory" and device.has_own_memory:
+            raise RuntimeError("cannot pin a cuda tensor: only dense CPU tensors can be pinned")
+        elif name in _ADDRESSES and has_memory(tensor):
+            self._revealed.add(tensor.untyped_storage())
+            storages.allocation_of(tensor)
+        elif name in _VALUES and has_memory(tensor):
+            self._dispatcher.capture.synchronize(is_for_host=True)
+            self.unwritten.read_by_host([tensor])  # no fault yet, since a list may still be sliced
 
     def _legacy_type(self, tensor: torch.Tensor, dtype: Any = None, *_: Any, **__: Any) -> Any:
         """`Tensor.type`, whose types, such as `torch.cuda.FloatTensor`, also name a device."""
@@ -97,239 +223,70 @@ class TrackedTensors(CudaOnCpu):
         to = (kind,) if is_dtype else ("cuda" if kind.is_cuda else "cpu", kind.dtype)
         return self.__torch_function__(torch.Tensor.to, (), (tensor, *to))
 
-    def _apply(self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        if args and isinstance(args[0], torch.Tensor) and not self._stand_in:
-            if name in _ANSWERS and not self.storages.is_on_host(args[0]):
-                return _ANSWERS[name]
-            if name == "is_pinned":
-                return self.storages.is_pinned(args[0])
-            self._note_use("masked_select" if _is_masking(name, args) else name, args[0])
-            if name == "resize_":
-                _make_room(args[0], func, args)
-        if not self._stand_in:
-            self._check(name, args, named)
-        targets = _written_by(name, args, named)
-        twins = self._run_twins(func, name, args, named) if targets else None
-        try:
-            result = super().__torch_function__(func, (), args, named)
-        except NotImplementedError as error:
-            self._device.invocation.unsupported(
-                f"torch.{name} on a CPU ({str(error).splitlines()[0]})"
+    def _call_stand_in(
+        self, work: str, function: Callable[[], Any], sources: list[torch.Tensor]
+    ) -> Any:
+        with unwatched():
+            arrays = [each for each in sources if each.dim()] or sources
+            places = set(
+                map(self.storages.is_on_host, arrays if self._device.has_own_memory else ())
             )
-        except RuntimeError as error:
-            self._check_memory(error)
-            raise
-        if targets:
-            self._note_writes(name, list(tensors_in(args)), targets)
-        elif not self._stand_in and next(tensors_in(result), None) is not None:
-            result = self._note_result(name, args, named, result)
-            if targets := _new_tensors(result, list(tensors_in([args, named]))):
-                twins = self._run_twins(func, name, args, named)
-        elif name == "tolist" or name in _TO_PYTHON:
-            self._note_host_read(name, args)
-        if twins:
-            origin = f"from torch.{name.strip('_')} on line {self._device.invocation.line()}"
-            self.unwritten.mark(targets, twins, origin)
-        return result
-
-    def _run_twins(
-        self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]
-    ) -> Twins | None:
-        def operation(args: tuple[Any, ...], named: dict[str, Any]) -> list[torch.Tensor]:
-            result = CudaOnCpu.__torch_function__(self, func, (), args, named)
-            return _written_by(name, args, named) or list(tensors_in(result))
-
-        return None if self._stand_in else self.unwritten.run_twins(name, operation, (args, named))
-
-    def _note_host_read(self, name: str, args: tuple[Any, ...]) -> None:
-        # A list may still be sliced, so only a single value counts as used.
-        if not self._stand_in and self.unwritten.read_by_host(args) and name in _TO_PYTHON:
-            self._device.invocation.garbage_reads.append(self._device.invocation.line())
-
-    def _captured(self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        again = functools.partial(func, *args, **named)
-        if not all(map(self.storages.is_on_host, _written_by(name, args, named))):
-            self._capture.defer(again)
-            return None if name == "__setitem__" else named.get("out", args[0] if args else None)
-        result = self._capture.trial(lambda: self._apply(func, name, args, named))
-        made = _new_tensors(result, list(tensors_in([args, named])))
-        if not all(map(self.storages.is_on_host, made)):
-            if name in _UNINITIALISED:
-                self._capture.keep(made)
-            else:
-                self._capture.recompute(again, result, made)
-        return result
-
-    def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
-        """Call a function of a stand-in, and put all that torch does meanwhile down to it."""
-        if self._stand_in:
-            return function()
-        call = functools.partial(self._call_stand_in, work, function, arguments)
-        if not self._capture.is_active:
-            return call()
-        result = self._capture.trial(call)
-        with torch._C.DisableTorchFunction():
-            self._capture.recompute(call, result, _new_tensors(result, list(tensors_in(arguments))))
-        return result
-
-    def _call_stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any:
-        with torch._C.DisableTorchFunction():
-            sources = list(tensors_in(arguments))
-            on_host = self._device.has_own_memory and bool(
-                placement.source_is_host("", (sources,), {}, self.storages.is_on_host)
-            )
-            self._check("", (sources,), {})
-        self._stand_in = work
+        if len(places) > 1:
+            raise RuntimeError(placement.TWO_DEVICES)
+        self._dispatcher.stand_in = work
         try:
-            result = function()
+            with self._device.async_copies.arrived():
+                result = function()
         finally:
-            self._stand_in = None
-        with torch._C.DisableTorchFunction():
-            made = _new_tensors(result, sources)
-            if on_host:
-                self.storages.on_host.update(each.untyped_storage() for each in made)
+            self._dispatcher.stand_in = None
+        with unwatched():
+            made = new_tensors(result, sources)
+            if places == {True}:
+                self.storages.put_on_host(made)
             elif made:
                 self.storages.space_out(made)
                 self._device.invocation.did_outside(work)
         return result
 
-    def put_on_host(self, tensor: torch.Tensor) -> torch.Tensor:
-        if not self._stand_in:
-            with torch._C.DisableTorchFunction():
-                self.storages.on_host.add(tensor.untyped_storage())
-        return tensor
 
-    def end_call(self) -> None:
-        self._revealed.clear()
-        self._device.cpu_tensors.clear()
-
-    def _check(self, name: str, args: tuple[Any, ...], named: dict[str, Any]) -> None:
-        placement.require_device(placement.requested_device(name, args, named))
-        if self._device.has_own_memory:
-            placement.check_operands(name, args, named, self.storages.is_on_host)
-            if "generator" in named or "pin_memory" in named:
-                placement.check_options(named, to_host=self._route(name, args, named)[1])
-
-    def _check_memory(self, error: RuntimeError) -> None:
-        if wanted := _NO_MEMORY.search(str(error)):
-            size = f"{int(wanted[1]) / 2**30:,.1f} GiB"
-            if int(wanted[1]) > self._device.target.memory_bytes:
-                raise torch.OutOfMemoryError(f"Out of memory. Tried to allocate {size}") from None
-            self._device.invocation.abort(CannotJudgeError(f"this machine has no room for {size}"))
-
-    def _note_use(self, name: str, tensor: torch.Tensor) -> None:
-        if self.storages.is_pinned(tensor):
-            if name in _REVEALING:
-                self.storages.allocation_of(tensor)
-        elif self.storages.is_on_host(tensor):
-            if name == "data_ptr":
-                start = (storage := tensor.untyped_storage()).data_ptr()
-                self._device.cpu_tensors.append(range(start, start + storage.nbytes()))
-        elif name in _REVEALING:
-            self._revealed.add(tensor.untyped_storage())
-            self.storages.allocation_of(tensor)
-        elif name in _WAITING:
-            self._device.synchronize()
-
-    def _note_writes(
-        self, name: str, sources: list[torch.Tensor], targets: list[torch.Tensor]
-    ) -> None:
-        work = self._stand_in or f"torch.{name.strip('_') if name[:2] == '__' else name}"
-        on_device = [each for each in targets if not self.storages.is_on_host(each)]
-        if self._stand_in and on_device:
-            self._device.invocation.did_outside(work)
-        elif not self._stand_in:
-            self._note_work(work, sources, targets)
-        for tensor in on_device:
-            if allocation := self.storages.find(tensor):
-                self._device.written(allocation, work)
-                mark_written(tensor, allocation)
-
-    def _note_work(
-        self, work: str, sources: list[torch.Tensor], targets: list[torch.Tensor]
-    ) -> None:
-        """A CPU scalar travels as a kernel's argument. Any other CPU tensor takes a copy."""
-        tensors = [each for each in sources if each.dim() or not self.storages.is_on_host(each)]
-        on_host = [self.storages.is_on_host(each) for each in (*tensors, *targets)]
-        if all(on_host):
-            return
-        name = work.removeprefix("torch.")
-        crosses_pcie = any(on_host) or name in ("tensor", "as_tensor")
-        transfer = transfer_of(name, tensors, targets, crosses_pcie=crosses_pcie)
-        if transfer and not transfer.written_bytes:
-            return  # torch launches nothing for an empty tensor
-        self._device.invocation.did_outside(work, transfer)
-        if transfer and crosses_pcie:
-            self._device.synchronize()
-
-    def _note_result(self, name: str, args: tuple[Any, ...], named: Any, result: Any) -> Any:
-        sources = list(tensors_in([args, named]))
-        from_host, to_host = self._route(name, args, named)
-        made = _new_tensors(result, sources)
-        is_pinned = name == "pin_memory" or bool(named.get("pin_memory"))
-        if (to_host != from_host or is_pinned) and not made and isinstance(result, torch.Tensor):
-            made = [result := result.clone()]  # it moves between the two memories
-        if to_host:
-            self.storages.on_host.update(each.untyped_storage() for each in made)
-            self.storages.pinned.update(each.untyped_storage() for each in made if is_pinned)
-            if made and name in ("cpu", "to"):
-                self._note_work(f"torch.{name}", sources[:1], made)
-        elif made and name in _UNINITIALISED:
-            self.storages.space_out(made, keep_values=False)
-            origin = f"from torch.{name} on line {self._device.invocation.line()}"
-            self.storages.add(result, origin, defined=False)
-        elif made:
-            self.storages.space_out(made)
-            self._note_work(f"torch.{name.strip('_')}", sources, made)
-        return result
-
-    def _route(self, name: str, args: tuple[Any, ...], named: Any) -> tuple[bool, bool]:
-        """Whether an operation's operands are on the host, and whether its result is."""
-        from_host = placement.source_is_host(name, args, named, self.storages.is_on_host)
-        if from_host is None:
-            from_host = not self.default_is_gpu
-        target = placement.requested_device(name, args, named)
-        if isinstance(target, torch.Tensor):
-            return from_host, self.storages.is_on_host(target)
-        return from_host, from_host if target is None else not placement.is_gpu(target)
-
-
-def _name_of(function: Callable[..., Any]) -> str:
+def name_of(function: Callable[..., Any]) -> str:
     name: str = getattr(function, "__name__", "")
     if name in ("__get__", "__set__"):  # a property
         return str(getattr(getattr(function, "__self__", None), "__name__", name))
     return name.partition(".")[0]  # an operator's overload
 
 
-def _is_masking(name: str, args: tuple[Any, ...]) -> bool:
-    """Whether this is `tensor[mask]`."""
-    return name == "__getitem__" and any(each.dtype == torch.bool for each in tensors_in(args[1]))
+def call_on(device: str, function: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    """Call a function of torch's with `device` wherever it names the GPU."""
+    name = name_of(function)
+    if name == "cuda":
+        return args[0].to(device)
+    if name in ("pin_memory", "record_stream"):
+        return args[0] if name == "pin_memory" else None
+    named = {key: value for key, value in named.items() if key != "pin_memory"}
+    if placement.is_gpu(named.get("device")):
+        named["device"] = device
+    if name == "to" and len(args) > 1 and placement.is_gpu(args[1]):
+        args = (args[0], device, *args[2:])
+    return function(*args, **named)
 
 
-def _new_tensors(result: Any, sources: list[torch.Tensor]) -> list[torch.Tensor]:
-    """Those of a result that are no views of what it was made from."""
-    given = {each.untyped_storage() for each in sources if each.layout == torch.strided}
-    dense = (each for each in tensors_in(result) if each.layout == torch.strided)
-    return [each for each in dense if not each.is_meta and each.untyped_storage() not in given]
+def _requested_device(name: str, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    """The device, or the tensor, that a call names as the place of its result."""
+    if named.get("device") is not None:
+        return named["device"]
+    if name in ("new", "new_tensor", "__deepcopy__"):
+        return args[0]
+    given = args[1] if name in ("to", "type_as", "cuda") and len(args) > 1 else None
+    if isinstance(given, str | int | torch.device | torch.Tensor):
+        return given
+    return name if name in ("cpu", "cuda") else None
 
 
-def _make_room(tensor: torch.Tensor, func: Any, args: tuple[Any, ...]) -> None:
-    """Spaced memory cannot grow, so a tensor that `resize_` outgrows it moves to torch's own."""
-    storage, probe = tensor.untyped_storage(), torch.empty(0, dtype=tensor.dtype, device="meta")
-    if func(probe, *args[1:]).nbytes + tensor.storage_offset() * tensor.itemsize > storage.nbytes():
-        move(
-            tensor,
-            torch.empty(storage.nbytes(), dtype=torch.uint8).untyped_storage().copy_(storage),
-        )
+def _converts(name: str, args: tuple[Any, ...]) -> bool:
+    """As `torch.as_tensor(tensor)` does, which leaves it where it is."""
+    return name.endswith(("tensor", "asarray")) and bool(args) and torch.is_tensor(args[0])
 
 
-def _written_by(name: str, args: tuple[Any, ...], named: dict[str, Any]) -> list[torch.Tensor]:
-    if named.get("out") is not None:
-        return list(tensors_in(named["out"]))
-    in_place = name.endswith("_") and not name.endswith("__") and name not in _NOT_WRITING
-    if name == "__setitem__":
-        part = args[0][args[1]]  # a copy if the index is a tensor; then any part may be meant
-        return [args[0] if _new_tensors(part, [args[0]]) else part]
-    if in_place or name in _WRITING or named.get("inplace"):
-        return list(tensors_in(args[0] if args else named))
-    return []
+def _is_non_blocking(args: tuple[Any, ...], named: dict[str, Any]) -> bool:
+    return bool(named.get("non_blocking", next((it for it in args if type(it) is bool), False)))

@@ -1,34 +1,26 @@
 """Follows unwritten memory through torch's operations, as the sanitizer does through kernels.
 
-An operation that reads some is repeated on two copies that hold different garbage. The bytes in
+An operation that reads some also runs on two shadow copies that hold other garbage. The bytes in
 which the results differ depend on it, and count as unwritten too.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.utils._pytree import tree_map_only
 
 from hipsmith.emulator import Allocation
 from hipsmith.emulator.memory import DEFINED, FROM_GARBAGE, NEVER_WRITTEN
-from hipsmith.host.torch.storages import Storage, Storages, states_of, storage_of
-from hipsmith.tensors import tensors_in
+from hipsmith.host.torch.cpu_kernels import compute
+from hipsmith.host.torch.operators import Operation
+from hipsmith.host.torch.storages import Storage, Storages, has_memory, states_of, storage_of
 
 _FLIPS = (0xFF, 0x81)  # `sanitizer/core/twins.hpp` says why
-# These take no value from their first operand.
-_OVERWRITING = {
-    *("copy_", "fill_", "zero_", "__setitem__"),
-    *("normal_", "uniform_", "random_", "bernoulli_", "exponential_"),
-}
-
-Operands = tuple[tuple[Any, ...], dict[str, Any]]
-Operation = Callable[[tuple[Any, ...], dict[str, Any]], Sequence[torch.Tensor]]  # what it writes
 
 
-class Twins(NamedTuple):
+class Shadows(NamedTuple):
     """What an operation writes when it reads other garbage."""
 
     results: list[Sequence[torch.Tensor]]
@@ -47,45 +39,42 @@ class Unwritten:
         self._read, self._is_lost = set(), False
         return followed
 
-    def read_by_host(self, operands: Any) -> bool:
+    def read_by_host(self, tensors: Sequence[torch.Tensor]) -> bool:
         """Return whether any of the tensors has bytes that nothing wrote."""
-        state = self._state_of(operands)
+        state = self._state_of(tensors)
         self._is_lost |= bool(state & FROM_GARBAGE)
         return bool(state & NEVER_WRITTEN)
 
-    def run_twins(self, name: str, operation: Operation, operands: Operands) -> Twins | None:
-        """None if the operation reads no garbage. Call it before one that works in place."""
-        args, named = operands
-        skips_first = name in _OVERWRITING or name.endswith("_like") or name.startswith("new_")
-        read = [args[skips_first:], [value for key, value in named.items() if key != "out"]]
-        if not (state := self._state_of(read)):
+    def run_shadows(self, operation: Operation) -> Shadows | None:
+        """None if the operation reads no garbage. Call it before the operation runs."""
+        if not (state := self._state_of(operation.read)):
             return None
-        results = [self._run(operation, operands, flip) for flip in _FLIPS]
+        results = [self._run(operation, flip) for flip in _FLIPS]
         # Two other values may well compare as the real one does.
         is_test = any(each.dtype == torch.bool for each in results[0])
         self._is_lost |= is_test and bool(state & FROM_GARBAGE)
-        return Twins(results, NEVER_WRITTEN if state & NEVER_WRITTEN else FROM_GARBAGE)
+        return Shadows(results, NEVER_WRITTEN if state & NEVER_WRITTEN else FROM_GARBAGE)
 
-    def mark(self, written: Sequence[torch.Tensor], twins: Twins, origin: str) -> None:
+    def mark(self, written: Sequence[torch.Tensor], shadows: Shadows, origin: str) -> None:
         for index, tensor in enumerate(written):
             if self._storages.is_on_host(tensor):
-                self._is_lost |= twins.state == FROM_GARBAGE
+                self._is_lost |= shadows.state == FROM_GARBAGE
                 continue
             real = _bytes_of(tensor)
             differs = np.zeros(real.shape, bool)
-            for results in twins.results:
+            for results in shadows.results:
                 alike = index < len(results) and results[index].shape == tensor.shape
                 differs |= _bytes_of(results[index]) != real if alike else True
             if differs.any():
                 allocation = self._storages.find(tensor) or self._storages.add(tensor, origin)
                 if allocation.undefined is None:
                     allocation.undefined = np.zeros(allocation.size, np.uint8)
-                states_of(tensor, allocation)[differs] = twins.state
+                states_of(tensor, allocation)[differs] = shadows.state
 
-    def _state_of(self, operands: Any) -> int:
+    def _state_of(self, tensors: Sequence[torch.Tensor]) -> int:
         """The states of all their bytes, or-ed together."""
         state = DEFINED
-        for tensor in tensors_in(operands):
+        for tensor in tensors:
             allocation = None if self._storages.is_on_host(tensor) else self._storages.find(tensor)
             if allocation is None or allocation.undefined is None:
                 continue
@@ -94,11 +83,11 @@ class Unwritten:
                 state |= int(np.bitwise_or.reduce(states_of(tensor, allocation), None))
         return state
 
-    def _run(self, operation: Operation, operands: Operands, flip: int) -> Sequence[torch.Tensor]:
+    def _run(self, operation: Operation, flip: int) -> Sequence[torch.Tensor]:
         copies: dict[Storage, Storage] = {}
 
-        def twin(tensor: torch.Tensor) -> torch.Tensor:
-            if tensor.layout != torch.strided or not tensor.numel():
+        def shadow(tensor: torch.Tensor) -> torch.Tensor:
+            if not has_memory(tensor) or not tensor.numel():
                 return tensor
             if (storage := tensor.untyped_storage()) not in copies:
                 content = torch.empty(0, dtype=torch.uint8).set_(storage).numpy().copy()
@@ -111,7 +100,8 @@ class Unwritten:
 
         try:
             with torch.random.fork_rng(devices=[]):
-                return operation(*tree_map_only(torch.Tensor, twin, operands))
+                other = operation.with_tensors(shadow)
+                return other.outputs(compute(other))
         except (RuntimeError, IndexError):  # the garbage was an index or a size
             return []
 

@@ -1,62 +1,39 @@
-"""Which of torch's operations are one simple launch on a GPU, and how many bytes each moves."""
+"""What an operation costs on a GPU: whether the host waits, and how many bytes a launch moves."""
 
-import functools
 from collections.abc import Sequence
 
 import torch
 
+from hipsmith.host.torch.operators import Operation, Operator
+from hipsmith.tensors import tensors_in
 from hipsmith.transfer import Transfer
 
-_FILLS = {
-    *("zeros", "ones", "full", "zero", "fill", "arange"),
-    *("zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"),
-}
-_COPIES = {
-    *("copy", "clone", "contiguous", "reshape", "flatten", "setitem", "cat", "stack"),
-    *("to", "type", "type_as", "cuda", "cpu", "tensor", "as_tensor"),
-    *("float", "double", "half", "bfloat16", "byte", "char", "short", "int", "long", "bool"),
-}
-_REDUCTIONS = {"sum", "mean", "amax", "amin"}
-_OPERATORS = {
-    *("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow"),
-    *("and", "or", "xor", "lshift", "rshift", "invert"),
-}
+COPIES = ("copy_", "_to_copy", "lift_fresh")  # the last brings a list or an array into torch
+
+_ONE_PASS = {*COPIES, "clone", "cat", "stack", "fill_", "sum", "mean", "amax", "amin"}
+
+
+def needs_values(operation: Operation) -> bool:
+    """Whether the host must wait for the operands, to return a value or to size the result."""
+    tags, arguments = operation.operator.tags, operation.arguments
+    if torch.Tag.dynamic_output_shape not in tags:
+        return torch.Tag.data_dependent_output in tags
+    if "indices" in arguments:
+        return any(each.dtype == torch.bool for each in tensors_in(arguments["indices"]))
+    return arguments.get("output_size") is None
 
 
 def transfer_of(
-    name: str,
-    sources: Sequence[torch.Tensor],
-    targets: Sequence[torch.Tensor],
-    *,
-    crosses_pcie: bool = False,
+    operator: Operator, sources: Sequence[torch.Tensor], targets: Sequence[torch.Tensor]
 ) -> Transfer | None:
-    """None if the operation may do more than read each source and write each target once."""
-    name = name.strip("_")
-    written = sum(each.nbytes for each in targets)
-    if crosses_pcie:
-        return Transfer(written, written, crosses_pcie=True) if name in _COPIES else None
-    if name in _FILLS:
-        return Transfer(0, written)
-    if name in ("copy", "setitem"):
-        if name == "setitem" and len(sources) > 2:
-            return None  # it is indexed by a tensor
-        sources = sources[1:]
-    elif name in ("to", "type_as"):
-        sources = sources[:1]
-    elif name not in _COPIES | _REDUCTIONS and not is_pointwise(name):
+    """None if the operator may do more than read each source and write each target once."""
+    is_fill = not sources and torch.Tag.nondeterministic_seeded not in operator.tags
+    if not (is_fill or operator.name in _ONE_PASS or torch.Tag.pointwise in operator.tags):
         return None
     inner = _innermost(targets[0])
     strided = sum(each.numel() for each in sources if _is_strided(each, targets[0], inner))
-    return Transfer(sum(each.nbytes for each in sources), written, strided)
-
-
-@functools.cache
-def is_pointwise(name: str) -> bool:
-    if name in _OPERATORS or (name[:1] in "ir" and name[1:] in _OPERATORS):
-        return True
-    operator = getattr(torch.ops.aten, name, None)
-    overloads: list[str] = getattr(operator, "overloads", list)()
-    return any(torch.Tag.pointwise in getattr(operator, each).tags for each in overloads)
+    read, written = (sum(each.nbytes for each in tensors) for tensors in (sources, targets))
+    return Transfer(read, written, strided)
 
 
 def _innermost(tensor: torch.Tensor) -> int | None:

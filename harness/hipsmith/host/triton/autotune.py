@@ -15,7 +15,9 @@ import triton
 import triton.testing
 from triton.runtime.autotuner import Autotuner
 
+from hipsmith.host.device.device import Device
 from hipsmith.host.device.invocation import Invocation
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.triton.compiler import Compiler
 from hipsmith.host.triton.progress import Progress
 
@@ -42,20 +44,19 @@ class _Winners(dict[object, Any]):
 
 
 class Autotuning:
-    def __init__(self, invocation: Callable[[], Invocation], compiler: Compiler, measure: Measure):
-        self._invocation, self._compiler, self._measure = invocation, compiler, measure
+    def __init__(
+        self, patches: Patches, device: Device, compiler: Compiler, measure: Measure
+    ) -> None:
+        self._device, self._compiler, self._measure = device, compiler, measure
         self._tunings: dict[tuple[object, object], _Tuning] = {}
         self._used: list[_Tuning] = []
         self._used_by: Invocation | None = None
         self._progress = Progress("", 0)
-        for name, wrapper in (
-            ("run", self._run),
-            ("prune_configs", self._prune),
-            ("_bench", self._try),
-        ):
-            setattr(Autotuner, name, functools.partialmethod(_call, wrapper, vars(Autotuner)[name]))
-        Autotuner.do_bench = staticmethod(self._do_bench)
-        triton.testing.do_bench = triton.testing.do_bench_cudagraph = self._do_bench
+        patches.wrap(Autotuner, "run", self._run)
+        patches.wrap(Autotuner, "prune_configs", self._prune)
+        patches.wrap(Autotuner, "_bench", self._try)
+        patches.set(Autotuner, do_bench=staticmethod(self._do_bench))
+        patches.set(triton.testing, do_bench=self._do_bench, do_bench_cudagraph=self._do_bench)
 
     def choices(self) -> list[str]:
         """What the timing model picked for the latest call."""
@@ -69,7 +70,7 @@ class Autotuning:
         return _alternatives(self._latest())
 
     def _latest(self) -> list[_Tuning]:
-        return list(self._used) if self._used_by is self._invocation() else []
+        return list(self._used) if self._used_by is self._device.invocation else []
 
     def _run(self, run: Callable[..., Any], tuner: Any, /, *arguments: Any, **named: Any) -> Any:
         if not isinstance(tuner.cache, _Winners):
@@ -82,7 +83,7 @@ class Autotuning:
             self._tunings[tuner, key] = _Tuning(tuner, key, sorted(usable, key=times.get))
         tuning, used = self._tunings.get((tuner, key)), self._latest()
         if tuning and tuning.configs and tuning not in used:
-            self._used, self._used_by = [*used, tuning], self._invocation()
+            self._used, self._used_by = [*used, tuning], self._device.invocation
         return result
 
     def _prune(self, prune: Callable[..., Any], tuner: Any, named: dict[str, Any]) -> Any:
@@ -98,7 +99,7 @@ class Autotuning:
         return configs
 
     def _try(self, bench: Callable[..., Any], tuner: Any, /, *arguments: Any, **named: Any) -> Any:
-        with self._invocation().noting(f"with {_describe(tuner, named['config'])}"):
+        with self._device.invocation.noting(f"with {_describe(tuner, named['config'])}"):
             times = bench(tuner, *arguments, **named)
         self._progress.advance()
         return times if isinstance(times, Sequence) else [times]
@@ -115,10 +116,6 @@ class Autotuning:
         if quantiles is not None and len(quantiles) > 1:
             return [milliseconds] * len(quantiles)
         return [milliseconds] if quantiles is None and return_mode == "all" else milliseconds
-
-
-def _call(tuner: Any, wrapper: Any, original: Any, /, *arguments: Any, **named: Any) -> Any:
-    return wrapper(original, tuner, *arguments, **named)
 
 
 def _alternatives(tunings: list[_Tuning]) -> Iterator[str]:

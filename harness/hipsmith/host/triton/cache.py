@@ -1,7 +1,6 @@
 """Triton's builds in hipsmith's cache, which is bounded and never holds half an entry."""
 
 import contextlib
-import contextvars
 import functools
 import inspect
 import os
@@ -9,17 +8,16 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar
 
 import triton
 from triton.runtime.cache import CacheManager, FileCacheManager
 
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.triton.sources import TRITON_FOLDER
 from hipsmith.toolchain.cache import cache_root, cached, content_key, is_cached
 
 _KIND = "triton"
 _SETTINGS = ("TRITON_", "AMDGCN_", "LLVM_", "MLIR_", "DISABLE_LLVM")  # prefixes of variables
-_is_lookup = contextvars.ContextVar("is_lookup", default=False)
 
 
 class NotCachedError(Exception):
@@ -27,17 +25,53 @@ class NotCachedError(Exception):
         self.key = key
 
 
-class Entry(CacheManager):  # type: ignore[misc]
-    """One kernel's files. Triton puts them one by one, and then names them as a group."""
+class KernelCache:
+    def __init__(self, submission: Callable[[], Path], linked: list[bytes]) -> None:
+        """`linked` is what a kernel may be built from, besides its own code."""
+        self._submission, self._linked = submission, linked
+        self._functions: list[tuple[object, str, object]] = []
+        self._is_lookup = False
 
-    context: ClassVar[Callable[[], list[str | bytes]]]  # what Triton's key leaves out
+    def install(self, patches: Patches) -> None:
+        """Call it after all other changes to Triton: a later one is taken for the submission's."""
+        for module in (triton.runtime.cache, triton.compiler.compiler, triton.runtime.autotuner):
+            if hasattr(module, "triton_key"):
+                patches.set(module, triton_key=_installation_key)
+        patches.set(triton.knobs.cache, manager_class=self._open)
+        self._functions = list(_functions_of_triton())
 
-    def __new__(cls, key: str, override: bool = False, dump: bool = False) -> Any:
-        return FileCacheManager(key, override, dump) if override or dump else super().__new__(cls)
+    @contextlib.contextmanager
+    def lookup_only(self) -> Iterator[None]:
+        """A kernel that would have to be compiled raises `NotCachedError` instead."""
+        self._is_lookup = True
+        try:
+            yield
+        finally:
+            self._is_lookup = False
 
-    def __init__(self, key: str) -> None:
-        self._name, self._key = key, content_key(key, *Entry.context())
-        self._folder = cache_root() / _KIND / self._key
+    def _open(self, key: str, override: bool = False, dump: bool = False) -> CacheManager:
+        if override or dump:
+            return FileCacheManager(key, override, dump)
+        return _KernelFiles(key, content_key(key, *self._context()), self._is_lookup)
+
+    def _context(self) -> Iterator[str | bytes]:
+        """What Triton's own key leaves out."""
+        yield from self._linked
+        for name, value in sorted(os.environ.items()):
+            if name.startswith(_SETTINGS) and not name.endswith("_DIR"):
+                yield f"{name}={value}"
+        # A file that patches the compiler shares no build with another.
+        is_patched = any(vars(owner).get(name) is not it for owner, name, it in self._functions)
+        if is_patched or getattr(triton.knobs.runtime, "add_stages_inspection_hook", None):
+            yield self._submission().read_bytes()
+
+
+class _KernelFiles(CacheManager):  # type: ignore[misc]
+    """Triton puts them one by one, and then names them as a group."""
+
+    def __init__(self, name: str, key: str, is_lookup: bool) -> None:
+        self._name, self._key, self._is_lookup = name, key, is_lookup
+        self._folder = cache_root() / _KIND / key
         self._files: dict[str, bytes] = {}
 
     def get_file(self, filename: str) -> None:
@@ -54,7 +88,7 @@ class Entry(CacheManager):  # type: ignore[misc]
                 with contextlib.suppress(OSError):
                     shutil.copytree(self._folder, Path(chosen, self._name))
             return {file.name: str(file) for file in self._folder.glob("[!.]*")}
-        if _is_lookup.get():
+        if self._is_lookup:
             raise NotCachedError(self._key)
         return None
 
@@ -64,40 +98,6 @@ class Entry(CacheManager):  # type: ignore[misc]
                 (folder / name).write_bytes(data)
 
         cached(_KIND, self._key, write)
-
-
-@contextlib.contextmanager
-def lookup_only() -> Iterator[None]:
-    """A kernel that would have to be compiled raises `NotCachedError` instead."""
-    token = _is_lookup.set(True)
-    try:
-        yield
-    finally:
-        _is_lookup.reset(token)
-
-
-def install(submission: Callable[[], Path], linked: list[bytes]) -> None:
-    """Call it after all other changes to Triton: any later one is taken for the submission's."""
-    for module in (triton.runtime.cache, triton.compiler.compiler, triton.runtime.autotuner):
-        if hasattr(module, "triton_key"):
-            module.triton_key = _installation_key
-    functions = list(_functions_of_triton())
-
-    def context() -> list[str | bytes]:
-        settings = (
-            f"{name}={value}"
-            for name, value in sorted(os.environ.items())
-            if name.startswith(_SETTINGS) and not name.endswith("_DIR")
-        )
-        parts: list[str | bytes] = [*linked, *settings]
-        # A file that patches the compiler shares no build with another.
-        is_patched = any(vars(owner).get(name) is not value for owner, name, value in functions)
-        if is_patched or getattr(triton.knobs.runtime, "add_stages_inspection_hook", None):
-            parts.append(submission().read_bytes())
-        return parts
-
-    Entry.context = context
-    triton.knobs.cache.manager_class = Entry
 
 
 @functools.cache

@@ -19,7 +19,8 @@ import triton
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.build.places import Place
 from hipsmith.host.device.invocation import Invocation
-from hipsmith.host.triton.cache import NotCachedError, lookup_only
+from hipsmith.host.sandbox.patches import Patches
+from hipsmith.host.triton.cache import KernelCache, NotCachedError
 from hipsmith.host.triton.errors import back_end_error, front_end_error
 from hipsmith.host.triton.progress import Progress
 from hipsmith.host.triton.sources import PythonSources, Starts
@@ -46,15 +47,25 @@ class Compiler:
     """Takes the place of `triton.compile`. A child builds into the cache, and the caller reads."""
 
     def __init__(
-        self, invocation: Callable[[], Invocation], starts: Starts, target: Target
+        self,
+        patches: Patches,
+        invocation: Callable[[], Invocation],
+        cache: KernelCache,
+        starts: Starts,
+        target: Target,
     ) -> None:
-        self._invocation, self._starts, self._target = invocation, starts, target
+        self._invocation, self._cache, self._starts, self._target = (
+            invocation,
+            cache,
+            starts,
+            target,
+        )
         self.assembly: dict[bytes, str] = {}  # the text of each code object
         self._original = triton.compiler.compile
         self._failures: dict[str, _Failure] = {}  # from `compile_together`, not yet raised
         self._deferred: dict[str, Job] | None = None
         for module in (triton, triton.compiler, triton.compiler.compiler):
-            module.compile = self.compile
+            patches.set(module, compile=self.compile)
 
     def compile(self, *arguments: Any, **named: Any) -> Any:
         if caveat := self._caveat():
@@ -65,7 +76,7 @@ class Compiler:
 
     def _result(self, job: Job) -> Any:
         try:
-            with lookup_only():
+            with self._cache.lookup_only():
                 return job()
         except NotCachedError as miss:
             key = miss.key

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,13 @@ from typing import Any
 import triton
 
 from hipsmith.host.device.device import Device
-from hipsmith.host.device.invocation import Invocation
-from hipsmith.host.triton import cache, printing
+from hipsmith.host.sandbox.patches import Patches
+from hipsmith.host.triton import printing
 from hipsmith.host.triton.autotune import Autotuning, Measure
+from hipsmith.host.triton.cache import KernelCache
 from hipsmith.host.triton.compiler import Compiler
 from hipsmith.host.triton.driver import Driver
 from hipsmith.host.triton.sources import SUBMISSION, TRITON_FOLDER, name_files
-from hipsmith.target import Target
 
 _INTERPRETER = "triton.runtime.interpreter"
 _EDITOR = re.compile(r"\b(?:sed|perl)\b.*\W-\w*i|\b(?:patch|cp|mv|rm|tee)\b|>\s*/(?!dev/)")
@@ -24,35 +23,32 @@ _MODULE = re.compile(r"/[\w./+-]+\.py\b")
 
 
 def connect(
-    device: Callable[[], Device],
-    target: Target,
-    renames: Sequence[Callable[[str], str]],
-    measure: Measure,
+    patches: Patches, device: Device, renames: Sequence[Callable[[str], str]], measure: Measure
 ) -> Autotuning:
-    """This may run in the fork server, so the device is asked for only when it is needed."""
-
-    def invocation() -> Invocation:
-        return device().invocation
-
     def lasting_name(file: str) -> str:
         for rename in renames:
             file = rename(file)
-        return SUBMISSION if file == str(invocation().submission) else file
+        return SUBMISSION if file == str(device.invocation.submission) else file
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "import" and arguments[0] == _INTERPRETER and triton.knobs.runtime.interpret:
-            invocation().unsupported("TRITON_INTERPRET")
-        # On the server such an edit ends with the job. Here it would stay for good.
+    def refuse_interpreter(_: str, arguments: tuple[Any, ...]) -> None:
+        if arguments[0] == _INTERPRETER and triton.knobs.runtime.interpret:
+            device.invocation.unsupported("TRITON_INTERPRET")
+
+    def refuse_edits(event: str, arguments: tuple[Any, ...]) -> None:
+        """On the server such an edit ends with the job. Here it would stay for good."""
         for file in _edited_by(event, arguments):
             if file.suffix == ".py" and file.resolve().is_relative_to(TRITON_FOLDER.resolve()):
-                invocation().unsupported(f"an edit of Triton's own {file.name}")
+                device.invocation.unsupported(f"an edit of Triton's own {file.name}")
 
-    sys.addaudithook(audit)
-    compiler = Compiler(invocation, name_files(lasting_name), target)
-    Driver(device, target, compiler.assembly).install()
-    autotuning = Autotuning(invocation, compiler, measure)
-    printing.install(target)
-    cache.install(lambda: invocation().submission, printing.sources())
+    patches.audit(["import"], refuse_interpreter)
+    patches.audit(["open", "os.remove", "os.rename", "os.system", "subprocess.Popen"], refuse_edits)
+    cache = KernelCache(lambda: device.invocation.submission, printing.sources())
+    starts = name_files(patches, lasting_name)
+    compiler = Compiler(patches, lambda: device.invocation, cache, starts, device.target)
+    Driver(device, compiler.assembly).install(patches)
+    autotuning = Autotuning(patches, device, compiler, measure)
+    printing.install(patches, device.target)
+    cache.install(patches)
     return autotuning
 
 

@@ -13,9 +13,9 @@ from hipsmith.errors import HipsmithError
 from hipsmith.host.build.places import Place
 from hipsmith.host.device.device import Device
 from hipsmith.host.hip.modules import Function
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.triton.arguments import pack
 from hipsmith.host.triton.sources import PythonSources
-from hipsmith.target import Target
 from hipsmith.toolchain import load_code_object
 
 _NULL = bytes(8)
@@ -24,32 +24,29 @@ _NULL = bytes(8)
 class _Properties(dict[str, int | str]):
     """A file that reads a figure which the server has and no `Target` gives gets no verdict."""
 
-    def __init__(self, known: dict[str, int | str], device: Callable[[], Device]) -> None:
+    def __init__(self, known: dict[str, int | str], device: Device) -> None:
         super().__init__(known)
         self._device = device
 
     def __missing__(self, name: str) -> NoReturn:
         if name in ("mem_bus_width", "mem_clock_rate"):
-            self._device().invocation.unsupported(f"the device's {name}")
+            self._device.invocation.unsupported(f"the device's {name}")
         raise KeyError(name)
 
 
 class Driver(amd.HIPDriver):  # type: ignore[misc]
     """AMD's own, but for the parts that it would build against ROCm."""
 
-    def __init__(
-        self, device: Callable[[], Device], target: Target, assembly: Mapping[bytes, str]
-    ) -> None:
+    def __init__(self, device: Device, assembly: Mapping[bytes, str]) -> None:
         """`assembly` has the text of each code object that Triton compiled."""
         self.utils, self.launcher_cls = self, Launcher
-        self._device, self._target, self._assembly = device, target, assembly
+        self._device, self._target, self._assembly = device, device.target, assembly
 
-    def install(self) -> None:
+    def install(self, patches: Patches) -> None:
         """Files that launch a kernel by their own means also reach for the parts of AMD's."""
-        triton.runtime.driver.set_active(self)
-        triton.runtime.driver._default = self  # what `reset_active` goes back to
-        amd.HIPUtils, amd.HIPLauncher = lambda: self, Launcher
-        amd._get_path_to_hip_runtime_dylib = lambda: "libamdhip64.so"
+        patches.set(triton.runtime.driver, _active=self, _default=self)
+        patches.set(amd, HIPUtils=lambda: self, HIPLauncher=Launcher)
+        patches.set(amd, _get_path_to_hip_runtime_dylib=lambda: "libamdhip64.so")
 
     def get_current_device(self) -> int:
         return torch.cuda.current_device()
@@ -78,7 +75,7 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
 
     def load_binary(self, name: str, binary: bytes, lds: int, index: int) -> tuple[int, ...]:
         """HIP's two handles, and the kernel's registers, spilled registers and most threads."""
-        device = self._device()
+        device = self._device
         invocation = device.invocation
         sources = PythonSources(Place(str(invocation.submission), invocation.line()))
         try:
@@ -98,7 +95,7 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
 
     def require_main_thread(self) -> None:
         """Only there is it known which tensors are on the GPU."""
-        if threading.get_ident() != (invocation := self._device().invocation).thread:
+        if threading.get_ident() != (invocation := self._device.invocation).thread:
             invocation.unsupported("a Triton launch from another thread")
 
     def launch(
@@ -110,7 +107,7 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
         stream: int,
         cooperative: bool,
     ) -> None:
-        device, (waves, _, lds) = self._device(), shape
+        device, (waves, _, lds) = self._device, shape
         module, kernel = device.handles.get(function, Function)
         # The last arguments point at scratch memory, which only profilers use.
         unused = len(kernel.arguments) - len(arguments)

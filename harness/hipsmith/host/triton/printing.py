@@ -6,6 +6,7 @@ from typing import Any
 from triton._C.libtriton import amd, llvm
 
 from hipsmith.host.build.headers import INCLUDE_DIR, header_flags, headers_key
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.cache import cached, content_key
@@ -18,14 +19,12 @@ def sources() -> list[bytes]:
     return [file.read_bytes() for file in (_SOURCE, INCLUDE_DIR / "hipsmith" / "printf.h")]
 
 
-def install(target: Target) -> None:
-    link = llvm.link_extern_libs
-
-    def link_ours_first(module: Any, libraries: list[str]) -> None:
+def install(patches: Patches, target: Target) -> None:
+    def link_ours_first(link: Any, module: Any, libraries: list[str]) -> None:
         prints = amd.need_extern_lib(module, "printf")
         link(module, [str(_library(target)), *libraries] if prints else libraries)
 
-    llvm.link_extern_libs = link_ours_first
+    patches.wrap(llvm, "link_extern_libs", link_ours_first)
 
 
 def _library(target: Target) -> Path:

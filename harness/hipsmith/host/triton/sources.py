@@ -14,6 +14,7 @@ import triton
 from triton.compiler.code_generator import CodeGenerator
 
 from hipsmith.host.build.places import Place
+from hipsmith.host.sandbox.patches import Patches
 
 SUBMISSION = "submission.py"
 TRITON_FOLDER = Path(triton.__file__).parent
@@ -40,12 +41,12 @@ class PythonSources:
         return self.place(*chosen[0]) if (chosen := own or others) else None
 
 
-def name_files(rename: Callable[[str], str]) -> Starts:
+def name_files(patches: Patches, rename: Callable[[str], str]) -> Starts:
     """Make Triton call each source file what `rename` says. The result grows as it compiles."""
     starts: dict[str, tuple[str, int]] = {}
-    begin, key_of = CodeGenerator.__init__, triton.JITFunction.cache_key.fget
+    key_of = triton.JITFunction.cache_key.fget
 
-    def begin_renamed(*arguments: Any, file_name: str, **named: Any) -> None:
+    def begin_renamed(begin: Any, *arguments: Any, file_name: str, **named: Any) -> None:
         starts[named["jit_fn"].src] = rename(file_name), named["begin_line"]
         begin(*arguments, file_name=rename(file_name), **named)
 
@@ -53,8 +54,8 @@ def name_files(rename: Callable[[str], str]) -> Starts:
         name = rename(function.fn.__code__.co_filename)
         return hashlib.sha256(repr((key_of(function), name)).encode()).hexdigest()
 
-    CodeGenerator.__init__ = begin_renamed
-    triton.JITFunction.cache_key = property(key_with_name)
+    patches.wrap(CodeGenerator, "__init__", begin_renamed)
+    patches.set(triton.JITFunction, cache_key=property(key_with_name))
     return starts
 
 

@@ -21,6 +21,7 @@ import torch
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
 from hipsmith.host import STAND_INS
 from hipsmith.host.device.invocation import Abort, Invocation
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.sandbox.server_folder import ServerFolder
 from hipsmith.host.torch.meta import CudaOnMeta, DryRun, pretend_gpu
 from hipsmith.nvidia.extension import Extensions
@@ -84,14 +85,14 @@ class CompileJudge:
         sys.path += [str(root), str(root / STAND_INS)]
         os.environ.pop(NVIDIA.arch_variable, None)  # only the file's own setting reaches the server
         Extensions(invocation, root, self._target, self._report)
-        pretend_gpu(self._target)
+        pretend_gpu(self._target, patches := Patches())
         vars(torch.version).update(cuda=NVIDIA_TORCH_CUDA)
         source = path.read_bytes()
         self._has_triton, self._awaits_build = b"triton" in source, b"cpp_extension" in source
         if self._has_triton and importlib.util.find_spec("triton"):
             from hipsmith.nvidia import triton
 
-            triton.connect(invocation, self._target, self._report)
+            triton.connect(patches, invocation, self._target, self._report)
         with contextlib.suppress(Exception), DryRun():  # said when it is called
             self._reference = importlib.import_module("reference")
         self._folder = ServerFolder(self._workspace, path)

@@ -95,7 +95,7 @@ class EmuBackend(Backend):
         ):
             return self.task()
         self._session.device.invocation = Invocation(self._path, self.options.timeout)
-        return tensors
+        return tensors.watching()
 
     def begin_case(self, fixture: Fixture) -> Allocate:
         self._session.device.has_own_memory = fixture.on_gpu
@@ -158,7 +158,7 @@ class EmuBackend(Backend):
         return call
 
     def findings_so_far(self) -> list[Finding]:
-        return self._session.device.invocation.findings if hasattr(self._session, "device") else []
+        return self._session.device.invocation.findings
 
     def emulator(self) -> Self:
         return self

@@ -91,7 +91,7 @@ hipError_t hipStreamCreateWithPriority(hipStream_t* stream, uint, int) {
   return hipStreamCreate(stream);
 }
 hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
-hipError_t hipStreamQuery(hipStream_t) { return hipSuccess; }
+hipError_t hipStreamQuery(hipStream_t) { return serve("device.async_copies.finish"); }
 hipError_t hipStreamSynchronize(hipStream_t stream) { return serve("device.synchronize", stream); }
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, uint) {
   return serve("wait_for_event", stream, event);
@@ -103,7 +103,7 @@ hipError_t hipEventDestroy(hipEvent_t event) { return serve("handles.remove", ev
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   return serve("record_event", event, stream);
 }
-hipError_t hipEventQuery(hipEvent_t) { return hipSuccess; }
+hipError_t hipEventQuery(hipEvent_t) { return hipStreamQuery(nullptr); }
 hipError_t hipEventSynchronize(hipEvent_t) { return hipStreamSynchronize(nullptr); }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {

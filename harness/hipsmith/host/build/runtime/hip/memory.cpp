@@ -4,6 +4,11 @@
 
 using namespace hipsmith;
 
+// Ends a copy that is not asynchronous.
+static hipError_t finished(hipError_t status) {
+  return status == hipSuccess ? serve("device.async_copies.finish") : status;
+}
+
 extern "C" {
 
 hipError_t hipMalloc(void** address, size_t bytes) {
@@ -43,11 +48,11 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
   return serve("copy", to, from, bytes, kind, stream);
 }
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
-  return hipMemcpyAsync(to, from, bytes, kind, nullptr);
+  return hipMemcpyWithStream(to, from, bytes, kind, nullptr);
 }
 hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
                                hipStream_t stream) {
-  return hipMemcpyAsync(to, from, bytes, kind, stream);
+  return finished(hipMemcpyAsync(to, from, bytes, kind, stream));
 }
 
 #define HIPSMITH_COPY(name, Source, kind)                                           \
@@ -93,6 +98,6 @@ hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, size_t bytes,
 }
 hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
                                hipMemcpyKind kind) {
-  return hipMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, nullptr);
+  return finished(hipMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, nullptr));
 }
 }

@@ -1,0 +1,59 @@
+"""Parts of torch that work on the server's GPU, and so must not fail a right file here."""
+
+import pytest
+from host.texts import submission
+
+FEATURES = """
+import copy
+
+properties = torch.cuda.get_device_properties(0)
+assert not properties.is_integrated and properties.regs_per_multiprocessor == 2**17
+assert not hasattr(properties, "no_such_figure")
+
+
+class Doubled(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return 2 * x
+
+    @staticmethod
+    def backward(context, gradient):
+        assert gradient.is_cuda
+        return module.run(gradient.contiguous(), torch.ones(4, 64, device="cuda"))
+"""
+USES = """
+x = torch.zeros(4, 64, device="cuda", requires_grad=True)
+Doubled.apply(x).sum().backward()
+assert x.grad.is_cuda and x.grad.eq(2).all()
+assert torch.func.grad(lambda row: row.square().sum())(a).equal(2 * a)
+assert torch.tensor([1.0], device="cuda", requires_grad=True).is_leaf
+assert copy.deepcopy(a).is_cuda and not copy.deepcopy(a.cpu()).is_cuda
+assert (a.to_sparse() @ b.T).is_cuda
+half = a.half()
+assert torch._softmax(half, 1, True).equal(half.float().softmax(1))
+assert torch.mm(half, half.T, out_dtype=torch.float32).equal(half.float() @ half.float().T)
+with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION):
+    assert torch.nn.functional.scaled_dot_product_attention(*[a[None, None]] * 3).is_cuda
+with torch.inference_mode():
+    assert a.T.contiguous().to(torch.half).cpu().cuda().reshape(-1).is_cuda
+grown = torch.add(a, b, out=a[:1].clone().resize_(0))
+return torch.vmap(lambda row: row.to(a.device) * torch.ones(64, device=row.device))(grown)
+"""
+
+
+def test_a_right_file_may_use_them(judge):
+    judge.passes(submission(body=USES, after=FEATURES))
+
+
+@pytest.mark.parametrize(
+    ("statement", "exit_code"),
+    [
+        ("torch.ops.aten._cudnn_init_dropout_state(0.5, True, 1, device='cuda')", 3),
+        ("torch.cuda.get_device_properties(0).memory_bus_width", 3),
+        ("torch.empty(0, device='cuda').untyped_storage().resize_(64)", 3),
+        ("a @ b", 1),
+        ("a[torch.tensor([4], device='cuda')]", 1),
+    ],
+)
+def test_only_what_the_cpu_lacks_goes_unjudged(judge, statement, exit_code):
+    assert judge(submission(body=f"{statement}\nreturn a + b")).exit_code == exit_code
