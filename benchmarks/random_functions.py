@@ -21,8 +21,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from emulator.random_functions import check, source
 
 FILE = 50  # functions compiled together
-# Clang 21 turns its `x > -0.0 ? x : -0.0` into v_max_f32, which gives +0 where C++ gives -0.
-MISCOMPILED = 3480
 # Files take these in turn. Few get -O0, whose code is ten times as long.
 LOWER_LEVELS = [
     ("-O0", "-O2"),
@@ -33,7 +31,7 @@ LOWER_LEVELS = [
 
 def compare_file(first, end, clang):
     levels = ["-O3", *LOWER_LEVELS[first // FILE % len(LOWER_LEVELS)]]
-    seeds = [seed for seed in range(first, min(first + FILE, end)) if seed != MISCOMPILED]
+    seeds = list(range(first, min(first + FILE, end)))
     return check.compare(seeds, levels, Clang.find(clang))
 
 
@@ -66,7 +64,7 @@ def main():
     with tempfile.TemporaryDirectory() as cache:
         os.environ |= {"HIPSMITH_CACHE": cache, "HIPSMITH_CACHE_LIMIT": "500M"}
         total = compare_all(options.count, options.clang)
-    left_out = total.uncompiled | ({MISCOMPILED} if options.count > MISCOMPILED else set())
+    left_out = total.uncompiled
     print(
         f"{options.count - len(left_out):,} functions at 3 levels each: "
         f"{len(total.disagreements)} disagreements; "

@@ -5,6 +5,7 @@ import struct
 import numpy as np
 from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.host import compile_kernels
+from hipsmith.target import MI355X
 
 
 class Undefined:
@@ -21,9 +22,9 @@ def _dimensions(size):
 class Device:
     """The kernels of one source. Declare them `extern "C"`, so that their names stay plain."""
 
-    def __init__(self, source, flags=(), **options):
+    def __init__(self, source, flags=(), target=MI355X):
         self.memory = Memory()
-        self.program = Program(compile_kernels(source, flags, **options), self.memory)
+        self.program = Program(compile_kernels(source, flags, target=target), self.memory)
 
     def prepare(self, name, *arguments, grid=1, block=64, dynamic_lds=0):
         """Arrays go by pointer, Python ints as int32 and floats as float32."""

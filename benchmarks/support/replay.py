@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.sanitizer import Sanitizer
+from hipsmith.target import MI355X
 from hipsmith.toolchain import DeviceCode, assemble
 
 PAGE = 4096
@@ -26,8 +27,10 @@ def program_of(recording):
     """Release 9c70d71 cannot read a code object without its listing, so both assemble the text."""
     listing, lowered_ir = recording["listing"], recording["lowered_ir"]
     if listing not in programs:
-        code = assemble(listing)
-        programs[listing] = Program(DeviceCode(code.listing, code.code_object, lowered_ir), memory)
+        code = assemble(listing, MI355X)
+        programs[listing] = Program(
+            DeviceCode(code.listing, code.code_object, MI355X, lowered_ir), memory
+        )
     return programs[listing]
 
 

@@ -11,7 +11,7 @@ from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host import compile_kernels
 from hipsmith.sanitizer import Sanitizer
-from hipsmith.target import MI300X
+from hipsmith.target import MI300X, MI355X
 from hipsmith.toolchain import (
     InvalidCodeObjectError,
     WrongArchitectureError,
@@ -20,11 +20,8 @@ from hipsmith.toolchain import (
 )
 from hipsmith.toolchain.dwarf import locate
 from hipsmith.toolchain.elf import Elf
-from hipsmith.toolchain.rocm import SWITCH, RocmLlvm
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-pytestmark = pytest.mark.skipif(not RocmLlvm.find(), reason="ROCm's LLVM has no wheel here")
 
 # As AMD writes its own kernels: no sizes, arguments in padded slots, and both modes off.
 HANDWRITTEN = """
@@ -91,12 +88,12 @@ FROM_SOURCE = (LANES + 4 + np.where(LANES & 1, 7, 5)).tolist()
 
 @pytest.fixture(scope="module")
 def handwritten():
-    return assemble(HANDWRITTEN).code_object
+    return assemble(HANDWRITTEN, MI355X).code_object
 
 
 @pytest.fixture(scope="module")
 def compiled():
-    return compile_kernels(SOURCE)
+    return compile_kernels(SOURCE, target=MI355X)
 
 
 def run(code, *, raw=True, observers=()):
@@ -119,18 +116,18 @@ def bundle(parts):
 
 @pytest.mark.parametrize("raw", [True, False])
 def test_a_code_object_without_source_runs_from_a_list_or_a_buffer(handwritten, raw):
-    assert run(load_code_object(handwritten), raw=raw) == ((LANES + 3).tolist(), [])
+    assert run(load_code_object(handwritten, MI355X), raw=raw) == ((LANES + 3).tolist(), [])
 
 
 def test_all_of_it_is_checked_for_hazards(handwritten):
-    _, faults = run(load_code_object(handwritten), observers=[Sanitizer()])
+    _, faults = run(load_code_object(handwritten, MI355X), observers=[Sanitizer()])
     assert [(each.kind, each.instruction.name) for each in faults] == [("hazard", "v_mov_b32")]
 
 
 @pytest.mark.parametrize(("register", "fits"), [("v7", 1), ("v8", 0), ("a3", 1), ("a4", 0)])
 def test_a_register_that_the_descriptor_does_not_give_is_an_error(register, fits):
     load = f"global_load_dword {register}, v1, s[4:5]"
-    _, faults = run(assemble(HANDWRITTEN.replace("v_readfirstlane_b32 s7, v2", load)))
+    _, faults = run(assemble(HANDWRITTEN.replace("v_readfirstlane_b32 s7, v2", load), MI355X))
     assert [each.instruction.text for each in faults] == ([] if fits else [load])
     assert all("past the 4 VGPRs and 4 AGPRs" in each.message for each in faults)
 
@@ -138,23 +135,23 @@ def test_a_register_that_the_descriptor_does_not_give_is_an_error(register, fits
 def test_a_service_that_the_runtime_lacks_is_not_the_kernels_fault():
     text = HANDWRITTEN.replace("8, .value_kind: by_value", "8, .value_kind: hidden_hostcall_buffer")
     with pytest.raises(CannotJudgeError, match="lacks calls to the host, for printf"):
-        run(assemble(text.replace("s[4:5], s[0:1], 0", "s[4:5], s[0:1], 8")))
+        run(assemble(text.replace("s[4:5], s[0:1], 0", "s[4:5], s[0:1], 8"), MI355X))
 
 
 def test_the_bytes_run_and_not_the_text():
-    code = assemble(HANDWRITTEN)
-    other = assemble(HANDWRITTEN.replace("v_add_u32", "v_sub_u32")).code_object
+    code = assemble(HANDWRITTEN, MI355X)
+    other = assemble(HANDWRITTEN.replace("v_add_u32", "v_sub_u32"), MI355X).code_object
     assert run(replace(code, code_object=other))[0] == (3 - LANES).tolist()
 
 
 def test_an_instruction_that_is_given_as_a_number_runs():
     subtract = HANDWRITTEN.replace("v_add_u32 v2, s6, v0", ".long 0x6a040006")
-    assert run(assemble(subtract))[0] == (3 - LANES).tolist()
+    assert run(assemble(subtract, MI355X))[0] == (3 - LANES).tolist()
 
 
 def test_a_compilers_assembly_tells_inline_assembly_from_the_rest(compiled):
-    alone = load_code_object(compiled.code_object)
-    with_text = load_code_object(compiled.code_object, assembly=compiled.listing)
+    alone = load_code_object(compiled.code_object, MI355X)
+    with_text = load_code_object(compiled.code_object, MI355X, assembly=compiled.listing)
     assert run(alone) == run(with_text) == (FROM_SOURCE, [])
     assert all(each.handwritten for each in alone.statements)
     written = [each for each in with_text.statements if each.handwritten and each.text != "s_nop 0"]
@@ -166,33 +163,22 @@ def test_a_compilers_assembly_tells_inline_assembly_from_the_rest(compiled):
 
 
 def test_both_versions_of_dwarf_give_the_same_lines(compiled):
-    old = compile_kernels(SOURCE, ["-gdwarf-4"])
+    old = compile_kernels(SOURCE, ["-gdwarf-4"], target=MI355X)
     assert ".debug_line_str" not in old.elf.debug_sections
     assert old.statements == compiled.statements
-
-
-def test_without_the_disassembler_the_assembly_serves(compiled, handwritten, monkeypatch):
-    def plain(code):
-        return [each[1:6] for each in code.statements]
-
-    expected = plain(compiled)
-    monkeypatch.setenv(SWITCH, "1")
-    assert plain(replace(compiled)) == expected
-    assert run(replace(compiled))[0] == FROM_SOURCE
-    assert run(assemble(HANDWRITTEN))[0] == (LANES + 3).tolist()
-    with pytest.raises(CannotJudgeError, match="needs ROCm's disassembler"):
-        run(load_code_object(handwritten))
-    with pytest.raises(CannotJudgeError, match=r"lacks the instruction \.long"):
-        run(replace(assemble(HANDWRITTEN.replace("v_add", "v_sub")), code_object=handwritten))
 
 
 def test_the_targets_part_of_a_bundle_is_taken(handwritten):
     parts = {"host-x86_64-unknown-linux-gnu-": b"", "hipv4-amdgcn-amd-amdhsa--gfx90a": b"junk"}
     whole = bundle(parts | {"hipv4-amdgcn-amd-amdhsa--gfx950:xnack-": handwritten})
     packed = b"CCOB" + struct.pack("<HH16x", 2, 0) + zlib.compress(whole)
-    assert load_code_object(whole) == load_code_object(packed) == load_code_object(handwritten)
+    assert (
+        load_code_object(whole, MI355X)
+        == load_code_object(packed, MI355X)
+        == load_code_object(handwritten, MI355X)
+    )
     with pytest.raises(WrongArchitectureError, match="is for gfx90a, not for gfx950"):
-        load_code_object(bundle(parts))
+        load_code_object(bundle(parts), MI355X)
     with pytest.raises(WrongArchitectureError, match="is for gfx950, not for gfx942"):
         load_code_object(handwritten, MI300X)
 
@@ -200,7 +186,7 @@ def test_the_targets_part_of_a_bundle_is_taken(handwritten):
 @pytest.mark.parametrize("data", [b"", b"\x7fELF", b"CCOB", b"__CLANG_OFFLOAD_BUNDLE__\1", b"text"])
 def test_what_is_no_code_object_is_refused(data):
     with pytest.raises(InvalidCodeObjectError, match="cannot be read"):
-        load_code_object(data)
+        load_code_object(data, MI355X)
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
@@ -226,5 +212,5 @@ def test_a_damaged_file_is_read_or_refused(compiled, edits):
     ],
 )
 def test_a_narrow_mfma_operand_may_lie_in_the_last_registers(text):
-    code = assemble(HANDWRITTEN.replace("back:\n", f"back:\n  {text}\n"))
-    assert text in [each.text for each in load_code_object(code.code_object).statements]
+    code = assemble(HANDWRITTEN.replace("back:\n", f"back:\n  {text}\n"), MI355X)
+    assert text in [each.text for each in load_code_object(code.code_object, MI355X).statements]

@@ -9,7 +9,6 @@ from device import Device
 from emulator.formats import decode, encode, pack, unpack, width
 from emulator.snippets import LANES, SOME, Snippets, State
 from hipsmith.emulator import opcode_names
-from hipsmith.toolchain.clang import Clang, zig_folder
 
 A, B, SCALES, C, D = 0, 8, 16, 20, 20  # first registers
 FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")  # in the order of cbsz and blgp
@@ -124,7 +123,6 @@ B_PATTERNS = {
 ACCUMULATORS = f"{HALF} a[4:7], v[0:3], v[8:11], 2.0;" + ";".join(
     f"v_accvgpr_read_b32 v{D + index}, a{4 + index}" for index in range(4)
 )
-SCALAR_SCALES = "s_mov_b32 s0, 0x4180007f;" + scaled(16, "fp4", "fp4", scales="s0, 0.5")
 SNIPPETS = Snippets(
     [*map(dense, DENSE), dense(DOUBLE, "neg:[1,0,1]"), ACCUMULATORS]
     + [dense(FOUR_TILES, f"cbsz:1 abid:1 blgp:{pattern}") for pattern in B_PATTERNS]
@@ -171,13 +169,6 @@ def test_each_block_of_32_has_its_own_scale(choice):
     tiles.check(after, apply_scales(a, scales[0]), apply_scales(b, scales[1]), c)
 
 
-def test_inline_assemblys_scale_outside_a_vgpr_is_read_as_a_float():
-    tiles, state = blocks(16, "fp4", "fp4")[0], State.random()
-    a, b, c = tiles.fill(state)
-    upstream = Snippets([SCALAR_SCALES], clang=Clang.find(zig_folder() / "zig"))  # ROCm refuses it
-    tiles.check(upstream.run(SCALAR_SCALES, state), 16 * a, b / 2, c)
-
-
 BUILTIN = """
 template <class T, int kCount> using Vector = T __attribute__((ext_vector_type(kCount)));
 #define KERNEL(name, edge, depth, ...) \\
@@ -198,13 +189,13 @@ KERNEL(scalar_scale, 16, 128, 1, 0x8180, 0, 0x7f | scale_b << 8)
 SELECTS = list(itertools.product((16, 32), range(4), range(4)))
 
 
-@pytest.fixture(scope="module", params=[None, zig_folder() / "zig"], ids=["default", "upstream"])
-def builtins(request):
+@pytest.fixture(scope="module")
+def builtins():
     kernels = (
         f"KERNEL(select_{edge}_{a}_{b}, {edge}, {2048 // edge}, {a}, scale_a, {b}, scale_b)"
         for edge, a, b in SELECTS
     )
-    return Device(BUILTIN + "\n".join(kernels), clang=Clang.find(request.param))
+    return Device(BUILTIN + "\n".join(kernels))
 
 
 @pytest.mark.parametrize(("edge", "byte_a", "byte_b"), SELECTS)

@@ -2,6 +2,7 @@
 
 import pytest
 from emulator.random_functions import check
+from hipsmith.target import MI355X
 from hipsmith.toolchain import assemble
 
 
@@ -21,7 +22,7 @@ def test_one_wrong_instruction_is_noticed(monkeypatch):
 
     def with_a_fault(*arguments):
         code = compile_for_device(*arguments)
-        return assemble(code.listing.replace("v_xor_b32", "v_or_b32"))
+        return assemble(code.listing.replace("v_xor_b32", "v_or_b32"), MI355X)
 
     monkeypatch.setattr(check, "compile_for_device", with_a_fault)
     assert check.compare(range(50, 75), ["-O1"]).disagreements

@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 from hipsmith.host import compile_kernels
+from hipsmith.target import MI355X
 from host.texts import ADD, errors, submission
 
 KERNEL = 'extern "C" ' + ADD.lstrip()
@@ -59,7 +60,7 @@ def test_a_module_runs_is_timed_and_keeps_its_lines(judge, load, arguments):
 
 
 def test_a_code_object_in_the_file_is_loaded_and_a_damaged_one_is_refused(judge):
-    image = base64.b64encode(compile_kernels(KERNEL).code_object)
+    image = base64.b64encode(compile_kernels(KERNEL, target=MI355X).code_object)
     load = f"""
     assert hip.hipModuleLoadData(c.byref(module), b"no code object") == 200
     assert hip.hipModuleLoad(c.byref(module), b"absent.co") == 301

@@ -7,6 +7,7 @@ from hipsmith.errors import UsageError
 from hipsmith.host import compile_kernels
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
+from hipsmith.target import MI355X
 from hipsmith.workspace import Workspace
 from host.conftest import CASE, Judge
 from host.triton_texts import add, errors
@@ -63,7 +64,9 @@ def checkout(tmp_path_factory):
     for name, text in FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    (folder / "hsa/gfx950/f4gemm/tiles.co").write_bytes(compile_kernels(KERNELS).code_object)
+    (folder / "hsa/gfx950/f4gemm/tiles.co").write_bytes(
+        compile_kernels(KERNELS, target=MI355X).code_object
+    )
     return folder
 
 

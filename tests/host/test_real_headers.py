@@ -9,6 +9,7 @@ import pytest
 from device import Device
 from hipsmith.emulator import Program
 from hipsmith.host import INCLUDE_DIR
+from hipsmith.target import MI355X
 from hipsmith.toolchain import Clang, ToolError, compile_device
 from host import real_hip
 
@@ -139,7 +140,9 @@ def test_device_functions_return_the_same_values():
     real_flags, our_flags = real_hip.device_flags()
     ours = Device(source, our_flags)
     real = Device("")
-    real.program = Program(compile_device(constants + source, [*real_flags, *linked]), real.memory)
+    real.program = Program(
+        compile_device(constants + source, [*real_flags, *linked], target=MI355X), real.memory
+    )
 
     random = np.random.default_rng(0)
     words = random.integers(0, 2**32, 64, np.uint32) >> random.integers(0, 2, 64, np.uint32) * 20

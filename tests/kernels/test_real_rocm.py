@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from hipsmith.target import MI355X
 from hipsmith.toolchain import compile_device
 from host.real_hip import triton_folder
 from support import ROOT
@@ -54,9 +55,9 @@ def hipified(request, tmp_path):
 def test_hipify_keeps_the_source_whole(hipified):
     from hipsmith.host import compile_kernels
 
-    assert "v_mfma_scale_f32" in compile_kernels(hipified).listing
+    assert "v_mfma_scale_f32" in compile_kernels(hipified, target=MI355X).listing
 
 
 def test_the_source_compiles_against_amd_s_headers(hipified):
     flags = ["-std=c++20", "-D__HIP_PLATFORM_AMD__", f"-isystem{triton_folder() / 'include'}"]
-    assert "v_mfma_scale_f32" in compile_device(WRAPPER + hipified, flags).listing
+    assert "v_mfma_scale_f32" in compile_device(WRAPPER + hipified, flags, target=MI355X).listing

@@ -8,6 +8,7 @@ import pytest
 from hipsmith import CannotJudgeError, SubmissionError, Workspace
 from hipsmith.host import compile_kernels
 from hipsmith.render import list_recipes, load_recipe, render_recipe
+from hipsmith.target import MI355X
 from support import ROOT
 
 WORKSPACE = Workspace.find(ROOT)
@@ -76,9 +77,9 @@ def test_torchs_rocm_build_compiles_the_code_that_the_emulator_runs(prepare_buil
 
     ours = ["-O3", *flags[flags.index("-mllvm") :]] if "-mllvm" in flags else ["-O3"]
     theirs = ours + [flag for flag in flags if flag.startswith("-D")]
-    expected = instructions(compile_kernels(source, ours))
+    expected = instructions(compile_kernels(source, ours, target=MI355X))
     assert expected
-    assert instructions(compile_kernels(hipified, theirs)) == expected
+    assert instructions(compile_kernels(hipified, theirs, target=MI355X)) == expected
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import json
 
 import pytest
 from hipsmith.host import compile_kernels
+from hipsmith.target import MI355X
 from hipsmith.toolchain import Clang, ToolError, build_library
 from run.toy import make_workspace
 from workspaces import invoke
@@ -38,13 +39,13 @@ def test_only_files_whose_headers_changed_are_compiled_again(tmp_path, monkeypat
 
 def test_device_code_keeps_inline_stacks_and_an_assemblers_error_names_the_source():
     source = '__device__ void f() {\n  asm volatile("TEXT");\n}\n__global__ void k() { f(); }'
-    code = compile_kernels(source.replace("TEXT", "s_nop 3"))
+    code = compile_kernels(source.replace("TEXT", "s_nop 3"), target=MI355X)
     (written,) = (each for each in code.statements if each.handwritten)
     assert written.text == "s_nop 3"
     assert written.location == (("source.hip", 2, 3), ("source.hip", 4, 23))
     assert code.code_object[:4] == b"\x7fELF" and "define" in code.lowered_ir
     with pytest.raises(ToolError, match=r"source.hip:2:3: error: invalid instruction.*`s_nap 3`"):
-        compile_kernels(source.replace("TEXT", "s_nap 3"))
+        compile_kernels(source.replace("TEXT", "s_nap 3"), target=MI355X)
 
 
 def test_doctor_runs_a_kernel_with_the_compiler_that_is_named(tmp_path):

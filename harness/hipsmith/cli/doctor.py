@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 _LABEL_WIDTH = 12
 _INSTALL_TRITON = "run pip install 'hipsmith[triton]'"
-_NO_DISASSEMBLER = "cannot be run without rocm-llvm-python, which also holds the server's back end"
 _FAMILIES = {
     "matrix": r"v_s?mfma",
     "vector": r"v_",
@@ -33,7 +32,7 @@ _FAMILIES = {
     "LDS": r"ds_",
     "memory": r"",
 }
-# The scale of A is byte 1 of its register, which clang 20 silently turns into byte 0.
+# The scale of A is byte 1 of its register.
 _PROBE = """
 using i32x8 = int __attribute__((ext_vector_type(8)));
 using f32x4 = float __attribute__((ext_vector_type(4)));
@@ -152,22 +151,20 @@ def _try_emulator(clang_path: Path | None, facts: dict[str, Any]) -> None:
 
     from hipsmith.emulator import Launch, Memory, Program, opcode_names
     from hipsmith.host import compile_kernels
+    from hipsmith.target import MI355X
     from hipsmith.toolchain import Clang
-    from hipsmith.toolchain.back_ends import find_back_end
     from hipsmith.toolchain.rocm import RocmLlvm
 
     clang = Clang.find(clang_path)
     facts["clang"] = f"{clang.version} ({clang.command[0]})"
-    facts["back_end"] = find_back_end(clang).name
-    facts["disassembler"] = RocmLlvm.find() is not None
+    facts["back_end"] = RocmLlvm.find().name
+    facts["disassembler"] = True
     warm_cache()
     facts["instructions"] = sorted(opcode_names())
     memory, sums = Memory(), np.zeros(64, np.float32)
     output = memory.add(sums.ctypes.data, sums.nbytes, "the sums")
-    kernel = Program(compile_kernels(_PROBE, clang=clang), memory).kernels["probe"]
+    kernel = Program(compile_kernels(_PROBE, clang=clang, target=MI355X), memory).kernels["probe"]
     Launch(kernel, (1, 1, 1), (64, 1, 1), [output.address.to_bytes(8, "little")]).run()
-    if (sums == _PROBE_SUM / 2).all():
-        raise CannotJudgeError("this clang drops the byte select of a scaled MFMA; use 21 or later")
     if (sums != _PROBE_SUM).any():
         raise CannotJudgeError(f"a test kernel gave {sums[0]} instead of {_PROBE_SUM}")
 
@@ -186,7 +183,6 @@ def _print(facts: dict[str, Any], *, list_instructions: bool) -> None:
         "Triton": facts["triton"] or f"missing; for files that need it, {_INSTALL_TRITON}",
         "compiler": facts["clang"] or "missing",
         "back end": facts["back_end"] or "missing",
-        ".co files": "can be run" if facts["disassembler"] else _NO_DISASSEMBLER,
         "nvcc": facts["nvcc"] or "missing; for NVIDIA boards, pip install 'hipsmith[nvidia]'",
         "GPU": facts["gpu"] or "none that torch can use, so submissions run on the emulator",
         "coverage": f"{len(facts['instructions'])} instructions: {counts}",

@@ -58,7 +58,7 @@ clang_option = click.option(
     "--clang",
     type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
     metavar="PATH",
-    help="Emulator: compile with this clang instead of the bundled compilers.",
+    help="Emulator: parse HIP with this clang instead of the bundled one.",
 )
 
 strict_option = click.option(

@@ -72,16 +72,6 @@ def scheduling_flags(instruction: Instruction, program: Sequence[Instruction]) -
     return flags
 
 
-def read_scales_as_bytes(record: abi.Instruction) -> None:
-    """Treat a scaled MFMA's scales as if they were in VGPRs, where ROCm's compiler puts them.
-
-    Upstream clang before 22 leaves a uniform scale in an SGPR or a constant, which hardware reads
-    as a float. To follow that would fail kernels that are right on the server.
-    """
-    for scale in record.operands[4:6]:
-        scale.modifiers |= _SELECT
-
-
 def _check_modifiers(syntax: Syntax) -> None:
     accepted = syntax.opcode.modifiers | set(syntax.opcode.name.split()[1:])
     wrappers = (wrapper for operand in syntax.operands for wrapper in operand.wrappers)

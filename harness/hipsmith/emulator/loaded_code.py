@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipsmith.emulator import abi
-from hipsmith.emulator.encode import encode, read_scales_as_bytes, scheduling_flags
+from hipsmith.emulator.encode import encode, scheduling_flags
 from hipsmith.emulator.instruction import Instruction
 from hipsmith.emulator.memory import Memory
 from hipsmith.emulator.native import for_target
@@ -62,7 +62,7 @@ class LoadedCode:
         for _, function in itertools.groupby(self.code.statements, lambda each: each.function):
             for each in function:
                 encoding = image[each.address : each.address + each.size]
-                syntax, lack = read(each.text, encoding, each.has_symbol)
+                syntax, lack = read(each.text, encoding)
                 program.append(Instruction(len(program), each, syntax, unsupported=lack))
             sentinel = program[-1].statement._replace(size=0)
             program.append(Instruction(len(program), sentinel, parse("<end>")))
@@ -97,9 +97,6 @@ class LoadedCode:
             record.index, record.target = each.index, each.target or 0
             record.address = self._base + each.statement.address
             record.flags |= scheduling_flags(each, self.instructions)
-            is_compilers_scale = each.name.startswith("v_mfma_scale") and not each.handwritten
-            if is_compilers_scale and self.code.scales_are_bytes:
-                read_scales_as_bytes(record)
         return records
 
 
@@ -114,13 +111,10 @@ def _load_image(elf: Elf) -> NDArray[np.uint8]:
     return image
 
 
-def _read(
-    target: Target, text: str, encoding: bytes, has_symbol: bool
-) -> tuple[Syntax, str | None]:
+def _read(target: Target, text: str, encoding: bytes) -> tuple[Syntax, str | None]:
     """A statement's syntax, and the part of it that the emulator lacks."""
-    literal = int.from_bytes(encoding[4:8], "little") if has_symbol else None
     try:
-        syntax = parse(text, int.from_bytes(encoding[:2], "little"), literal)
+        syntax = parse(text, int.from_bytes(encoding[:2], "little"))
     except UnsupportedError as error:
         return parse("<unsupported>"), str(error)
     opcode = for_target(syntax.opcode, target)

@@ -103,11 +103,8 @@ class Syntax:
         return (self.modifiers.get(modifier) or (default,))[0]
 
 
-def parse(text: str, immediate: int = 0, literal: int | None = None) -> Syntax:
-    """`immediate` is the encoding's low 16 bits, which the text may show as `hwreg(...)` and such.
-
-    `literal` is the linked value of an operand that is an expression over symbols.
-    """
+def parse(text: str, immediate: int = 0) -> Syntax:
+    """`immediate` is the encoding's low 16 bits, which the text may show as `hwreg(...)`."""
     mnemonic, _, rest = text.partition(" ")
     name = _SUFFIX.sub("", mnemonic)
     tokens = _TOKEN.findall(rest)
@@ -121,10 +118,10 @@ def parse(text: str, immediate: int = 0, literal: int | None = None) -> Syntax:
     modifiers = dict(_parse_modifier(token, immediate) for token, _ in tokens[count:])
     opcode = _find_opcode(name, count, modifiers)
     operands = [
-        _parse_operand(str(immediate) if word == "immediate" else token, word, literal)
+        _parse_operand(str(immediate) if word == "immediate" else token, word)
         for (token, _), word in zip(tokens, _operand_types(opcode, modifiers), strict=False)
     ]
-    operands += [_parse_operand(word.lstrip("=+"), word, None) for word in opcode.implicit]
+    operands += [_parse_operand(word.lstrip("=+"), word) for word in opcode.implicit]
     return Syntax(name, opcode, tuple(operands), modifiers)
 
 
@@ -160,7 +157,7 @@ def _parse_modifier(token: str, immediate: int) -> tuple[str, tuple[int, ...]]:
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _parse_operand(token: str, word: str, literal: int | None) -> Operand:
+def _parse_operand(token: str, word: str) -> Operand:
     kind = word.lstrip("=+")
     if kind == "label" or token == "off":
         return Operand("")
@@ -169,7 +166,7 @@ def _parse_operand(token: str, word: str, literal: int | None) -> Operand:
         if match := pattern.fullmatch(token):
             token = next(group for group in match.groups() if group is not None)
             wrappers.add(wrapper)
-    operand = _parse_register(token) or Operand("constant", value=_constant(token, kind, literal))
+    operand = _parse_register(token) or Operand("constant", value=_constant(token, kind))
     return replace(
         operand, read=word[0] != "=", written=word[0] in "=+", wrappers=frozenset(wrappers)
     )
@@ -186,7 +183,7 @@ def _parse_register(token: str) -> Operand | None:
     return Operand(match[1], first, last - first + 1)
 
 
-def _constant(token: str, kind: str, literal: int | None) -> int:
+def _constant(token: str, kind: str) -> int:
     """The bits that an operand of type `kind` receives."""
     if token in _APERTURES:
         return _APERTURES[token]
@@ -197,8 +194,6 @@ def _constant(token: str, kind: str, literal: int | None) -> int:
     if re.fullmatch(r"-?\d\.\d{1,20}", token):
         bits = int.from_bytes(struct.pack(_FLOAT_FORMATS.get(kind, "<f"), float(token)), "little")
         return bits >> 16 if kind.startswith("bf16") else bits
-    if literal is not None:
-        return literal
     raise UnsupportedError(f"the operand {token}")
 
 

@@ -1,4 +1,4 @@
-"""The compiler: the clang inside the `ziglang` wheel, or one that the user names."""
+"""The front end and the host's compiler: the clang inside the `ziglang` wheel, or the user's."""
 
 import functools
 import importlib.util
@@ -104,7 +104,6 @@ class Clang:
     command: tuple[str, ...]
     version: str  # the first line of `--version`
     builtin_headers: Path
-    is_default: bool = False  # the user has not named it
 
     @staticmethod
     @functools.cache
@@ -123,7 +122,7 @@ class Clang:
             raise UsageError(f"--clang: {binary} is not clang; name ROCm's llvm/bin/clang++")
         if is_zig:
             headers = binary.resolve().parent / "lib" / "include"
-            return Clang(command, banner[0], headers, is_default=path is None)
+            return Clang(command, banner[0], headers)
         resources = Path(run_tool([*command, "-print-resource-dir"]).strip())
         return Clang(command, banner[0], resources / "include")
 

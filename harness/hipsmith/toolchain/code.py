@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass, field
 
-from hipsmith.target import DEFAULT, Target
+from hipsmith.target import Target
 from hipsmith.toolchain.elf import Elf, WrongArchitectureError, unbundle
 from hipsmith.toolchain.statements import Statement, read_statements
 
@@ -14,11 +14,10 @@ class DeviceCode:
 
     listing: str = field(repr=False)  # the producer's assembly, if there is any
     code_object: bytes = field(repr=False)  # the linked ELF file
+    target: Target
     # LLVM IR after LDS layout, which tells one shared array from the next.
     lowered_ir: str = field(default="", repr=False)
-    target: Target = DEFAULT
     compiled: bool = True  # then only inline assembly is hand-written; otherwise all of it is
-    scales_are_bytes: bool = False  # see `read_scales_as_bytes` in the emulator
 
     @functools.cached_property
     def elf(self) -> Elf:
@@ -36,12 +35,12 @@ class DeviceCode:
         )
 
 
-def load_code_object(data: bytes, target: Target = DEFAULT, *, assembly: str = "") -> DeviceCode:
+def load_code_object(data: bytes, target: Target, *, assembly: str = "") -> DeviceCode:
     """Take a `.co` or `.hsaco` file's bytes, or raise `InvalidCodeObjectError`.
 
     `assembly` is the text of the compiler that made it. Without that, all of it is hand-written.
     """
     bare = unbundle(data, target.architecture)
-    code = DeviceCode(assembly, bare, target=target, compiled=bool(assembly))
+    code = DeviceCode(assembly, bare, target, compiled=bool(assembly))
     _ = code.elf
     return code

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.target import DEFAULT, Target
+from hipsmith.target import Target
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, link_shared, split_llvm_options, zig_folder
 from hipsmith.toolchain.device import hip_flags
@@ -65,7 +65,7 @@ def compile_host(
     is_hip: bool,
     clang: Clang,
     headers_key: str,
-    target: Target = DEFAULT,
+    target: Target,
 ) -> Path:
     """Compile text to an object file. Messages call the text `name`."""
     # Without a unit id, every unit's embedded binary has the one name that the runtime defines.

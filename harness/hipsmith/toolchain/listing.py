@@ -1,9 +1,8 @@
-"""Reads a producer's assembly, once the assembler has put it into its canonical form."""
+"""Tells a compiler's instructions from inline assembly, by the marks in its assembly text."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from hipsmith.target import Target
 from hipsmith.toolchain.clang import Clang
@@ -20,48 +19,37 @@ _DEBUG_DATA = re.compile(
 )
 
 
-class Listed(NamedTuple):
-    text: str
-    size: int
-    is_inline_assembly: bool
-    has_symbol: bool  # an operand is an expression, which the linker has worked out
-
-
-def assembler_flags(target: Target) -> list[str]:
-    return ["-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", target.architecture]
-
-
 def has_inline_assembly(assembly: str) -> bool:
     return _INLINE_ASSEMBLY.search(assembly) is not None
 
 
-def read_listing(assembly: str, elf: Elf, target: Target, folder: Path) -> dict[int, Listed]:
-    """By address, those of the assembly's instructions that the code object really holds there."""
+def compilers_instructions(assembly: str, elf: Elf, target: Target, folder: Path) -> set[int]:
+    """Where the code object really holds an instruction that the text has outside those marks."""
     source, canonical = folder / "given.s", folder / "canonical.s"
     source.write_bytes(_DEBUG_DATA.sub("", assembly).encode(errors="replace"))
+    assembler = ["-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", target.architecture]
     as_text = ["-filetype", "asm", "-show-encoding"]
     try:
-        Clang.find().run([*assembler_flags(target), *as_text, source, "-o", canonical])
-        return dict(_instructions(canonical.read_bytes().decode(errors="replace"), elf))
+        Clang.find().run([*assembler, *as_text, source, "-o", canonical])
+        return set(_addresses(canonical.read_bytes().decode(errors="replace"), elf))
     finally:
         source.unlink()
         canonical.unlink(missing_ok=True)
 
 
-def _instructions(listing: str, elf: Elf) -> Iterator[tuple[int, Listed]]:
+def _addresses(listing: str, elf: Elf) -> Iterator[int]:
     starts = {each.name: each.address for each in elf.functions}
     address, depth = None, 0
     for line in listing.split("\n"):
         first, rest = [*line.split(maxsplit=1), "", ""][:2]
         # The compiler's comment, or the user's own, may come before the encoding.
         before, _, encoding = line.rpartition("; encoding: [")
-        if text := before.partition(";")[0].strip():
+        if before.partition(";")[0].strip():
             given = encoding.partition("]")[0].split(",")
             if address is not None:
                 linked = elf.image[address : address + len(given)]
-                if _agree(given, linked):
-                    has_symbol = any(len(byte) != 4 for byte in given[4:8])
-                    yield address, Listed(text, len(given), depth > 0, has_symbol)
+                if depth == 0 and _agree(given, linked):
+                    yield address
                 address += len(given)
         elif (label := _LABEL.match(line)) and label[1] in starts:
             address = starts[label[1]]

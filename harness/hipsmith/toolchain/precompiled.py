@@ -3,16 +3,19 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, ToolError, split_llvm_options
 
 _FILE = "headers.pch"
 
+Result = TypeVar("Result")
+
 
 def compile_quickly(
-    run: Callable[[list[str]], str], flags: Sequence[str], clang: Clang, headers_key: str
-) -> str:
+    run: Callable[[list[str]], Result], flags: Sequence[str], clang: Clang, headers_key: str
+) -> Result:
     """Call `run` with one precompiled header in place of all that the flags `-include`."""
     if quicker := _with_precompiled(flags, clang, headers_key):
         with contextlib.suppress(ToolError):  # only a plain run's messages quote the headers
@@ -22,7 +25,7 @@ def compile_quickly(
 
 def _with_precompiled(flags: Sequence[str], clang: Clang, headers_key: str) -> list[str] | None:
     named = {at + step for at, flag in enumerate(flags) if flag == "-include" for step in (0, 1)}
-    if not named or not clang.is_default:
+    if not named:
         return None
     parsing, _ = split_llvm_options(flags)
 

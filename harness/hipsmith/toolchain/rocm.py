@@ -1,10 +1,9 @@
 """ROCm's own optimiser, back end, assembler and disassembler, from the `rocm-llvm-python` wheel."""
 
-import ctypes
 import functools
 import importlib.util
-import os
 import sys
+import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +13,8 @@ from hipsmith.toolchain.cache import content_key
 from hipsmith.toolchain.clang import Arguments, ToolError, run_tool
 from hipsmith.toolchain.elf import Elf
 
-DISTRIBUTION = "rocm-llvm-python"
-SWITCH = "HIPSMITH_NO_ROCM"  # set to 1, it makes this machine one without the wheel
+DISTRIBUTION, VERSION = "rocm-llvm-python", "7.1.0.555.43"
 
-_SYSTEM_LIBRARIES = ("libz.so.1", "libzstd.so.1")  # which the wheel needs and does not hold
 _PROGRAM = Path(__file__).with_name("rocm_llvm.py")
 
 
@@ -27,8 +24,23 @@ class RocmLlvm:
     version: str  # the wheel's, which starts with ROCm's
 
     @staticmethod
-    def find() -> "RocmLlvm | None":
-        return None if os.environ.get(SWITCH) == "1" else _installed()
+    @functools.cache
+    def find() -> "RocmLlvm":
+        spec = importlib.util.find_spec("rocm")
+        for folder in map(Path, (spec and spec.submodule_search_locations) or ()):
+            # The folder's name gives the version far sooner than importlib.metadata does.
+            for record in folder.parent.glob(f"{DISTRIBUTION.replace('-', '_')}-*.dist-info"):
+                return RocmLlvm(folder / "llvm" / "librocmllvm.so", record.stem.partition("-")[2])
+        # Only the wheel's library is used, so the one for Python 3.13 serves any later Python.
+        raise CannotJudgeError(
+            "ROCm's compiler is missing. On x86-64 Linux: pip install --no-deps --python-version "
+            f"3.13 --target {sysconfig.get_path('platlib')} {DISTRIBUTION}=={VERSION}"
+        )
+
+    @property
+    def name(self) -> str:
+        release = ".".join(self.version.split(".")[:3])
+        return f"ROCm {release} ({DISTRIBUTION} {self.version})"
 
     @functools.cached_property
     def key(self) -> str:
@@ -51,24 +63,3 @@ class RocmLlvm:
 
     def run(self, arguments: Arguments, folder: Path) -> str:
         return run_tool([sys.executable, "-I", "-S", _PROGRAM, self.library, *arguments], folder)
-
-
-def _can_load() -> bool:
-    try:
-        for name in _SYSTEM_LIBRARIES:
-            ctypes.CDLL(name)
-    except OSError:
-        return False
-    return True
-
-
-@functools.cache
-def _installed() -> RocmLlvm | None:
-    spec = importlib.util.find_spec("rocm")
-    for folder in map(Path, (spec and spec.submodule_search_locations) or ()):
-        library = folder / "llvm" / "librocmllvm.so"
-        # The folder's name gives the version far sooner than importlib.metadata does.
-        records = folder.parent.glob(f"{DISTRIBUTION.replace('-', '_')}-*.dist-info")
-        if library.is_file() and (record := next(records, None)) and _can_load():
-            return RocmLlvm(library, record.stem.partition("-")[2])
-    return None

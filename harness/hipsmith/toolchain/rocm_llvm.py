@@ -9,6 +9,7 @@ only once. It imports nothing of hipsmith, so that it starts at once.
 """
 
 import ctypes
+import os
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -71,9 +72,15 @@ def compile_ir(llvm: Llvm, architecture: str, level: str, passes: str, *options:
     if error := llvm.RunPasses(module, f"verify,default<O{level}>".encode(), machine, settings):
         sys.exit(f"LLVM ERROR: {ctypes.string_at(llvm.GetErrorMessage(error)).decode()}")
     _require_intrinsics(llvm, module)
+    if os.fork() == 0:  # the sanitizer's view of the IR, on a copy that leaves the code as it is
+        llvm.RunPasses(module, b"amdgpu-lower-module-lds", machine, settings)
+        llvm.succeed("PrintModuleToFile", module, b"lowered.ll")
+        os._exit(0)
     llvm.succeed("TargetMachineEmitToFile", machine, module, b"device.s", _ASSEMBLY)
     llvm.library[_RESET_OPTIONS]()
     assemble(llvm, architecture)
+    if os.wait()[1]:
+        sys.exit("LLVM ERROR: the layout of LDS failed")
 
 
 def _require_intrinsics(llvm: Llvm, module: Any) -> None:

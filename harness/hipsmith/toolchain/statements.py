@@ -9,17 +9,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from hipsmith.errors import CannotJudgeError
 from hipsmith.target import Target
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import ToolError
 from hipsmith.toolchain.dwarf import Location, locate
 from hipsmith.toolchain.elf import Elf
-from hipsmith.toolchain.listing import Listed, has_inline_assembly, read_listing
-from hipsmith.toolchain.rocm import DISTRIBUTION, RocmLlvm
+from hipsmith.toolchain.listing import compilers_instructions, has_inline_assembly
+from hipsmith.toolchain.rocm import RocmLlvm
 
 _READERS = ("statements.py", "listing.py", "elf.py", "dwarf/*.py")
-_NOP = bytes.fromhex("000080bf")  # `s_nop 0`, with which the assembler pads
 
 
 class Statement(NamedTuple):
@@ -31,14 +29,13 @@ class Statement(NamedTuple):
     function: str
     location: Location  # with columns, so it is equal only for copies of one expression
     handwritten: bool  # no compiler has seen to its waits and wait states
-    has_symbol: bool = False  # the text shows an expression for the literal that the bytes hold
 
 
 class _Stored(NamedTuple):
     """Statements with their many equal locations written once."""
 
     locations: list[Location]
-    rows: list[tuple[str, int, int, str, int, bool, bool]]
+    rows: list[tuple[str, int, int, str, int, bool]]
 
 
 def read_statements(
@@ -46,24 +43,19 @@ def read_statements(
 ) -> list[Statement]:
     """Every byte of every function, in address order. `compiled` says that a compiler wrote it."""
     llvm = RocmLlvm.find()
-    if llvm is None and not assembly:
-        raise CannotJudgeError(
-            f"a code object without its source needs ROCm's disassembler: pip install "
-            f"{DISTRIBUTION}, which has wheels for x86-64 Linux and Python 3.11 to 3.13"
-        )
 
     def build(folder: Path) -> None:
         numbers: dict[Location, int] = {}
         rows = [
-            (*each[:4], numbers.setdefault(each.location, len(numbers)), *each[5:])
+            (*each[:4], numbers.setdefault(each.location, len(numbers)), each.handwritten)
             for each in _read(elf, assembly, target, llvm, folder, compiled=compiled)
         ]
         (folder / "statements").write_bytes(msgspec.msgpack.encode([list(numbers), rows]))
 
-    key = content_key(_readers_key(), llvm.key if llvm else "", data, assembly, str(compiled))
+    key = content_key(_readers_key(), llvm.key, data, assembly, str(compiled))
     packed = (cached("statements", key, build) / "statements").read_bytes()
     locations, rows = msgspec.msgpack.decode(packed, type=_Stored)
-    return [Statement(*row[:4], locations[row[4]], *row[5:]) for row in rows]
+    return [Statement(*row[:4], locations[row[4]], row[5]) for row in rows]
 
 
 @functools.cache
@@ -73,20 +65,16 @@ def _readers_key() -> str:
 
 
 def _read(
-    elf: Elf, assembly: str, target: Target, llvm: RocmLlvm | None, folder: Path, *, compiled: bool
+    elf: Elf, assembly: str, target: Target, llvm: RocmLlvm, folder: Path, *, compiled: bool
 ) -> Iterator[Statement]:
     is_mixed = compiled and has_inline_assembly(assembly)
-    listed: dict[int, Listed] = {}
-    if llvm is None:
-        listed = read_listing(assembly, elf, target, folder)
-        found = list(_from_listing(elf, listed))
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            disassembly = pool.submit(llvm.disassemble, elf, folder)
-            # If the bundled assembler cannot read the text, all counts as hand-written.
+    compilers: set[int] = set()
+    with ThreadPoolExecutor(1) as pool:
+        disassembly = pool.submit(llvm.disassemble, elf, folder)
+        if is_mixed:  # if the bundled assembler cannot read the text, all counts as hand-written
             with contextlib.suppress(ToolError):
-                listed = read_listing(assembly, elf, target, folder) if is_mixed else {}
-        found = list(disassembly.result())
+                compilers = compilers_instructions(assembly, elf, target, folder)
+    found = list(disassembly.result())
     locations = locate(elf.debug_sections, [address for address, _, _ in found])
     starts = {each.address: each.name for each in elf.functions}
     function, location = "", Location()
@@ -95,19 +83,5 @@ def _read(
             function, location = starts[address], ()
         # Line 0 marks code that the compiler merged or moved. It stays with what precedes it.
         location = own if own and own[0].line else location
-        entry = listed.get(address)
-        is_compilers = entry is not None and not entry.is_inline_assembly if is_mixed else compiled
-        has_symbol = llvm is None and entry is not None and entry.has_symbol
-        yield Statement(text, address, size, function, location, not is_compilers, has_symbol)
-
-
-def _from_listing(elf: Elf, listed: dict[int, Listed]) -> Iterator[tuple[int, int, str]]:
-    """Stands in for the disassembler, as far as the assembly accounts for the bytes."""
-    for function in elf.functions:
-        address = function.address
-        while address < function.address + function.size:
-            word = elf.image[address : address + 4]
-            filler = "s_nop 0" if word == _NOP else f".long {int.from_bytes(word, 'little'):#010x}"
-            text, size = listed[address][:2] if address in listed else (filler, 4)
-            yield address, size, text
-            address += size
+        is_compilers = address in compilers if is_mixed else compiled
+        yield Statement(text, address, size, function, location, not is_compilers)

@@ -10,6 +10,7 @@ import numpy as np
 from emulator.random_functions.source import VARIABLES, WAVES, program
 from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.errors import CannotJudgeError
+from hipsmith.target import MI355X
 from hipsmith.toolchain import Clang, ToolError, build_library, compile_device
 
 _FLAGS = ("-std=c++20", "-ffp-contract=off", "-w")
@@ -54,7 +55,9 @@ def _compare_level(seeds, level, expected, clang):
 
 
 def compile_for_device(source, level, clang):
-    return compile_device(source, [*_FLAGS, level, "-fno-crash-diagnostics"], clang=clang)
+    return compile_device(
+        source, [*_FLAGS, level, "-fno-crash-diagnostics"], clang=clang, target=MI355X
+    )
 
 
 def _inputs(seed):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hipsmith.host.build.places import bare_code
-from hipsmith.target import DEFAULT, Target
+from hipsmith.target import Target
 from hipsmith.toolchain import Clang, DeviceCode, compile_device
 from hipsmith.toolchain.cache import cached, content_key
 
@@ -111,7 +111,7 @@ def standard_headers(source: str) -> list[str]:
 
 
 def compile_kernels(
-    source: str, flags: Sequence[str] = (), *, clang: Clang | None = None, target: Target = DEFAULT
+    source: str, flags: Sequence[str] = (), *, clang: Clang | None = None, target: Target
 ) -> DeviceCode:
     """Compile HIP text as C++20, with `hip/hip_runtime.h` already included."""
     all_flags = ["-std=c++20", *header_flags(source, []), *flags]

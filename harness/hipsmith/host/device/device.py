@@ -41,12 +41,6 @@ _LARGEST_ALLOCATION = 16 * 2**30
 _TO_DEVICE, _FROM_DEVICE = (1, 3), (2, 3)  # hipMemcpyKind
 
 Arguments = Sequence[bytes] | bytes  # the bytes of each, or one buffer that holds them all
-_UPSTREAM_COMPILER = Finding(
-    "environment",
-    "warning",
-    "the kernels were compiled by upstream clang, not by the server's compiler",
-    advice="registers, errors and times may differ; the package rocm-llvm-python has the server's",
-)
 
 
 @dataclass(frozen=True)
@@ -78,8 +72,6 @@ class Device:
         self, code: DeviceCode, sources: Places | None = None, foreign_target: str | None = None
     ) -> DeviceModule:
         """Load any producer's code. `sources` tells the user's line for an instruction."""
-        if code.scales_are_bytes:
-            self.invocation.add(_UPSTREAM_COMPILER)
         self.modules.append(DeviceModule(Program(code, self.memory), sources, foreign_target))
         return self.modules[-1]
 

@@ -40,7 +40,7 @@ from hipsmith.tensors import tensors_in
 from hipsmith.timing import Clock, Model, load_model, profile_call, profile_stopped
 from hipsmith.timing.recording import Recording
 from hipsmith.toolchain import Clang
-from hipsmith.toolchain.back_ends import find_back_end
+from hipsmith.toolchain.rocm import RocmLlvm
 from hipsmith.workspace import Workspace
 
 _IMPORT = re.compile(rb"(?m)^[ \t]*(?:import|from) +(\w+)")
@@ -64,7 +64,7 @@ class EmuBackend(Backend):
 
     def machine(self) -> Machine:
         versions = {"clang": self._clang.version, "timing model": self._model.version}
-        versions["back end"] = find_back_end(self._clang).name
+        versions["back end"] = RocmLlvm.find().name
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions["triton"] = importlib.metadata.version("triton")
         gpu = self._target

@@ -37,9 +37,8 @@ Lanes scale_bytes(const Wave& wave, const Instruction& in, int side) {
   Lanes bytes;
   if (in.operand_count < 6) return bytes.all() = 127, bytes;
   const Operand& operand = in.operands[4 + side];
-  // Anything but a VGPR is read as a float, of which the exponent field counts. The decoder marks
-  // the exceptions.
-  const bool has_bytes = operand.file == File::kVector || operand.modifiers & Operand::kSelect;
+  // Anything but a VGPR is read as a float, of which the exponent field counts.
+  const bool has_bytes = operand.file == File::kVector;
   const int byte = (in.op_sel >> side & 1) + 2 * (in.op_sel_hi >> side & 1);
   bytes.all() = read_plain(wave, operand, 0, bytes).all() >> (has_bytes ? 8 * byte : 23) & 0xFF;
   return bytes;

@@ -12,7 +12,6 @@
 // Device overloads come before the C library, so that `std::` picks them up as well.
 #include <hipsmith/atomics.h>
 #include <hipsmith/bits.h>
-#include <hipsmith/byte_select.h>
 #include <hipsmith/conversions.h>
 #include <hipsmith/math.h>
 #include <hipsmith/min_max.h>

@@ -1,16 +1,11 @@
-"""ROCm's back end takes a file's flags as the server would, and the fallback says what it is."""
-
-import json
+"""ROCm's back end takes a file's flags as the server would."""
 
 import numpy as np
 import pytest
 from device import Device
 from hipsmith.host import compile_kernels
+from hipsmith.target import MI355X
 from hipsmith.toolchain import ToolError
-from hipsmith.toolchain.rocm import SWITCH, RocmLlvm
-from workspaces import invoke
-
-pytestmark = pytest.mark.skipif(not RocmLlvm.find(), reason="ROCm's LLVM has no wheel here")
 
 SUM = "float sum = 0; for (int i = 0; i < 8; ++i) sum += p[i] / p[9]; p[threadIdx.x] = sum;"
 WIDEN = "\n".join(
@@ -24,7 +19,9 @@ def kernel(body):
 
 
 def text(body, *flags):
-    return "\n".join(each.text for each in compile_kernels(kernel(body), flags).statements)
+    return "\n".join(
+        each.text for each in compile_kernels(kernel(body), flags, target=MI355X).statements
+    )
 
 
 @pytest.mark.parametrize(
@@ -86,23 +83,10 @@ def test_a_builtin_that_is_newer_than_the_servers_compiler_is_named():
 def test_a_crash_in_it_ends_only_its_own_process_and_is_explained():
     other_gpus = '__device__ int swap(int) __asm("llvm.amdgcn.permlane64.i32");\n'
     with pytest.raises(ToolError, match=r"ended with status -\d+, as after a crash"):
-        compile_kernels(other_gpus + kernel("p[threadIdx.x] = swap(threadIdx.x);"))
+        compile_kernels(other_gpus + kernel("p[threadIdx.x] = swap(threadIdx.x);"), target=MI355X)
 
 
-@pytest.mark.parametrize("without_rocm", ["0", "1"])
-def test_each_byte_selector_picks_its_byte_under_both(without_rocm, monkeypatch):
-    monkeypatch.setenv(SWITCH, without_rocm)
+def test_each_byte_selector_picks_its_byte():
     device, values = Device(kernel(WIDEN)), np.zeros(8, np.float32)
     device.run("k", values, block=1)
     assert values[:4].tolist() == [1, 1.5, 2, 3]
-    assert device.program.code.scales_are_bytes == (without_rocm == "1")
-
-
-@pytest.mark.parametrize("without_rocm", ["0", "1"])
-def test_the_record_names_the_back_end_and_warns_of_the_fallback(without_rocm, monkeypatch):
-    monkeypatch.setenv(SWITCH, without_rocm)
-    done = invoke(None, "eval", "baseline", "--case", "m=8,n=64,k=512", "--json")
-    record, is_fallback = json.loads(done.stdout), without_rocm == "1"
-    assert done.exit_code == 0
-    assert ("ROCm 7.1" in record["versions"]["back end"]) != is_fallback
-    assert done.stdout.count("not by the server's") == is_fallback

@@ -1,0 +1,103 @@
+"""Clang's unoptimised IR to a code object, by the optimiser and code generator of ROCm."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hipsmith.target import Target
+from hipsmith.toolchain.cache import cached, content_key
+from hipsmith.toolchain.clang import ToolError, link_shared
+from hipsmith.toolchain.rocm import RocmLlvm
+
+_LEVELS = {"-O": "1", "-Og": "1", "-Ofast": "3"}
+_OF_THE_TEXT = re.compile(rb'checksum: "\w+"')  # a hash of the source
+_UNPLACED = re.compile(r"^(error|warning): (\S.*?:\d+:\d+): (?:in function \S+ .*?\): )?", re.M)
+_BAD_OPTION = re.compile(r"^-mllvm: (.*?)(?:\.  Try: .*)?$(?:\n-mllvm: (Did you mean.*))?", re.M)
+_ASM_STATEMENT = re.compile(r"^error: (.*) at line (\d+)$", re.MULTILINE)
+_IN_ASSEMBLY = re.compile(r"^(?:device\.s|<inline asm>):(\d+):\d+: (.*)", re.MULTILINE)
+_LOCATION = re.compile(r"\s*\.loc\s[^;]*; (.+?:[1-9]\d*:\d+)")
+
+
+def generate(ir: bytes, settings: Sequence[str], target: Target) -> Path:
+    """A folder with `device.s`, `device.so` and `lowered.ll`. It is cached by the IR.
+
+    `settings` are those of `optimiser_settings`, and then the options that `-mllvm` gave.
+    """
+    llvm, command = RocmLlvm.find(), ["compile", target.architecture, *settings]
+
+    def build(folder: Path) -> None:
+        (folder / "device.ll").write_bytes(_with_thread_ranges(ir))
+        try:
+            llvm.run(command, folder)
+        except ToolError as error:
+            placed = _as_clang_says_it(error.output, ir.decode(errors="replace"))
+            raise ToolError(_in_source_terms(placed, folder / "device.s")) from None
+        (folder / "device.ll").unlink()
+        link_code_object(folder)
+
+    return cached("machine-code", content_key(llvm.key, _OF_THE_TEXT.sub(b"", ir), *command), build)
+
+
+def link_code_object(folder: Path) -> None:
+    link_shared(["--no-undefined", folder / "device.o"], folder / "device.so")
+    (folder / "device.o").unlink()
+
+
+def _with_thread_ranges(ir: bytes) -> bytes:
+    """Say at each call that a thread's index is below 1024, as ROCm's clang does.
+
+    Clang 21 says so on the intrinsic's declaration, whose attributes LLVM 20 replaces by its own.
+    """
+    callee = b"i32 @llvm.amdgcn.workitem.id."
+    return ir.replace(b"call " + callee, b"call noundef range(i32 0, 1024) " + callee)
+
+
+def optimiser_settings(front_end: Sequence[str]) -> list[str]:
+    """The level, and the optional passes that clang would run."""
+    *_, flag = filter(re.compile(r"-O(?:\d+|[gsz]|fast)?").fullmatch, ("-O0", *front_end))
+    level = _LEVELS.get(flag, flag[2:])
+    level = str(min(int(level), 3)) if level.isdigit() else level
+    said = [each for each in front_end if each in ("-funroll-loops", "-fno-unroll-loops")]
+    unrolls = said[-1] == "-funroll-loops" if said else level not in "01"
+    passes = {
+        "LoopUnrolling": unrolls,
+        "LoopInterleaving": unrolls,
+        "LoopVectorization": "-vectorize-loops" in front_end,
+        "SLPVectorization": "-vectorize-slp" in front_end,
+    }
+    return [level, ",".join(name for name, runs in passes.items() if runs)]
+
+
+def _as_clang_says_it(output: str, ir: str) -> str:
+    """Put each message's place first. LLVM names an `asm` statement only by a number in the IR."""
+
+    def at_statement(message: re.Match[str]) -> str:
+        number = re.search(rf"^(!\d+) = !\{{i64 {message[2]}\b", ir, re.MULTILINE)
+        call = number and re.search(rf"!dbg (!\d+), !srcloc {number[1]}\b", ir)
+        return f"{_place(call[1], ir) if call else ''}error: {message[1]}"
+
+    if option := _BAD_OPTION.search(output):
+        reason = option[1].replace("Unknown command line argument", "there is no option")
+        return f"error: ROCm's compiler refuses an -mllvm flag: {reason}. {option[2] or ''}".strip()
+    return _UNPLACED.sub(r"\2: \1: ", _ASM_STATEMENT.sub(at_statement, output))
+
+
+def _place(location: str, ir: str) -> str:
+    def field(node: str, name: str) -> str:
+        found = re.search(rf'^{node} = .*?\b{name}: "?([^",)]*)', ir, re.MULTILINE)
+        return found[1] if found else "0"
+
+    file = field(field(field(location, "scope"), "file"), "filename")
+    return f"{file}:{field(location, 'line')}:{field(location, 'column')}: "
+
+
+def _in_source_terms(output: str, assembly: Path) -> str:
+    """Only the assembler reads inline assembly, and its messages name lines of its own input."""
+    lines = assembly.read_bytes().decode(errors="replace").split("\n") if assembly.exists() else []
+
+    def at_source(message: re.Match[str]) -> str:
+        before = lines[: int(message[1])]
+        place = next(filter(None, map(_LOCATION.match, reversed(before))), None)
+        return f"{place[1]}: {message[2]}, in `{before[-1].strip()}`" if place else message[0]
+
+    return _IN_ASSEMBLY.sub(at_source, output)
