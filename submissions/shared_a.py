@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: eaf685c31b3e0ee3
+# hipsmith checksum: 97b5ef097fdecdc2
 
 import ctypes
 import os
@@ -66,11 +66,11 @@ constexpr int kBlock = 32;       // values that share a scale
 constexpr int kBlockBytes = 16;  // their codes; the even element of a pair is the low nibble
 constexpr int kTileRows = 16;    // a tile of B holds one block from each of 16 rows
 
-// The scale byte of a block whose largest magnitude has these bf16 bits: its exponent less two.
-// Adding 0x20 carries into the exponent when the significand is at least 1.75.
-__host__ __device__ constexpr uint32_t block_scale(uint32_t largest) {
+// The scale byte of a block whose largest magnitude has these bf16 bits: its exponent less that of
+// the format's largest value. Adding 0x20 carries into it when the significand is at least 1.75.
+__host__ __device__ constexpr uint32_t block_scale(uint32_t largest, uint32_t spare = 2) {
   const uint32_t exponent = (largest + 0x20) >> 7;
-  return (exponent > 2 ? exponent : 2) - 2;
+  return (exponent > spare ? exponent : spare) - spare;
 }
 
 // Where block `block` of row `row` starts in shuffled B. Tiles advance along K first.
@@ -878,7 +878,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_fbdc8fea78813b72",
+    name="hipsmith_0e19c65b560f827d",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

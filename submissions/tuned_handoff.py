@@ -4,7 +4,7 @@
 # A rival to tuned, with no pipeline, and a handoff between workgroups for m=16.
 # Rendered from submissions/tuned_handoff.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 16611268f13c3297
+# hipsmith checksum: 41510fff64e3be45
 
 import ctypes
 import os
@@ -57,11 +57,11 @@ constexpr int kBlock = 32;       // values that share a scale
 constexpr int kBlockBytes = 16;  // their codes; the even element of a pair is the low nibble
 constexpr int kTileRows = 16;    // a tile of B holds one block from each of 16 rows
 
-// The scale byte of a block whose largest magnitude has these bf16 bits: its exponent less two.
-// Adding 0x20 carries into the exponent when the significand is at least 1.75.
-__host__ __device__ constexpr uint32_t block_scale(uint32_t largest) {
+// The scale byte of a block whose largest magnitude has these bf16 bits: its exponent less that of
+// the format's largest value. Adding 0x20 carries into it when the significand is at least 1.75.
+__host__ __device__ constexpr uint32_t block_scale(uint32_t largest, uint32_t spare = 2) {
   const uint32_t exponent = (largest + 0x20) >> 7;
-  return (exponent > 2 ? exponent : 2) - 2;
+  return (exponent > spare ? exponent : spare) - spare;
 }
 
 // Where block `block` of row `row` starts in shuffled B. Tiles advance along K first.
@@ -718,6 +718,12 @@ void* scratch(size_t bytes) {
   return ready ? memory : nullptr;
 }
 
+// The same for `count` of T. Each list of tags has memory of its own, as in <float, Config, Sums>.
+template <class T, class... Tags>
+T* scratch_array(size_t count) {
+  return static_cast<T*>(scratch<T*(Tags * ...)>(count * sizeof(T)));
+}
+
 #line 1 "kernels/gfx950/shared_a.h"
 // The main loop of a workgroup that quantises A once, into LDS, for all of its waves.
 //
@@ -1161,7 +1167,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_cee3de27b9d60a65",
+    name="hipsmith_0c071ee27915a43a",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

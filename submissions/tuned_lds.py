@@ -4,7 +4,7 @@
 # A rival to tuned, with loads straight to LDS, and no handoff between workgroups.
 # Rendered from submissions/tuned_lds.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 8d4b92d1faafea3a
+# hipsmith checksum: 6c5ed5f8655a48a8
 
 import ctypes
 import os
@@ -54,11 +54,11 @@ constexpr int kBlock = 32;       // values that share a scale
 constexpr int kBlockBytes = 16;  // their codes; the even element of a pair is the low nibble
 constexpr int kTileRows = 16;    // a tile of B holds one block from each of 16 rows
 
-// The scale byte of a block whose largest magnitude has these bf16 bits: its exponent less two.
-// Adding 0x20 carries into the exponent when the significand is at least 1.75.
-__host__ __device__ constexpr uint32_t block_scale(uint32_t largest) {
+// The scale byte of a block whose largest magnitude has these bf16 bits: its exponent less that of
+// the format's largest value. Adding 0x20 carries into it when the significand is at least 1.75.
+__host__ __device__ constexpr uint32_t block_scale(uint32_t largest, uint32_t spare = 2) {
   const uint32_t exponent = (largest + 0x20) >> 7;
-  return (exponent > 2 ? exponent : 2) - 2;
+  return (exponent > spare ? exponent : spare) - spare;
 }
 
 // Where block `block` of row `row` starts in shuffled B. Tiles advance along K first.
@@ -992,7 +992,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_fa74844bf2d12f9c",
+    name="hipsmith_5d3a91c655072034",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -9,11 +9,11 @@ constexpr int kBlock = 32;       // values that share a scale
 constexpr int kBlockBytes = 16;  // their codes; the even element of a pair is the low nibble
 constexpr int kTileRows = 16;    // a tile of B holds one block from each of 16 rows
 
-// The scale byte of a block whose largest magnitude has these bf16 bits: its exponent less two.
-// Adding 0x20 carries into the exponent when the significand is at least 1.75.
-__host__ __device__ constexpr uint32_t block_scale(uint32_t largest) {
+// The scale byte of a block whose largest magnitude has these bf16 bits: its exponent less that of
+// the format's largest value. Adding 0x20 carries into it when the significand is at least 1.75.
+__host__ __device__ constexpr uint32_t block_scale(uint32_t largest, uint32_t spare = 2) {
   const uint32_t exponent = (largest + 0x20) >> 7;
-  return (exponent > 2 ? exponent : 2) - 2;
+  return (exponent > spare ? exponent : spare) - spare;
 }
 
 // Where block `block` of row `row` starts in shuffled B. Tiles advance along K first.

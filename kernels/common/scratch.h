@@ -23,3 +23,9 @@ void* scratch(size_t bytes) {
   capacity = ready ? bytes : 0;
   return ready ? memory : nullptr;
 }
+
+// The same for `count` of T. Each list of tags has memory of its own, as in <float, Config, Sums>.
+template <class T, class... Tags>
+T* scratch_array(size_t count) {
+  return static_cast<T*>(scratch<T*(Tags * ...)>(count * sizeof(T)));
+}

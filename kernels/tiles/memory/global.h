@@ -1,0 +1,63 @@
+// A row-major matrix in global memory. Past its edges, loads give zero and stores do nothing.
+#pragma once
+
+#include "../../cdna/lds.h"
+#include "load_store.h"
+
+namespace tiles {
+
+// The matrix may have any size: from() moves its base in 64 bits, once for the wave, and lanes add
+// 32-bit offsets. So the rows of one tile must lie within 4 GiB.
+template <class T>
+struct GlobalTile {
+  using Element = T;
+  template <class Tile>
+  static constexpr bool kServes = true;
+
+  // The stride is in elements. By default the rows touch.
+  constexpr GlobalTile(T* data, int rows, int columns, int stride = 0)
+      : data(data), rows(rows), columns(columns), stride(stride ? stride : columns) {}
+
+  T* data;
+  int rows, columns, stride;
+
+  // The part of the matrix from (row, column) on.
+  INLINE GlobalTile from(int row, int column = 0) const {
+    const int64_t skipped = int64_t{row} * bytes_of<T>(stride) + bytes_of<T>(column);
+    GlobalTile rest = *this;
+    rest.data = (T*)((const char*)data + skipped), rest.rows -= row, rest.columns -= column;
+    return rest;
+  }
+
+  template <class Piece, int Policy = 0>
+  INLINE Piece read(int, uint32_t row, uint32_t column) const {
+    return buffer().template load<Piece, Policy>(offset<sizeof(Piece)>(row, column));
+  }
+
+  template <int Policy = 0, class Piece>
+  INLINE void write(int, uint32_t row, uint32_t column, Piece piece) const {
+    static_assert(!kSame<T, const T>, "this matrix is const");
+    buffer().template store<Policy>(offset<sizeof(Piece)>(row, column), piece);
+  }
+
+  template <int Bytes, int Policy>
+  INLINE void read_to_lds(void* slots, int, uint32_t row, uint32_t column, bool wanted) const {
+    load_to_lds<Bytes, Policy>(slots, buffer(), wanted ? offset<Bytes>(row, column) : kNowhere);
+  }
+
+ private:
+  // It ends with the last row, so the hardware checks that edge.
+  INLINE Buffer buffer() const {
+    const uint64_t bytes = uint64_t(rows > 0 ? rows : 0) * uint32_t(bytes_of<T>(stride));
+    return {data, bytes >> 32 ? kNowhere : uint32_t(bytes) - (uint32_t(bytes) > kNowhere) * 16};
+  }
+
+  template <int Bytes>
+  INLINE uint32_t offset(uint32_t row, uint32_t column) const {
+    // A piece is wholly inside or outside, so a row must end between two pieces.
+    if (columns % (Bytes * 8 / kBits<T>) != 0) __builtin_trap();
+    return int(column) < columns ? row * bytes_of<T>(stride) + bytes_of<T>(column) : kNowhere;
+  }
+};
+
+}  // namespace tiles

@@ -1,0 +1,16 @@
+// The whole tile library, for gfx950 and gfx942. docs/library.md is its guide.
+#pragma once
+
+#include "../common/scratch.h"
+#include "memory/gather.h"
+#include "memory/global.h"
+#include "memory/shared.h"
+#include "memory/shuffled.h"
+#include "registers/maps.h"
+#include "registers/mma.h"
+#include "registers/mx.h"
+#include "registers/quantize_rows.h"
+#include "registers/reduce.h"
+#include "registers/softmax.h"
+#include "schedule/pipeline.h"
+#include "schedule/split.h"
