@@ -42,6 +42,8 @@ def decode(packed: Tensor) -> Tensor:
 
 def quantize(x: Tensor, *, rounds_up_at: float = 1.75, ties_to_even: bool = True) -> Quantized:
     """A block's scale grows once the significand of its largest value reaches `rounds_up_at`."""
+    if x.dim() != 2:
+        raise ValueError(f"a quantiser takes 2 dimensions, not {x.dim()}")
     if x.shape[1] % BLOCK:
         raise NotImplementedError("rows that are no multiple of 32 long")
     packed = x.new_empty((len(x), x.shape[1] // 2), dtype=torch.uint8)

@@ -43,6 +43,14 @@ def fused_moe(
     if doweight_stage1 or hidden_pad or intermediate_pad:
         raise NotImplementedError("doweight_stage1 or padded sizes")
     dtype = dtype or hidden_states.dtype
+    if dtype not in (torch.float16, torch.bfloat16):
+        raise AssertionError(f"fused_moe cannot write {dtype}")
+    if topk_weight.dtype != torch.float32:
+        raise RuntimeError("topk_weight must be float32")
+    if topk_ids.dtype != torch.int32 or {w1.dtype, w2.dtype} != {torch.float4_e2m1fn_x2}:
+        raise NotImplementedError("topk_ids that are not int32, or weights that are not fp4x2")
+    if (block_size_M or 32) not in (32, 64, 128):
+        raise NotImplementedError(f"block_size_M = {block_size_M}")
     codes, scales = _mxfp4.quantize(hidden_states, ties_to_even=False)
     sums = torch.zeros_like(hidden_states, dtype=torch.float32)
     for expert in topk_ids.unique().tolist():

@@ -5,6 +5,16 @@ import itertools
 import torch
 from torch import Tensor
 
+from aiter.utility.dtypes import bf16, fp8
+
+_WIDTHS = (576, 512)  # of a key and of a value, in every kernel
+# By the types of the query and the cache: the numbers of heads, without a plan and with one.
+_HEADS = {
+    (bf16, bf16): ((16, 32, 64, 128), range(16, 129, 16)),
+    (bf16, fp8): ((), range(16, 129, 16)),
+    (fp8, fp8): ((16, 128), range(16, 129, 16)),
+}
+
 
 def mla_decode_fwd(
     q: Tensor,
@@ -36,19 +46,47 @@ def mla_decode_fwd(
     """Causal attention into `o`, in float32. aiter's FP8 kernel also rounds the weights to FP8."""
     if page_size != 1 or nhead_kv != 1:
         raise NotImplementedError("pages of several tokens, or several KV heads")
-    if logit_cap or return_logits or return_lse:
-        raise NotImplementedError("logit_cap, return_logits or return_lse")
+    if logit_cap > 0:
+        raise AssertionError("aiter has no kernel with a logit_cap")
+    if return_logits or return_lse:
+        raise NotImplementedError("return_logits or return_lse")
+    _check_kernel(q, kv_buffer, o, has_plan=work_meta_data is not None)
+    if (q.dtype == fp8 and q_scale is None) or (kv_buffer.dtype == fp8 and kv_scale is None):
+        raise RuntimeError("an FP8 operand needs its scale")
+    indices = qo_indptr, kv_indptr, kv_indices, kv_last_page_lens
+    if any(each.dtype != torch.int32 or not each.is_contiguous() for each in indices):
+        raise NotImplementedError("indices that are not contiguous int32, as its kernels read them")
+    if any(each is not None and each.dtype != torch.float32 for each in (q_scale, kv_scale)):
+        raise NotImplementedError("scales that are not float32, as its kernels read them")
+    bounds = [qo_indptr.tolist(), kv_indptr.tolist()]
+    if work_meta_data is not None and getattr(work_meta_data, "_planned_for", None) != bounds:
+        raise NotImplementedError("work_meta_data that was not made for these sequences")
     width = q.shape[-1]
     cache = kv_buffer.view(-1, width)
     queries = _widen(q, q_scale) * (sm_scale or width**-0.5)
-    sequences = (itertools.pairwise(each.tolist()) for each in (qo_indptr, kv_indptr))
-    for (first, last), (start, end) in zip(*sequences, strict=True):
+    for (first, last), (start, end) in zip(*map(itertools.pairwise, bounds), strict=True):
         rows = cache.view(torch.uint8)[kv_indices[start:end]]
         keys = _widen(rows.view(cache.dtype), kv_scale)
         for query in range(first, last):
             seen = keys[: len(keys) - (last - 1 - query)]
             o[query] = (queries[query] @ seen.T).softmax(-1) @ seen[:, : o.shape[-1]]
     return None, None
+
+
+def _check_kernel(q: Tensor, cache: Tensor, o: Tensor, *, has_plan: bool) -> None:
+    if cache.dtype == torch.uint8:
+        raise NotImplementedError("a cache of bytes")
+    if cache.dim() != 4 or o.dim() != 3:
+        raise ValueError("the cache is (pages, page size, heads, width), and the output has 3 axes")
+    if not q.is_contiguous() or q.shape[-1] != cache.shape[-1]:
+        raise RuntimeError("q must be contiguous, and as wide as the cache")
+    heads = o.shape[1]
+    if heads not in _HEADS.get((q.dtype, cache.dtype), ((), ()))[has_plan]:
+        kind = f"{heads} heads, a {q.dtype} query and a {cache.dtype} cache"
+        raise RuntimeError(f"aiter has no {'' if has_plan else 'non-'}persistent kernel for {kind}")
+    is_usual = (q.shape[-1], o.shape[-1]) == _WIDTHS and cache.shape[1:3] == (1, 1)
+    if not (is_usual and o.dtype == bf16 and o.is_contiguous()):
+        raise NotImplementedError("other widths or pages, or no contiguous bfloat16 output")
 
 
 def _widen(x: Tensor, scale: Tensor | None) -> Tensor:

@@ -38,7 +38,7 @@ GEMMS = {
     c = aiter.gemm_a4w4(codes.view(dtypes.fp4x2), shuffle_weight(b_q), scales, b_scale_sh)
     assert scales.shape[0] == 256 and c.untyped_storage().nbytes() == (m + -m % 32) * n * 2
     return c""",
-    "gemm_a16wfp4": "    return gemm_a16wfp4(a.float(), b_q, dynamic_mxfp4_quant(b)[1])",
+    "gemm_a16wfp4": "    return gemm_a16wfp4(a.float(), *dynamic_mxfp4_quant(b))",
     "gemm_a16wfp4_preshuffle": """
     c = torch.empty(m, n, dtype=torch.bfloat16, device="cuda")
     gemm_a16wfp4_preshuffle(a, w, w_scales, prequant=True, y=c)
@@ -112,6 +112,39 @@ def test_what_the_stand_in_lacks_is_named_despite_a_fallback(evaluate, statement
     )
     assert record.exit_code == 3
     assert name in record.cannot_judge
+
+
+def test_what_aiter_refuses_is_refused(evaluate):
+    record = evaluate("""
+    from aiter.mla import mla_decode_fwd
+    assert shuffle_weight(b_q).is_shuffled
+    x, scales = aiter.get_triton_quant(QuantType.per_1x32)(a, shuffle=True)
+    out, name = a.new_empty(64, n), "_ZN5aiter41f4gemm_bf16_per1x32Fp4_BpreShuffle_{}x128E"
+    config = dict(BLOCK_SIZE_M=16, BLOCK_SIZE_N=64, BLOCK_SIZE_K=256, GROUP_SIZE_M=1, NUM_KSPLIT=1)
+    config |= dict(num_warps=4, num_stages=2, waves_per_eu=2, matrix_instr_nonkdim=16)
+    config |= dict(cache_modifier="")
+    q, cache = a.new_zeros(1, 16, 576), a.new_zeros(1, 1, 1, 576)
+    bounds, fp8 = torch.arange(2, dtype=torch.int32, device="cuda"), dtypes.fp8
+    def assembly(x=x, out=out, rows=32):
+        return aiter.gemm_a4w4_asm(x, b_shuffle, scales, b_scale_sh, out, name.format(rows))
+    def triton(w=w, config=config):
+        return gemm_a16wfp4_preshuffle(a, w, w_scales, config=config)
+    def attend(q=q, cache=cache):
+        mla_decode_fwd(q, cache, a.new_empty(1, 16, 512), bounds, bounds, bounds[:1], bounds[1:], 1)
+    assembly(), triton(), attend()
+    for number, call in enumerate([
+        lambda: assembly(rows=16), lambda: assembly(x.view(torch.uint8)),
+        lambda: assembly(out=out.half()), lambda: triton(w.view(dtypes.fp4x2)),
+        lambda: triton(config={"NUM_KSPLIT": 1}), lambda: triton(w, config | {"BLOCK_SIZE_K": 128}),
+        lambda: attend(cache=cache[0]), lambda: attend(q.half(), cache.half()),
+        lambda: attend(cache=cache.to(fp8)), lambda: attend(q.to(fp8), cache.to(fp8)),
+        lambda: dynamic_mxfp4_quant(a[None]),
+    ]):
+        try: call()
+        except Exception: continue
+        raise AssertionError(number)
+    return reference.ref_kernel(data)""")
+    assert record.passed, (record.cannot_judge, record.findings)
 
 
 def test_one_files_patches_do_not_reach_the_next(evaluate):

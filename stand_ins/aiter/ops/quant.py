@@ -20,17 +20,24 @@ def per_1x32_f4_quant(
     x: Tensor, scale: None = None, quant_dtype: torch.dtype = dtypes.fp4x2, shuffle: bool = False
 ) -> tuple[Tensor, Tensor]:
     """The scale follows the power of two that is nearest to the block's largest value."""
-    packed, scales = _mxfp4.quantize(x.flatten(0, -2), rounds_up_at=1.5)
+    _require_fp4(quant_dtype)
+    packed, scales = _mxfp4.quantize(x.view(-1).view(-1, x.shape[-1]), rounds_up_at=1.5)
     scales = _mxfp4.shuffle_scales(scales) if shuffle else scales
     return packed.view(*x.shape[:-1], -1).view(quant_dtype), scales.view(dtypes.fp8_e8m0)
 
 
-per_1x32_f4_quant_hip = per_1x32_f4_quant
+def per_1x32_f4_quant_hip(
+    x: Tensor, scale: None = None, quant_dtype: torch.dtype = dtypes.fp4x2, shuffle: bool = False
+) -> tuple[Tensor, Tensor]:
+    if scale is not None or x.dim() != 2:
+        raise ValueError("this quantiser takes 2 dimensions and no scale")
+    return per_1x32_f4_quant(x, None, quant_dtype, shuffle)
 
 
 def per_1x32_f4_quant_triton(
     x: Tensor, scale: None = None, quant_dtype: torch.dtype = dtypes.fp4x2, shuffle: bool = False
 ) -> tuple[Tensor, Tensor]:
+    _require_fp4(quant_dtype)
     return fp4_utils.dynamic_mxfp4_quant(x, shuffle=shuffle)
 
 
@@ -44,6 +51,11 @@ def get_hip_quant(qType: QuantType) -> Quantizer:
 
 def get_triton_quant(qType: QuantType) -> Quantizer:
     return _for_mxfp4(qType, per_1x32_f4_quant_triton)
+
+
+def _require_fp4(dtype: torch.dtype) -> None:
+    if dtype != dtypes.fp4x2:
+        raise AssertionError(f"this quantiser makes {dtypes.fp4x2}, not {dtype}")
 
 
 def _for_mxfp4(kind: QuantType, quantizer: Quantizer) -> Quantizer:

@@ -11,4 +11,6 @@ def shuffle_weight(x: Tensor, layout: tuple[int, int] = (16, 16), use_int4: bool
     if x.shape[-2] % 16 or x.shape[-1] % 32:
         raise AssertionError(f"{tuple(x.shape)} is no multiple of (16, 32)")
     rows = x.view(torch.uint8).flatten(0, -2)
-    return _mxfp4.shuffle_weight(rows).view(x.dtype).view(x.shape)
+    shuffled = _mxfp4.shuffle_weight(rows).view(x.dtype).view(x.shape)
+    shuffled.is_shuffled = True  # which a clone or a view does not have
+    return shuffled

@@ -30,6 +30,8 @@ def f32_to_e8m0(x: Tensor) -> Tensor:
 def e8m0_shuffle(scale: Tensor | None) -> Tensor | None:
     if scale is None or scale.dtype == torch.float32:
         return scale
+    if scale.dim() != 2:
+        raise AssertionError("the scales must have 2 dimensions")
     return _mxfp4.shuffle_scales(scale.view(torch.uint8)).view(scale.dtype)
 
 
