@@ -14,6 +14,14 @@ def launch(
     topk_weights: torch.Tensor,
     topk_ids: torch.Tensor,
     output: torch.Tensor,
+    x: torch.Tensor,
+    x_scales: torch.Tensor,
+    rows: torch.Tensor,
+    tiles: torch.Tensor,
+    panels: torch.Tensor,
+    tile_count: torch.Tensor,
+    inner: torch.Tensor,
+    inner_scales: torch.Tensor,
     bs: int,
     dhidden: int,
     dexpert: int,
@@ -21,18 +29,35 @@ def launch(
     nsharedexperts: int,
     nexpertspertoken: int,
 ) -> None:
-    """Rendering replaces this body. The arguments fill experts.hip's struct, in order."""
+    """Rendering replaces this body. The arguments fill layer.h's struct, in order."""
 
 
-_SIZES = "bs d_hidden d_expert n_routed_experts n_shared_experts n_experts_per_token"
+MOST_TOKENS = 1024  # in one launch
+SIZES = ("d_hidden", "d_expert", "n_routed_experts", "n_shared_experts", "n_experts_per_token")
 
 
 def custom_kernel(data: input_t) -> output_t:
-    hidden, gate_up, down, gate_up_scales, down_scales, *_, topk_weights, topk_ids, config = data
-    if config["d_hidden"] % 256 or config["d_expert"] % 256:
-        raise ValueError("dhidden and dexpert must be multiples of 256")
+    hidden, *_, gate_up, down, gate_up_scales, down_scales, topk_weights, topk_ids, config = data
+    sizes = [config[name] for name in SIZES]
+    dhidden, dexpert = sizes[:2]
+    (bs, choices), experts = topk_ids.shape, len(gate_up)
+    if dhidden % 256 or dexpert % 256 or max(dhidden, dexpert) > 16384:
+        raise ValueError("dhidden and dexpert must be multiples of 256, and at most 16,384")
+    if experts > 1024 or choices > 16:
+        raise ValueError("there may be at most 1,024 experts, and 16 for each token")
+
+    tokens = min(bs, MOST_TOKENS)
+    tiles = experts + tokens * choices // 16  # each expert may have one that is not full
+    shapes = (
+        *((tokens, dhidden // 2), (tokens, dhidden // 32)),
+        *((tiles * 16, 8), (tiles, 16), (tiles, 16), (4,)),
+        *((tiles * 16, dexpert // 2), (tiles * 16, dexpert // 32)),
+    )
+    scratch = [torch.empty(shape, dtype=torch.uint8, device=hidden.device) for shape in shapes]
     output = torch.empty_like(hidden)
     weights = gate_up, gate_up_scales, down, down_scales
-    sizes = (config[name] for name in _SIZES.split())
-    launch(hidden, *weights, topk_weights, topk_ids, output, *sizes)
+    for first in range(0, bs, MOST_TOKENS):
+        part = slice(first, first + MOST_TOKENS)
+        x, routing = hidden[part], (topk_weights[part], topk_ids[part])
+        launch(x, *weights, *routing, output[part], *scratch, len(x), *sizes)
     return output

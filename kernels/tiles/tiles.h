@@ -5,6 +5,7 @@
 #include "memory/gather.h"
 #include "memory/global.h"
 #include "memory/shared.h"
+#include "memory/shared_sums.h"
 #include "memory/shuffled.h"
 #include "registers/maps.h"
 #include "registers/mma.h"
@@ -13,4 +14,5 @@
 #include "registers/reduce.h"
 #include "registers/softmax.h"
 #include "schedule/pipeline.h"
+#include "schedule/register_pipeline.h"
 #include "schedule/split.h"

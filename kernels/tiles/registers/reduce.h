@@ -30,6 +30,17 @@ INLINE T reduce_lanes(T x, Combine combine) {
   }
 }
 
+// The sum of the whole numbers that the lanes before this one have: an exclusive scan.
+template <int Step = 1>
+INLINE uint32_t sum_of_lower_lanes(uint32_t x) {
+  if constexpr (Step == kLanes) {
+    return 0;
+  } else {
+    const uint32_t both = with_neighbour<Step>(x, Sum());
+    return (lane_id() & Step ? both - x : 0) + sum_of_lower_lanes<2 * Step>(both);
+  }
+}
+
 // One value for each row, as in reduce_rows(tile, Max()).
 template <InRegisters Tile, class Combine>
 INLINE auto reduce_rows(const Tile& tile, Combine combine) {

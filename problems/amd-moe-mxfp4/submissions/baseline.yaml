@@ -1,5 +1,5 @@
 version: 1
 target: gfx950
-description: Tokens grouped by expert, then two MXFP4 GEMMs on the unshuffled weights.
+description: One set of kernels for every shape.
 fallback:
   template: kernels/moe/experts.hip

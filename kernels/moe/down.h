@@ -1,0 +1,71 @@
+// The third kernel: output = the sum over a token's rows of weight * (inner * down).
+//
+// A workgroup owns 32 columns of the output for all tokens, and goes through every expert. So the
+// sums stay in LDS, and no expert's result is ever written to memory. Each wave takes a run of
+// tiles, and keeps an expert's weights in registers for as long as its tiles last.
+#pragma once
+
+/* hipsmith
+parameters:
+  down_waves: {default: 16, values: [4, 8, 12, 16]}
+  down_steps: {default: 1, values: [1, 2, 4, 8]}  # of 256 along K, that a wave holds at once
+require:
+  down_steps == 1 or dexpert % (256 * down_steps) == 0: the steps must divide dexpert
+  down_steps * down_waves <= 64: the registers must suffice
+*/
+
+#include "layer.h"
+#include "tiles/memory/global.h"
+#include "tiles/memory/shared_sums.h"
+
+namespace moe {
+
+constexpr int kDownColumns = 32;
+
+template <class Config>
+__global__ __launch_bounds__(Config::down_waves* kLanes) void down(Layer layer) {
+  constexpr int kWaves = Config::down_waves, kDepth = Config::down_steps * kStep;
+  static_assert(fixed_or(Config::dexpert, kStep) % kDepth == 0, "the steps must divide dexpert");
+  using Weights = ShuffledOperand<kDownColumns, kDepth, 16, kWeights>;
+  using Products = Accumulator<kTileRows, kDownColumns>;
+  __shared__ SharedSums<fixed_or(Config::bs, kMostTokens), kDownColumns> sums;
+
+  const Layer p = layer.sized<Config>();
+  const int wave = wave_id<kWaves>(), column = blockIdx.x * kDownColumns, count = *p.tile_count;
+  const int first = count * wave / kWaves, end = count * (wave + 1) / kWaves;
+  const ShuffledMatrix all{p.down, p.down_scales, uint32_t(p.experts() * p.dhidden),
+                           uint32_t(p.dexpert)};
+  sums.template clear<kWaves>(p.bs);
+  lds_barrier();
+
+  for (int k = 0; k < p.dexpert; k += kDepth) {
+    Weights weights;
+    for (int index = first, held = -1; index < end; ++index) {
+      const Span tile = p.tiles[index];
+      if (tile.expert != held) {
+        weights = load<Weights>(all.from(tile.expert * p.dhidden + column), 0, k);
+        held = tile.expert;
+      }
+      const bool exists = Products::row(0) < tile.count;
+      const Row row =
+          load_or_zero<Row, true>(p.rows + tile.first, Products::row(0) * sizeof(Row), exists);
+      Products products{};
+      mma(products, inner_of(p).template load<kDepth>(tile, k), weights);
+      sums.add(exists ? row.token : -1, products * row.weight);
+    }
+  }
+
+  lds_barrier();
+  using Results = RegisterTile<float, 16, kDownColumns, RowLayout<4, 8>>;
+  for (int token = wave * Results::kRows; token < p.bs; token += kWaves * Results::kRows) {
+    const auto results = convert<bf16>(load<Results>(sums, token));
+    store(GlobalTile{p.output, p.bs, p.dhidden}, results, token, column);
+  }
+}
+
+template <class Config>
+void launch_down(const Layer& p) {
+  down<Config><<<p.dhidden / kDownColumns, Config::down_waves * kLanes>>>(p);
+}
+
+}  // namespace moe

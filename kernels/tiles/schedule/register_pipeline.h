@@ -1,0 +1,43 @@
+// A ring of stages in registers, for data that only one wave needs. The compiler counts the waits.
+#pragma once
+
+#include "../../cdna/wave.h"
+
+namespace tiles {
+
+using namespace cdna;
+
+// fetch(step) issues a step's loads and returns the tiles that they will fill, as one `Stage`.
+template <class Stage, int Stages>
+class RegisterPipeline {
+ public:
+  // Starts the first steps.
+  template <class Fetch>
+  INLINE RegisterPipeline(int steps, Fetch fetch) : steps_(steps) {
+    unroll<Stages>([&](int step) { stages_[step] = fetch(min(step, steps - 1)); });
+  }
+
+  // Calls work(stage, step) for every step, with the next Stages - 1 in flight.
+  template <class Fetch, class Work>
+  INLINE void run(Fetch fetch, Work work) {
+    // A branch around a load would make every wait a full one, so the main loop has none.
+    int first = 0;
+    for (; first + 2 * Stages <= steps_; first += Stages) {
+      unroll<Stages>([&](int i) {
+        work(stages_[i], first + i);
+        stages_[i] = fetch(first + i + Stages);
+        schedule_fence();
+      });
+    }
+    unroll<2 * Stages - 1>([&](int i) {
+      if (first + i < steps_) work(stages_[i % Stages], first + i);
+      if (i < Stages - 1 && first + i + Stages < steps_) stages_[i] = fetch(first + i + Stages);
+    });
+  }
+
+ private:
+  Stage stages_[Stages];
+  const int steps_;
+};
+
+}  // namespace tiles
