@@ -102,23 +102,30 @@ def test_cuda_names_are_translated_as_torch_does_for_rocm(judge):
     judge.passes(submission(hip.replace("return c", check)))
 
 
-def test_a_build_for_gfx942_is_rebuilt_and_gets_no_time(judge):
-    hip = f"{ADD}{RUN}".replace("  c[i] =", "#ifdef __gfx942__\n  c[i] =").replace(
-        "b[i];", "b[i];\n#endif"
-    )
-    options = 'extra_cuda_cflags=["--offload-arch=gfx942"]'
-    record = judge.passes(submission(hip, options=options), timed=True)
-    assert [(each.kind, each.severity) for each in record.findings] == [("target", "warning")]
-    assert "rebuilt for gfx950" in record.findings[0].message
-    assert (record.cases[0].mean_us, record.timing) == (None, None)
+def test_the_variable_replaces_torchs_architectures_and_a_flag_adds_to_them(judge):
+    only_gfx942 = "import os\nos.environ['PYTORCH_ROCM_ARCH'] = 'gfx942'\n"
+    for text in (only_gfx942 + submission(), submission(options='extra_cflags=["-mcpu=gfx942"]')):
+        (finding,) = judge(text).findings
+        assert finding.kind == "launch" and "add was not built for gfx950" in finding.message
 
-    hardware_fp8 = ADD.replace("b[i]", "__builtin_amdgcn_cvt_f32_fp8(i, 0)") + RUN
-    assert "FNUZ" in judge(submission(hardware_fp8, options=options)).cannot_judge
+    both = 'extra_cuda_cflags=["--offload-arch=gfx942"]'
+    record = judge.passes(submission(options=both), timed=True)
+    assert record.cases[0].mean_us > 0 and not record.findings
+    newer = ADD.replace("b[i]", "b[i] + 0 * __builtin_amdgcn_prng_b32(i)") + RUN
+    assert errors(judge(submission(newer, options=both))) == [("compile", judge.line_of("prng"))]
 
 
-def test_one_submissions_environment_does_not_reach_the_next(judge):
-    judge.passes("import os\nos.environ['PYTORCH_ROCM_ARCH'] = 'gfx942'\n" + submission())
-    assert judge.passes(submission(), timed=True).cases[0].mean_us > 0
+@pytest.mark.parametrize(
+    ("before", "options", "standard"),
+    [
+        ("", 'extra_cflags=["-std=c++20"]', 2017),
+        ("", 'extra_cuda_cflags=["-std=c++20"]', 2020),
+        ("import os; os.environ['HIPCC_COMPILE_FLAGS_APPEND'] = '-w -std=c++20'\n", "", 2020),
+    ],
+)
+def test_the_standard_is_the_last_that_hipcc_is_given(judge, before, options, standard):
+    check = f"static_assert(__cplusplus / 100 == {standard});"
+    judge.passes(before + submission(check + ADD + RUN, options=options))
 
 
 @pytest.mark.parametrize(

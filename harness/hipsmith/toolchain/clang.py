@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import os
 import platform
 import re
 import shutil
@@ -35,6 +36,8 @@ _LIBRARY_DEFINES = (
     "_LIBCPP_PSTL_BACKEND_SERIAL",
     "_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
 )
+# Variables that would change a build behind its key's back.
+_HIDDEN = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
 
 Arguments = Sequence[str | Path]
 
@@ -47,13 +50,14 @@ class ToolError(CannotJudgeError):
         self.output = output
 
 
-def run_tool(command: Arguments, folder: Path | None = None) -> str:
+def run_tool(command: Arguments, folder: Path | None = None, stdin: bytes = b"") -> str:
     """Run a tool and return what it printed."""
     try:
         result = subprocess.run(
             command,
             cwd=folder,
-            stdin=subprocess.DEVNULL,
+            env={name: each for name, each in os.environ.items() if name not in _HIDDEN},
+            input=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             timeout=TIME_LIMIT,
@@ -126,8 +130,8 @@ class Clang:
         resources = Path(run_tool([*command, "-print-resource-dir"]).strip())
         return Clang(command, banner[0], resources / "include")
 
-    def run(self, arguments: Arguments, folder: Path | None = None) -> str:
-        return run_tool([*self.command, *arguments], folder)
+    def run(self, arguments: Arguments, folder: Path | None = None, stdin: bytes = b"") -> str:
+        return run_tool([*self.command, *arguments], folder, stdin)
 
     @property
     def system_flags(self) -> list[str]:

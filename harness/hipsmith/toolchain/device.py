@@ -1,5 +1,6 @@
 """What the compiler makes of a HIP source's device half."""
 
+import functools
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -10,10 +11,8 @@ from hipsmith.toolchain.back_end import generate, link_code_object, optimiser_se
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, ToolError, run_tool, split_llvm_options
 from hipsmith.toolchain.code import DeviceCode
-from hipsmith.toolchain.precompiled import compile_quickly
+from hipsmith.toolchain.front_end import Source, with_its_headers
 from hipsmith.toolchain.rocm import RocmLlvm
-
-SOURCE_NAME = "source.hip"  # what messages and line tables call text before any `#line`
 
 _DEVICE_FLAGS = (
     *("--cuda-device-only", "-fuse-cuid=none", "-gline-tables-only", "-fdebug-compilation-dir=."),
@@ -31,35 +30,35 @@ def hip_flags(target: Target) -> list[str]:
     return ["-x", "hip", f"--offload-arch={target.architecture}", "-nogpuinc", "-nogpulib", "-O3"]
 
 
+def device_flags(flags: Sequence[str], clang: Clang, target: Target) -> list[str]:
+    return [*hip_flags(target), *flags, *clang.system_flags, *_DEVICE_FLAGS]
+
+
 def compile_device(
-    source: str,
+    text: str,
     flags: Sequence[str] = (),
     *,
-    name: str = SOURCE_NAME,
-    clang: Clang | None = None,
-    headers_key: str = "",
     target: Target,
+    clang: Clang | None = None,
+    installed_key: str = "",
 ) -> DeviceCode:
-    """Compile HIP text. `headers_key` stands for the content of what it includes."""
+    """Compile HIP text as it is, with no header that it does not include."""
     clang = clang or Clang.find()
-    arguments = [*hip_flags(target), *flags, *clang.system_flags, *_DEVICE_FLAGS]
-    text = source.encode(errors="replace")
+    make = functools.partial(Source, "source.hip", text, device_flags(flags, clang, target), clang)
+    return device_code(with_its_headers(functools.partial(make, installed_key)), target)
+
+
+def device_code(source: Source, target: Target) -> DeviceCode:
+    """Compile a source whose flags are `device_flags`."""
 
     def build(folder: Path) -> None:
-        (folder / name).write_bytes(text)
-        settings = compile_quickly(
-            lambda each: _write_ir(clang, [*each, name], folder),
-            arguments,
-            clang,
-            headers_key,
-        )
+        settings = source.compile(folder, lambda each: _write_ir(source.clang, each, folder))
         made = generate((folder / "device.ll").read_bytes(), settings, target)
         (folder / "device.ll").unlink()
         for each in ("device.s", "device.so", "lowered.ll"):
             shutil.copy(made / each, folder)
 
-    key = content_key(clang.version, RocmLlvm.find().key, headers_key, name, text, *arguments)
-    folder = cached("code", key, build)
+    folder = cached("code", content_key(source.key, RocmLlvm.find().key), build)
     return DeviceCode(
         listing=(folder / "device.s").read_bytes().decode(errors="replace"),
         code_object=(folder / "device.so").read_bytes(),

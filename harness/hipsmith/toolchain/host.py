@@ -11,8 +11,8 @@ from hipsmith.target import Target
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import Clang, link_shared, split_llvm_options, zig_folder
 from hipsmith.toolchain.device import hip_flags
+from hipsmith.toolchain.front_end import Source
 from hipsmith.toolchain.library import compile_objects
-from hipsmith.toolchain.precompiled import compile_quickly
 
 _HOST_FLAGS = ("-O1", "-fPIC", "-fno-stack-protector")
 
@@ -57,34 +57,21 @@ class UndefinedSymbolError(CannotJudgeError):
         super().__init__(f"nothing here defines {self.symbol}")
 
 
-def compile_host(
-    source: str,
-    name: str,
-    flags: Sequence[str],
-    *,
-    is_hip: bool,
-    clang: Clang,
-    headers_key: str,
-    target: Target,
-) -> Path:
-    """Compile text to an object file. Messages call the text `name`."""
+def host_flags(flags: Sequence[str], clang: Clang, target: Target | None) -> list[str]:
+    """For the host's half of HIP that is built for `target`, or without one for plain C++."""
     # Without a unit id, every unit's embedded binary has the one name that the runtime defines.
-    as_hip = [*hip_flags(target), "--cuda-host-only", "-fuse-cuid=none"]
-    language = as_hip if is_hip else ["-x", "c++"]
+    as_hip = [*hip_flags(target), "--cuda-host-only", "-fuse-cuid=none"] if target else []
     own, _ = split_llvm_options(flags)  # they may be options that only ROCm's LLVM has
-    arguments = [*language, *own, *clang.system_flags, *_HOST_FLAGS]
-    text = source.encode(errors="replace")
+    return [*(as_hip or ["-x", "c++"]), *own, *clang.system_flags, *_HOST_FLAGS]
+
+
+def host_object(source: Source) -> Path:
+    """Compile a source whose flags are `host_flags`."""
 
     def build(folder: Path) -> None:
-        (folder / name).write_bytes(text)
-        files = ["-c", name, "-o", "a.o"]
-        compile_quickly(
-            lambda each: clang.run([*each, *files], folder), arguments, clang, headers_key
-        )
-        (folder / name).unlink()
+        source.compile(folder, lambda each: source.clang.run([*each, "-c", "-o", "a.o"], folder))
 
-    key = content_key(clang.version, headers_key, name, text, *arguments)
-    return cached("object", key, build) / "a.o"
+    return cached("object", source.key, build) / "a.o"
 
 
 def link_extension(objects: Sequence[Path]) -> Path:

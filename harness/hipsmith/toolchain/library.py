@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
@@ -15,11 +15,7 @@ Progress = Callable[[int, int], None]  # files done, files to do
 _PACKAGE = Path(__file__).parents[1]
 _SUPPORT = Path(__file__).with_name("support.cpp")
 _FLAGS = ("-std=c++20", "-O2", "-fPIC", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector")
-# A macro that holds a header's name counts too, for `#include MACRO`.
-_DEFINED_HEADER = rb'define\s+\w+\s+(?=["<][^">\n]+\.(?:hh?|hpp|hip|cuh|inc|inl)[">])'
-_INCLUDE = re.compile(
-    rb'^\s*#\s*(?:include(?:_next)?\s*|%b)["<]([^">]+)[">]' % _DEFINED_HEADER, re.MULTILINE
-)
+_INCLUDE = re.compile(rb'^\s*#\s*include ["<]([^">]+)[">]', re.MULTILINE)
 
 
 def build_library(
@@ -77,47 +73,25 @@ def compile_objects(
     return [entry_of("object", keys[source]) / "a.o" for source in sources]
 
 
-def included_contents(text: bytes, include_dirs: Sequence[Path]) -> dict[Path, bytes]:
-    """The bytes of each header that `text` may reach, in `include_dirs` or beside another header.
-
-    All of one name count, since the compiler's choice depends on its flags and on the brackets.
-    """
-    contents: dict[Path, bytes] = {}
-    waiting = [(text, list(include_dirs))]
-    while waiting:
-        including, folders = waiting.pop()
-        for header in _find(map(os.fsdecode, _INCLUDE.findall(including)), folders):
-            if header not in contents:
-                contents[header] = header.read_bytes()
-                waiting.append((contents[header], [header.parent, *include_dirs]))
-    return contents
-
-
-def _find(names: Iterable[str], folders: Sequence[Path]) -> Iterable[Path]:
-    paths = (os.path.join(each, name) for name in names for each in folders)  # noqa: PTH118 (for speed)
-    return map(_resolved, filter(os.path.isfile, paths))
-
-
-@functools.cache
-def _resolve_ours(path: str) -> Path:
-    return Path(path).resolve()
-
-
-def _resolved(path: str) -> Path:
-    return _resolve_ours(path) if path.startswith(f"{_PACKAGE}/") else Path(path).resolve()
-
-
 def _with_headers(source: Path, *include_dirs: Path) -> list[bytes]:
-    is_ours = source.is_relative_to(_PACKAGE)  # and so stays as it is while this process runs
-    return (_read_ours if is_ours else _read)(source, *include_dirs)
+    """Our own C++ has only plain includes, and asking the compiler would slow every start."""
+    scan = _scan_once if source.is_relative_to(_PACKAGE) else _scan  # ours stays as it is
+    contents, waiting = {}, [source]
+    while waiting:
+        if (file := waiting.pop()) not in contents:
+            contents[file], included = scan(file, *include_dirs)
+            waiting += included
+    return list(contents.values())
 
 
-def _read(source: Path, *include_dirs: Path) -> list[bytes]:
-    text = source.read_bytes()
-    return [text, *included_contents(text, [source.parent, *include_dirs]).values()]
+def _scan(file: Path, *include_dirs: Path) -> tuple[bytes, list[Path]]:
+    text = file.read_bytes()
+    names = map(os.fsdecode, _INCLUDE.findall(text))
+    paths = (each / name for name in names for each in (file.parent, *include_dirs))
+    return text, [Path(os.path.normpath(each)) for each in paths if os.path.isfile(each)]
 
 
-_read_ours = functools.cache(_read)
+_scan_once = functools.cache(_scan)
 
 
 @functools.cache

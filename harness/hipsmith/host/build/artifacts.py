@@ -13,7 +13,7 @@ from hipsmith.toolchain.cache import content_key
 
 
 @dataclass(frozen=True)
-class Products:
+class Artifacts:
     folder: Path  # private to the worker and its hipcc, and removed with them
 
     def add(self, data: bytes, name: str, build: Build) -> Path:

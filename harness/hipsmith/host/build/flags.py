@@ -1,46 +1,39 @@
 """What torch and hipcc would make of a build's flags, said so that our clang understands it."""
 
-import itertools
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.target import Target
 
 # As the server's torch 2.10 passes them.
+STANDARD = "-std=c++17"
 COMMON = ("-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DTORCH_EXTENSION_NAME=module")
 FOR_HIP = (
     *("-DWITH_HIP", "-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1"),
     *("-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"),
 )
+ARCHITECTURES_VARIABLE = "PYTORCH_ROCM_ARCH"
 
+_FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
+_FILE_FLAGS = ("-include", "-imacros")
+WITH_VALUE = {*_FOLDER_FLAGS, *_FILE_FLAGS, "-D", "-U", "-x", "-mllvm", "-Xclang"}
+WITH_VALUE |= {"-Xarch_device", "-Xarch_host"}
+
+_SEARCH_VARIABLES = {"CPATH": "-I", "CPLUS_INCLUDE_PATH": "-isystem"}
 _TARGET = re.compile(r"--?(?:offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)=(.*)")
-_FOLDER = re.compile(r"(-I|-isystem|-iquote)(.*)")
+_FOLDER = re.compile(f"({'|'.join(_FOLDER_FLAGS)})(.+)")
 # Flags about files, reports, debugging, linking and the host's CPU. None changes a kernel.
 _IGNORED = re.compile(
     r"--?save-temps.*|-f(?:no-)?gpu-rdc|-R(?:no-)?pass.*|-g(?:[0-3]|gdb\d?|line-\S+|dwarf\S*)?|-v"
     r"|--verbose|-Werror.*|-Wl,.*|-[lL].+|-shared|-march=.*|-mtune=.*|-fopenmp.*|-f(?:no-)?lto.*"
-    r"|--(?:rocm|hip)-\S*path=.*|-parallel-jobs=.*|--offload-compress|-xhip|-f(?:no-)?exceptions"
-    r"|-f(?:no-)?color-diagnostics|-fdiagnostics-color.*|-f(?:no-)?offload-uniform-block"
+    r"|--(?:rocm|hip)-\S*path=.*|-parallel-jobs=.*|--offload-compress|-x(?:hip)?|-MM?D"
+    r"|-f(?:no-)?(?:exceptions|color-diagnostics|offload-uniform-block)|-fdiagnostics-color.*"
 )
-WITH_VALUE = {
-    "-mllvm",
-    "-Xclang",
-    "-Xarch_device",
-    "-Xarch_host",
-    "-x",
-    "-I",
-    "-isystem",
-    "-iquote",
-    "-include",
-    "-D",
-    "-U",
-}
 _NVIDIA = re.compile(r"-gencode|--generate-code|-arch=(?:sm|compute)_|--gpu-architecture")
-_REBUILDABLE = ("gfx942", "gfx941", "gfx940", "gfx90a")  # gfx950 has nearly all their instructions
 
 
 def split(flags: Iterable[object] | None) -> list[str]:
@@ -51,45 +44,64 @@ def split(flags: Iterable[object] | None) -> list[str]:
         raise SubmissionError(f"the compiler's flags cannot be read: {error}") from error
 
 
+def torch_hip_flags(cflags: Sequence[str], cuda_cflags: Sequence[str]) -> list[str]:
+    """Torch puts its standard and its architectures between a build's two lists of flags.
+
+    So a `-std` in the first list is lost, and an architecture in the second only adds to torch's.
+    """
+    listed = os.environ.get(ARCHITECTURES_VARIABLE) or "native"  # torch's own list has the GPU's
+    own = [] if any(map(_TARGET.fullmatch, cflags)) else [f"--offload-arch={listed}"]
+    return for_hipcc([*cflags, *FOR_HIP, STANDARD, *own, *cuda_cflags])
+
+
+def for_hipcc(flags: Sequence[str]) -> list[str]:
+    return [*flags, *split([os.environ.get("HIPCC_COMPILE_FLAGS_APPEND", "")])]
+
+
+def architectures(flags: Sequence[str], target: Target) -> list[str]:
+    """Those that a build is for. Unless it names some, that is the GPU's."""
+    named = ",".join(match[1] for flag in flags if (match := _TARGET.fullmatch(flag)))
+    if "gfx" not in named and any(map(_NVIDIA.match, flags)):
+        raise CannotJudgeError(
+            f"this build is for an NVIDIA GPU, and the emulator runs {target.architecture}"
+        )
+    named = re.sub("native|gfx9-4-generic", target.architecture, named)
+    return list(dict.fromkeys(re.findall(r"gfx\w+", named))) or [target.architecture]
+
+
 def usable(flags: Sequence[str]) -> list[str]:
+    """The flags for our clang, with the environment's folders. It runs in another folder."""
     kept: list[str] = []
-    words = iter(flags)
-    for flag in words:
-        if flag in WITH_VALUE:
-            value = next(words, "")
-            kept += [] if flag == "-x" else [flag, value]
+    for flag, *value in _options([*flags, *_from_environment()]):
+        if folder := _FOLDER.fullmatch("".join([flag, *value])):
+            kept.append(f"{folder[1]}{Path(folder[2]).absolute()}")
+        elif flag in _FILE_FLAGS and os.path.isfile(file := "".join(value)):
+            kept += [flag, str(Path(file).absolute())]
         elif not (_TARGET.fullmatch(flag) or _IGNORED.fullmatch(flag)):
-            kept.append(flag)
+            kept += [flag, *value]
     return kept
 
 
 def include_folders(flags: Sequence[str]) -> list[tuple[str, Path]]:
-    """Each folder with the flag that names it, made absolute as the compiler runs elsewhere."""
-    pairs = itertools.pairwise([*flags, ""])
-    named = ((m[1], m[2] or after) for flag, after in pairs if (m := _FOLDER.fullmatch(flag)))
-    return [(flag, Path(folder).absolute()) for flag, folder in named if folder]
+    """Each folder with the flag that names it."""
+    named = (_FOLDER.fullmatch("".join(option)) for option in _options(flags))
+    return [(each[1], Path(each[2]).absolute()) for each in named if each]
 
 
-def directives(flags: Sequence[str]) -> str:
-    """The preprocessor lines that the `-D` and `-include` flags stand for."""
-    lines = []
-    for flag, after in itertools.pairwise([*flags, ""]):
-        if flag == "-include":
-            lines.append(f'#include "{after}"')
-        elif flag.startswith("-D"):
-            lines.append("#define " + (flag[2:] or after).replace("=", " ", 1))
-    return "\n".join(lines)
+def without_folders(flags: Sequence[str]) -> list[str]:
+    return [word for option in _options(flags) if not _FOLDER.match(option[0]) for word in option]
 
 
-def foreign_target(flags: Sequence[str], target: Target) -> str | None:
-    """The older architecture that a build is for, if it leaves the target's out."""
-    named = ",".join(match[1] for flag in flags if (match := _TARGET.fullmatch(flag)))
-    emulated = f"the emulator runs {target.architecture}"
-    if not named and any(_NVIDIA.match(flag) for flag in flags):
-        raise CannotJudgeError(f"this build is for an NVIDIA GPU, and {emulated}")
-    wanted = re.findall(r"gfx\w+|native", named or os.environ.get("PYTORCH_ROCM_ARCH", ""))
-    if not wanted or target.architecture in wanted or "native" in wanted:
-        return None
-    if older := [each for each in _REBUILDABLE if each in wanted]:
-        return older[0]
-    raise CannotJudgeError(f"this build is for {wanted[0]}, and {emulated}")
+def _options(flags: Iterable[str]) -> Iterator[list[str]]:
+    """Each flag with its value, if it takes one. `@file` stands for the flags in that file."""
+    words = iter(flags)
+    for flag in words:
+        if flag.startswith("@") and os.path.isfile(flag[1:]):
+            yield from _options(split([Path(flag[1:]).read_text(errors="replace")]))
+        else:
+            yield [flag, next(words, "")] if flag in WITH_VALUE else [flag]
+
+
+def _from_environment() -> Iterator[str]:
+    for variable, flag in _SEARCH_VARIABLES.items():
+        yield from (flag + each for each in os.environ.get(variable, "").split(":") if each)

@@ -9,6 +9,7 @@ from hipsmith.host.build.places import bare_code
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang, DeviceCode, compile_device
 from hipsmith.toolchain.cache import cached, content_key
+from hipsmith.toolchain.front_end import INSTALLED
 
 INCLUDE_DIR = Path(__file__).with_name("include")
 
@@ -94,7 +95,7 @@ def header_flags(source: str, implicit: Sequence[str]) -> list[str]:
     names = dict.fromkeys(["hip/hip_runtime.h", *standard_headers(source), *implicit])
     return [
         f"-isystem{INCLUDE_DIR}",
-        f"-isystem{cached('headers', content_key(repr(_ALIASES)), _write_aliases)}",
+        f"-isystem{cached(INSTALLED, content_key(repr(_ALIASES)), _write_aliases)}",
         *(flag for name in names for flag in ("-include", name)),
     ]
 
@@ -115,7 +116,9 @@ def compile_kernels(
 ) -> DeviceCode:
     """Compile HIP text as C++20, with `hip/hip_runtime.h` already included."""
     all_flags = ["-std=c++20", *header_flags(source, []), *flags]
-    return compile_device(source, all_flags, clang=clang, headers_key=headers_key(), target=target)
+    return compile_device(
+        source, all_flags, clang=clang, installed_key=headers_key(), target=target
+    )
 
 
 def _write_aliases(folder: Path) -> None:

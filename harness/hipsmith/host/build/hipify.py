@@ -7,11 +7,9 @@ It works on the text alone. It renames the CUDA names in its table, turns each `
 import functools
 import importlib
 import importlib.util
-import json
 import re
 import sys
 import threading
-from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
@@ -53,31 +51,6 @@ def hipify(text: str, name: str) -> str:
     return (cached("hipify", key, translate) / "text").read_bytes().decode()
 
 
-def overlay_flags(headers: Mapping[Path, bytes]) -> list[str]:
-    """Flags that make the compiler read these headers translated, under their own names."""
-    texts = {path: data.decode(errors="replace") for path, data in headers.items()}
-    translated = {path: hipify(text, path.name) for path, text in texts.items()}
-    if not (changed := {path: text for path, text in translated.items() if text != texts[path]}):
-        return []
-
-    def write(folder: Path) -> None:
-        for number, text in enumerate(changed.values()):
-            (folder / str(number)).write_text(text, encoding="utf-8")
-        files = [
-            {"type": "file", "name": str(path), "external-contents": str(number)}
-            for number, path in enumerate(changed)
-        ]
-        settings = {"version": 0, "overlay-relative": True, "use-external-names": False}
-        (folder / "overlay.json").write_text(
-            json.dumps(settings | {"roots": files}, ensure_ascii=False), encoding="utf-8"
-        )
-
-    return [
-        "-ivfsoverlay",
-        str(cached("hipify", content_key(repr(changed)), write) / "overlay.json"),
-    ]
-
-
 def _translated(text: str, is_cuda: bool) -> str:
     with _importing:
         tool = _tool_for(text)
@@ -112,8 +85,8 @@ def _version() -> str:
 def _tool_for(text: str) -> ModuleType:
     """Imported as a package of its own, since it needs nothing of torch.
 
-    Its import compiles the table into one expression, which takes 0.2 s. So it is imported anew for
-    each text, with a table of only the names that occur there.
+    Its import compiles the table into one expression, which takes 0.1 s. So it is imported anew for
+    each text, with a table of only the names that occur there, which takes 0.006 s.
     """
     for name in [each for each in sys.modules if each.startswith(_PACKAGE)]:
         del sys.modules[name]

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,17 +12,19 @@ from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.build import flags as compiler_flags
 from hipsmith.host.build.diagnosis import diagnose, diagnose_link
 from hipsmith.host.build.headers import INCLUDE_DIR, header_flags, headers_key
-from hipsmith.host.build.hipify import hipify, overlay_flags
+from hipsmith.host.build.hipify import hipify
 from hipsmith.host.build.places import Origin, SourceMap
 from hipsmith.host.sandbox.redirects import for_compiler
 from hipsmith.target import Target
-from hipsmith.toolchain import Clang, DeviceCode, ToolError, compile_device
-from hipsmith.toolchain.cache import content_key
-from hipsmith.toolchain.host import UndefinedSymbolError, compile_host, link_extension
-from hipsmith.toolchain.library import Progress, compile_objects, included_contents
+from hipsmith.toolchain import Clang, DeviceCode, ToolError
+from hipsmith.toolchain.device import device_code, device_flags
+from hipsmith.toolchain.front_end import Headers, Source, with_its_headers
+from hipsmith.toolchain.host import UndefinedSymbolError, host_flags, host_object, link_extension
+from hipsmith.toolchain.library import Progress, compile_objects
 
 RUNTIME = Path(__file__).with_name("runtime")
-_FP8_INSTRUCTION = re.compile(r"^\s*(v_\w*(?:fp8|bf8)\w*)", re.MULTILINE)
+_RECENT_CDNA = re.compile(r"gfx9(?:0a|[45]\d)")  # the GPUs that our headers are right for
+_LOOKS_FOR_FILES = re.compile(r"__has_(?:include|embed)")
 # Calls to runtime/device_memory.cpp before each load and store.
 _WATCH_ACCESSES = [
     word
@@ -50,8 +52,16 @@ class Unit:
 @dataclass(frozen=True)
 class Build:
     objects: list[Path]  # the host's code
-    device_code: list[tuple[DeviceCode, SourceMap]]
-    foreign_target: str | None  # the GPU that the file asked for, if that was not the target
+    device_code: list[tuple[DeviceCode, SourceMap]]  # of each unit, for each architecture
+
+    def code_for(self, target: Target) -> list[tuple[DeviceCode, SourceMap]]:
+        return [each for each in self.device_code if each[0].target == target]
+
+    def code_object(self, target: Target) -> DeviceCode:
+        """Of a single unit. One that is for another GPU fails only when it is loaded."""
+        for code, _ in [*self.code_for(target), *self.device_code]:
+            return code
+        raise CannotJudgeError(f"this build is for no GPU like the emulator's {target.name}")
 
 
 def runtime_objects(progress: Progress | None = None, sources: Sequence[Path] = ()) -> list[Path]:
@@ -64,44 +74,30 @@ def runtime_objects(progress: Progress | None = None, sources: Sequence[Path] = 
 def build(
     units: Sequence[Unit], origin: Origin, clang: Clang, target: Target, *, for_host: bool = True
 ) -> Build:
-    hip_flags = [flag for unit in units if unit.is_hip for flag in unit.flags]
-    foreign = compiler_flags.foreign_target(hip_flags, target)
+    """An error for any of a unit's architectures fails the build, as it does on the server."""
+
+    def for_gpu(unit: Unit, gpu: Target) -> DeviceCode:
+        return device_code(_source(unit, clang, lambda own: device_flags(own, clang, gpu)), gpu)
+
+    def for_cpu(unit: Unit) -> Path:
+        gpu = target if unit.is_hip else None
+        return host_object(
+            _source(unit, clang, lambda own: host_flags([*own, *_WATCH_ACCESSES], clang, gpu))
+        )
+
     objects: list[Future[Path]] = []
     kernels: list[tuple[Future[DeviceCode], SourceMap]] = []
-    with ThreadPoolExecutor(2 * len(units) or 1) as pool:
+    with ThreadPoolExecutor() as pool:
         for unit in units:
             sources = SourceMap(unit.name, unit.text, origin)
-            text, flags, key = _prepare(unit)
-            common: dict[str, Any] = {
-                "name": unit.name,
-                "clang": clang,
-                "headers_key": key,
-                "target": target,
-            }
-            if unit.is_hip:
-                # Guards such as `#ifdef __gfx942__` must still pick the code that the author meant.
-                pretence = [f"-U__{target.architecture}__", f"-D__{foreign}__"] if foreign else []
-                job = functools.partial(compile_device, text, [*flags, *pretence], **common)
+            names = compiler_flags.architectures(unit.flags, target) if unit.is_hip else []
+            for name in filter(_RECENT_CDNA.fullmatch, names):
+                job = functools.partial(for_gpu, unit, replace(target, architecture=name))
                 kernels.append((pool.submit(_diagnosed, job, sources), sources))
             if for_host:
-                host = functools.partial(
-                    compile_host,
-                    text,
-                    flags=[*flags, *_WATCH_ACCESSES],
-                    is_hip=unit.is_hip,
-                    **common,
-                )
-                objects.append(pool.submit(_diagnosed, host, sources))
+                objects.append(pool.submit(_diagnosed, functools.partial(for_cpu, unit), sources))
     _raise_worst([*(job for job, _ in kernels), *objects])
-    device_code = [(job.result(), sources) for job, sources in kernels]
-    if foreign:
-        _require_same_meaning([code for code, _ in device_code], foreign)
-    return Build([job.result() for job in objects], device_code, foreign)
-
-
-def rehearse() -> None:
-    """Do what a process does only for its first build, so that its forks need not."""
-    _prepare(Unit("source.cu", "std::min", is_hip=True, flags=(), is_hipified=True))
+    return Build([job.result() for job in objects], [(job.result(), at) for job, at in kernels])
 
 
 def link(built: Build, origin: Origin) -> Path:
@@ -109,24 +105,31 @@ def link(built: Build, origin: Origin) -> Path:
     return _diagnosed(lambda: link_extension(inputs), SourceMap("", "", origin))
 
 
-def _prepare(unit: Unit) -> tuple[str, list[str], str]:
-    """The text, the flags, and a key for the headers that they reach."""
+def _source(unit: Unit, clang: Clang, complete: Callable[[list[str]], list[str]]) -> Source:
+    """`complete` adds to a unit's flags those for the host or for a GPU."""
     text = for_compiler(unit.text)
     text = hipify(text, unit.name) if unit.is_hipified else text
-    own = compiler_flags.usable([for_compiler(flag) for flag in unit.flags])
-    searched = compiler_flags.include_folders(own)
-    folders = [*(folder for _, folder in searched), Path("/")]
-    included = included_contents(text.encode(errors="replace"), folders)
-    forced = included_contents(compiler_flags.directives(own).encode(), folders)
-    visible = "\n".join([text, *(each.decode("latin-1") for each in included.values())])
-    flags = [
-        "-std=c++17",
-        *(f"{flag}{folder}" for flag, folder in searched),
-        *(overlay_flags(included) if unit.is_hipified else ()),
-        *header_flags("" if RTC_FLAG in own else visible, unit.implicit),
-        *own,
-    ]
-    return text, flags, content_key(headers_key(), *included.values(), *forced.values())
+    given = compiler_flags.usable([for_compiler(flag) for flag in unit.flags])
+
+    def make(own: list[str], found: Headers) -> Source:
+        headers = _hipified(found) if unit.is_hipified else found
+        visible = "\n".join([text, *(each.decode("latin-1") for each in headers.values())])
+        ours = header_flags("" if RTC_FLAG in own else visible, unit.implicit)
+        flags = complete([compiler_flags.STANDARD, *ours, *own])
+        can_search = "/" in "".join(own) or bool(_LOOKS_FOR_FILES.search(text + "".join(own)))
+        return Source(unit.name, text, flags, clang, headers_key(), headers, can_search)
+
+    source = with_its_headers(functools.partial(make, given))
+    # Folders that gave nothing are left out of the key: a temporary one's name is new in each run.
+    bare = compiler_flags.without_folders(given)
+    return source if source.headers or bare == given else make(bare, {})
+
+
+def _hipified(headers: Headers) -> Headers:
+    return {
+        path: hipify(data.decode(errors="replace"), path.name).encode()
+        for path, data in headers.items()
+    }
 
 
 def _diagnosed(job: Callable[[], Result], sources: SourceMap) -> Result:
@@ -143,12 +146,3 @@ def _raise_worst(jobs: Sequence[Future[Any]]) -> None:
     errors = [error for job in jobs if (error := job.exception())]
     if errors:
         raise min(errors, key=lambda each: each.exit_code if isinstance(each, HipsmithError) else 0)
-
-
-def _require_same_meaning(device_code: list[DeviceCode], foreign: str) -> None:
-    for code in device_code:
-        if code.target.fp8 == "ocp" and (found := _FP8_INSTRUCTION.search(code.listing)):
-            raise CannotJudgeError(
-                f"this build is for {foreign}, where {found[1]} works on FNUZ FP8. "
-                f"The emulator runs {code.target.architecture}, where it works on OCP FP8"
-            )

@@ -68,11 +68,9 @@ class Device:
         self.forget_freed: Callable[[], None] = lambda: None
         self._schedule = schedule
 
-    def load_module(
-        self, code: DeviceCode, sources: Places | None = None, foreign_target: str | None = None
-    ) -> DeviceModule:
+    def load_module(self, code: DeviceCode, sources: Places | None = None) -> DeviceModule:
         """Load any producer's code. `sources` tells the user's line for an instruction."""
-        self.modules.append(DeviceModule(Program(code, self.memory), sources, foreign_target))
+        self.modules.append(DeviceModule(Program(code, self.memory), sources))
         return self.modules[-1]
 
     def launch_kernel(

@@ -28,7 +28,6 @@ _HEADER_CHECKS = {
 class DeviceModule:
     program: Program
     sources: Places | None  # None for a code object that came without source
-    foreign_target: str | None = None
 
     def announce_launch(self, *, cooperative: bool) -> None:
         """Tell the grid's barrier, if the code has one, whether it may be used."""

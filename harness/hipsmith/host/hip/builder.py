@@ -4,13 +4,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from hipsmith.host.build.artifacts import Products
+from hipsmith.host.build.artifacts import Artifacts
 from hipsmith.host.build.literals import Literals
 from hipsmith.host.build.places import Origin
 from hipsmith.host.build.sources import Unit, build, link
 from hipsmith.host.device.device import Device
 from hipsmith.host.device.module import DeviceModule
-from hipsmith.results.record import Finding
 from hipsmith.toolchain import Clang, DeviceCode
 
 
@@ -19,7 +18,7 @@ class Builder:
         self._device, self._root, self.clang = device, root, clang
         self._literals = Literals(device.invocation.submission.read_bytes())
         self._folder = tempfile.TemporaryDirectory()
-        self.products = Products(Path(self._folder.name))
+        self.artifacts = Artifacts(Path(self._folder.name))
 
     @property
     def origin(self) -> Origin:
@@ -30,35 +29,18 @@ class Builder:
         origin = self.origin
         with self._device.invocation.untimed():
             built = build(units, origin, self.clang, self._device.target)
-            return self.products.add_host_code(link(built, origin), name, built)
+            return self.artifacts.add_host_code(link(built, origin), name, built)
 
     def code_object(self, unit: Unit) -> DeviceCode:
         with self._device.invocation.untimed():
             built = build([unit], self.origin, self.clang, self._device.target, for_host=False)
-        [(code, _)] = built.device_code
-        self.products.add(code.code_object, "code.hsaco", built)
+        code = built.code_object(self._device.target)
+        self.artifacts.add(code.code_object, "code.hsaco", built)
         return code
 
     def load(self, data: bytes) -> list[DeviceModule] | None:
         """The modules for a library or code object, or None if it was not built in this run."""
-        if (built := self.products.find(data)) is None:
+        if (built := self.artifacts.find(data)) is None:
             return None
-        if built.foreign_target:
-            self._device.invocation.add(self._rebuilt(built.foreign_target))
         with self._device.invocation.untimed():
-            return [
-                self._device.load_module(code, sources, built.foreign_target)
-                for code, sources in built.device_code
-            ]
-
-    def _rebuilt(self, foreign: str) -> Finding:
-        target, origin = self._device.target, self.origin
-        return Finding(
-            "target",
-            "warning",
-            f"this build is for {foreign}; it was rebuilt for {target.architecture}, "
-            "and gets no time",
-            str(origin.path),
-            origin.line,
-            advice=f"to run on an {target.name}, it needs --offload-arch={target.architecture}",
-        )
+            return [self._device.load_module(*each) for each in built.code_for(self._device.target)]

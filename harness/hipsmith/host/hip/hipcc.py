@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
-from hipsmith.host.build.artifacts import Products
-from hipsmith.host.build.flags import WITH_VALUE
+from hipsmith.host.build.artifacts import Artifacts
+from hipsmith.host.build.flags import WITH_VALUE, for_hipcc
 from hipsmith.host.build.places import Origin
 from hipsmith.host.build.sources import Build, Unit, build, link
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang
-from hipsmith.toolchain.library import included_contents
 
 _SOURCES = (".hip", ".cu", ".cpp", ".cc", ".cxx")
 _DEVICE_ONLY = ("--genco", "--cuda-device-only", "--offload-device-only")
@@ -28,11 +27,11 @@ class Hipcc:
     origin: Origin
     clang: Clang
     target: Target
-    products: Products
+    artifacts: Artifacts
 
     def install(self) -> Path:
         """Write the program, and return its path."""
-        program = self.products.folder / "bin" / "hipcc"
+        program = self.artifacts.folder / "bin" / "hipcc"
         program.parent.mkdir()
         program.with_suffix(".pickle").write_bytes(pickle.dumps(self))
         start = (
@@ -50,7 +49,7 @@ class Hipcc:
 
     def run(self, words: Sequence[str]) -> int:
         try:
-            self._run(_Command.parse(words))
+            self._run(_Command.parse(for_hipcc(words)))
         except HipsmithError as error:
             sys.stderr.write(f"hipcc: {error}\n")
             kind = SubmissionError if isinstance(error, SubmissionError) else CannotJudgeError
@@ -61,7 +60,7 @@ class Hipcc:
 
     @property
     def _failure(self) -> Path:
-        return self.products.folder / "failure.pickle"
+        return self.artifacts.folder / "failure.pickle"
 
     def _run(self, command: "_Command") -> None:
         if "--version" in command.flags:
@@ -86,16 +85,18 @@ class Hipcc:
         )
         output = command.output or Path("a.out" if is_library else f"{command.inputs[0].stem}.o")
         if is_device_only:
-            made = self.products.add(built.device_code[0][0].code_object, output.name, built)
+            made = self.artifacts.add(
+                built.code_object(self.target).code_object, output.name, built
+            )
         elif is_library:
             whole = _joined([built, *map(self._object, command.objects)])
-            made = self.products.add_host_code(link(whole, self.origin), output.name, whole)
+            made = self.artifacts.add_host_code(link(whole, self.origin), output.name, whole)
         else:
-            made = self.products.add_host_code(built.objects[0], output.name, built)
+            made = self.artifacts.add_host_code(built.objects[0], output.name, built)
         _point(output, made)
 
     def _object(self, path: Path) -> Build:
-        if (built := self.products.find(_read(path))) is None:
+        if (built := self.artifacts.find(_read(path))) is None:
             raise CannotJudgeError(f"hipcc here cannot link {path}, which it did not make")
         return built
 
@@ -139,14 +140,14 @@ class _Command:
         flags = [each for each in self.flags if each not in _ABOUT_OUTPUT]
         units = []
         for path in self.sources:
-            # A temporary file's name and folder would make each run's build new to the cache.
             data = _read(path)
             if b"PYBIND11_MODULE" in data:
                 raise CannotJudgeError(
                     "hipcc cannot make a Python module here, but load_inline can"
                 )
-            beside = [f"-I{path.parent}"] if included_contents(data, [path.parent]) else []
-            units.append(Unit("source.hip", data.decode(errors="replace"), True, flags + beside))
+            # A temporary file's own name would make each run's build new to the cache.
+            text = data.decode(errors="replace")
+            units.append(Unit("source.hip", text, True, [f"-iquote{path.parent}", *flags]))
         return units
 
 
@@ -159,7 +160,6 @@ def _joined(builds: Sequence[Build]) -> Build:
     return Build(
         [path for each in builds for path in each.objects],
         [code for each in builds for code in each.device_code],
-        next((each.foreign_target for each in builds if each.foreign_target), None),
     )
 
 

@@ -32,8 +32,8 @@ class Installation:
         self._device = device
         self._server = library.serve_with(Runtime(device, builder).serve)
         library.redirect_ctypes(lambda name: device.invocation.unsupported(name))
-        self._hipcc = Hipcc(builder.origin, builder.clang, device.target, builder.products)
-        self._flydsl = FlyDsl(device, builder.products.folder)
+        self._hipcc = Hipcc(builder.origin, builder.clang, device.target, builder.artifacts)
+        self._flydsl = FlyDsl(device, builder.artifacts.folder)
         sys.meta_path.insert(0, self._flydsl)
         program = self._hipcc.install()
         os.environ["PATH"] = f"{program.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"

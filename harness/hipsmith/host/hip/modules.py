@@ -133,7 +133,12 @@ class Modules:
         for module in modules:
             if name in module.program.kernels:
                 return Function(module, module.program.kernels[name])
-        if name:
+        if name and not modules:
+            message = (
+                f"{kernel_name(name)} was not built for {self._device.target.architecture}: "
+                "name that in PYTORCH_ROCM_ARCH, or with --offload-arch"
+            )
+        elif name:
             message = f"the device code has no kernel {kernel_name(name)}"
         else:
             message = f"{address:#x} is no kernel, nor a function from hipModuleGetFunction"

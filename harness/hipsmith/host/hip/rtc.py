@@ -82,7 +82,7 @@ def _folder_of(headers: dict[str, str]) -> Path:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, errors="surrogateescape")
 
-    return cached("headers", content_key(repr(headers)), write)
+    return cached("hiprtc", content_key(repr(headers)), write)
 
 
 def _pointed_at(code: DeviceCode, pointer: str) -> str:

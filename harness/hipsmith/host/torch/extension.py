@@ -56,7 +56,7 @@ class Extensions:
         is_hipified = bool(cuda_sources if with_cuda is None else with_cuda)
         units = [_cpp_unit("main.cpp", main, common, implicit, is_hipified)] if main.strip() else []
         if cuda_sources:
-            for_hip = [*flags.FOR_HIP, *common, *flags.split(extra_cuda_cflags)]
+            for_hip = flags.torch_hip_flags(common, flags.split(extra_cuda_cflags))
             text = "\n".join(_listed(cuda_sources))
             units.append(Unit("source.cu", text, True, for_hip, implicit, is_hipified))
         return self._load(name, units, build_directory, is_python_module)
@@ -81,7 +81,7 @@ class Extensions:
             common = _common_flags(extra_cflags, [*(extra_include_paths or ()), str(path.parent)])
             text = path.read_text(errors="replace")
             if path.suffix in _FOR_HIPCC:
-                for_hip = [*flags.FOR_HIP, *common, *flags.split(extra_cuda_cflags)]
+                for_hip = flags.torch_hip_flags(common, flags.split(extra_cuda_cflags))
                 units.append(Unit(path.name, text, True, for_hip, (), is_hipified))
             else:
                 units.append(_cpp_unit(path.name, text, common, (), is_hipified))

@@ -19,7 +19,6 @@ from hipsmith.emulator import Fault, Instruction, Kernel, Observer
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host import STAND_INS
 from hipsmith.host.build.places import Place, is_library
-from hipsmith.host.build.sources import rehearse
 from hipsmith.host.device.device import Schedule
 from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.device.pages import Allocator
@@ -71,9 +70,6 @@ class EmuBackend(Backend):
         return Machine("emu", "estimated", f"emulated {gpu.name}", versions, gpu.architecture)
 
     def preload(self, source: bytes) -> None:
-        if b"load_inline" in source:
-            with contextlib.suppress(CannotJudgeError):  # the worker meets it again
-                rehearse()
         imported = {each.decode() for each in _IMPORT.findall(source)}
         names = imported & {"triton"}
         for library in libraries(self._workspace.root / STAND_INS):
@@ -231,8 +227,6 @@ class EmuBackend(Backend):
                 self._session.device.report(fault, Place(str(self._path), definition_line()))
 
     def _time(self, clock: Clock, call: Call) -> None:
-        if any(module.foreign_target for module in self._session.device.modules):
-            return  # written for another GPU, of which the model knows nothing
         options = self.options
         estimate = clock.estimate(self._model, scenarios=options.scenarios, threads=options.threads)
         call.time_us, call.scenarios_us = estimate.time_us, estimate.scenarios_us

@@ -1,0 +1,88 @@
+"""No edit to a header is missed, however a source reaches it."""
+
+import os
+
+import pytest
+from hipsmith.errors import CannotJudgeError
+from hipsmith.host.build.literals import Literals
+from hipsmith.host.build.places import Origin
+from hipsmith.host.build.sources import Unit, build
+from hipsmith.target import MI355X
+from hipsmith.toolchain import Clang
+from hipsmith.toolchain.device import device_code, device_flags
+from hipsmith.toolchain.front_end import Source, with_its_headers
+
+KERNEL = '\nextern "C" __global__ void k(int* p) { *p = VALUE; }'
+OPTIONAL = '#if __has_include("{}k.h")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif'
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (folder := tmp_path / "a café #1 $x").mkdir()
+    return folder
+
+
+def stored(code):
+    (move,) = (each.text for each in code.statements if each.text.startswith("v_mov_b32_e32 v1"))
+    return int(move.split()[-1])
+
+
+def value(text, *flags):
+    unit = Unit("source.cu", text + KERNEL, True, flags, is_hipified=True)
+    origin = Origin(os.devnull, Literals(b""), os.curdir, None)
+    return stored(build([unit], origin, Clang.find(), MI355X, for_host=False).code_object(MI355X))
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("#define STR(x) #x\n#include STR(k.h)", ["-I{}"]),
+        ('#include "outer.h"', ["-idirafter", "{}"]),
+        ('#/**/inc\\\nlude "{}/k.h"', []),
+        ("", ["-imacros", "{}/k.h"]),
+        ("", ["-include", "{}/outer.h"]),
+        ("#include <k.h>", ["CPATH"]),
+    ],
+)
+def test_an_edit_is_seen(folder, monkeypatch, text, flags):
+    if flags == ["CPATH"]:
+        monkeypatch.setenv(flags.pop(), str(folder))
+    (folder / "outer.h").write_text('\ufeff#include "k.h"\n#include <cuda_runtime.h>\n')
+    for number in (1, 2):
+        (folder / "k.h").write_text(f"#define VALUE {number}")
+        os.utime(folder / "k.h", (0, 0))
+        assert value(text.format(folder), *(each.format(folder) for each in flags)) == number
+
+
+@pytest.mark.parametrize("way", ["searched", "absolute", "shadowing"])
+def test_a_file_that_appears_or_goes_is_seen(folder, way):
+    (later := folder / "later").mkdir()
+    (later / "k.h").write_text("#define VALUE 1")
+    arguments = {
+        "searched": [OPTIONAL.format(""), f"-I{folder}"],
+        "absolute": [OPTIONAL.format(f"{folder}/")],
+        "shadowing": ["#include <k.h>", f"-I{folder}", f"-I{later}"],
+    }[way]
+    assert value(*arguments) == 1
+    (folder / "k.h").write_text("#define VALUE 2")
+    assert value(*arguments) == 2
+    (folder / "k.h").unlink()
+    assert value(*arguments) == 1
+
+
+def test_a_change_between_asking_and_compiling_poisons_nothing(folder):
+    def ask():
+        text = f'#if __has_include("more.h")\n#endif\n#include "k.h"\n{KERNEL}'
+        flags = device_flags([f"-I{folder}", "-D__global__=__attribute__((global))"], clang, MI355X)
+        return with_its_headers(lambda headers: Source("a.hip", text, flags, clang, "", headers))
+
+    clang = Clang.find()
+    (folder / "k.h").write_text("#define VALUE 1")
+    early = ask()
+    (folder / "k.h").write_text("#define VALUE 2")
+    assert stored(device_code(early, MI355X)) == 1
+    early = ask()
+    (folder / "more.h").touch()
+    with pytest.raises(CannotJudgeError, match=r"more\.h appeared while"):
+        device_code(early, MI355X)
+    assert stored(device_code(ask(), MI355X)) == 2
