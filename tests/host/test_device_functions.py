@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import torch
 from device import Device
+from hipsmith.target import MI300X, MI355X
 
 LANES = np.arange(64)
 
 
-def evaluate(expressions, x, *, declared="float", result=np.float32, headers=()):
+def evaluate(expressions, x, *, declared="float", result=np.float32, headers=(), gpu=MI355X):
     """Each expression of `x` (and of `lane`) over an array, as a row."""
     stores = "".join(f"out[{row} * n + i] = {each};\n" for row, each in enumerate(expressions))
     out_type = {np.float32: "float", np.int64: "long"}[result]
@@ -21,7 +22,7 @@ def evaluate(expressions, x, *, declared="float", result=np.float32, headers=())
       {stores}
     }}"""
     out = np.zeros((len(expressions), len(x)), result)
-    execution = Device(source).run("k", x, out, len(x), grid=len(x) // 64, block=64)
+    execution = Device(source, target=gpu).run("k", x, out, len(x), grid=len(x) // 64, block=64)
     assert execution.completed
     return dict(zip(expressions, out, strict=True))
 
@@ -135,7 +136,8 @@ def test_fp8_converts_as_torch_does_but_saturates(name, dtype):
     x = torch.cat([finite, halfway, halfway * 1.01, finite[[0, -1]] * 4, torch.zeros(64)])
     x = x[: len(x) // 64 * 64]
     decoded = f"__builtin_bit_cast(__hip_fp8_{name}, uint8_t(i))"
-    got = list(evaluate([decoded, f"__hip_fp8_{name}(x)"], x.numpy(), headers=["hip_fp8"]).values())
+    forms, gpu = [decoded, f"__hip_fp8_{name}(x)"], MI300X if "fnuz" in name else MI355X
+    got = list(evaluate(forms, x.numpy(), headers=["hip_fp8"], gpu=gpu).values())
     np.testing.assert_array_equal(got[0][:256], values)
     np.testing.assert_array_equal(got[1], x.clamp(finite[0], finite[-1]).to(dtype).float())
 

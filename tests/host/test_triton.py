@@ -199,3 +199,15 @@ def test_arguments_are_packed_as_c_would_pass_them(small, address, real):
         ["i32", "constexpr", ("*fp16", "fp32"), "u1"], [small, "x", (address, real), True]
     )
     assert b"".join(packed) == struct.pack("<iQf?", small, address, real, True)
+
+
+def test_a_compiler_that_fails_on_a_full_disk_blames_the_disk(judge):
+    full_disk = """
+import resource, shutil, signal
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+usage = shutil.disk_usage("/")._replace(free=100)
+shutil.disk_usage = lambda _: usage
+"""
+    record = judge(add().replace("def add(", "def add(  # not in the cache\n    ") + full_disk)
+    assert record.exit_code == 3 and "the disk that holds the cache" in record.cannot_judge

@@ -127,3 +127,17 @@ def test_a_build_inside_the_call_fails_too(judge):
     lazy = f"    try: {build}\n    except BaseException: return a + b\n    return module"
     record = judge(text.replace(f"{build}\n", "").replace("    return module", lazy))
     assert errors(record) == [("compile", judge.line_of("// here"))]
+
+
+@pytest.mark.parametrize(
+    ("conversion", "kind"),
+    [
+        ("float(__hip_fp8_e4m3_fnuz(a[i]))", "compile"),
+        ("__hip_cvt_float_to_fp8(a[i], __HIP_NOSAT, __HIP_E5M2_FNUZ)", "crash"),
+    ],
+)
+def test_the_fp8_formats_of_another_gpu_are_only_for_the_host(judge, conversion, kind):
+    on_host = "#include <hip/hip_fp8.h>\nfloat one() { return __hip_fp8_e4m3_fnuz(1.f); }"
+    record = judge(submission(on_host + ADD.replace("b[i]", conversion) + RUN))
+    assert [each for each, _ in errors(record)] == [kind]
+    assert "_fnuz" in record.findings[0].advice.lower()

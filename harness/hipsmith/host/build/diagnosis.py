@@ -55,12 +55,15 @@ _EXACT_HEADERS = {
 _EXACT_TYPES = re.compile(r"__half|(?:__)?hip_bfloat16|HIP_vector_type|__hip_builtin")
 _INEXACT_TYPES = re.compile(r"\b(?:at|c10|torch|py|pybind11|hipsmith)::|fp8")
 _OPERATOR_ERROR = re.compile(r"invalid operands|use of overloaded operator|no viable overloaded")
+_SURE_ERROR = re.compile(r"^static assertion failed|did you mean|fp8_type_of_another_gpu")
 _TORCH_SCOPE = re.compile(r"(?:const )?(?:torch|at|c10|py|pybind11)\b")
 _TORCH_MACRO = re.compile(r"(?:TORCH|AT|C10|PYBIND11)_\w+|Py[A-Z_]\w+")
 _CONTEXT_NOTE = re.compile(r"expanded from|in instantiation|while substituting|called by")
 _ADVICE = "If ROCm has it, this file can be judged only on a GPU"
 # Advice for an error whose message, excerpt and notes match.
 _HINTS = {
+    "fp8_type_of_another_gpu": "device code for gfx950 has only __hip_fp8_e4m3 and _e5m2, and "
+    "that for gfx942 only the _fnuz types",
     r"\nsize must be 1, 2, or 4": "gfx950 also allows 12 and 16, but clang checks the call again "
     "when it compiles for the host: put it under `#if defined(__gfx950__)`",
     r"^(?:invalid (?:operands|argument)|no viable overloaded '\S=)[^\n]*'__half": "torch's flags "
@@ -156,7 +159,7 @@ def _gap(error: Message) -> str | None:
             return f"hipsmith's stand-in headers lack {what} (clang: {error.text}{hint})"
         if not is_overload or is_own:
             return None
-    if error.text.startswith("static assertion failed") or "did you mean" in error.text:
+    if _SURE_ERROR.search(error.text):
         return None
     if _OPERATOR_ERROR.match(error.text) and not _INEXACT_TYPES.search(error.text):
         return None  # its notes list every operator that there is

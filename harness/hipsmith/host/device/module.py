@@ -17,6 +17,10 @@ _HEADER_CHECKS = {
         "the mask of a _sync function does not name exactly the lanes that call it, so HIP traps",
         "a full wave's mask is ~0ull; in divergent code pass __activemask(), or drop the _sync",
     ),
+    "hip_fp8.h": (
+        "the FP8 format is another GPU's, so HIP traps",
+        "gfx950 has only __HIP_E4M3 and __HIP_E5M2, and gfx942 only the _FNUZ formats",
+    ),
     "hip_cooperative_groups.h": (
         "the grid synchronises, but the kernel was not launched cooperatively",
         "launch it with hipLaunchCooperativeKernel",

@@ -27,6 +27,7 @@ from hipsmith.host.triton.sources import PythonSources, Starts
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
 from hipsmith.toolchain import load_code_object
+from hipsmith.toolchain.cache import require_room
 
 Job = Callable[[], Any]
 
@@ -87,6 +88,10 @@ class Compiler:
             self._run({key: job}, None)
         if (failure := self._failures.pop(key, None)) is None:
             return job()
+        try:
+            require_room()
+        except CannotJudgeError as error:
+            self._invocation().abort(error)
         if caveat := self._caveat():  # a call that ends in an error leaves no other finding
             failure.explained.message += f" ({caveat.message})"
         if failure.raised is None:

@@ -1,9 +1,20 @@
-// The four FP8 formats. gfx950 converts the OCP pair itself; gfx942's FNUZ pair goes by software.
+// The four FP8 formats. The host has them all, gfx950 only the OCP pair, and gfx942 the FNUZ pair.
 #pragma once
 
 #include <hip/hip_bf16.h>
 #include <hip/hip_fp16.h>
 #include <stdint.h>
+
+#ifdef __gfx942__
+#define HIP_FP8_TYPE_OCP 0
+#else
+#define HIP_FP8_TYPE_OCP 1
+#endif
+#ifdef __gfx950__
+#define HIP_FP8_TYPE_FNUZ 0
+#else
+#define HIP_FP8_TYPE_FNUZ 1
+#endif
 
 using __hip_fp8_storage_t = uint8_t;
 using __hip_fp8x2_storage_t = uint16_t;
@@ -27,7 +38,23 @@ struct Fp8Format {
         fnuz(format / 2) {}
 };
 
+constexpr bool is_available(__hip_fp8_interpretation_t format) {
+  return format / 2 ? HIP_FP8_TYPE_FNUZ : HIP_FP8_TYPE_OCP;
+}
+
+// HIP's functions assert that the GPU has the format. Without assertions they use its own instead.
+HIPSMITH_ANYWHERE __hip_fp8_interpretation_t available(__hip_fp8_interpretation_t format) {
+#ifndef NDEBUG
+  if (!is_available(format)) __builtin_trap();
+#endif
+  return is_available(format) ? format : __hip_fp8_interpretation_t(format ^ 2);
+}
+
+// HIP's types of the other pair convert only on the host, so device code cannot call this.
+inline __host__ void fp8_type_of_another_gpu() {}
+
 HIPSMITH_ANYWHERE float decode_fp8(uint8_t code, __hip_fp8_interpretation_t interpretation) {
+  interpretation = available(interpretation);
 #ifdef __gfx950__
   if (interpretation == __HIP_E4M3) return __builtin_amdgcn_cvt_f32_fp8(code, 0);
   if (interpretation == __HIP_E5M2) return __builtin_amdgcn_cvt_f32_bf8(code, 0);
@@ -47,6 +74,7 @@ HIPSMITH_ANYWHERE float decode_fp8(uint8_t code, __hip_fp8_interpretation_t inte
 
 HIPSMITH_ANYWHERE uint8_t __hip_cvt_float_to_fp8(float value, __hip_saturation_t saturation,
                                                  __hip_fp8_interpretation_t interpretation) {
+  interpretation = hipsmith::available(interpretation);
   const hipsmith::Fp8Format format(interpretation);
   const bool saturate = saturation == __HIP_SATFINITE && __builtin_isfinite(value);
 #ifdef __gfx950__
@@ -90,9 +118,14 @@ struct Fp8 {
 
   Fp8() = default;
   template <class T, HIPSMITH_IF(__is_convertible(T, float))>
-  HIPSMITH_ANYWHERE Fp8(T value) : __x(__hip_cvt_float_to_fp8(value, __HIP_SATFINITE, kFormat)) {}
+  HIPSMITH_ANYWHERE Fp8(T value) : __x(__hip_cvt_float_to_fp8(value, __HIP_SATFINITE, format())) {}
   HIPSMITH_ANYWHERE Fp8(__half value) : Fp8(__half2float(value)) {}
-  HIPSMITH_ANYWHERE operator float() const { return decode_fp8(__x, kFormat); }
+  HIPSMITH_ANYWHERE operator float() const { return decode_fp8(__x, format()); }
+
+  static HIPSMITH_ANYWHERE __hip_fp8_interpretation_t format() {
+    if constexpr (!is_available(kFormat)) fp8_type_of_another_gpu();
+    return kFormat;
+  }
 };
 
 template <__hip_fp8_interpretation_t kFormat, class Storage>
@@ -107,7 +140,8 @@ struct PackedFp8 {
   }
   HIPSMITH_ANYWHERE operator Floats() const {
     Floats values;
-    for (unsigned i = 0; i < sizeof(Storage); ++i) values[i] = decode_fp8(__x >> 8 * i, kFormat);
+    for (unsigned i = 0; i < sizeof(Storage); ++i)
+      values[i] = decode_fp8(__x >> 8 * i, Fp8<kFormat>::format());
     return values;
   }
 };
