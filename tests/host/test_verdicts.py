@@ -140,4 +140,4 @@ def test_the_fp8_formats_of_another_gpu_are_only_for_the_host(judge, conversion,
     on_host = "#include <hip/hip_fp8.h>\nfloat one() { return __hip_fp8_e4m3_fnuz(1.f); }"
     record = judge(submission(on_host + ADD.replace("b[i]", conversion) + RUN))
     assert [each for each, _ in errors(record)] == [kind]
-    assert "_fnuz" in record.findings[0].advice.lower()
+    assert "gfx942 only the _fnuz" in str(record.findings[0]).lower()
