@@ -28,11 +28,13 @@ def generate_input(m: int, n: int, k: int, seed: int) -> input_t:
     generator = torch.Generator(device=device).manual_seed(seed)
     a, b = _draw(m, k, generator), _draw(n, k, generator)
     packed, scales = quantize(b)
+    shuffled = shuffle_weight(packed).view(torch.float4_e2m1fn_x2)
+    vars(shuffled).update(is_shuffled=True)  # as aiter marks it
     return (
         a,
         b,
         packed.view(torch.float4_e2m1fn_x2),
-        shuffle_weight(packed).view(torch.float4_e2m1fn_x2),
+        shuffled,
         shuffle_scales(scales).view(torch.float8_e8m0fnu),
     )
 

@@ -61,7 +61,10 @@ def main():
     bugs = [bug for bug in bugs if any(word in bug["name"] for word in given.words or [""])]
 
     workspace, fates, ratios = Workspace.find(ROOT), Counter(), []
-    with tempfile.TemporaryDirectory() as folder, Session(workspace, Options("emu")) as session:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Session(workspace, Options(backend="emu")) as session,
+    ):
         for bug in bugs:
             path = plant(bug, Path(folder))
             cases = [workspace.parse_case(bug["case"])] if "case" in bug else None

@@ -10,8 +10,7 @@ from hipsmith.results import CaseArgs
 from hipsmith.run.backends.emu import EmuBackend
 from hipsmith.run.backends.interface import Call
 from hipsmith.run.options import Options
-from hipsmith.run.worker.problem import Problem
-from hipsmith.tensors import clone
+from hipsmith.run.worker.task import Task
 from hipsmith.workspace import Workspace
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -44,7 +43,7 @@ class Bench:
     def __init__(self, options: Options) -> None:
         self.workspace = Workspace.find(ROOT)
         self.backend = EmuBackend(self.workspace, options)
-        self.problem = Problem(self.workspace, self.backend.task)
+        self.task = Task(self.workspace, self.backend.task)
         self._fixtures = {}
 
     def run(self, case: CaseArgs, *, sanitize: bool, timed: bool = False) -> Outcome:
@@ -58,9 +57,9 @@ class Bench:
             return execution
 
         if (key := repr(case)) not in self._fixtures:
-            self._fixtures[key] = self.problem.fixture(case)
+            self._fixtures[key] = self.task.fixture(case)
         fixture = self._fixtures[key]
         with mock.patch.object(Launch, "run", watched):
-            call = self.backend.call(clone(fixture.inputs), sanitize=sanitize, timed=timed)
-        right = call.completed and self.problem.check(fixture, call.output)[0]
+            call = self.backend.call(fixture.clones(), sanitize=sanitize, timed=timed)
+        right = call.completed and self.task.check(fixture, call.output)[0]
         return Outcome(call, right, launches)

@@ -11,9 +11,9 @@ from hipsmith.popcorn.rows import parse_spec
 from hipsmith.results import CaseResult, Record, Source, from_json, shape_of, to_json
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
+from hipsmith.starters import create_workspace
 from hipsmith.workspace import Workspace, format_case
 from hipsmith.workspace.cases import parse_case
-from hipsmith.workspace.starters import create_workspace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from workspaces import invoke
@@ -26,6 +26,7 @@ files:
 config: {main: eval.py}
 validation: {script: validate.py}
 prize: a mug
+ranking_by: mean
 tests: [{rows: 3, widths: [2, 4], seed: 1}]
 benchmarks:
   - {rows: 300, widths: [8, 8], seed: 2}
@@ -52,6 +53,8 @@ ITERATIONS = 50
 INPUT_BYTES = 512 * 1024 * 1024
 
 def _run_single_benchmark(test, recheck, repeats, limit):
+    test.args["seed"] += 42
+    custom_kernel(_clone_data(data))
     clear_cache()
     outputs = [custom_kernel(data) for data in data_list]
     times.append(start.elapsed_time(end))
@@ -92,10 +95,14 @@ def test_an_unknown_key_only_warns_and_an_empty_input_is_an_output(adopted):
 def test_the_generated_recipe_runs_and_tunes_without_the_case_that_does_not_fit(adopted):
     workspace, _ = adopted
     report = json.loads(invoke(workspace, "eval", "baseline", "--backend=emu", "--json").stdout)
-    assert report["passed"] and [case["args"]["rows"] for case in report["cases"]] == [3, 300]
+    assert [case["passed"] for case in report["cases"]] == [True, True, None]
+    assert not report["passed"] and "the memory for rows=100000000000" in report["cannot_judge"]
     assert report["cases"][0]["kernels"] == ["starter::kernel<any_shape>"]
     (finding,) = report["findings"]
     assert "rows=100000000000,widths=[8,8] needs" in finding["message"]
+
+    result = invoke(workspace, "bench", "baseline", "--backend=emu", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["score_us"]) == (3, None)
 
     result = invoke(workspace, "tune", "baseline", "--trials=2", "--jobs=1", "--backend=emu")
     assert result.exit_code == 0, result.output
@@ -176,7 +183,7 @@ def test_the_evaluators_protocol_is_read_or_said_to_be_unknown():
     assert settings_of(EVALUATOR) == (
         {
             **{"clock": "events", "flush_gib": 0.25, "flush_with": "fill", "precision": 0.01},
-            **{"calls": 50, "calls_gib": 0.5},
+            **{"calls": 50, "calls_gib": 0.5, "seed_step": 42, "first_on_clones": True},
             "benchmark": {"samples": 200, "seconds": 10},
             "ranked": {"samples": 70, "seconds": 3},
         },

@@ -1,8 +1,6 @@
 """What is kept between runs, or left out of torch's import, never changes a verdict."""
 
 import os
-import subprocess
-import sys
 
 import pytest
 from hipsmith import Options, Session, Workspace
@@ -60,13 +58,3 @@ def test_a_task_may_use_the_meta_device(session):
     shape = "torch.empty(2, device='meta').median()"
     set_task(session, "    return a + b", f"    {shape}\n    return a + b")
     assert exit_code(session) == 0
-
-
-def test_another_version_of_torch_is_imported_as_it_is(tmp_path):
-    (torch := tmp_path / "torch").mkdir()
-    (torch / "__init__.py").write_text("from .version import *\nfrom .export import Dim\n")
-    (torch / "version.py").write_text("__all__ = ['__version__']\n__version__ = '2.10.0'\n")
-    (torch / "export.py").write_text("Dim = 7\n")
-    code = "from hipsmith.run.process import torch_import as t; t.import_without_tracing()\n"
-    command = [sys.executable, "-c", code + "import torch; print(torch.Dim)"]
-    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "7\n"

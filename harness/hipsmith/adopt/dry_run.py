@@ -42,13 +42,12 @@ def _survey(reference: types.ModuleType, args: CaseArgs) -> CaseSurvey:
         survey.inputs = _describe(data)
         survey.empty = {path for path, each in tensors.items() if run.is_unwritten(each)}
         versions = {path: each._version for path, each in tensors.items()}
-        input_bytes = run.bytes
         with contextlib.suppress(Exception):  # a reference may need values, or a GPU's library
             survey.outputs = _describe(reference.ref_kernel(data))
         changed = {path for path in tensors if tensors[path]._version != versions[path]}
         survey.written = survey.empty | changed
-    # Meanwhile the submission holds a copy of the inputs, and the checker another.
-    survey.memory_bytes = run.peak_bytes + 2 * input_bytes
+    # The inputs are mapped. Of those that are written to, the call and the check have a copy each.
+    survey.memory_bytes = run.peak_bytes + 2 * sum(tensors[each].nbytes for each in survey.written)
     return survey
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from hipsmith.adopt.reference import find_function
 from hipsmith.target import GIB
 from hipsmith.workspace.config import ENTRY_POINT
+from hipsmith.workspace.evaluator import Evaluator
 
 _OPERATORS = {ast.Mult: operator.mul, ast.LShift: operator.lshift}
 _SAMPLERS = ("_run_single_benchmark", "benchmark")
@@ -30,7 +31,7 @@ def read_evaluator(modules: Mapping[str, ast.Module], main: str) -> tuple[dict[s
     if "CUDAGraph" in text:
         return {}, f"{main} times replays of a CUDA graph, which a submission must allow"
     settings: dict[str, Any] = {"clock": "events" if "elapsed_time" in text else "host"}
-    settings |= _flush(modules, module, sampler) | _calls(module, text)
+    settings |= _flush(modules, module, sampler) | _calls(module, text) | _inputs(module, text)
     if precision := re.search(r"\.err / \w+\.mean < ([\d.e-]+)", text):
         settings["precision"] = float(precision[1])
     budgets = _budgets(module)
@@ -90,6 +91,16 @@ def _calls(module: ast.Module, sampler: str) -> dict[str, Any]:
                 elif "BYTES" in name:
                     settings["calls_gib"] = number / GIB
     return settings
+
+
+def _inputs(module: ast.Module, sampler: str) -> dict[str, Any]:
+    """Where they differ from the usual: how the seed moves on, and what the first call gets."""
+    steps = re.findall(r"\['seed'\] \+= (\d+)", ast.unparse(module))
+    settings = {
+        "seed_step": int(steps[0]) if steps else 0,
+        "first_on_clones": f"{ENTRY_POINT}(_clone_data(" in sampler,
+    }
+    return {key: value for key, value in settings.items() if value != getattr(Evaluator, key)}
 
 
 def _budgets(module: ast.Module) -> dict[str, Any]:

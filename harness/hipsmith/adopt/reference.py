@@ -9,7 +9,7 @@ from hipsmith.errors import UsageError
 
 
 @dataclass
-class Inputs:
+class InputNames:
     names: list[str] = field(default_factory=list)  # in the order in which `data` is unpacked
     written: set[int] = field(default_factory=set)
 
@@ -39,9 +39,9 @@ def read_tolerance(reference: ast.Module) -> dict[str, object] | None:
     return None
 
 
-def read_inputs(functions: Iterable[ast.FunctionDef | None]) -> Inputs:
+def read_inputs(functions: Iterable[ast.FunctionDef | None]) -> InputNames:
     """From functions that take the task's `data`. The first to name an input gives its name."""
-    inputs = Inputs()
+    inputs = InputNames()
     for function in filter(None, functions):
         names, written = _unpacked_names(function), _written_names(function)
         inputs.names = inputs.names or names

@@ -18,7 +18,7 @@ def command(workspace_path: Path | None) -> None:
     It offers eval, bench, profile, debug, tune, diff, results, lint and the manual on stdin and
     stdout, and keeps torch loaded between calls. It never uploads.
     """
-    from hipsmith.run.process.warm import keep_warm
+    from hipsmith.run.process.pool import keep_warm
     from hipsmith.run.session import Session
     from hipsmith.workspace import Workspace
 

@@ -11,6 +11,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from hipsmith.errors import HipsmithError
+from hipsmith.run.capabilities import CHOICES
 from hipsmith.run.options import Options
 
 Command = Callable[..., Any]
@@ -82,7 +83,7 @@ def _no_source(_: click.Context, __: click.Parameter, path: Path | None) -> Path
 _RUN_OPTIONS = (
     click.option(
         "--backend",
-        type=click.Choice(["auto", "emu", "gpu", "compile"], case_sensitive=False),
+        type=click.Choice(CHOICES, case_sensitive=False),
         default="auto",
         show_default=True,
         help="auto uses a GPU that can run the file, else the emulator, or compile for NVIDIA.",

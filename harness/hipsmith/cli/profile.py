@@ -21,6 +21,7 @@ from hipsmith.cli.report import print_record
 from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.files import write_atomically
 from hipsmith.results import Record, shape_of, to_json
+from hipsmith.run.capabilities import BACKENDS
 from hipsmith.run.options import Options
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def command(
     from hipsmith.timing.timeline import timeline
     from hipsmith.workspace import Workspace
 
-    if options.backend == "gpu":
+    if options.backend in BACKENDS and BACKENDS[options.backend].uses_gpu:
         raise UsageError("profile needs the emulator; on a GPU, use the vendor's profiler")
     if trace_path and trace_path.suffix.lower() in (".py", ".yaml", ".hip", ".h"):
         raise UsageError(

@@ -103,7 +103,13 @@ def _print_cases(record: Record) -> None:
             time = format_time(case.mean_us, record.timing, case.err_us, partial=case.partial)
             time = " " * (2 + max(map(len, means)) - len(mean)) + time
         phase = plain(f"  {case.phase:{phase_width}}", "dim")
-        say(phase, f"  {shape:{shape_width}}  ", verdict_of(case), time)
+        say(phase, f"  {shape:{shape_width}}  ", verdict_of(case), time, _error(case, record))
+
+
+def _error(case: CaseResult, record: Record) -> Text:
+    if case.relative_error is None or not record.tolerance or not case.passed:
+        return Text()
+    return plain(f"  error {case.relative_error:.2g} (rtol {record.tolerance['rtol']:g})", "dim")
 
 
 def _print_usage(kernels: list[KernelUsage]) -> None:

@@ -158,8 +158,8 @@ def command(
 def _default_cases(workspace: Workspace, options: Options) -> list[CaseArgs]:
     from hipsmith.run import capacity
 
-    cases = capacity.within_reach(workspace, workspace.benchmarks, options.backend)
-    if large := [case for case in workspace.benchmarks if case not in cases]:
+    cases = capacity.within_reach(workspace, workspace.scored_benchmarks, options.backend)
+    if large := [case for case in workspace.scored_benchmarks if case not in cases]:
         print_findings([capacity.left_out(workspace, large)], stderr=True)
     return cases
 

@@ -1,7 +1,9 @@
 """`hipsmith eval --watch`: check again on every save, from a warm worker."""
 
 import contextlib
+import itertools
 import math
+import os
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,11 +15,13 @@ from hipsmith.errors import HipsmithError
 from hipsmith.render import find_recipe, load_recipe, resolve_submission
 from hipsmith.results import CaseArgs, CaseResult, shape_of
 from hipsmith.run.options import Options
+from hipsmith.run.process.pool import keep_warm
 from hipsmith.run.session import Session
 from hipsmith.workspace import CONFIG_NAME, Workspace
 from hipsmith.workspace.layout import task_modules
 
 POLL = 0.02  # seconds
+POLLS_PER_WALK = 25  # through the whole workspace
 
 Stamps = dict[Path, tuple[int, int] | None]
 
@@ -29,44 +33,45 @@ class Superseded(Exception):
 def keep_checking(
     workspace: Workspace, name: str, specs: Sequence[str], options: Options
 ) -> NoReturn:
-    """Run until Ctrl-C. A change to the task replaces the worker, which holds its results."""
-    root = workspace.root
-    while True:
-        task = _stamps([root / CONFIG_NAME, *task_modules(root)])
-        try:
-            workspace = Workspace.find(root)
-            cases = [workspace.parse_case(spec) for spec in specs] or workspace.cases
-        except HipsmithError as error:
-            print_error(error, as_json=False)
-            _await_change(task)
-            continue
-        with Session(workspace, options, log=relay) as session:
-            while not _has_changed(task):
-                _run_once(session, name, sorted(cases, key=_size), task)
+    """Run until Ctrl-C. The pool replaces its fork server after a change to the task."""
+    root, outputs = workspace.root, set[Path]()
+    with keep_warm():
+        while True:
+            task = _stamps([root / CONFIG_NAME, *task_modules(root)])
+            watched, others = task | _stamps(watched_files(workspace, name)), _other_files(root)
+            try:
+                workspace = Workspace.find(root)
+                cases = [workspace.parse_case(spec) for spec in specs]
+                _run_once(workspace, options, name, cases, watched)
+            except HipsmithError as error:
+                print_error(error, as_json=False)
+            except Superseded:
+                continue
+            say(plain("waiting for a save; Ctrl-C ends\n", "dim"))
+            # A file that changes during one run after another is written by them, such as a log.
+            time.sleep(POLL)
+            changed = _differences(others, others := _other_files(root)) - watched.keys()
+            if changed <= outputs:
+                _await_change(watched, root, others, ignored=changed)
+            outputs = changed
 
 
-def _run_once(session: Session, name: str, cases: list[CaseArgs], task: Stamps) -> None:
-    """Check the submission, and return once one of its files has changed."""
+def _run_once(
+    workspace: Workspace, options: Options, name: str, cases: list[CaseArgs], watched: Stamps
+) -> None:
     started = time.monotonic()
-    watched = task | _stamps(watched_files(session.workspace, name))
 
     def report(case: CaseResult) -> None:
         if case.passed is not None:
             elapsed = plain(f"  after {time.monotonic() - started:.1f} s", "dim")
             say("  ", verdict_of(case), f"  {shape_of(case.args)}", elapsed)
-        if _has_changed(watched):
+        if _stamps(watched) != watched:
             raise Superseded
 
     say(plain(f"{time.strftime('%X')} checking {name}", "bold"))
-    try:
-        path = resolve_submission(session.workspace, name)
-        print_outcome(session.evaluate(path, cases, on_case=report))
-    except HipsmithError as error:
-        print_error(error, as_json=False)
-    except Superseded:
-        return
-    say(plain("waiting for a save; Ctrl-C ends\n", "dim"))
-    _await_change(watched)
+    cases = sorted(cases or workspace.tests + workspace.scored_benchmarks, key=_size)
+    with Session(workspace, options, log=relay) as session:
+        print_outcome(session.evaluate(resolve_submission(workspace, name), cases, on_case=report))
 
 
 def _size(case: CaseArgs) -> int:
@@ -97,14 +102,30 @@ def _stamps(paths: Iterable[Path]) -> Stamps:
     return stamps
 
 
-def _has_changed(stamps: Stamps) -> bool:
-    return _stamps(stamps) != stamps
+def _other_files(root: Path) -> Stamps:
+    """The task may read any file of the workspace, so all count but those of submissions."""
+    paths: list[Path] = []
+    for folder, folders, files in os.walk(root):
+        skipped = ("__pycache__", *(("submissions", "kernels") if folder == str(root) else ()))
+        if "pyvenv.cfg" in files:
+            folders[:] = files[:] = []
+        folders[:] = [each for each in folders if each not in skipped and each[0] != "."]
+        paths += [Path(folder, each) for each in files if each[0] != "."]
+    return _stamps(paths)
 
 
-def _await_change(stamps: Stamps) -> None:
-    while not _has_changed(stamps):
+def _differences(old: Stamps, new: Stamps) -> set[Path]:
+    return {path for path, _ in old.items() ^ new.items()}
+
+
+def _await_change(watched: Stamps, root: Path, others: Stamps, ignored: set[Path]) -> None:
+    for turn in itertools.count(1):
+        if _stamps(watched) != watched:
+            break
+        if turn % POLLS_PER_WALK == 0 and _differences(others, _other_files(root)) - ignored:
+            break
         time.sleep(POLL)
     # An editor may save in several steps, so wait for the last.
     settled: Stamps = {}
-    while settled != (settled := _stamps(stamps)):
+    while settled != (settled := _stamps(watched)):
         time.sleep(POLL)

@@ -25,7 +25,7 @@ from hipsmith.host.libraries.stand_ins import StandIns
 from hipsmith.host.sandbox.patches import Patches, Scope
 from hipsmith.host.torch import bridge
 from hipsmith.host.torch.cuda import patch_cuda
-from hipsmith.host.torch.extension import Extensions
+from hipsmith.host.torch.extension import Extensions, build_for_emulator
 from hipsmith.host.torch.tensors import TrackedTensors
 from hipsmith.host.triton.support import Triton
 from hipsmith.target import Target
@@ -47,7 +47,9 @@ class Host:
         self.patches, self.device = Patches(), Device(target, schedule)
         self.tensors = TrackedTensors(self.device)
         self.device.forget_freed = self.tensors.storages.forget_freed
-        self._extensions: Extensions | None = None
+        self.extensions = Extensions(
+            lambda: self.device.invocation, lambda asked: build_for_emulator(self._builder, asked)
+        )
         self._stand_ins = StandIns(root / STAND_INS, self)
         self._checkouts = {each: each.checkout() for each in self._stand_ins.libraries.values()}
 
@@ -65,8 +67,7 @@ class Host:
     def begin(self, invocation: Invocation) -> None:
         """Give a submission its compilers and libraries."""
         self.device.invocation = invocation
-        builder = Builder(self.device, self._root, self._clang)
-        self._extensions = Extensions(self.device, builder)
+        builder = self._builder = Builder(self.device, self._root, self._clang)
         self._rocm = Installation(self.device, builder)
         for library, checkout in self._checkouts.items():
             if checkout:
@@ -169,7 +170,7 @@ class Host:
             if name.startswith("__"):
                 raise AttributeError(name)
             if name in ("load", "load_inline"):
-                return getattr(self._extensions, name)
+                return getattr(self.extensions, name)
             self._unsupported(f"torch.utils.cpp_extension.{name}")
 
         module = types.ModuleType("torch.utils.cpp_extension")

@@ -1,13 +1,11 @@
 """The text of a merged file, and the check that it still passes."""
 
-import ast
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hipsmith.errors import CannotJudgeError, UsageError
+from hipsmith.errors import UsageError
 from hipsmith.files import write_atomically
 from hipsmith.render.output import require_replaceable
 from hipsmith.render.seal import UNSEALED, seal
@@ -15,7 +13,6 @@ from hipsmith.results import CaseArgs, Record, shape_of
 from hipsmith.run.capacity import within_reach
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
-from hipsmith.toolchain.cache import scratch_folder
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.config import ENTRY_POINT
 
@@ -28,7 +25,6 @@ def shapes_of(data):
         return [shape for item in data for shape in shapes_of(item)]
     return [list(data.shape)] if hasattr(data, "shape") else []
 '''
-_PROBE = f"{_SHAPES}\n\ndef {ENTRY_POINT}(data):\n    print('shapes', shapes_of(data))\n"
 _CHECKSUM = re.compile(r"^# hipsmith checksum: \w*\n", re.MULTILINE)
 _FUTURE = re.compile(r"^from __future__ import (?:\([^)]*\)|.*)", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^#!POPCORN.*", re.MULTILINE)
@@ -52,14 +48,15 @@ def write_merged(
     workspace: Workspace, variants: Sequence[Variant], path: Path, options: Options
 ) -> Record:
     """Write one file of the variants, and check it on the task's cases and on theirs."""
-    printed: list[str] = []
-    with Session(workspace, options, log=printed.append) as session:
+    with Session(workspace, options) as session:
         named = [case for variant in variants[:-1] for case in variant.cases]
-        shapes = dict(zip(map(shape_of, named), _probe(session, printed, named), strict=True))
+        shapes = dict(zip(map(shape_of, named), session.input_shapes(named), strict=True))
         text = _CHECKSUM.sub("", merge(variants, shapes)).rstrip("\n")
         write_atomically(path.resolve(), seal(f"{text}\n\n\n{UNSEALED}\n"))
         own = [case for variant in variants for case in variant.cases]
-        usual = within_reach(workspace, workspace.cases, options.backend)
+        usual = within_reach(
+            workspace, workspace.tests + workspace.scored_benchmarks, options.backend
+        )
         extra = [case for case in own if case not in usual]
         return session.evaluate(path, [*usual, *extra] if extra else None)
 
@@ -87,22 +84,3 @@ def merge(variants: Sequence[Variant], shapes: dict[str, list[list[int]]]) -> st
             lines.append(f"        return {ENTRY_POINT}_v{number}(data)")
     lines.append(f"    return {ENTRY_POINT}_v{len(variants)}(data)")
     return "\n\n\n".join(filter(None, [*parts, _SHAPES.rstrip(), "\n".join(lines)]))
-
-
-def _probe(
-    session: Session, printed: list[str], cases: Sequence[CaseArgs]
-) -> list[list[list[int]]]:
-    """Only the task's generator knows which tensors a case stands for, so a submission asks it."""
-    folder, found = scratch_folder(), []
-    try:
-        write_atomically(folder / "probe.py", _PROBE)
-        for case in cases:
-            printed.clear()
-            record = session.evaluate(folder / "probe.py", [case])
-            if not (lines := [line for line in printed if line.startswith("shapes ")]):
-                cause = record.cannot_judge or record.cases[0].message
-                raise CannotJudgeError(f"the inputs of {shape_of(case)} cannot be made: {cause}")
-            found.append(ast.literal_eval(lines[0].removeprefix("shapes ")))
-    finally:
-        shutil.rmtree(folder)
-    return found

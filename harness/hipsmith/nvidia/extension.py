@@ -1,12 +1,9 @@
 """`load_inline` and `load` that compile for the board's GPU. Their functions do nothing."""
 
 import ctypes
-import functools
-import inspect
-import os
 import re
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
@@ -14,11 +11,12 @@ from typing import Any
 import torch
 from torch.utils import cpp_extension
 
-from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
-from hipsmith.host.build import flags
+from hipsmith.errors import CannotJudgeError
 from hipsmith.host.build.literals import Literals
 from hipsmith.host.build.places import Origin
 from hipsmith.host.device.invocation import Invocation
+from hipsmith.host.sandbox.patches import Patches
+from hipsmith.host.torch.extension import Extension, Extensions, WrongCallError
 from hipsmith.nvidia.build import check_cpp, compile_cuda
 from hipsmith.nvidia.tools import Nvcc
 from hipsmith.results.record import KernelUsage
@@ -31,62 +29,48 @@ _IMPLICIT_CPP = ["#include <torch/extension.h>"]
 _IMPLICIT_CUDA = ["#include <torch/types.h>", "#include <cuda.h>", "#include <cuda_runtime.h>"]
 
 
-class WrongCallError(SubmissionError):
-    kind = "exception"
+Report = Callable[[list[KernelUsage]], None]
 
 
-class Extensions:
-    """Takes the place of torch's builders for the rest of the process."""
+def install(
+    patches: Patches, invocation: Invocation, root: Path, target: Target, report: Report
+) -> Extensions:
+    extensions = Extensions(lambda: invocation, _Builder(invocation, root, target, report).build)
+    try:
+        home = str(Nvcc.find().toolkit)
+    except CannotJudgeError:  # a file that builds nothing needs none
+        home = None
+    patches.set(
+        cpp_extension, load_inline=extensions.load_inline, load=extensions.load, CUDA_HOME=home
+    )
+    patches.set(ctypes, CDLL=_opener(ctypes.CDLL), PyDLL=_opener(ctypes.PyDLL))
+    patches.set(ctypes.cdll, _dlltype=ctypes.CDLL)
+    return extensions
 
-    def __init__(
-        self,
-        invocation: Invocation,
-        root: Path,
-        target: Target,
-        report: Callable[[list[KernelUsage]], None],
-    ) -> None:
+
+class _Builder:
+    def __init__(self, invocation: Invocation, root: Path, target: Target, report: Report) -> None:
         self._invocation, self._root, self._target, self._report = invocation, root, target, report
         self._literals = Literals(invocation.submission.read_bytes())
-        for name, sources in (("load_inline", _inline_sources), ("load", _file_sources)):
-            signature = inspect.signature(getattr(cpp_extension, name))
-            setattr(cpp_extension, name, functools.partial(self._build, signature, sources))
-        vars(ctypes).update(CDLL=_opener(ctypes.CDLL), PyDLL=_opener(ctypes.PyDLL))
-        vars(ctypes.cdll).update(_dlltype=ctypes.CDLL)
-        try:
-            cpp_extension.CUDA_HOME = str(Nvcc.find().toolkit)
-        except CannotJudgeError:  # a file that builds nothing needs none
-            cpp_extension.CUDA_HOME = None
 
-    def _build(
-        self,
-        signature: inspect.Signature,
-        sources: Callable[[dict[str, Any]], dict[str, str]],
-        *arguments: Any,
-        **named: Any,
-    ) -> Any:
-        try:
-            bound = signature.bind(*arguments, **named)
-        except TypeError as error:
-            self._invocation.explain(error, WrongCallError(f"TypeError: {error}"))
-            raise
-        bound.apply_defaults()
-        given = bound.arguments
-        texts = sources(given)
-        try:
-            self._compile(texts, given)
-        except HipsmithError as error:
-            self._invocation.abort(error)
-        for namespace in _OPERATORS.findall("\n".join(texts.values())):
-            setattr(torch.ops, namespace.replace("TORCH_EXTENSION_NAME", given["name"]), _Unbuilt())
-        if not given["is_python_module"]:
-            return f"{_LIBRARY}{given['name']}.so"
-        return self._module(given["name"], _listed(given.get("functions")))
+    def build(self, extension: Extension) -> Any:
+        self._compile(extension)
+        for namespace in _OPERATORS.findall("\n".join(extension.sources.values())):
+            setattr(
+                torch.ops, namespace.replace("TORCH_EXTENSION_NAME", extension.name), _Unbuilt()
+            )
+        if not extension.is_python_module:
+            return f"{_LIBRARY}{extension.name}.so"
+        return self._module(extension.name, extension.functions)
 
-    def _compile(self, sources: dict[str, str], given: dict[str, Any]) -> None:
-        invocation = self._invocation
+    def _compile(self, extension: Extension) -> None:
+        invocation, sources = self._invocation, dict(extension.sources)
+        for name in sources if extension.has_implicit_headers else ():
+            implicit = _IMPLICIT_CUDA if name.endswith(".cu") else _IMPLICIT_CPP
+            sources[name] = "\n".join([*implicit, sources[name]])
         origin = Origin(invocation.submission, self._literals, self._root, invocation.line())
-        folders = [f"-I{os.fspath(folder)}" for folder in given["extra_include_paths"] or ()]
-        cuda, cpp = (folders + flags.split(given[f"extra_{each}cflags"]) for each in ("cuda_", ""))
+        folders = [f"-I{folder}" for folder in extension.include_paths]
+        cuda, cpp = folders + extension.cuda_cflags, folders + extension.cflags
         with ThreadPoolExecutor() as pool:
             builds = [
                 pool.submit(compile_cuda, name, text, cuda, origin, self._target)
@@ -96,7 +80,7 @@ class Extensions:
             checks = [
                 pool.submit(check_cpp, name, text, cpp, origin)
                 for name, text in sources.items()
-                if not name.endswith(".cu") and text.strip()
+                if not name.endswith(".cu")
             ]
             jobs: list[Future[Any]] = [*builds, *checks]
             while wait(jobs, _HEARTBEAT_SECONDS).not_done:
@@ -139,28 +123,3 @@ def _opener(real: type) -> type:
         return _Unbuilt() if str(path).startswith(_LIBRARY) else object.__new__(kind)
 
     return type(real.__name__, (real,), {"__new__": new})
-
-
-def _listed(text: str | os.PathLike[str] | Iterable[str] | None) -> list[str]:
-    return [os.fspath(text)] if isinstance(text, str | os.PathLike) else list(text or ())
-
-
-def _inline_sources(given: dict[str, Any]) -> dict[str, str]:
-    is_bare = given["no_implicit_headers"]
-    main = ([] if is_bare else _IMPLICIT_CPP) + _listed(given["cpp_sources"])
-    if given["functions"] is not None:
-        bound = "".join(f' m.def("{name}", {name});' for name in _listed(given["functions"]))
-        main.append(f'#line 1 "functions"\nPYBIND11_MODULE(module, m) {{{bound} }}')
-    sources = {"main.cpp": "\n".join(main)}
-    if cuda := _listed(given["cuda_sources"] or None):
-        sources["cuda.cu"] = "\n".join(cuda if is_bare else _IMPLICIT_CUDA + cuda)
-    return sources
-
-
-def _file_sources(given: dict[str, Any]) -> dict[str, str]:
-    paths = [Path(each) for each in _listed(given["sources"])]
-    given["extra_include_paths"] = [
-        *(given["extra_include_paths"] or ()),
-        *{path.absolute().parent for path in paths},
-    ]
-    return {path.name: path.read_text(errors="replace") for path in paths}

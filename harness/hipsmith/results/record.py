@@ -16,9 +16,6 @@ Pattern = Literal["permuted", "scaled", "unread-input", "wrong-input", "region",
 Timing = Literal["measured", "leaderboard", "estimated"]
 Time = Annotated[float, Meta(ge=0, le=1e30)]  # µs; no sum or square of such values overflows
 
-# How `cannot_judge` starts for a file that was built without fault for a GPU that is not here.
-COMPILED, NOTHING_TO_COMPILE = "compiled, not run", "nothing to compile, and not run"
-
 SCORE_NAMES = {"geom": "geometric mean", "mean": "mean", "last": "last case"}  # by `ranking_by`
 
 
@@ -106,6 +103,7 @@ class CaseResult:
     partial: bool = False  # the time leaves some of that work out
     margin_us: Time | None = None  # to either side of an estimate, for 90% of real times
     autotuned: list[str] = field(default_factory=list)  # the configurations that the model picked
+    relative_error: float | None = None  # of a passing output: |difference| / |expected|, as norms
 
     @property
     def range_us(self) -> tuple[float, float] | None:
@@ -167,6 +165,9 @@ class Record:
 
     # From the `compile` back end.
     compiled: list[KernelUsage] = field(default_factory=list)
+    only_compiled: bool = False  # it was built without fault, for a GPU that is not here
+
+    tolerance: dict[str, float] | None = None  # the task's `rtol` and `atol`
 
     def __post_init__(self) -> None:
         if self.ranking_by not in SCORE_NAMES:
@@ -182,11 +183,6 @@ class Record:
     def passed(self) -> bool:
         judged = self.cannot_judge is None and all(case.passed for case in self.cases)
         return judged and not self.failed
-
-    @property
-    def only_compiled(self) -> bool:
-        is_built = (self.cannot_judge or "").startswith((COMPILED, NOTHING_TO_COMPILE))
-        return is_built and not self.failed
 
     @property
     def exit_code(self) -> int:

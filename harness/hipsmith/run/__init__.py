@@ -1,1 +1,1 @@
-"""Running a submission: the worker process, the protocol, and the `emu` and `gpu` back ends."""
+"""Running a submission through its cases, on a back end, in processes of its own."""

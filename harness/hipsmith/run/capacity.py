@@ -7,12 +7,11 @@ from pathlib import Path
 import psutil
 
 from hipsmith.results import CaseArgs, Finding, shape_of
-from hipsmith.run.backends.selection import may_have_gpu
-from hipsmith.run.options import BackendName
+from hipsmith.run.backends.selection import likely_backend
 from hipsmith.target import GIB
 from hipsmith.workspace import Workspace
 
-SHARE = 0.5  # of the memory, for one case
+SHARE = 0.75  # of the memory, for one case
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -29,10 +28,8 @@ def too_large(workspace: Workspace, cases: Sequence[CaseArgs]) -> list[CaseArgs]
     return [case for case in cases if workspace.memory_gib.get(shape_of(case), 0) > limit]
 
 
-def within_reach(
-    workspace: Workspace, cases: Sequence[CaseArgs], backend: BackendName
-) -> list[CaseArgs]:
-    large = too_large(workspace, cases) if backend == "emu" or not may_have_gpu() else []
+def within_reach(workspace: Workspace, cases: Sequence[CaseArgs], backend: str) -> list[CaseArgs]:
+    large = too_large(workspace, cases) if likely_backend(workspace, backend).emulates else []
     return [case for case in cases if case not in large]
 
 

@@ -1,13 +1,15 @@
 """What passes between a session and its worker. No tensor does, so the session needs no torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.results import CaseArgs, CaseResult, Finding
 from hipsmith.results.record import KernelUsage
 from hipsmith.run.options import Options
+from hipsmith.run.outcome import Failure
 from hipsmith.target import Target
 from hipsmith.workspace import Workspace
 
@@ -37,25 +39,19 @@ class Prebuild:
     clang: Path | None
 
 
-class Draw(NamedTuple):
-    """One set of a case's inputs. Each round has other values."""
-
-    args: CaseArgs
-    round: int = 0
-
-
 @dataclass(frozen=True)
 class Check:
     """Judge the loaded submission on one case, and estimate its time if `timed`."""
 
     args: CaseArgs
-    timed: bool
-    repeated: bool  # call it again and again as a benchmark does, and not once as a test does
+    as_test: bool  # call it as the server's tests do
+    as_benchmark: bool  # and again and again, as its benchmarks do
+    timed: bool = False
 
 
 @dataclass(frozen=True)
 class Load:
-    """Import the submission. The references for `upcoming` are fetched while it compiles."""
+    """Import the task and the submission."""
 
     path: Path
     upcoming: list[Check]
@@ -63,7 +59,7 @@ class Load:
 
 @dataclass(frozen=True)
 class Sample:
-    """Time one more call on the case that was checked last."""
+    """Measure one more turn on the case that was checked last."""
 
     ranked: bool
 
@@ -76,7 +72,14 @@ class Debug:
     probe: Probe
 
 
-Request = Load | Check | Sample | Debug
+@dataclass(frozen=True)
+class Shapes:
+    """Reply with the shapes of each case's input tensors. It needs no `Load`."""
+
+    cases: Sequence[CaseArgs]
+
+
+Request = Load | Check | Sample | Debug | Shapes
 
 
 @dataclass(frozen=True)
@@ -84,17 +87,24 @@ class Step:
     """Sent ahead of each piece of work, so that a crash or a hang is laid at the right door."""
 
     doing: str  # completes "while ..."
-    is_submission: bool
+    is_submission: bool = False
+    is_long: bool = False  # enough to be shown as progress
+
+
+IMPORTING = Step("being imported", is_submission=True)
+CALLING = Step("running custom_kernel", is_submission=True)
 
 
 @dataclass
 class Reply:
     """The answer to a request."""
 
-    case: CaseResult
+    case: CaseResult = field(default_factory=lambda: CaseResult({}, None))
     findings: list[Finding] = field(default_factory=list)
-    cannot_judge: str | None = None
-    profile: Any = None
-    compiled: list[KernelUsage] = field(default_factory=list)
+    failure: Failure | None = None  # that ended the request early
     needs_restart: bool = False
+    server_build_seconds: float = 0.0
+    compiled: list[KernelUsage] = field(default_factory=list)
+    profile: Any = None
     snapshot: Snapshot | str | None = None  # or why the probe met nothing
+    shapes: list[list[list[int]]] = field(default_factory=list)

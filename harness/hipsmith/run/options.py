@@ -1,22 +1,22 @@
 """What a user may choose about a run."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
 
 from hipsmith.errors import UsageError
+from hipsmith.run.capabilities import AUTO, CHOICES
 
-BackendName = Literal["auto", "emu", "gpu", "compile"]
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """The flags that `eval` and `bench` share."""
 
-    backend: BackendName = "auto"
+    backend: str = AUTO
     timeout: float = 60.0  # seconds for one call of the submission
     second_call: bool = True  # repeat the calls as the evaluator does, to catch stale results
+    strict: bool = False  # every warning about the file is an error
+    most_processes: int = 256  # that a submission may have at once
 
     # The emulator's.
     sanitize: bool = True
@@ -32,9 +32,6 @@ class Options:
     ranked: bool = False  # fresh inputs and a check on every timed call
     flush_gib: float | None = None  # None: scaled to the card
 
-    _: KW_ONLY
-    strict: bool = False  # every warning about the file is an error
-
     # For `calibrate`.
     recording: bool = False  # keep each timed call in `Session.profiles`, to replay it
     same_tensors: bool = False  # time the second call on the first one's tensors, and stop there
@@ -44,8 +41,8 @@ class Options:
     dump: Path | None = None  # the folder that gets the case's tensors
 
     def __post_init__(self) -> None:
-        if self.backend not in get_args(BackendName):
-            raise UsageError(f"backend must be auto, emu, gpu or compile, not {self.backend!r}")
+        if self.backend not in CHOICES:
+            raise UsageError(f"backend must be one of {', '.join(CHOICES)}, not {self.backend!r}")
         for name in ("timeout", "threads", "flush_gib"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise UsageError(f"{name} must be a positive number, not {value}")

@@ -13,15 +13,16 @@ from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
 from hipsmith.results.record import Phase
 from hipsmith.rules import lint
 from hipsmith.run import capacity, sampling
-from hipsmith.run.backends import selection as target
-from hipsmith.run.messages import Start
-from hipsmith.run.options import BackendName, Options
-from hipsmith.run.process import warm
-from hipsmith.run.process.workers import ForkServer
+from hipsmith.run.backends import selection
+from hipsmith.run.backends.interface import Machine
+from hipsmith.run.capabilities import EMU, GPU, Capabilities
+from hipsmith.run.messages import Shapes, Start
+from hipsmith.run.options import Options
+from hipsmith.run.outcome import WorkerStopped
+from hipsmith.run.process.client import ForkServer, Listener
+from hipsmith.run.process.pool import Pool
 from hipsmith.run.trial import Trial
-from hipsmith.target import AMD
 from hipsmith.workspace import Workspace
-from hipsmith.workspace.config import ENTRY_POINT
 
 MOST_INTERLEAVED = 16  # each holds a GPU context and a flush buffer
 
@@ -43,18 +44,18 @@ class Session:
         *,
         progress: Callable[[str], None] = _ignore,
         log: Callable[[str], None] = _ignore,
+        pool: Pool | None = None,
     ) -> None:
         self.workspace, self.options = workspace, options or Options()
         self.progress, self.log = progress, log
         self.profiles: list[Any] = []  # of the last submission that `bench` timed, case by case
-        self._servers: dict[tuple[BackendName, int], ForkServer] = {}
-        self._no_gpu = None if target.may_have_gpu() else "this machine has no GPU driver"
+        self._pool = pool or Pool.default
+        self._servers: dict[tuple[Capabilities, int], ForkServer] = {}
+        self._likely = selection.likely_backend(workspace, self.options.backend)
+        self._no_gpu = None if self._likely.uses_gpu else "this machine has no GPU driver"
 
     def __enter__(self) -> Self:
-        backend = self.options.backend
-        if backend == "auto" and self._no_gpu:
-            backend = "compile" if target.is_compile_only(self.workspace) else "emu"
-        self._server("gpu" if backend == "auto" else backend)
+        self._server(self._likely)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -63,7 +64,11 @@ class Session:
     def close(self) -> None:
         """End the workers. Using the session again starts new ones."""
         while self._servers:
-            warm.release(self._servers.popitem()[1])
+            _, server = self._servers.popitem()
+            if self._pool:
+                self._pool.release(server)
+            else:
+                server.close()
 
     def evaluate(
         self,
@@ -72,10 +77,10 @@ class Session:
         *,
         on_case: Callable[[CaseResult], None] = _ignore,
     ) -> Record:
-        """Lint a file and check it on `cases`: by default, every test and benchmark."""
+        """Lint a file and check it on `cases`: by default, all that the server would run."""
         workspace = self.workspace
         if cases is None:
-            results = _pending(workspace.tests, "test") + _pending(workspace.benchmarks)
+            results = _pending(workspace.tests, "test") + _pending(workspace.scored_benchmarks)
         else:
             results = [
                 CaseResult(args, None, "benchmark" if args in workspace.benchmarks else "test")
@@ -99,14 +104,14 @@ class Session:
         *,
         store: Store | None = None,
     ) -> list[Record]:
-        """Lint, check and time files on `cases`: by default, the benchmarks.
+        """Lint, check and time files on `cases`: by default, the benchmarks that score.
 
         Each record goes to `store` as soon as it is complete. On a GPU, the files take turns.
         """
-        if self.options.ranked and self.options.backend == "emu":
+        if self.options.ranked and not self._likely.uses_gpu:
             raise UsageError("--ranked needs a GPU; the emulator's estimate is the same either way")
         are_default = cases is None
-        cases = self.workspace.benchmarks if cases is None else cases
+        cases = self.workspace.scored_benchmarks if cases is None else cases
         if not cases:
             raise UsageError("there is no benchmark case to time; name one with --case")
         phase: Phase = "ranked" if self.options.ranked else "benchmark"
@@ -115,20 +120,20 @@ class Session:
             for path in paths
         ]
         self._begin(trials, may_leave_out=are_default)
-        on_gpu = [trial for trial in trials if trial.record.backend == "gpu"]
-        emulated = [trial for trial in trials if trial.record.backend in ("emu", "compile")]
-        if emulated and self.options.ranked:
-            raise UsageError(f"--ranked needs a GPU that can run {emulated[0].path.name}")
+        on_gpu = [trial for trial in trials if trial.backend and trial.backend.uses_gpu]
+        others = [trial for trial in trials if trial not in on_gpu]
+        if self.options.ranked and (misfit := next((t for t in others if t.backend), None)):
+            raise UsageError(f"--ranked needs a GPU that can run {misfit.path.name}")
 
         def keep(trial: Trial) -> None:
             record, self.profiles = trial.finish(), trial.profiles
-            if store is not None and record.backend not in (None, "compile"):
+            if store is not None and trial.backend and trial.backend.runs_kernels:
                 store.save(record, trial.source)
 
         self._measure(on_gpu)
         for trial in on_gpu:
             keep(trial)
-        for trial in emulated:
+        for trial in others:
             self._load(trial)
             for case in trial.record.cases:
                 self._announce(f"timing {trial.path.stem}", case, trial.record.cases)
@@ -141,82 +146,68 @@ class Session:
         case = case or [*self.workspace.tests, *self.workspace.benchmarks][0]
         trial = Trial(self.workspace, path, _pending([case], "test"))
         self.progress("starting the worker")
-        find_server = functools.partial(self._server, self._choose(trial, "emu"))
+        find_server = functools.partial(self._server, self._choose(trial, EMU.name))
         trial.assign(find_server().machine(), find_server)
         self._load(trial)
         self.progress(f"running {shape_of(case)}")
         return trial.debug(case, probe)
 
-    def _begin(self, trials: list[Trial], *, may_leave_out: bool = False) -> None:
+    def input_shapes(self, cases: Sequence[CaseArgs]) -> list[list[list[int]]]:
+        """For each case, the shapes of the tensors that the task makes for it."""
+        backend = selection.choose(self.workspace, "", "", self.options.backend, self._find_gpu)
+        server = self._server(backend)
+        try:
+            reply = server.ask(server.fork(b"", "test"), Shapes(cases))
+        except WorkerStopped as stop:
+            raise CannotJudgeError(f"the worker {stop}") from stop
+        if reply.failure:
+            raise CannotJudgeError(reply.failure.message)
+        return reply.shapes
+
+    def _begin(self, trials: list[Trial], *, may_leave_out: bool) -> None:
         """Lint each file and give it a back end. On a GPU, each gets a worker of its own."""
         self.progress("starting the worker")
-        if trials and (server := self._servers.get(("emu", 0))):
-            server.prebuild(trials[0].path, trials[0].source)
+        if trials and self._likely.emulates:
+            self._server(self._likely).prebuild(trials[0].path, trials[0].source)
         for trial in trials:
-            trial.add(lint(trial.path, self.workspace))
+            trial.findings.add(lint(trial.path, self.workspace))
         slots = iter(range(MOST_INTERLEAVED))
         for trial in trials:
             try:
                 backend = self._choose(trial, self.options.backend)
-                slot = next(slots, None) if backend == "gpu" else 0
+                slot = next(slots, None) if backend.uses_gpu else 0
                 if slot is None:
                     raise UsageError(f"at most {MOST_INTERLEAVED} submissions can share a GPU")
                 self._server(backend, slot)
                 machine = self._server(backend).machine()
                 trial.assign(machine, functools.partial(self._server, backend, slot))
-                cases = [case.args for case in trial.record.cases]
-                large = capacity.too_large(self.workspace, cases)
-                if large and may_leave_out and backend == "emu":
+                large = capacity.too_large(self.workspace, [c.args for c in trial.record.cases])
+                if large and may_leave_out and backend.emulates:
                     trial.leave_out(large, capacity.left_out(self.workspace, large))
             except CannotJudgeError as error:
-                trial.record.cannot_judge = str(error)
+                trial.cannot_judge(str(error))
 
-    def _choose(self, trial: Trial, wanted: BackendName) -> BackendName:
-        if self.workspace.multi_gpu:
-            raise CannotJudgeError("this task runs on several GPUs, and hipsmith drives only one")
-        if self.workspace.functions != (ENTRY_POINT,):
-            calls = " and ".join(self.workspace.functions)
-            raise CannotJudgeError(
-                f"this task's evaluator calls {calls}, and hipsmith only {ENTRY_POINT}"
-            )
+    def _choose(self, trial: Trial, wanted: str) -> Capabilities:
         text = trial.source.decode(errors="replace")
-        targets = target.targets_of(text, self.workspace.architecture)
-        built_for = f"{trial.path.name} is built for {target.describe(targets)}"
-        obstacle = self._no_gpu
-        if wanted == "gpu" or (wanted == "auto" and not obstacle):
-            try:
-                gpu = self._server("gpu").machine()
-            except CannotJudgeError as error:
-                if wanted == "gpu":
-                    raise
-                obstacle = self._no_gpu = str(error)
-            else:
-                if target.runs_on(targets, gpu.architecture or ""):
-                    return "gpu"
-                obstacle = f"this GPU is {gpu.device} ({gpu.architecture})"
-                if wanted == "gpu":
-                    hint = "; use --backend emu" if target.can_emulate(targets) else ""
-                    raise CannotJudgeError(f"{built_for}, but {obstacle}{hint}")
-        if wanted == "compile" or (wanted == "auto" and target.is_compile_only(self.workspace)):
-            if targets and all(each.startswith(AMD.prefix) for each in targets):
-                raise CannotJudgeError(f"{built_for}, but the board runs on {self.workspace.gpu}")
-            return "compile"
-        also = f", and {obstacle}" if obstacle else ""
-        try:
-            emulated = target.emulated_target(self.workspace).architecture
-        except CannotJudgeError as error:
-            raise CannotJudgeError(f"{error}{also}") from None
-        if not target.can_emulate(targets):
-            raise CannotJudgeError(f"{built_for}, but the emulator runs only {emulated} code{also}")
-        return "emu"
+        return selection.choose(self.workspace, trial.path.name, text, wanted, self._find_gpu)
 
-    def _server(self, backend: BackendName, slot: int = 0) -> ForkServer:
+    def _find_gpu(self) -> Machine:
+        if self._no_gpu is None:
+            try:
+                return self._server(GPU).machine()
+            except CannotJudgeError as error:
+                self._no_gpu = str(error)
+        raise CannotJudgeError(self._no_gpu)
+
+    def _server(self, backend: Capabilities, slot: int = 0) -> ForkServer:
         server = self._servers.get((backend, slot))
         if server is None or not server.is_alive:
             if server is not None:
                 server.close()
-            start = Start(self.workspace, dataclasses.replace(self.options, backend=backend))
-            server = self._servers[backend, slot] = warm.acquire(start, lambda line: self.log(line))
+            start = Start(self.workspace, dataclasses.replace(self.options, backend=backend.name))
+            listener = Listener(lambda line: self.log(line), lambda step: self.progress(step))
+            make = self._pool.acquire if self._pool else ForkServer
+            server = self._servers[backend, slot] = make(start, listener)
         return server
 
     def _load(self, trial: Trial) -> None:

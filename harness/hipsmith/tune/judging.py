@@ -2,16 +2,18 @@
 
 import json
 import shutil
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import threading
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hipsmith.files import write_atomically
 from hipsmith.results import Record
 from hipsmith.results.record import Timing
+from hipsmith.run.capabilities import BACKENDS, EMU
 from hipsmith.run.options import Options
+from hipsmith.run.outcome import Outcome, outcome_of
+from hipsmith.run.process.pool import Pool
 from hipsmith.run.session import Session
 from hipsmith.toolchain.cache import scratch_folder
 from hipsmith.tune.study import Status
@@ -20,6 +22,11 @@ from hipsmith.workspace import CaseArgs, Workspace
 CANDIDATE = "candidate.py"
 MESSAGE_LENGTH = 500
 _NO_FLAG = ("rule", "environment")  # warnings about the file or the machine, not the kernel
+_STATUSES: dict[Outcome, Status] = {
+    Outcome.COMPILE_FAILED: "uncompilable",
+    Outcome.TIMED_OUT: "unjudged",  # a busy machine may be the cause, so it is tried again
+    Outcome.CANNOT_JUDGE: "unjudged",
+}
 
 
 @dataclass(frozen=True)
@@ -44,63 +51,58 @@ class Verdict:
     outside: str = ""  # if the time is partial, the work of torch and the stand-ins
 
 
-class _Bench:
-    """A warm session and a folder for its candidate, used by one thread at a time."""
+class _Workplace:
+    """What one search has in this process: a folder for its candidates, and warm fork servers."""
 
     def __init__(self, job: Job) -> None:
-        self.resources = ExitStack()
-        folder = scratch_folder()
-        self.resources.callback(shutil.rmtree, folder, ignore_errors=True)
+        self.folder, self.pool = scratch_folder(), Pool()
         for name, data in job.task_files.items():
-            write_atomically(folder / name, data)
-        workspace = Workspace.find(job.root or folder)
+            write_atomically(self.folder / name, data)
+        workspace = Workspace.find(job.root or self.folder)
         # No parameter changes what KernelGuard thinks of a file.
-        workspace = replace(workspace, rules=replace(workspace.rules, kernelguard=None))
-        self.path = folder / CANDIDATE
-        self.session = Session(workspace, job.options)
-        self.emulator = Session(workspace, replace(job.options, backend="emu"))
-        for session in (self.session, self.emulator):
-            self.resources.callback(session.close)
+        self.workspace = replace(workspace, rules=replace(workspace.rules, kernelguard=None))
+
+    def session(self, options: Options) -> Session:
+        return Session(self.workspace, options, pool=self.pool)
 
 
-_idle: defaultdict[str, list[_Bench]] = defaultdict(list)
+_workplaces: dict[str, _Workplace] = {}
+_lock = threading.Lock()
 
 
 def judge(job: Job) -> Verdict:
-    with _bench_for(job) as bench:
-        bench.path.write_text(job.submission, encoding="utf-8")
-        (record,) = bench.session.bench([bench.path], [job.case])
-        verdict = _verdict(record)
-        unsanitized = verdict.time_us and record.backend == "gpu" and job.emulate_too
-        if unsanitized and (fault := _fault(bench.emulator.evaluate(bench.path, [job.case]))):
-            time = verdict.time_us if fault[0] == "flagged" else None
-            return replace(verdict, status=fault[0], message=fault[1], time_us=time)
-        return verdict
+    place = _workplace(job)
+    write_atomically(path := place.folder / str(threading.get_ident()) / CANDIDATE, job.submission)
+    with place.session(job.options) as session:
+        (record,) = session.bench([path], [job.case])
+    verdict = _verdict(record)
+    if verdict.time_us and job.emulate_too and not BACKENDS[str(record.backend)].emulates:
+        with place.session(replace(job.options, backend=EMU.name)) as session:
+            if fault := _fault(session.evaluate(path, [job.case])):
+                time = verdict.time_us if fault[0] == "flagged" else None
+                return replace(verdict, status=fault[0], message=fault[1], time_us=time)
+    return verdict
 
 
 def start(blank: Job, count: int) -> None:
-    """Have so many workers import torch at once, ahead of the first candidate."""
-    for _ in range(count):
-        _idle[blank.run].append(bench := _Bench(blank))
-        bench.resources.enter_context(bench.session)
+    """Have so many fork servers import torch at once, ahead of the first candidate."""
+    with ExitStack() as sessions:
+        for _ in range(count):
+            sessions.enter_context(_workplace(blank).session(blank.options))
 
 
 def release(run: str) -> None:
-    """End the workers that this process keeps for a search."""
-    for bench in _idle.pop(run, []):
-        bench.resources.close()
+    """End the fork servers that this process keeps for a search."""
+    if place := _workplaces.pop(run, None):
+        place.pool.close()
+        shutil.rmtree(place.folder, ignore_errors=True)
 
 
-@contextmanager
-def _bench_for(job: Job) -> Iterator[_Bench]:
-    try:
-        bench = _idle[job.run].pop()
-    except IndexError:
-        bench = _Bench(job)
-    try:
-        yield bench
-    finally:
-        _idle[job.run].append(bench)
+def _workplace(job: Job) -> _Workplace:
+    with _lock:
+        if job.run not in _workplaces:
+            _workplaces[job.run] = _Workplace(job)
+        return _workplaces[job.run]
 
 
 def _verdict(record: Record) -> Verdict:
@@ -123,10 +125,7 @@ def _fault(record: Record) -> tuple[Status, str] | None:
     findings.sort(key=lambda finding: finding.severity)
     messages = [f"{each.kind}: {each.message}" for each in findings]
     message = [*messages, record.cannot_judge or record.cases[0].message][0][:MESSAGE_LENGTH]
-    if any(finding.kind == "compile" for finding in findings):
-        return "uncompilable", message
-    if record.failed:
-        return "wrong", message
-    if not record.passed:
-        return "unjudged", record.cannot_judge or message
+    if (outcome := outcome_of(record)) is not Outcome.PASSED:
+        cause = record.cannot_judge if outcome is Outcome.CANNOT_JUDGE else None
+        return _STATUSES.get(outcome, "wrong"), cause or message
     return ("flagged", message) if findings else None

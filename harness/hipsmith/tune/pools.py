@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from hipsmith.errors import CannotJudgeError, UsageError
-from hipsmith.run.backends import selection as target
+from hipsmith.run.backends.selection import likely_backend
+from hipsmith.run.capabilities import AUTO
 from hipsmith.run.options import Options
 from hipsmith.tune.judging import Job, Verdict, judge, release, start
 from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace
@@ -40,8 +41,8 @@ def task_files(workspace: Workspace) -> dict[str, bytes]:
 def local_pool(workspace: Workspace, options: Options, jobs: int | None) -> Iterator[Pool]:
     """Each thread here only waits for a worker process of its own."""
     cores = len(os.sched_getaffinity(0))
-    if options.backend == "gpu" or (options.backend == "auto" and target.may_have_gpu()):
-        if options.backend == "gpu" and jobs not in (None, 1):
+    if likely_backend(workspace, options.backend).uses_gpu:
+        if options.backend != AUTO and jobs not in (None, 1):
             raise UsageError("a GPU times one candidate at a time, so --jobs must be 1")
         jobs = 1
     jobs = jobs or min(cores, MOST_DEFAULT_JOBS)

@@ -3,7 +3,6 @@
 import itertools
 import math
 import random
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,9 +18,6 @@ from hipsmith.workspace import CaseArgs, Workspace, format_case
 ATTEMPTS = 300  # proposals in a row with nothing new, after which the space counts as exhausted
 PATIENCE = 10  # such proposals before the search looks beyond its best candidates
 FIRST_LOOKS = 4  # candidates of each template before the faster templates get more
-
-# A busy machine or a kill from outside says nothing about the candidate.
-_MAY_NOT_RECUR = re.compile(r"timeout: |crash: .* SIG(?:KILL|TERM|HUP|INT)\b")
 
 Identity = tuple[str, tuple[tuple[str, int], ...]]
 
@@ -154,7 +150,7 @@ class Search:
     def _applies(self, outcome: Outcome) -> bool:
         if outcome.key != self._keys.get(outcome.template):
             return False
-        if outcome.status == "unjudged" or _MAY_NOT_RECUR.match(outcome.message):
+        if outcome.status == "unjudged":
             return False  # it may be judged by now
         declared = self._templates[outcome.template].parameters
         return outcome.parameters.keys() == declared.keys() and all(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from hipsmith.errors import CannotJudgeError
 from hipsmith.render import Entry, Recipe, Template, render_recipe
 from hipsmith.results.record import Timing
+from hipsmith.run.backends.selection import likely_backend
 from hipsmith.target import ARCHITECTURES
 from hipsmith.tune.judging import CANDIDATE, Verdict
 from hipsmith.tune.marks import MarkedFile
@@ -105,7 +106,8 @@ class Tuner:
         self._context = f"{verdict.conditions} {task} {self.pool.blank.options.ranked}"
         if self._allow_warnings:
             self._context += " with warnings"
-        estimated = self.pool.blank.options.backend == "emu" or verdict.timing == "estimated"
+        estimated = likely_backend(self.workspace, self.pool.blank.options.backend).emulates
+        estimated |= verdict.timing == "estimated"
         self.searches = [
             Search(
                 self.workspace,

@@ -101,6 +101,11 @@ class Workspace:
         return self.tests + self.benchmarks
 
     @property
+    def scored_benchmarks(self) -> list[CaseArgs]:
+        """Those that the server runs."""
+        return self.benchmarks[-1:] if self.ranking_by == "last" else self.benchmarks
+
+    @property
     def target(self) -> Target | None:
         """The leaderboard's GPU, if it is one that we know."""
         return find_target(self.gpu)

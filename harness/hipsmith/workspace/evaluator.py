@@ -1,9 +1,33 @@
-"""How the task's evaluator times a submission on a GPU. The defaults are amd-mxfp4-mm's."""
+"""How a task's official evaluator calls and times a submission. The defaults are amd-mxfp4-mm's.
 
+This is the only description of it: the judge takes these turns on every back end.
+"""
+
+import enum
 from dataclasses import dataclass
 from typing import Any
 
 from hipsmith.workspace.document import Node
+
+
+class Tensors(enum.Enum):
+    """What a call is given."""
+
+    CLONES = enum.auto()  # dense, and without Python attributes; gone after the call
+    NEW = enum.auto()  # what `generate_input` has just returned
+    SAME = enum.auto()  # those of the turn before, as the submission left them
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One call, or a row of them if the evaluator has `calls`. Any check follows the last."""
+
+    tensors: Tensors
+    is_checked: bool
+
+
+TEST = Turn(Tensors.CLONES, is_checked=True)  # always a single call
+PLAIN = Turn(Tensors.SAME, is_checked=False)  # a sample of the warm-up, or of a run not ranked
 
 
 @dataclass(frozen=True)
@@ -24,6 +48,18 @@ class Evaluator:
     precision: float = 0.001  # the standard error, over the mean, at which a case ends
     benchmark: Budget = Budget(1000, 50)
     ranked: Budget = Budget(100, 30)
+    seed_step: int = 13  # from one set of a case's inputs to the next
+    first_on_clones: bool = False  # a benchmark's first call gets clones; a row always does
+
+    @property
+    def first_turn(self) -> Turn:
+        """Of each benchmark, before any is timed."""
+        on_clones = self.first_on_clones or self.calls > 1
+        return Turn(Tensors.CLONES if on_clones else Tensors.NEW, is_checked=True)
+
+    @property
+    def ranked_turn(self) -> Turn:
+        return Turn(Tensors.SAME if self.calls > 1 else Tensors.NEW, is_checked=True)
 
     def calls_for(self, input_bytes: int) -> int:
         if self.calls_gib is None:
@@ -41,6 +77,8 @@ def read_evaluator(node: Node) -> Evaluator:
         "precision": Node.number,
         "benchmark": _budget,
         "ranked": _budget,
+        "seed_step": lambda item: item.integer(0),
+        "first_on_clones": Node.boolean,
     }
     return Evaluator(**{key: readers[key](item) for key, item in node.fields((), readers).items()})
 

@@ -33,6 +33,7 @@ def task_modules(root: Path) -> list[Path]:
     """The Python that decides a verdict, without the submissions that people keep beside it."""
     modules = [root / name for name in _TASK_MODULES] + sorted(root.glob(_STAND_INS))
     neighbours = {path.stem: path for path in root.glob("*.py") if path not in modules}
+    neighbours.pop("submission", None)  # the evaluator imports it, but it is no part of the task
     for module in modules:  # grows as imports are followed
         modules += [neighbours.pop(word) for word in _imported_words(module) if word in neighbours]
     return modules

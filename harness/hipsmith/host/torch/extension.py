@@ -1,9 +1,11 @@
-"""`load_inline` and `load`, building for the emulator instead of for a GPU."""
+"""`load_inline` and `load`: what a call asks for, and building that for the emulator."""
 
 import ctypes
 import os
+import re
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +14,7 @@ from hipsmith.host.build import flags
 from hipsmith.host.build.sources import Unit
 
 if TYPE_CHECKING:  # they import numpy, which a build ahead of the worker can do without
-    from hipsmith.host.device.device import Device
+    from hipsmith.host.device.invocation import Invocation
     from hipsmith.host.hip.builder import Builder
 
 Text = str | Sequence[str] | None
@@ -20,16 +22,35 @@ Flags = Sequence[str] | None
 
 _FOR_HIPCC = (".cu", ".hip")
 _TORCH_HEADER = ("torch/extension.h",)
+_INCLUDES_TORCH = re.compile(r'#\s*include\s*[<"](?:torch|ATen)/')
 
 
-class Extensions:
-    """The libraries that one submission builds. The two public methods have torch's signatures."""
+class WrongCallError(SubmissionError):
+    kind = "exception"
 
-    def __init__(self, device: "Device", builder: "Builder") -> None:
-        self._device, self._builder = device, builder
 
+@dataclass(frozen=True)
+class Extension:
+    """What one call asks for. The two constructors have the signatures of torch's functions."""
+
+    name: str
+    sources: dict[str, str]  # texts, by the name of their file
+    functions: list[str]  # that torch binds
+    cflags: list[str]
+    cuda_cflags: list[str]
+    include_paths: list[Path]
+    has_implicit_headers: bool
+    with_cuda: bool
+    build_directory: str | None
+    is_python_module: bool
+
+    @property
+    def reads_torch_headers(self) -> bool:
+        return self.has_implicit_headers or any(map(_INCLUDES_TORCH.search, self.sources.values()))
+
+    @classmethod
     def load_inline(
-        self,
+        cls,
         name: str,
         cpp_sources: Text,
         cuda_sources: Text = None,
@@ -49,20 +70,26 @@ class Extensions:
         keep_intermediates: bool = True,
         use_pch: bool = False,
         no_implicit_headers: bool = False,
-    ) -> Any:
-        common = _common_flags(extra_cflags, extra_include_paths)
-        implicit = () if no_implicit_headers else _TORCH_HEADER
-        main = "\n".join(_listed(cpp_sources) + _bindings(functions))
-        is_hipified = bool(cuda_sources if with_cuda is None else with_cuda)
-        units = [_cpp_unit("main.cpp", main, common, implicit, is_hipified)] if main.strip() else []
+    ) -> "Extension":
+        sources = {"main.cpp": "\n".join(_listed(cpp_sources) + _bindings(functions))}
         if cuda_sources:
-            for_hip = flags.torch_hip_flags(common, flags.split(extra_cuda_cflags))
-            text = "\n".join(_listed(cuda_sources))
-            units.append(Unit("source.cu", text, True, for_hip, implicit, is_hipified))
-        return self._load(name, units, build_directory, is_python_module)
+            sources["source.cu"] = "\n".join(_listed(cuda_sources))
+        return cls(
+            name,
+            {file: text for file, text in sources.items() if text.strip()},
+            _listed(functions),
+            flags.split(extra_cflags),
+            flags.split(extra_cuda_cflags),
+            [Path(folder).absolute() for folder in extra_include_paths or ()],
+            not no_implicit_headers,
+            bool(cuda_sources if with_cuda is None else with_cuda),
+            build_directory,
+            is_python_module,
+        )
 
+    @classmethod
     def load(
-        self,
+        cls,
         name: str,
         sources: Text,
         extra_cflags: Flags = None,
@@ -73,34 +100,84 @@ class Extensions:
         with_cuda: bool | None = None,
         is_python_module: bool = True,
         **_: Any,
-    ) -> Any:
-        units, paths = [], [Path(each) for each in _listed(sources)]
-        has_kernels = any(path.suffix in _FOR_HIPCC for path in paths)
-        is_hipified = has_kernels if with_cuda is None else with_cuda
+    ) -> "Extension":
+        paths = [Path(each) for each in _listed(sources)]
+        folders: list[str | Path] = [*(extra_include_paths or ()), *(path.parent for path in paths)]
+        texts: dict[str, str] = {}
         for path in paths:
-            common = _common_flags(extra_cflags, [*(extra_include_paths or ()), str(path.parent)])
-            text = path.read_text(errors="replace")
-            if path.suffix in _FOR_HIPCC:
-                for_hip = flags.torch_hip_flags(common, flags.split(extra_cuda_cflags))
-                units.append(Unit(path.name, text, True, for_hip, (), is_hipified))
-            else:
-                units.append(_cpp_unit(path.name, text, common, (), is_hipified))
-        return self._load(name, units, build_directory, is_python_module)
+            file = f"{len(texts)}_{path.name}" if path.name in texts else path.name
+            texts[file] = path.read_text(errors="replace")
+        return cls(
+            name,
+            texts,
+            [],
+            flags.split(extra_cflags),
+            flags.split(extra_cuda_cflags),
+            list(dict.fromkeys(Path(folder).absolute() for folder in folders)),
+            False,
+            any(path.suffix in _FOR_HIPCC for path in paths) if with_cuda is None else with_cuda,
+            build_directory,
+            is_python_module,
+        )
 
-    def _load(self, name: str, units: list[Unit], folder: str | None, is_module: bool) -> Any:
-        invocation = self._device.invocation
+
+class Extensions:
+    """Takes the place of torch's two functions. `build` gives what they would return."""
+
+    def __init__(
+        self, invocation: Callable[[], "Invocation"], build: Callable[[Extension], Any]
+    ) -> None:
+        self.with_torch_headers: set[str] = set()  # those that the server builds slowly
+        self._invocation, self._build = invocation, build
+
+    def load_inline(self, *arguments: Any, **named: Any) -> Any:
+        return self._load(lambda: Extension.load_inline(*arguments, **named))
+
+    def load(self, *arguments: Any, **named: Any) -> Any:
+        return self._load(lambda: Extension.load(*arguments, **named))
+
+    def _load(self, read_call: Callable[[], Extension]) -> Any:
+        invocation = self._invocation()
+        try:
+            extension = read_call()
+        except TypeError as error:
+            invocation.explain(error, WrongCallError(f"TypeError: {error}"))
+            raise
         if invocation.failure:
             invocation.abort(invocation.failure)
+        if extension.reads_torch_headers:
+            self.with_torch_headers.add(extension.name)
         try:
-            path = self._builder.library(f"{Path(name).name}.so", units)
-            library = _open(path)
-            if folder:
-                link = Path(folder, path.name)
-                link.unlink(missing_ok=True)
-                link.symlink_to(path)
-            return _module(name, library, path) if is_module else str(path)
+            return self._build(extension)
         except HipsmithError as error:
             invocation.abort(error)
+
+
+def units_of(extension: Extension) -> list[Unit]:
+    """Each source with the flags that a ROCm build of torch would give it."""
+    common = [*flags.COMMON, *extension.cflags, *(f"-I{each}" for each in extension.include_paths)]
+    for_hip = flags.torch_hip_flags(common, extension.cuda_cflags)
+    implicit = _TORCH_HEADER if extension.has_implicit_headers else ()
+    # A file may choose a compiler that reads its C++ as HIP.
+    reads_hip = "hipcc" in os.environ.get("CXX", "") or bool({"hip", "-xhip"} & set(common))
+    return [
+        Unit(name, text, True, for_hip, implicit, extension.with_cuda)
+        if name.endswith(_FOR_HIPCC)
+        else Unit(
+            name, text, reads_hip and "__global__" in text, common, implicit, extension.with_cuda
+        )
+        for name, text in extension.sources.items()
+    ]
+
+
+def build_for_emulator(builder: "Builder", extension: Extension) -> types.ModuleType | str:
+    path = builder.library(f"{Path(extension.name).name}.so", units_of(extension))
+    library = _open(path)
+    if extension.build_directory:
+        link = Path(extension.build_directory, path.name)
+        link.unlink(missing_ok=True)
+        link.symlink_to(path)
+    return _module(extension.name, library, path) if extension.is_python_module else str(path)
 
 
 def _open(path: Path) -> ctypes.PyDLL:
@@ -132,16 +209,3 @@ def _bindings(functions: Text | Mapping[str, str]) -> list[str]:
         return []
     definitions = "".join(f' m.def("{name}", {name});' for name in _listed(functions))
     return [f'#line 1 "<functions>"\nPYBIND11_MODULE(module, m) {{{definitions} }}']
-
-
-def _common_flags(given: Flags, folders: Flags) -> list[str]:
-    includes = (f"-I{Path(folder).absolute()}" for folder in folders or ())
-    return [*flags.COMMON, *flags.split(given), *includes]
-
-
-def _cpp_unit(
-    name: str, text: str, common: list[str], implicit: Sequence[str], is_hipified: bool
-) -> Unit:
-    """C++, unless the file chose a compiler that reads it as HIP."""
-    reads_hip = "hipcc" in os.environ.get("CXX", "") or bool({"hip", "-xhip"} & set(common))
-    return Unit(name, text, reads_hip and "__global__" in text, common, implicit, is_hipified)

@@ -6,167 +6,140 @@ builds. So an exception counts against it only if no value could have caused it.
 
 import ast
 import contextlib
+import functools
 import importlib
 import importlib.util
 import os
 import re
 import sys
-import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
+from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.host import STAND_INS
 from hipsmith.host.device.invocation import Abort, Invocation
 from hipsmith.host.sandbox.patches import Patches
-from hipsmith.host.sandbox.server_folder import ServerFolder
 from hipsmith.host.torch.meta import CudaOnMeta, DryRun, pretend_gpu
-from hipsmith.nvidia.extension import Extensions
+from hipsmith.nvidia import extension
 from hipsmith.nvidia.tools import Nvcc
-from hipsmith.results.record import CaseArgs, CaseResult, Finding, KernelUsage
-from hipsmith.run.backends.interface import Machine, import_kernel
+from hipsmith.results.record import Finding, KernelUsage
+from hipsmith.run.backends.interface import Backend, Call, Machine, import_kernel
 from hipsmith.run.backends.selection import compiled_target
-from hipsmith.run.messages import Check, Load, Reply, Request, Start, Step
-from hipsmith.run.worker.blame import describe_exception, line_in
+from hipsmith.run.options import Options
+from hipsmith.run.outcome import describe_exception, line_in
 from hipsmith.target import NVIDIA, NVIDIA_TORCH_CUDA
 from hipsmith.workspace import Workspace
 
 _FOR_WANT_OF_VALUES = re.compile(r"\b[Mm]eta\b|None")  # an extension's functions return None
 
 
-def describe_machine(workspace: Workspace) -> Machine:
-    target = compiled_target(workspace)
-    try:
-        versions = {"nvcc": Nvcc.find().version}
-    except CannotJudgeError:  # said again if the file needs it
-        versions = {}
-    return Machine("compile", "estimated", target.name, versions, target.architecture)
+class _NeedsValues(CannotJudgeError):
+    """An exception of the submission's that a GPU's values might have avoided."""
 
 
-class CompileJudge:
-    """Answers a session's requests about one submission. No case gets a verdict."""
-
-    def __init__(self, start: Start, announce: Callable[[Step], None]) -> None:
-        self._workspace, self._announce = start.workspace, announce
-        self._target = compiled_target(start.workspace)
-        self._reply = Reply(CaseResult({}, None))
+class CompileBackend(Backend):
+    def __init__(self, workspace: Workspace, options: Options) -> None:
+        self._root, self._target = workspace.root, compiled_target(workspace)
+        self._compiled: list[KernelUsage] = []
         self._has_triton = False
         self._awaits_build = False  # the file has an extension, and has built none yet
         self._calls_may_compile = True  # until one has not, in a file without Triton
-        self._reference: types.ModuleType | None = None
-        self._folder: ServerFolder | None = None
         self._invocation: Invocation
         self._kernel: Callable[[Any], Any]
 
-    def answer(self, request: Request) -> Reply:
-        reply = self._reply = Reply(CaseResult({}, None))
-        self._announce(Step("compiling", is_submission=False))
-        try:
-            if isinstance(request, Load):
-                self._load(request.path)
-                reply.case.passed = not self._invocation.failure
-            elif isinstance(request, Check) and self._calls_may_compile:
-                self._calls_may_compile = self._has_triton
-                self._call(request.args)
-        except (Exception, Abort, SystemExit) as error:
-            self._blame(self._invocation.failure or error, is_import=isinstance(request, Load))
-        else:
-            if self._invocation.failure:  # which the file caught
-                self._blame(self._invocation.failure, is_import=False)
-        return reply
+        patches = self.patches = Patches()
+        patches.set(torch.version, cuda=NVIDIA_TORCH_CUDA)
+        patches.set_item(os.environ, NVIDIA.arch_variable, None)  # only the file's own counts
+        pretend_gpu(self._target, patches)
+        sys.path.append(str(self._root / STAND_INS))
 
-    def _load(self, path: Path) -> None:
+    def machine(self) -> Machine:
+        try:
+            versions = {"nvcc": Nvcc.find().version}
+        except CannotJudgeError:  # said again if the file needs it
+            versions = {}
+        target = self._target
+        return Machine("compile", "estimated", target.name, versions, target.architecture)
+
+    def preload(self, source: bytes) -> None:
+        importlib.import_module("torch._dynamo")  # meta tensors load it, which takes seconds
+
+    @contextlib.contextmanager
+    def task(self) -> Iterator[None]:
+        with torch.device("meta"), DryRun():
+            yield
+
+    def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         invocation = self._invocation = Invocation(path, time_limit=0)
-        root = self._workspace.root
-        sys.dont_write_bytecode = True
-        sys.path += [str(root), str(root / STAND_INS)]
-        os.environ.pop(NVIDIA.arch_variable, None)  # only the file's own setting reaches the server
-        Extensions(invocation, root, self._target, self._report)
-        pretend_gpu(self._target, patches := Patches())
-        vars(torch.version).update(cuda=NVIDIA_TORCH_CUDA)
+        extension.install(self.patches, invocation, self._root, self._target, self._report)
         source = path.read_bytes()
         self._has_triton, self._awaits_build = b"triton" in source, b"cpp_extension" in source
         if self._has_triton and importlib.util.find_spec("triton"):
             from hipsmith.nvidia import triton
 
-            triton.connect(patches, invocation, self._target, self._report)
-        with contextlib.suppress(Exception), DryRun():  # said when it is called
-            self._reference = importlib.import_module("reference")
-        self._folder = ServerFolder(self._workspace, path)
-        with CudaOnMeta():
-            self._kernel = import_kernel(path, self._folder.file)
+            triton.connect(self.patches, invocation, self._target, self._report)
+        self._kernel = self._run("importing the file", lambda: import_kernel(path, upload))
+        return []
 
-    def _call(self, args: CaseArgs) -> None:
+    def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
+        call = Call(None)
+        if not self._calls_may_compile:
+            return call
+        self._calls_may_compile = self._has_triton
         try:
-            with torch.device("meta"), DryRun():
-                reference = self._reference or importlib.import_module("reference")
-                data = reference.generate_input(**args)
-        except Exception as error:
-            message = f"custom_kernel was not called: generate_input {_needs_gpu(error)}"
-            self._reply.findings.append(Finding("environment", "warning", message))
-            return
-        with CudaOnMeta():
-            self._kernel(data)
+            self._run("custom_kernel", functools.partial(self._kernel, data))
+        except _NeedsValues as stop:
+            may_build = self._has_triton or self._awaits_build
+            if may_build or not _FOR_WANT_OF_VALUES.search(str(stop.__cause__)):
+                doubt = "so later kernels may be uncompiled" if may_build else "and may with one"
+                message = f"{stop.message}, {doubt}"
+                call.findings.append(
+                    Finding("environment", "warning", message, stop.file, stop.line)
+                )
+        return call
+
+    def compiled(self) -> list[KernelUsage]:
+        return self._compiled
 
     def _report(self, kernels: list[KernelUsage]) -> None:
-        self._reply.compiled += kernels
+        self._compiled += kernels
         self._calls_may_compile, self._awaits_build = True, False
-        self._announce(Step("compiling", is_submission=False))  # each build gets the whole limit
+        self.extend_time_limit()
 
-    def _blame(self, error: BaseException, *, is_import: bool) -> None:
-        reply, path = self._reply, self._invocation.submission
-        file, line = str(path), line_in(error, path)
-        meaning = self._invocation.meaning_of(error) or _meaning_of(error, path)
-        if (
-            isinstance(error, ModuleNotFoundError)
-            and self._folder
-            and not self._folder.excuse(error)
-        ):
-            meaning = _exception(error)  # it asked for a file that is not uploaded
-        if isinstance(meaning, SubmissionError):
-            if meaning.file:
-                file, line = meaning.file, meaning.line
-            reply.findings.append(Finding(meaning.kind, "error", meaning.message, file, line))
-            reply.case.passed = False
-            reply.case.message = meaning.message.partition("\n")[0]
-        elif meaning and (is_import or error is self._invocation.failure):
-            reply.case.passed, reply.cannot_judge = None, str(meaning)
-        elif isinstance(error, ImportError) and line:
-            reply.cannot_judge = f"{file}:{line}: {error}, which the server may have"
-        elif is_import:
-            reply.cannot_judge = f"{file}:{line}: importing the file {_needs_gpu(error)}"
-        elif self._has_triton or self._awaits_build:
-            message = f"custom_kernel {_needs_gpu(error)}, so later kernels may be uncompiled"
-            reply.findings.append(Finding("environment", "warning", message, file, line))
-        elif not _FOR_WANT_OF_VALUES.search(str(error)):
-            message = f"custom_kernel {_needs_gpu(error)}, and may do so with one"
-            reply.findings.append(Finding("environment", "warning", message, file, line))
+    def _run(self, what: str, code: Callable[[], Any]) -> Any:
+        """Raises what would be raised on a GPU too, and `_NeedsValues` for all else."""
+        invocation, path = self._invocation, self._invocation.submission
+        try:
+            with CudaOnMeta():
+                return code()
+        except (Exception, Abort, SystemExit) as error:
+            line = line_in(error, path)
+            if meaning := invocation.meaning_of(error):
+                raise meaning from error
+            if type(error).__name__ == "OutOfResources":  # Triton's, which is not imported here
+                raise SubmissionError(f"Triton: {error}", file=str(path), line=line) from error
+            if _is_certain(error, path):
+                raise
+            if isinstance(error, ImportError):
+                message = f"{error}, which the server may have"
+                raise CannotJudgeError(message, file=str(path), line=line) from error
+            cause = describe_exception(error).partition("\n")[0][:200]
+            message = f"{what} stops without a GPU ({cause})"
+            raise _NeedsValues(message, file=str(path), line=line) from error
+        finally:
+            if invocation.failure:  # even if the file caught it
+                raise invocation.failure
 
 
-def _needs_gpu(error: BaseException) -> str:
-    cause = describe_exception(error).partition("\n")[0]
-    return f"stops without a GPU ({cause[:200]})"
-
-
-def _meaning_of(error: BaseException, path: Path) -> HipsmithError | None:
-    """The failures that would happen on a GPU too."""
-    if isinstance(error, HipsmithError):
-        return error
-    if type(error).__name__ == "OutOfResources":  # Triton's, which is not imported here
-        return SubmissionError(f"Triton: {error}")
-    is_own = isinstance(error, SyntaxError) and error.filename == str(path)
-    if is_own or (type(error) is NameError and _is_bound_nowhere(error.name, path)):
-        return _exception(error, "rule" if is_own else "exception")
-    return None
-
-
-def _exception(error: BaseException, kind: str = "exception") -> SubmissionError:
-    failure = SubmissionError(describe_exception(error))
-    failure.kind = kind
-    return failure
+def _is_certain(error: BaseException, path: Path) -> bool:
+    if isinstance(error, SyntaxError):
+        return error.filename == str(path)
+    if type(error) is NameError:
+        return _is_bound_nowhere(error.name, path)
+    return isinstance(error, SubmissionError | ModuleNotFoundError)
 
 
 def _is_bound_nowhere(name: str | None, path: Path) -> bool:

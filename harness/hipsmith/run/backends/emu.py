@@ -1,6 +1,7 @@
 """The emulator back end: a submission's compiled code, run on this machine's CPU."""
 
 import contextlib
+import ctypes
 import functools
 import importlib.metadata
 import itertools
@@ -8,10 +9,12 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
+
+import xxhash
 
 from hipsmith.debugger.debugger import Debugger
 from hipsmith.debugger.snapshot import Probe, Snapshot
@@ -23,16 +26,23 @@ from hipsmith.host.device.device import Schedule
 from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.device.pages import Allocator
 from hipsmith.host.device.replays import Replays
-from hipsmith.host.libraries.checkouts import libraries
+from hipsmith.host.libraries.checkouts import advice_on_paths, libraries
 from hipsmith.host.session import Host
 from hipsmith.host.torch.storages import byte_offsets, storage_of
 from hipsmith.host.torch.tensors import CudaOnCpu
 from hipsmith.results.record import Finding
-from hipsmith.run.backends.interface import Backend, Call, Machine, definition_line, import_kernel
+from hipsmith.run.backends.interface import (
+    Allocate,
+    Backend,
+    Call,
+    Machine,
+    definition_line,
+    import_kernel,
+)
 from hipsmith.run.backends.native import build_native
 from hipsmith.run.backends.selection import emulated_target
 from hipsmith.run.options import Options
-from hipsmith.run.worker.fixture import Allocate, Fixture
+from hipsmith.run.outcome import TooSlowError
 from hipsmith.sanitizer import Sanitizer
 from hipsmith.sanitizer.garbage import HOST_READ
 from hipsmith.tensors import tensors_in
@@ -44,6 +54,8 @@ from hipsmith.workspace import Workspace
 
 _IMPORT = re.compile(rb"(?m)^[ \t]*(?:import|from) +(\w+)")
 MOST_TRIALS = 2000  # each has a time limit of its own; past these, the loop may be an endless one
+LARGEST_STATE = 64 * 2**20  # of a larger allocation, only the size counts as state
+TORCH_HEADER_SECONDS = 30  # one pass of a compiler over the real ones
 
 
 class EmuBackend(Backend):
@@ -55,8 +67,9 @@ class EmuBackend(Backend):
         self._model = load_model(workspace.root) if chosen is None else Model(chosen)
         build_native(_announce)
         schedule = Schedule(options.threads, options.schedule_seed)
-        self._session = Host(workspace.root, self._clang, schedule, self._target)
-        self._session.triton.measure = self._measure
+        self._host = Host(workspace.root, self._clang, schedule, self._target)
+        self.patches = self._host.patches
+        self._host.triton.measure = self._measure
         self._trials = itertools.count()
         self._path = Path()
         self._kernel: Callable[[Any], Any] | None = None
@@ -84,27 +97,27 @@ class EmuBackend(Backend):
 
     def checking(self, output: Any) -> AbstractContextManager[object]:
         """An output on the CPU fails just those checks that would raise on a GPU."""
-        tensors = self._session.tensors
+        tensors = self._host.tensors
         if not (
-            self._session.device.has_own_memory
+            self._host.device.has_own_memory
             and any(map(tensors.storages.is_on_host, tensors_in(output)))
         ):
             return self.task()
-        self._session.device.invocation = Invocation(self._path, self.options.timeout)
+        self._host.device.invocation = Invocation(self._path, self.options.timeout)
         return tensors.watching()
 
-    def begin_case(self, fixture: Fixture) -> Allocate:
-        self._session.device.has_own_memory = fixture.on_gpu
+    def begin_case(self, *, on_gpu: bool) -> Allocate:
+        self._host.device.has_own_memory = on_gpu
         allocator = Allocator()  # apart, so that nothing else takes the addresses that inputs free
-        device = self._session.device
+        device = self._host.device
         device.replays = Replays(device.memory, allocator)
         return lambda size, contents: storage_of(allocator.allocate(size, contents))
 
     def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         self._path, self._kernel = path, None
         invocation = Invocation(path, self.options.timeout)
-        self._session.begin(invocation)
-        kernel = self._session.run(invocation, functools.partial(import_kernel, path, upload))
+        self._host.begin(invocation)
+        kernel = self._run(invocation, functools.partial(import_kernel, path, upload))
         self._kernel = None if invocation.stopped else kernel
         return invocation.findings
 
@@ -113,14 +126,12 @@ class EmuBackend(Backend):
             return Call(None, completed=False)
         self._place_inputs(data)
         sanitizer = Sanitizer() if sanitize else None
-        clock = (
-            Clock(existing=self._session.device.memory) if timed and self._target.timed else None
-        )
+        clock = Clock(existing=self._host.device.memory) if timed and self._target.timed else None
         observers: list[Observer] = [each for each in (sanitizer, clock) if each is not None]
         invocation = Invocation(self._path, self.options.timeout, observers)
-        replays = self._session.device.replays
+        replays = self._host.device.replays
         emulated = replays.instructions if replays else 0
-        output = self._session.run(invocation, functools.partial(self._kernel, data))
+        output = self._run(invocation, functools.partial(self._kernel, data))
         call = Call(
             output,
             not invocation.stopped,
@@ -129,12 +140,12 @@ class EmuBackend(Backend):
             invocation.outside,
         )
         call.instructions = replays.instructions - emulated if replays else 0
-        triton = self._session.triton
+        triton = self._host.triton
         call.autotuned, call.alternatives = triton.choices(), triton.alternatives()
         # A call that launches nothing may belong to a task that runs on the CPU.
-        tensors = self._session.tensors
+        tensors = self._host.tensors
         is_misplaced = any(map(tensors.storages.is_on_host, tensors_in(output)))
-        if is_misplaced and (call.kernels or self._session.device.has_own_memory):
+        if is_misplaced and (call.kernels or self._host.device.has_own_memory):
             call.findings.append(self._host_output())
         is_replay = replays and call.kernels and not (call.instructions or call.outside)
         if sanitizer and call.completed and not is_replay:
@@ -153,8 +164,26 @@ class EmuBackend(Backend):
             call.findings.append(Finding("environment", "warning", message))
         return call
 
+    def device_state(self) -> Hashable:
+        device = self._host.device
+        device.forget_freed()
+        inputs = device.replays.inputs if device.replays else []
+        return tuple(
+            xxhash.xxh3_64_digest((ctypes.c_char * each.size).from_address(each.address))
+            if each.size <= LARGEST_STATE
+            else each.size
+            for each in device.memory
+            if each not in inputs
+        )
+
+    def server_build_seconds(self) -> float:
+        return len(self._host.extensions.with_torch_headers) * TORCH_HEADER_SECONDS
+
+    def advice(self) -> str:
+        return advice_on_paths(self._workspace.root / STAND_INS, self._path)
+
     def findings_so_far(self) -> list[Finding]:
-        return self._session.device.invocation.findings
+        return self._host.device.invocation.findings
 
     def emulator(self) -> Self:
         return self
@@ -163,12 +192,12 @@ class EmuBackend(Backend):
         assert self._kernel is not None
         invocation = Invocation(self._path, self.options.timeout, observers)
         with _silenced(), contextlib.suppress(Exception, SystemExit):
-            output = self._session.run(invocation, functools.partial(self._kernel, data))
+            output = self._host.run(invocation, functools.partial(self._kernel, data))
             return None if invocation.stopped else output
         return None
 
     def finding(self, fault: Fault) -> Finding:
-        device = self._session.device
+        device = self._host.device
         device.invocation = Invocation(self._path, self.options.timeout)
         device.report(fault, Place(str(self._path), definition_line()))
         return device.invocation.findings[0]
@@ -179,11 +208,24 @@ class EmuBackend(Backend):
         self._place_inputs(data)
         debugger = Debugger(probe, self._path, self._lines_of)
         invocation = Invocation(self._path, self.options.timeout, [debugger.observer])
-        self._session.run(invocation, functools.partial(self._kernel, data))
+        self._host.run(invocation, functools.partial(self._kernel, data))
         return debugger.snapshot(invocation.kernels)
 
+    def _run(self, invocation: Invocation, code: Callable[[], Any]) -> Any:
+        """A kernel that is still at work when time runs out may end in a moment on a GPU."""
+        result = self._host.run(invocation, code)
+        if late := next((each for each in invocation.findings if each.kind == "timeout"), None):
+            invocation.findings.remove(late)
+            raise TooSlowError(
+                f"a GPU for {late.kernel}, which the emulator was still running after "
+                f"{self.options.timeout:g} s; unless it loops for ever, a larger --timeout will do",
+                file=late.file and str(self._workspace.root / late.file),
+                line=late.line,
+            )
+        return result
+
     def _lines_of(self, kernel: Kernel, instruction: Instruction) -> set[tuple[str, int]]:
-        module = next(m for m in self._session.device.modules if m.program is kernel.program)
+        module = next(m for m in self._host.device.modules if m.program is kernel.program)
         frames = [each for each in instruction.frames if each[1] > 0 and not is_library(each[0])]
         if module.sources is None or not frames:
             return set()
@@ -192,7 +234,7 @@ class EmuBackend(Backend):
 
     def _place_inputs(self, data: Any) -> None:
         storages, names = (
-            self._session.tensors.storages,
+            self._host.tensors.storages,
             dict(enumerate(self._workspace.input_names)),
         )
         storages.space_out(tensors_in(data))
@@ -203,7 +245,7 @@ class EmuBackend(Backend):
                 allocation.name = names.get(index, f"input {index}")
                 allocation.read_only = index not in self._workspace.outputs
                 placed.append(allocation)
-        if replays := self._session.device.replays:
+        if replays := self._host.device.replays:
             replays.inputs = placed
 
     def _host_output(self) -> Finding:
@@ -213,21 +255,22 @@ class EmuBackend(Backend):
 
     def _finish(self, sanitizer: Sanitizer, output: Any, invocation: Invocation) -> None:
         """Show the sanitizer which bytes are the output, since those must all have been written."""
-        storages = self._session.tensors.storages
+        storages = self._host.tensors.storages
         watched: list[tuple[Any, Any]] = [
             (allocation, byte_offsets(tensor, allocation))
             for tensor in tensors_in(output)
             if (allocation := storages.find(tensor)) and allocation.undefined is not None
         ]
-        followed = self._session.tensors.unwritten.take_followed()
+        followed = self._host.tensors.unwritten.take_followed()
         for line in invocation.garbage_reads:
-            self._session.device.report(HOST_READ, Place(str(self._path), line))
+            self._host.device.report(HOST_READ, Place(str(self._path), line))
         for allocation, offsets in watched or [(None, None)]:
             for fault in sanitizer.finish(allocation, offsets, followed):
-                self._session.device.report(fault, Place(str(self._path), definition_line()))
+                self._host.device.report(fault, Place(str(self._path), definition_line()))
 
     def _time(self, clock: Clock, call: Call) -> None:
         options = self.options
+        self.extend_time_limit()
         estimate = clock.estimate(self._model, scenarios=options.scenarios, threads=options.threads)
         call.time_us, call.scenarios_us = estimate.time_us, estimate.scenarios_us
         call.margin_us = estimate.margin_us
@@ -245,7 +288,7 @@ class EmuBackend(Backend):
 
     def _measure(self, work: Callable[[], object]) -> float:
         """The estimated time of one of the trials by which a submission tunes itself."""
-        device = self._session.device
+        device = self._host.device
         if next(self._trials) < MOST_TRIALS:
             self.extend_time_limit()
         clock = Clock(existing=device.memory)
@@ -256,7 +299,7 @@ class EmuBackend(Backend):
         return clock.estimate(self._model, scenarios=False, threads=self.options.threads).time_us
 
     def _locate(self, kernel: Kernel, instruction: Instruction) -> Place | None:
-        modules = self._session.device.modules
+        modules = self._host.device.modules
         place = next(each for each in modules if each.program is kernel.program).place(instruction)
         return place and Place(str(self._workspace.root / place.file), place.line)
 

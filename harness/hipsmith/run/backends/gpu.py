@@ -4,20 +4,30 @@ ROCm builds of torch answer to the name `cuda` too, so one code path serves both
 """
 
 import contextlib
-import functools
 import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import torch
 
-from hipsmith.errors import CannotJudgeError, SubmissionError, UsageError
+from hipsmith.errors import CannotJudgeError, UsageError
+from hipsmith.host import STAND_INS
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.results import Finding
-from hipsmith.run.backends.gpu_build import Extensions
-from hipsmith.run.backends.interface import Backend, Call, Machine, definition_line, import_kernel
+from hipsmith.run.backends.gpu_build import RealBuilds
+from hipsmith.run.backends.interface import (
+    Backend,
+    Call,
+    GpuFault,
+    Machine,
+    definition_line,
+    import_kernel,
+)
 from hipsmith.run.options import Options
+from hipsmith.run.outcome import describe_exception
 from hipsmith.tensors import clone, same_bits, tensors_in
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.evaluator import Evaluator
@@ -26,10 +36,6 @@ GIB = 2**30
 CARD_SHARE = 1 / 64
 LARGEST_SHARE = 1 / 16  # of the card, that a flush of the evaluator's own size may take
 _USUAL = Evaluator()
-
-
-class GpuFault(SubmissionError):
-    kind = "gpu-fault"
 
 
 def flush_bytes(card_bytes: int, chosen_gib: float | None, servers_gib: float | None = None) -> int:
@@ -87,8 +93,10 @@ class GpuBackend(Backend):
         self._flush_bytes = flush_bytes(
             self._card.total_memory, options.flush_gib, workspace.evaluator.flush_gib
         )
-        self._extensions = Extensions()
-        sys.path.append(str(workspace.root / "stand_ins"))  # last, so that a real module wins
+        self.patches = Patches()
+        self._builds = RealBuilds(self.patches)
+        self._stand_ins = str(workspace.root / STAND_INS)
+        sys.path.append(self._stand_ins)  # last, so that a real module wins
         self._path = Path()
         self._kernel: Callable[[Any], Any]
 
@@ -104,26 +112,31 @@ class GpuBackend(Backend):
 
     def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         self._path = path
-        self._extensions.begin(path)
+        self._builds.begin(path)
         with self._guarded():
             self._kernel = import_kernel(path, upload)
         return []
 
     def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
+        """Never timed: samples come from `time_calls`."""
         before = clone(data) if sanitize else None
-        with self._guarded():
-            run = functools.partial(self._kernel, data)
-            output, time_us = self._time(run) if timed else (run(), None)
+        with self._guarded(), self._watching_stand_ins() as used:
+            output = self._kernel(data)
         findings = self._modified_inputs(before, data) if sanitize else []
-        return Call(output, findings=findings, time_us=time_us)
+        return Call(output, findings=findings, outside=list(used), partial=bool(used))
 
     def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float]:
+        def row() -> list[Any]:
+            return [self._kernel(data) for data in inputs]
+
         with self._guarded():
-            outputs, time_us = self._time(lambda: [self._kernel(data) for data in inputs])
+            outputs, time_us = time_cold(row, self._flush_bytes, self._workspace.evaluator)
         return outputs, time_us / len(inputs)
 
-    def _time(self, function: Callable[[], Any]) -> tuple[Any, float]:
-        return time_cold(function, self._flush_bytes, self._workspace.evaluator)
+    def missing_here(self, error: BaseException) -> str | None:
+        if isinstance(error, torch.OutOfMemoryError):
+            return f"this GPU has no room, where the server's may: {describe_exception(error)}"
+        return None
 
     def is_usable(self) -> bool:
         """A fault poisons the context: every later request to the driver repeats the error."""
@@ -145,7 +158,27 @@ class GpuBackend(Backend):
             cause = str(error).strip().partition("\n")[0]
             raise GpuFault(f"the GPU faulted: {cause}", file=str(self._path)) from error
         finally:
-            self._extensions.raise_failure()
+            self._builds.raise_failure()
+
+    @contextlib.contextmanager
+    def _watching_stand_ins(self) -> Iterator[dict[str, None]]:
+        """Collects the functions of stand-ins that are called, whose time is not the server's."""
+        used: dict[str, None] = {}
+
+        def is_stand_in(frame: FrameType | None) -> bool:
+            return frame is not None and frame.f_code.co_filename.startswith(f"{self._stand_ins}/")
+
+        def note(frame: FrameType, event: str, _: object) -> None:
+            if event == "call" and is_stand_in(frame) and not is_stand_in(frame.f_back):
+                name = frame.f_code.co_name
+                if name not in ("<module>", "__getattr__"):
+                    used[f"{frame.f_globals['__name__']}.{name}"] = None
+
+        sys.setprofile(note)
+        try:
+            yield used
+        finally:
+            sys.setprofile(None)
 
     def _modified_inputs(self, before: Any, after: Any) -> list[Finding]:
         if not isinstance(after, tuple | list):

@@ -1,7 +1,6 @@
 """Real `load_inline` builds: where they are cached, and whose fault it is when one fails."""
 
 import contextlib
-import functools
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ import torch
 from torch.utils import cpp_extension
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.toolchain.cache import cached, content_key, in_use
 
 # nvcc writes `file(line): error`; hipcc and the host's compiler write `file:line:column: error`.
@@ -29,41 +29,38 @@ _MISSING_TOOL = re.compile(
 TAIL = 2000  # characters of a failed build's output, where no line names a place
 
 
-class Extensions:
+class RealBuilds:
     """Watches the builds of a submission. Torch does the building."""
 
-    def __init__(self) -> None:
-        self._submission = Path()
+    def __init__(self, patches: Patches) -> None:
+        self._patches, self._submission = patches, Path()
         self._failure: HipsmithError | None = None
         self._claim: contextlib.ExitStack | None = None
         # pip puts ninja beside Python, which is on the PATH only if the environment is active.
-        os.environ["PATH"] = os.pathsep.join(
-            [*os.get_exec_path(), str(Path(sys.executable).parent)]
-        )
-        build: Callable[..., Any] = cpp_extension.load_inline
-
-        @functools.wraps(build)
-        def watched(*arguments: Any, **named: Any) -> Any:
-            try:
-                return build(*arguments, **named)
-            except (RuntimeError, OSError) as error:
-                self._failure = self._failure or explain_build(str(error), self._submission)
-                raise
-
-        cpp_extension.load_inline = watched
+        folders = [*os.get_exec_path(), str(Path(sys.executable).parent)]
+        patches.set_item(os.environ, "PATH", os.pathsep.join(folders))
+        for name in ("load_inline", "load"):
+            patches.wrap(cpp_extension, name, self._build)
 
     def begin(self, submission: Path) -> None:
         """Give a file a build folder of its own, since variants tend to share a module's name."""
         self._submission = submission
         key = content_key(submission.read_bytes(), torch.__version__, sys.version)
         folder = cached("extensions", key, lambda _: None)
-        os.environ["TORCH_EXTENSIONS_DIR"] = str(folder)
+        self._patches.set_item(os.environ, "TORCH_EXTENSIONS_DIR", str(folder))
         self._claim = claim(folder)
 
     def raise_failure(self) -> None:
         failure, self._failure = self._failure, None
         if failure is not None:
             raise failure
+
+    def _build(self, build: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+        try:
+            return build(*arguments, **named)
+        except (RuntimeError, OSError) as error:
+            self._failure = self._failure or explain_build(str(error), self._submission)
+            raise
 
 
 def claim(folder: Path) -> contextlib.ExitStack:

@@ -1,10 +1,13 @@
-"""What the worker needs from the emulator or a GPU. All of it runs inside the worker process."""
+"""What the judge needs from a back end. All of it runs inside the worker process."""
 
+import functools
 import inspect
+import os
 import sys
+import traceback
 import types
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
@@ -13,12 +16,17 @@ from typing import TYPE_CHECKING, Any
 
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.errors import CannotJudgeError, SubmissionError
-from hipsmith.results.record import Finding, Timing
+from hipsmith.host.sandbox.patches import Patches
+from hipsmith.results.record import Finding, KernelUsage, Timing
 from hipsmith.run.options import Options
 
 if TYPE_CHECKING:
+    import torch
+
     from hipsmith.mismatch.tracer import Emulator
-    from hipsmith.run.worker.fixture import Allocate, Fixture
+
+# Gives a storage of so many bytes that holds a private copy of a file, or else anything.
+Allocate = Callable[[int, Path | None], "torch.UntypedStorage"]
 
 
 @dataclass(frozen=True)
@@ -44,10 +52,10 @@ class Call:
     instructions: int = 0  # that were emulated
     autotuned: list[str] = field(default_factory=list)  # the configurations that were picked
     alternatives: Iterable[str] = ()  # each step puts other configurations in force, by name
+    partial: bool = False  # a time would not be that of all the work in `outside`
 
     # Only of a timed call.
     time_us: float | None = None
-    partial: bool = False  # the time leaves out some of the work in `outside`
     scenarios_us: dict[str, float] = field(default_factory=dict)
     margin_us: float | None = None
     profile: Any = None  # anything that pickles and holds no tensor; handed to the caller as is
@@ -56,13 +64,14 @@ class Call:
 class Backend(ABC):
     """Made as `Backend(workspace, options)`. A worker's serves one submission.
 
-    Any method may raise `SubmissionError` or `CannotJudgeError`. The worker reports any other
+    Any method may raise `SubmissionError` or `CannotJudgeError`. The judge reports any other
     exception from `load` or `call` as the submission's own, at its line.
     """
 
     extend_time_limit: Callable[[], None] = staticmethod(lambda: None)  # the worker sets it
 
     options: Options  # a worker sets its own, where the fork server made the back end
+    patches: Patches  # all that has been changed in this process
 
     @abstractmethod
     def machine(self) -> Machine:
@@ -83,8 +92,8 @@ class Backend(ABC):
     def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         """Import the submission with `import_kernel`."""
 
-    def begin_case(self, fixture: "Fixture") -> "Allocate | None":
-        """Where the copies of a case's inputs get their memory, if not from torch."""
+    def begin_case(self, *, on_gpu: bool) -> Allocate | None:
+        """Where a case's inputs get their memory, if not from torch."""
         return None
 
     @abstractmethod
@@ -96,7 +105,27 @@ class Backend(ABC):
 
     def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float]:
         """One sample of a row of calls: their outputs, and the microseconds for each."""
-        raise CannotJudgeError("timing a row of calls needs a GPU")
+        raise CannotJudgeError("measuring needs a GPU")
+
+    def device_state(self) -> Hashable | None:
+        """What the submission keeps on the device between calls. None: that cannot be seen."""
+        return None
+
+    def compiled(self) -> list[KernelUsage]:
+        """What the compiler says of the kernels so far, where that is all that can be known."""
+        return []
+
+    def server_build_seconds(self) -> float:
+        """At least how long the builds so far would take the server, if they took less here."""
+        return 0.0
+
+    def missing_here(self, error: BaseException) -> str | None:
+        """What this machine lacks and the server may have, if an exception says so."""
+        return None
+
+    def advice(self) -> str:
+        """To append to any reason why the loaded file cannot be judged."""
+        return ""
 
     def emulator(self) -> "Emulator | None":
         """What lets a wrong element be traced. A GPU has no such thing."""
@@ -113,6 +142,10 @@ class Backend(ABC):
     def is_usable(self) -> bool:
         """After a failure: can this process go on, or must a new worker take over?"""
         return True
+
+
+class GpuFault(SubmissionError):
+    kind = "gpu-fault"
 
 
 class MissingKernelError(SubmissionError):
@@ -136,8 +169,28 @@ def import_kernel(path: Path, upload: Path | None = None) -> Callable[[Any], Any
     module = sys.modules["submission"] = types.ModuleType("submission")
     module.__file__ = str(upload or path)
     module.__spec__ = ModuleSpec("submission", None, origin=str(path))
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    _in_this_process(
+        exec, compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module)
+    )
     kernel: Callable[[Any], Any] | None = getattr(module, "custom_kernel", None)
     if not callable(kernel):
         raise MissingKernelError("defines no function custom_kernel", file=str(path))
-    return kernel
+    return functools.partial(_in_this_process, kernel)
+
+
+def _in_this_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A child that the submission forks ends where the call ends, and never joins the judge."""
+    worker, status = os.getpid(), 1
+    try:
+        result, status = function(*arguments), 0
+        return result
+    except SystemExit as request:
+        status = request.code if isinstance(request.code, int) else int(request.code is not None)
+        raise
+    except BaseException:
+        if os.getpid() != worker:
+            traceback.print_exc()
+        raise
+    finally:
+        if os.getpid() != worker:
+            os._exit(status)

@@ -1,12 +1,16 @@
-"""Which GPUs a file can run on, as far as its text tells."""
+"""Which back end gets a file, and which GPUs it can run on as far as its text tells."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError
 from hipsmith.rules import read_target
+from hipsmith.run.backends.interface import Machine
+from hipsmith.run.capabilities import AUTO, BACKENDS, COMPILE, EMU, GPU, Capabilities
 from hipsmith.target import AMD, NVIDIA, TARGETS, Target
 from hipsmith.workspace import Workspace
+from hipsmith.workspace.config import ENTRY_POINT
 
 _FAMILIES = {each.prefix: f"{each.vendor} GPUs" for each in (AMD, NVIDIA)}
 
@@ -21,6 +25,53 @@ _HIP = re.compile(r"<hip/|\bhipLaunchKernelGGL\b")
 def may_have_gpu() -> bool:
     """False is certain, and spares a machine without a GPU the seconds that asking torch takes."""
     return any(Path(driver).exists() for driver in _DRIVERS)
+
+
+def likely_backend(workspace: Workspace, wanted: str) -> Capabilities:
+    """As far as can be told before any file is read, or a GPU is asked."""
+    if wanted != AUTO:
+        return BACKENDS[wanted]
+    return GPU if may_have_gpu() else _without_gpu(workspace)
+
+
+def choose(
+    workspace: Workspace, name: str, text: str, wanted: str, find_gpu: Callable[[], Machine]
+) -> Capabilities:
+    """The back end for a file. Raises `CannotJudgeError`, as `find_gpu` does, if there is none."""
+    if workspace.multi_gpu:
+        raise CannotJudgeError("this task runs on several GPUs, and hipsmith drives only one")
+    if workspace.functions != (ENTRY_POINT,):
+        calls = " and ".join(workspace.functions)
+        raise CannotJudgeError(
+            f"this task's evaluator calls {calls}, and hipsmith only {ENTRY_POINT}"
+        )
+    targets = targets_of(text, workspace.architecture)
+    built_for = f"{name} is built for {_describe(targets)}"
+    chosen, also = BACKENDS.get(wanted), ""
+    if chosen and chosen.uses_gpu:
+        if runs_on(targets, (gpu := find_gpu()).architecture or ""):
+            return chosen
+        hint = "; use --backend emu" if _can_emulate(targets) else ""
+        raise CannotJudgeError(f"{built_for}, but {_describe_gpu(gpu)}{hint}")
+    if chosen is None:
+        try:
+            if runs_on(targets, (gpu := find_gpu()).architecture or ""):
+                return GPU
+            also = f", and {_describe_gpu(gpu)}"
+        except CannotJudgeError as error:
+            also = f", and {error}"
+        chosen = _without_gpu(workspace)
+    if not chosen.emulates:
+        if targets and all(each.startswith(AMD.prefix) for each in targets):
+            raise CannotJudgeError(f"{built_for}, but the board runs on {workspace.gpu}")
+        return chosen
+    try:
+        emulated = emulated_target(workspace).architecture
+    except CannotJudgeError as error:
+        raise CannotJudgeError(f"{error}{also}") from None
+    if not _can_emulate(targets):
+        raise CannotJudgeError(f"{built_for}, but the emulator runs only {emulated} code{also}")
+    return chosen
 
 
 def emulated_target(workspace: Workspace) -> Target:
@@ -72,9 +123,17 @@ def runs_on(targets: list[str], architecture: str) -> bool:
     return not targets or architecture in targets or architecture.startswith(families)
 
 
-def can_emulate(targets: list[str]) -> bool:
+def _without_gpu(workspace: Workspace) -> Capabilities:
+    return COMPILE if is_compile_only(workspace) else EMU
+
+
+def _can_emulate(targets: list[str]) -> bool:
     return not targets or any(target.startswith(AMD.prefix) for target in targets)
 
 
-def describe(targets: list[str]) -> str:
+def _describe_gpu(gpu: Machine) -> str:
+    return f"this GPU is {gpu.device} ({gpu.architecture})"
+
+
+def _describe(targets: list[str]) -> str:
     return " and ".join(_FAMILIES.get(target, target) for target in targets)

@@ -8,8 +8,8 @@ import contextlib
 import faulthandler
 import functools
 import gc
-import importlib
 import os
+import pkgutil
 import shutil
 import signal
 import sys
@@ -18,21 +18,15 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from hipsmith import __version__
 from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
 from hipsmith.run.backends.interface import Backend, Machine
+from hipsmith.run.capabilities import BACKENDS
+from hipsmith.run.forking import adopt_orphans, exit_status, fork, kill_descendants
 from hipsmith.run.messages import Fork, Start
 from hipsmith.run.options import Options
-from hipsmith.run.process import torch_import
-from hipsmith.run.process.guardian import adopt_orphans, exit_status, fork, kill_descendants
-from hipsmith.workspace import Workspace
-from hipsmith.workspace.layout import task_texts
-
-if TYPE_CHECKING:
-    from hipsmith.run.backends.compile_only import CompileJudge
-    from hipsmith.run.worker.judge import Judge
 
 
 def serve(control_fd: int, trace_fd: int) -> None:
@@ -49,75 +43,47 @@ def serve(control_fd: int, trace_fd: int) -> None:
 
 def _serve(control: Connection) -> None:
     start: Start = control.recv()
+    capabilities = BACKENDS[start.options.backend]
     gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
-    _import_torch(start)
-    if start.options.backend == "compile":
-        return _serve_compiling(control, start)
-    from hipsmith.run.worker.judge import Judge
+    if not capabilities.uses_gpu:  # its tensors belong on the CPU, whatever else there is
+        os.environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
+    # Idle threads of torch spin by default, which takes cores from the compiler and the emulator.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    make_judge = _import("hipsmith.run.worker.judge:Judge")
 
-    # Even importing the GPU's back end starts the driver, so that is left to the workers.
-    is_shared = start.options.backend == "emu"
-    make_backend = functools.cache(lambda: _import_backend(start)(start.workspace, start.options))
+    @functools.cache
+    def backend() -> Backend:
+        make = _import(f"hipsmith.run.backends.{capabilities.implementation}")
+        made: Backend = make(start.workspace, start.options)
+        return made
 
     def describe() -> None:
-        control.send(_with_versions(make_backend().machine()))
+        control.send(_with_versions(backend().machine()))
 
-    def make_judge(options: Options) -> Judge:
-        backend = make_backend()
-        backend.options = options
-        return Judge(Start(start.workspace, options), backend, channel.send)
+    def work(channel: Connection, options: Options) -> None:
+        judge = make_judge(start.workspace, options, backend(), channel.send)
+        while True:
+            channel.send(judge.answer(channel.recv()))
 
-    if is_shared:
+    # Even importing a GPU's back end starts the driver, so that is left to children.
+    if not capabilities.uses_gpu:
         describe()
     elif os.waitpid(fork(functools.partial(_reporting_errors, control, describe)), 0)[1]:
         raise CannotJudgeError("the worker crashed while looking for a GPU")
     while True:
         request: Fork = control.recv()
         with Connection(recv_handle(control)) as channel:
-            if is_shared:
-                task = b"".join(task_texts(start.workspace.root).values())
-                torch_import.complete_for(request.source + task)
-                make_backend().preload(request.source)
+            if not capabilities.uses_gpu:
+                backend().preload(request.source)
             gc.freeze()  # else a worker's collections would copy every page of torch's objects
-            _run_worker(control, channel, functools.partial(make_judge, request.options))
+            _run_worker(control, channel, functools.partial(work, channel, request.options))
 
 
-def _serve_compiling(control: Connection, start: Start) -> None:
-    from hipsmith.run.backends.compile_only import CompileJudge, describe_machine
-
-    control.send(_with_versions(describe_machine(start.workspace)))
-    importlib.import_module("torch._dynamo")  # meta tensors load it, which takes seconds
-    while True:
-        own = Start(start.workspace, control.recv().options)
-        with Connection(recv_handle(control)) as channel:
-            _run_worker(control, channel, functools.partial(CompileJudge, own, channel.send))
-
-
-def _import_torch(start: Start) -> None:
-    if start.options.backend != "gpu":  # its tensors belong on the CPU, whatever else there is
-        os.environ.update(CUDA_VISIBLE_DEVICES="-1", HIP_VISIBLE_DEVICES="-1")
-    # Idle threads of torch spin by default, which takes cores from the compiler and the emulator.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+def _import(name: str) -> Any:
     try:
-        if start.options.backend == "emu":
-            torch_import.import_without_tracing()
-        else:
-            importlib.import_module("torch")
+        return pkgutil.resolve_name(name)
     except ImportError as error:
-        raise CannotJudgeError(f"torch cannot be imported: {error}") from error
-
-
-def _import_backend(start: Start) -> Callable[[Workspace, Options], Backend]:
-    """Each back end is imported alone, so that a GPU needs neither ziglang nor the emulator."""
-    if start.options.backend == "gpu":
-        from hipsmith.run.backends.gpu import GpuBackend
-
-        return GpuBackend
-    try:
-        from hipsmith.run.backends.emu import EmuBackend
-    except ModuleNotFoundError as error:
-        raise CannotJudgeError(f"the emulator needs the Python module {error.name}") from error
-    return EmuBackend
+        raise CannotJudgeError(f"the worker needs a Python module: {error}") from error
 
 
 def _with_versions(machine: Machine) -> Machine:
@@ -126,18 +92,16 @@ def _with_versions(machine: Machine) -> Machine:
     return machine
 
 
-def _run_worker(
-    control: Connection, channel: Connection, make: Callable[[], "Judge | CompileJudge"]
-) -> None:
+def _run_worker(control: Connection, channel: Connection, work: Callable[[], None]) -> None:
     """Send the session a new worker's id and, once nothing is left of it, its exit status."""
 
     def answer_requests() -> None:
         control.close()
+        os.setpgid(0, 0)  # so that one signal ends its children, however fast they multiply
+        os.register_at_fork(after_in_child=channel.close)  # else they would hide its crash
         gc.enable()
         os.environ["TMPDIR"] = tempfile.tempdir = scratch
-        judge = make()
-        while True:
-            channel.send(judge.answer(channel.recv()))
+        work()
 
     Path(tempfile.gettempdir()).mkdir(parents=True, exist_ok=True)  # if the cache pruned it
     scratch = tempfile.mkdtemp()
@@ -146,6 +110,8 @@ def _run_worker(
     control.send(worker)
     while (ended := os.wait())[0] != worker:
         pass
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(worker, signal.SIGKILL)
     kill_descendants()
     shutil.rmtree(scratch, ignore_errors=True)
     control.send(exit_status(ended[1]))

@@ -6,26 +6,19 @@ end or for the session's pipe to close, which the kernel does however the sessio
 """
 
 import contextlib
-import ctypes
 import os
 import select
 import shutil
 import signal
 import sys
 import tempfile
-import traceback
-from collections.abc import Callable
 from multiprocessing.connection import Connection
 
-import psutil
-
 from hipsmith.errors import HipsmithError
+from hipsmith.run.forking import SIGNAL_BASE, adopt_orphans, exit_status, fork, kill_descendants
 from hipsmith.toolchain.cache import scratch_folder
 
-PR_SET_PDEATHSIG = 1
-PR_SET_CHILD_SUBREAPER = 36
 LIFELINE = 0  # standard input, to which the session never writes
-SIGNAL_BASE = 128
 
 
 def main(control: int, trace: int, upcoming: int) -> int:
@@ -50,42 +43,6 @@ def main(control: int, trace: int, upcoming: int) -> int:
     finally:
         kill_descendants()
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def adopt_orphans() -> None:
-    """Descendants that lose their parent become this process's children, even daemons."""
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
-
-
-def fork(work: Callable[[], object]) -> int:
-    """Do `work` in a copy of this process, which ends with it or with this one. Return its id."""
-    if process := os.fork():
-        return process
-    try:
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        work()
-        os._exit(0)
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(1)
-
-
-def exit_status(wait_status: int) -> int:
-    """As a shell would give it."""
-    code = os.waitstatus_to_exitcode(wait_status)
-    return code if code >= 0 else SIGNAL_BASE - code
-
-
-def kill_descendants() -> None:
-    # Each round's orphans are adopted, and found in the next.
-    while children := psutil.Process().children():
-        for child in children:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(child.pid, signal.SIGKILL)
-        for child in children:
-            with contextlib.suppress(ChildProcessError):
-                os.waitpid(child.pid, 0)
 
 
 def _build_ahead(upcoming: Connection) -> None:

@@ -13,22 +13,12 @@ from typing import Any
 
 from hipsmith.host.build.literals import Literals
 from hipsmith.host.build.places import Origin
-from hipsmith.host.build.sources import Unit, build
-from hipsmith.host.torch.extension import Extensions
+from hipsmith.host.build.sources import build
+from hipsmith.host.torch.extension import Extension, units_of
 from hipsmith.run.messages import Prebuild
 from hipsmith.toolchain import Clang
 
 MOST_BUILDS = 2  # a file with more probably chooses among them
-
-
-class _Units(Extensions):
-    """Its `load_inline` returns what would be compiled."""
-
-    def __init__(self) -> None:
-        pass
-
-    def _load(self, name: str, units: list[Unit], folder: str | None, is_module: bool) -> Any:
-        return units
 
 
 def prebuild(request: Prebuild) -> None:
@@ -37,7 +27,7 @@ def prebuild(request: Prebuild) -> None:
         calls = list(_constant_calls(ast.parse(source)))
         origin = Origin(request.path, Literals(source), Path(), None)
         for arguments, named in calls if len(calls) <= MOST_BUILDS else ():
-            units = _Units().load_inline(*arguments, **named)
+            units = units_of(Extension.load_inline(*arguments, **named))
             built = build(units, origin, Clang.find(request.clang), request.target)
             for code, _ in built.device_code:
                 _ = code.statements

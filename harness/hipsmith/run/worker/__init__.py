@@ -1,1 +1,1 @@
-"""Inside the worker: fixtures, the judge, and who is to blame."""
+"""Inside the worker: the judge, the calls of one case, and their inputs."""

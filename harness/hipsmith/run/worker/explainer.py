@@ -16,7 +16,7 @@ from hipsmith.mismatch.verdict import Mismatch
 from hipsmith.results import CaseArgs, Finding
 from hipsmith.run.backends.interface import Backend, Call, definition_line
 from hipsmith.run.options import Options
-from hipsmith.run.worker.blame import describe_exception, line_in
+from hipsmith.run.outcome import describe_exception, line_in
 from hipsmith.tensors import tensors_in
 from hipsmith.workspace import Workspace, format_case
 

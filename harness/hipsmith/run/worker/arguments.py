@@ -10,25 +10,47 @@ from typing import Any, TypeVar
 
 import torch
 
-from hipsmith.run.worker.fixture import Allocate, Fixture
+from hipsmith.run.backends.interface import Allocate
+from hipsmith.run.worker.fixture import Fixture
 from hipsmith.tensors import map_tensors, tensors_in
+from hipsmith.workspace.evaluator import Tensors
 
 MOST_TRIES = 256  # objects made in search of a freed id; Python hands out the latest first
 
 Made = TypeVar("Made")
 
 
-class Inputs:
+class Arguments:
     """Those of one case."""
 
     def __init__(self, allocate: Allocate | None) -> None:
-        self.data: Any = None
+        self.data: Any = None  # of the latest call
+        self._row: list[Any] = []  # the originals that are in use, one for each call of a turn
         self._allocate = allocate
         self._empties: list[torch.Tensor] = []  # which reserve the ids that were freed last
         self._container: tuple[None, ...] = ()  # likewise
 
-    def renew(self, fixture: Fixture) -> None:
-        new = self._in_reserved_objects(fixture.copy(self._allocate))
+    def give(self, tensors: Tensors, fixture: Fixture, position: int = 0) -> Any:
+        """For the call at this position of a turn."""
+        if tensors is Tensors.NEW:
+            self._renew(fixture)
+            self._row = [self.data]
+            return self.data
+        self.data = None  # clones are gone as soon as their call returns
+        if tensors is Tensors.CLONES:
+            self.data = fixture.clones(self._allocate)
+            return self.data
+        if position == len(self._row):
+            self._row.append(fixture.originals(self._allocate))
+        self.data = self._row[position]
+        return self.data
+
+    def forget_row(self) -> None:
+        self._row = []
+
+    def _renew(self, fixture: Fixture) -> None:
+        new = self._in_reserved_objects(fixture.originals(self._allocate))
+        self._row = []
         tensors, container = [id(each) for each in tensors_in(self.data)], id(self.data)
         self.data = new
         found = _made_at(set(tensors), _empty)
@@ -42,6 +64,7 @@ class Inputs:
             if empty is None or not _can_be_filled(tensor):
                 return tensor
             empty.data = tensor
+            vars(empty).update(vars(tensor))
             return empty
 
         data = map_tensors(moved, data) if self._empties else data

@@ -14,15 +14,13 @@ import torch
 from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
 from hipsmith.mismatch.comparison import USUAL_TOLERANCE, describe_mismatch
 from hipsmith.results import CaseArgs
-from hipsmith.run.worker.blame import describe_exception, is_out_of_room, line_in
+from hipsmith.run.outcome import describe_exception, is_out_of_room, line_in
 from hipsmith.run.worker.fixture import Fixture
 from hipsmith.tensors import clone
 from hipsmith.workspace import Workspace, format_case
 
-SEED_STEP = 13  # as between the server's ranked calls
 
-
-class Problem:
+class Task:
     def __init__(
         self, workspace: Workspace, context: Callable[[], AbstractContextManager[object]]
     ) -> None:
@@ -42,8 +40,11 @@ class Problem:
                 raise UsageError(f"defines no function {name}", file=str(self._path))
 
     def fixture(self, args: CaseArgs, round: int = 0) -> Fixture:
+        """Each round has the next seed, as between the server's ranked calls."""
+        step = round * self._workspace.evaluator.seed_step
         if isinstance(seed := args.get("seed"), int):
-            args = args | {"seed": seed + round * SEED_STEP}
+            args = args | {"seed": seed + step}
+        torch.manual_seed((self._workspace.seed or 42) + round)
         with self._running(f"cannot make the case {format_case(args)}") as context:
             inputs = self._module.generate_input(**self._seeded(args))
         return Fixture(args, inputs, on_gpu=getattr(context, "asked_for_gpu", True))
@@ -67,14 +68,6 @@ class Problem:
             return True, str(message or "")
         return False, self._explain(fixture, output) or str(message).replace("\\n", "\n")
 
-    def state(self) -> object:
-        """Changes when the task binds a global, or adds to a collection that one holds."""
-        return {
-            name: (id(value), len(value) if isinstance(value, dict | list | set) else None)
-            for name, value in vars(self._module).items()
-            if not name.startswith("__")
-        }
-
     def _seeded(self, args: CaseArgs) -> CaseArgs:
         """Mix in task.yml's global seed as the server does."""
         if self._workspace.seed is None or not isinstance(seed := args.get("seed"), int):
@@ -85,13 +78,13 @@ class Problem:
     def expected(self, fixture: Fixture) -> Any:
         if fixture.expected is None and hasattr(self._module, "ref_kernel"):
             with self._running(f"cannot compute the case {format_case(fixture.args)}"):
-                fixture.expected = self._module.ref_kernel(fixture.copy())
+                fixture.expected = self._module.ref_kernel(fixture.clones())
         return fixture.expected
 
     @contextlib.contextmanager
     def _remembered_reference(self, fixture: Fixture) -> Iterator[Any]:
         """Yield a copy of the inputs, for which `ref_kernel` answers without computing again."""
-        data = fixture.copy()
+        data = fixture.clones()
         real = getattr(self._module, "ref_kernel", None)
         if real is None:
             yield data
@@ -135,10 +128,8 @@ class Problem:
         except HipsmithError:
             raise
         except Exception as error:
-            lacking = isinstance(error, ImportError | torch.OutOfMemoryError) or is_out_of_room(
-                error
-            )
-            raise (CannotJudgeError if lacking else UsageError)(
+            is_missing = isinstance(error, ImportError | torch.OutOfMemoryError)
+            raise (CannotJudgeError if is_missing or is_out_of_room(error) else UsageError)(
                 f"{failure}: {describe_exception(error)}",
                 file=str(self._path),
                 line=line_in(error, self._path),

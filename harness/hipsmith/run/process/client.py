@@ -1,47 +1,43 @@
-"""The session's end of its workers: starting, asking and ending them, and limiting their time."""
+"""The session's end of its workers: starting, asking and ending them."""
 
 import contextlib
 import os
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe, wait
 from multiprocessing.reduction import send_handle
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 from hipsmith.errors import CannotJudgeError, HipsmithError
+from hipsmith.results.record import Phase
 from hipsmith.run.backends.interface import Machine
+from hipsmith.run.forking import SIGNAL_BASE
 from hipsmith.run.messages import Fork, Prebuild, Reply, Request, Start, Step
-from hipsmith.run.process.guardian import SIGNAL_BASE
+from hipsmith.run.outcome import Outcome, WorkerStopped
+from hipsmith.run.process.limits import Limits
 from hipsmith.run.process.output import LOG_LIMIT, Output
 
-TICK = 0.25  # seconds between looks at the clock
-GRACE = 2.0  # lets the emulator's own limit fire first, since it can name the instruction
 PATIENCE = 10.0  # for a dying worker, whose GPU driver may take a while to let go
-STARTING = Step("starting", is_submission=False)
 # No fault of a program's own raises these. They come from a user, a scheduler or the OOM killer.
 FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 
 
-class WorkerStopped(Exception):
-    """The worker crashed or ran out of time, and is gone."""
-
-    def __init__(self, step: Step, cause: str, trace: str, kind: str | None) -> None:
-        super().__init__(f"{cause} while {step.doing}")
-        self.trace = trace  # faulthandler's stacks, innermost frame first
-        self.kind = kind if step.is_submission else None  # of finding; None: not the file's fault
+class Listener(NamedTuple):
+    log: Callable[[str], None]  # gets each line that a worker prints
+    progress: Callable[[str], None]  # and the name of each of its long steps
 
 
 class ForkServer:
     """It starts importing torch at once, and then gives each submission a worker of its own."""
 
-    def __init__(self, start: Start, log: Callable[[str], None]) -> None:
-        self._start = start
+    def __init__(self, start: Start, listener: Listener) -> None:
+        self._start, self._listener = start, listener
+        self.limits = Limits(start, "test")  # of the latest worker
         self._machine: Machine | None = None
         self._worker: psutil.Process | None = None  # until its exit status has been read
         self._channel: Connection | None = None  # to that worker
@@ -49,7 +45,7 @@ class ForkServer:
         self._upcoming, upcoming = Pipe()
         self._trace, trace = os.pipe()
         printed, output = os.pipe()
-        self._output = Output(printed, log)
+        self._output = Output(printed, listener.log)
         passed = (control.fileno(), trace, upcoming.fileno())
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", "hipsmith.run.process.guardian", *map(str, passed)],
@@ -69,13 +65,10 @@ class ForkServer:
     def is_alive(self) -> bool:
         return not self._control.closed and self._process.poll() is None
 
-    @property
-    def backend(self) -> str:
-        return self._start.options.backend
-
-    def hand_over(self, start: Start, log: Callable[[str], None]) -> None:
+    def hand_over(self, start: Start, listener: Listener) -> None:
         """Serve another session. Its options reach the workers that are forked from here on."""
-        self._start, self._output = start, Output(self._output.pipe, log)
+        self._start, self._listener = start, listener
+        self._output = Output(self._output.pipe, listener.log)
 
     def machine(self) -> Machine:
         """Wait until torch is imported."""
@@ -94,11 +87,12 @@ class ForkServer:
             with contextlib.suppress(OSError):
                 self._upcoming.send(Prebuild(path, target, self._start.options.clang))
 
-    def fork(self, source: bytes) -> Connection:
+    def fork(self, source: bytes, phase: Phase) -> Connection:
         """End the last worker, and start one for this submission. `ask` takes what is returned."""
         self.machine()
         self.end_worker()
         self._output.reset_limit()
+        self.limits = Limits(self._start, phase)
         channel, theirs = Pipe()
         with theirs, contextlib.suppress(OSError):  # receiving will tell what became of it
             self._control.send(Fork(source, self._start.options))
@@ -131,27 +125,28 @@ class ForkServer:
         os.close(self._output.pipe)
 
     def _receive(self, channel: Connection) -> Any:
-        step = STARTING
+        self.limits.begin(step := Step("starting"))
         try:
-            while self._await_message(channel, step):
+            while not (breach := self._await_message(channel)):
                 message = channel.recv()
                 if isinstance(message, HipsmithError):
                     raise message
                 if not isinstance(message, Step):
                     return message
-                step = message
-            cause = f"did not finish within {self._limit(step):g} s"
-            stop = WorkerStopped(step, cause, self._ask_for_trace(), "timeout")
+                self.limits.begin(step := message)
+                if step.is_long:
+                    self._listener.progress(step.doing)
+            (cause, outcome), trace = breach, self._ask_for_trace()
         except (EOFError, ConnectionError):
-            cause, kind = self._cause_of_end()
-            stop = WorkerStopped(step, cause, self._read_trace(0), kind)
+            (cause, outcome), trace = self._cause_of_end(), self._read_trace(0)
             self._output.flush()
         except BaseException as error:
             # It may be in mid-request, and would answer the wrong one.
             self._hang_up(channel if isinstance(error, HipsmithError) else self._control)
             raise
         self._hang_up(channel)
-        raise stop
+        outcome = outcome if step.is_submission else Outcome.CANNOT_JUDGE
+        raise WorkerStopped(f"{cause} while {step.doing}", outcome, trace)
 
     def _hang_up(self, channel: Connection) -> None:
         if channel is self._control:
@@ -181,41 +176,17 @@ class ForkServer:
             self._channel.close()
         self._worker = self._channel = None
 
-    def _limit(self, step: Step) -> float:
-        options, workspace = self._start.options, self._start.workspace
-        phase = max(workspace.test_timeout, workspace.benchmark_timeout, options.timeout)
-        return options.timeout if step.is_submission else phase
-
-    def _await_message(self, channel: Connection, step: Step) -> bool:
-        """Pass output on until a message comes. False means that the step's time ran out."""
-        looked = time.monotonic()
-        deadline = looked + self._limit(step) + GRACE
-        last_deadline = looked + self._limit(STARTING) + GRACE
+    def _await_message(self, channel: Connection) -> tuple[str, Outcome] | None:
+        """Pass output on until a message comes, or the worker breaks a limit."""
         while True:
-            ready = wait([channel, self._output.pipe], TICK)
+            ready = wait([channel, self._output.pipe], self.limits.until_next_look())
             if channel in ready:
                 self._output.flush()
-                return True
+                return None
             if ready:
                 self._output.relay()
-            now = time.monotonic()
-            if now - looked >= TICK:
-                # A long gap means that this process was suspended, not that the worker was slow.
-                if now - looked > GRACE or (step.is_submission and self._is_compiling()):
-                    deadline = min(deadline + now - looked, last_deadline)
-                looked = now
-                if now > deadline:
-                    return False
-
-    def _is_compiling(self) -> bool:
-        """Is any process busy besides the worker? A build is not the submission's time."""
-        busy = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
-        with contextlib.suppress(psutil.Error):
-            for process in psutil.Process(self._process.pid).children(recursive=True):
-                with contextlib.suppress(psutil.Error):
-                    if process != self._worker and process.status() in busy:
-                        return True
-        return False
+            if breach := self.limits.look(self._process.pid, self._worker):
+                return breach
 
     def _ask_for_trace(self) -> str:
         if self._worker is None:
@@ -230,17 +201,17 @@ class ForkServer:
             trace, patience = trace + part, min(patience, 0.05)
         return trace.decode(errors="replace")
 
-    def _cause_of_end(self) -> tuple[str, str | None]:
+    def _cause_of_end(self) -> tuple[str, Outcome]:
         status = self._worker_status()
         with contextlib.suppress(subprocess.TimeoutExpired):
             status = self._process.wait(1.0) if status is None else status
         if status is None:
-            return "closed the worker's connection", "crash"
+            return "closed the worker's connection", Outcome.CRASHED
         number = -status if status < 0 else status - SIGNAL_BASE
         if number not in set(signal.Signals):
-            return f"ended the process with exit code {status}", "crash"
+            return f"ended the process with exit code {status}", Outcome.CRASHED
         name = signal.Signals(number).name
         if number in FROM_OUTSIDE:
             hint = ", as when memory runs out," if number == signal.SIGKILL else ""
-            return f"was killed from outside by {name}{hint}", None
-        return f"crashed with {name} ({signal.strsignal(number)})", "crash"
+            return f"was killed from outside by {name}{hint}", Outcome.CANNOT_JUDGE
+        return f"crashed with {name} ({signal.strsignal(number)})", Outcome.CRASHED

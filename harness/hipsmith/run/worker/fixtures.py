@@ -1,0 +1,68 @@
+"""Where a worker gets its fixtures: from the store if it can, and else from the task."""
+
+import contextlib
+import functools
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hipsmith.results import CaseArgs, shape_of
+from hipsmith.run.backends.interface import Backend
+from hipsmith.run.capabilities import Capabilities
+from hipsmith.run.messages import Step
+from hipsmith.run.worker.fixture import LARGE, Fixture, save
+from hipsmith.run.worker.store import INPUTS, UNSAVABLE, Store, mapped
+from hipsmith.run.worker.task import Task
+from hipsmith.workspace import Workspace
+
+
+class Fixtures:
+    """Imports the task. `wanted` are the cases and rounds that may be asked for, in order."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        backend: Backend,
+        capabilities: Capabilities,
+        wanted: Sequence[tuple[CaseArgs, int]],
+        announce: Callable[[Step], None],
+    ) -> None:
+        announce(Step("importing the task"))
+        import_task = functools.partial(Task, workspace, backend.task)
+        # A GPU makes its references in no time.
+        self._store = Store(workspace, import_task, wanted) if capabilities.emulates else None
+        self.task = self._store.task if self._store else import_task()
+        self._announce = announce
+        self._latest: tuple[CaseArgs, int, Fixture] | None = None
+
+    def get(self, args: CaseArgs, round: int = 0) -> Fixture:
+        if self._latest is None or self._latest[:2] != (args, round):
+            self._latest = None  # its memory goes first
+            self._latest = args, round, self._fetch(args, round)
+        return self._latest[2]
+
+    def _fetch(self, args: CaseArgs, round: int) -> Fixture:
+        making = f"making the inputs of {shape_of(args)}"
+        self._announce(Step(making))
+        if self._store is None:
+            return self.task.fixture(args, round)
+        on_wait = functools.partial(self._announce, Step(f"{making}, once", is_long=True))
+        if fixture := self._store.get(args, round, on_wait):
+            return fixture
+        fixture = self.task.fixture(args, round)
+        if self._store.has_notes() or fixture.size < LARGE:
+            return fixture
+        self._announce(Step(f"{making}, which cannot be kept for the next run", is_long=True))
+        return _on_disk(fixture)
+
+
+def _on_disk(fixture: Fixture) -> Fixture:
+    """So that its copies take no memory."""
+    folder = Path(tempfile.mkdtemp())
+    with contextlib.suppress(OSError, *UNSAVABLE):
+        save(fixture, folder / INPUTS)
+        fixture = mapped(folder)
+    weakref.finalize(fixture, shutil.rmtree, folder, ignore_errors=True)
+    return fixture

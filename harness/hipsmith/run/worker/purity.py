@@ -1,0 +1,84 @@
+"""Whether a task computes its cases from their arguments alone, so that they may be stored.
+
+The rule: its own code asks nothing of the system, looks for no module that is absent, and imports
+none of the workspace's late. What remains is its text and the environment variables that it reads.
+"""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Any
+
+from hipsmith.host.sandbox.server_folder import is_installed
+from hipsmith.run.outcome import PACKAGE
+
+_SYSTEM = {"posix", "io", "_io", "_ctypes", "_socket", "_sqlite3", "mmap"}  # native modules
+_HARMLESS = {"fspath", "putenv", "unsetenv", "getpid", "cpu_count", "sched_getaffinity", "urandom"}
+_READING_VARIABLE = type(os.environ).__getitem__.__code__
+_LISTING_VARIABLES = type(os.environ).__iter__.__code__
+_IMPORTER = "<frozen importlib."
+
+
+class Purity:
+    def __init__(self, root: Path) -> None:
+        self.is_broken = False
+        self.variables: set[str] = set()  # that were read
+        self._root = f"{root}/"
+        self._may_import = True
+
+    def modules(self) -> list[ModuleType]:
+        """The task's, as Python has imported them. From now on, importing another is a breach."""
+        self._may_import = False
+        found = (each for each in list(sys.modules.values()) if isinstance(each, ModuleType))
+        return [each for each in found if self._is_own(vars(each).get("__file__") or "<none>")]
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        threading.setprofile(self._see)
+        sys.setprofile(self._see)
+        try:
+            yield
+        finally:
+            sys.setprofile(None)
+            threading.setprofile(None)
+
+    def _see(self, frame: FrameType, event: str, value: Any) -> None:
+        code = frame.f_code
+        if event == "c_call":
+            name = value.__name__
+            is_system = value.__module__ in _SYSTEM and name not in _HARMLESS
+            if (is_system or "file" in name) and self._is_for_task(frame):  # as in torch.from_file
+                self.is_broken = True
+        elif event == "call" and code is _READING_VARIABLE and self._is_for_task(frame):
+            self.variables.add(os.fsdecode(frame.f_locals["key"]))
+        elif event == "call" and code is _LISTING_VARIABLES:
+            self.is_broken |= self._is_for_task(frame)
+        elif event == "call" and code.co_name == "<module>":
+            self.is_broken |= not self._may_import and self._is_own(code.co_filename)
+        elif event == "return" and code.co_name == "_find_spec" and value is None:
+            files = (each for each in _files(frame) if "importlib" not in each)
+            self.is_broken |= self._is_own(next(each for each in files if PACKAGE not in each))
+
+    def _is_for_task(self, frame: FrameType) -> bool:
+        """Not on behalf of an import, a traceback or hipsmith."""
+        for file in _files(frame):
+            if file.startswith((_IMPORTER, PACKAGE)) or file.endswith("/linecache.py"):
+                return False
+            if self._is_own(file):
+                return True
+        return False
+
+    def _is_own(self, file: str) -> bool:
+        if not file.startswith("/") or file.startswith((PACKAGE, f"{sys.prefix}/lib")):
+            return False
+        return file.startswith(self._root) or not is_installed(file)
+
+
+def _files(frame: FrameType | None) -> Iterator[str]:
+    while frame:
+        yield frame.f_code.co_filename
+        frame = frame.f_back

@@ -1,0 +1,87 @@
+"""A digest of what some modules' code has kept, to tell whether a call has changed anything."""
+
+import array
+import ctypes
+import functools
+import gc
+import os
+import random
+import tempfile
+import types
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+import xxhash
+
+from hipsmith.host.sandbox.server_folder import is_installed
+
+LARGEST = 64 * 2**20  # of a larger tensor, only the size counts
+MOST_OBJECTS = 200_000
+
+_PLAIN = (int, float, complex, str, bytes, type(None))
+_CONTAINERS = {"builtins", "collections", "functools", "itertools", "types", "_thread", "argparse"}
+_MEMO = type(functools.cache(print))
+
+
+def digest_of(modules: Collection[types.ModuleType], *, with_memos: bool = True) -> bytes:
+    """Of all that their globals reach, short of the insides of other modules and their classes."""
+    names = {each.__name__ for each in modules}
+    digest = xxhash.xxh3_128()
+    seen: dict[int, object] = {}  # which also keeps each id taken
+    waiting = [v for each in modules for k, v in vars(each).items() if not k.startswith("__")]
+    while waiting and len(seen) < MOST_OBJECTS:
+        value = waiting.pop()
+        if isinstance(value, _PLAIN):
+            digest.update(f"{hash(value)},".encode())
+        elif id(value) not in seen and (with_memos or type(value) is not _MEMO):
+            seen[id(value)] = value
+            digest.update(_contents(value))
+            waiting += _parts(value, names)
+    return digest.digest()
+
+
+def native_digest() -> bytes:
+    """Of the static variables in the libraries that were built for the submission."""
+    digest = xxhash.xxh3_128()
+    for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
+        if " rw-p " in line and line.endswith(".so") and _was_built(line[line.index("/") :]):
+            start, end = (int(each, 16) for each in line.split()[0].split("-"))
+            digest.update(ctypes.string_at(start, end - start))
+    return digest.digest()
+
+
+def _was_built(library: str) -> bool:
+    return library.startswith(tempfile.gettempdir()) or not is_installed(library)
+
+
+def _contents(value: object) -> bytes:
+    if type(value) in (torch.Tensor, torch.nn.Parameter):
+        assert isinstance(value, torch.Tensor)
+        if not value.is_cpu or value.layout != torch.strided:
+            return b"tensor"
+        storage = value.untyped_storage()
+        size = storage.nbytes() if storage.nbytes() <= LARGEST else 0
+        memory = (ctypes.c_char * size).from_address(storage.data_ptr())
+        return xxhash.xxh3_64_digest(memory) + f"{value.shape}{value.storage_offset()}".encode()
+    if isinstance(value, np.ndarray | bytearray | array.array | ctypes.Array | ctypes._SimpleCData):
+        return xxhash.xxh3_64_digest(value.tobytes() if isinstance(value, np.ndarray) else value)
+    if isinstance(value, Iterator | random.Random):  # its position is not to be had
+        return os.urandom(8)
+    return type(value).__name__.encode()
+
+
+def _parts(value: object, modules: Collection[str]) -> list[object]:
+    if isinstance(value, types.FunctionType):
+        is_own = value.__module__ in modules
+        return [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)] * is_own
+    if isinstance(value, type):
+        return list(vars(value).values()) if value.__module__ in modules else []
+    if isinstance(value, types.ModuleType | types.CodeType | types.FrameType):
+        return []
+    if isinstance(value, dict):
+        return [*value.keys(), *value.values()]
+    if type(value).__module__ in modules or isinstance(value, torch.nn.Module):
+        return [getattr(value, "__dict__", None), *gc.get_referents(value)]
+    return gc.get_referents(value) if type(value).__module__ in _CONTAINERS else []
