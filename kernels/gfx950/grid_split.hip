@@ -33,39 +33,27 @@ struct Mailbox {
   static_assert(Config::splits >= 2, "one workgroup has nobody to meet: use shared_a");
 
   using Totals = typename SharedA<Config>::Result;
-  static constexpr int kPolicy = Config::write_through ? kSc1 : 0;
+  using Meeting = Rendezvous<Config::write_through>;
 
-  // The last ticket wraps this to zero, which is all the cleaning that the next launch needs.
-  alignas(128) uint32_t tickets;
-  alignas(128) f32x4 quads[Config::splits][Totals::kShare][kLanes];
+  Meeting meeting;
+  f32x4 runs[Config::splits][Totals::kShare][kLanes];
 
   // Returns whether this wave came last. If so, `totals` now holds the sums over all of K.
   INLINE bool meet(Totals& totals, uint32_t split) {
+    const Buffer parts{runs};
+    const auto offset = [](uint32_t part, int i) {
+      return ((part * Totals::kShare + i) * kLanes + lane_id()) * sizeof(f32x4);
+    };
     totals.for_each(
-        [&](int i, uint32_t) { store<kPolicy>(quads, offset(split, i), totals.quads[i]); });
+        [&](int i, auto...) { parts.store<Meeting::kPolicy>(offset(split, i), totals.runs[i]); });
+    if (!meeting.arrive_last(Config::splits)) return false;
 
-    // Each die has its own L2. Either the sums go past it, and only have to be complete before the
-    // ticket is taken, or the fences write it back here and invalidate it there.
-    if constexpr (Config::write_through) {
-      wait_for_memory<0>();
-    } else {
-      __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
-    }
-    if (take_ticket(&tickets, Config::splits) != Config::splits - 1) return false;
-    if constexpr (!Config::write_through) __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
-
-    totals.for_each([&](int i, uint32_t) {
-      totals.quads[i] = load<f32x4, true, kPolicy>(quads, offset(0, i), true);
-#pragma unroll
-      for (int other = 1; other < Config::splits; ++other) {
-        totals.quads[i] += load<f32x4, true, kPolicy>(quads, offset(other, i), true);
-      }
+    totals.for_each([&](int i, auto...) {
+      const auto part = [&](int s) { return parts.load<f32x4, Meeting::kPolicy>(offset(s, i)); };
+      totals.runs[i] = part(0);
+      unroll<Config::splits - 1>([&](int other) { totals.runs[i] += part(other + 1); });
     });
     return true;
-  }
-
-  static INLINE uint32_t offset(uint32_t split, int i) {
-    return ((split * Totals::kShare + i) * kLanes + lane_id()) * sizeof(f32x4);
   }
 };
 
@@ -78,10 +66,10 @@ __global__ __launch_bounds__(SharedA<Config>::kThreads) void kernel(
   const uint32_t split = blockIdx.x % Config::splits, tile_number = blockIdx.x / Config::splits;
   const TileOf<Config> tile({a, b, b_scales, c, m, n, k}, tile_number);
   Mailbox<Config>& mailbox = mailboxes[tile_number * Team::kWaves + wave_id<Team::kWaves>()];
-  const uint32_t prefetched = prefetch<kSc1>(&mailbox.tickets);  // or the ticket waits for HBM
+  const uint32_t prefetched = prefetch<kSc1>(&mailbox.meeting);  // or the ticket waits for HBM
   auto totals = Team::multiply(tile, split, Config::splits);
   keep(prefetched);
-  if (totals.part >= totals.kQuads) return;  // this wave's share is empty
+  if (totals.part >= totals.kRuns) return;  // this wave's share is empty
   if (mailbox.meet(totals, split)) totals.store(tile);
 }
 
@@ -89,10 +77,10 @@ template <class Config>
 void launch(Problem p) {
   using Team = SharedA<Config>;
   const int tiles = TileOf<Config>::workgroups(p);
-  void* mailboxes = scratch<Config>(sizeof(Mailbox<Config>) * tiles * Team::kWaves);
+  auto* mailboxes = scratch_array<Mailbox<Config>>(size_t(tiles) * Team::kWaves);
   if (!mailboxes) return;
-  kernel<Config><<<tiles * Config::splits, Team::kThreads>>>(
-      p.a, p.b, p.b_scales, p.c, static_cast<Mailbox<Config>*>(mailboxes), p.m, p.n, p.k);
+  kernel<Config><<<tiles * Config::splits, Team::kThreads>>>(p.a, p.b, p.b_scales, p.c, mailboxes,
+                                                             p.m, p.n, p.k);
 }
 
 }  // namespace grid_split

@@ -23,6 +23,8 @@ search:
   - 8 * fetched * fetched <= m * n  # at most 1.4 times what the best tiling of C fetches
 */
 
+#include "../tiles/memory/global.h"
+#include "../tiles/schedule/pipeline.h"
 #include "quantize.h"
 #include "sums.h"
 
@@ -33,93 +35,68 @@ using namespace gfx950;
 template <class Config>
 using TileOf = Tile<Config, Sums<Config>::kColumns, Config::pairs * kStepBlocks, Config::die_rows>;
 
-// One step of K. A load to LDS puts lane l's bytes in slot l, so any order is made by the
-// addresses.
+// One step of K. B is in the MFMA's order already, so each lane copies what it will read.
 template <class Config>
 struct Stage {
   using M = Mfma<Config>;
-  static constexpr int kRowPieces = 16;  // of 16 bytes
-  static constexpr int kALoads = ceil_div(Config::rows * kRowPieces, kLanes);
-  static constexpr int kLoads = kALoads + 2 * M::kStepSlices * Config::tiles_n;
 
-  u32x4 a[kALoads * kLanes];
+  SharedTile<bf16, Config::rows, kStepBlocks * kBlock> a;
   u32x4 b[M::kStepSlices][Config::tiles_n][kLanes];
   uint32_t b_scales[M::kStepSlices][Config::tiles_n][kLanes];
 
-  // Permutes a row's pieces, so that lanes that LDS serves together read different banks.
-  static INLINE uint32_t swizzle(uint32_t row, uint32_t piece) {
-    return piece ^ row % 16 ^ (row & 4) << 1;
-  }
-
-  // Always kLoads loads, so that they can be counted. Past an edge they read the tile's start.
-  INLINE void fill(const TileOf<Config>& tile, uint32_t first_block) {
-#pragma unroll
-    for (int i = 0; i < kALoads; ++i) {
-      const uint32_t row = (i * kLanes + lane_id()) / kRowPieces;
-      const uint32_t piece = swizzle(row, lane_id() % kRowPieces);
-      const bool valid = tile.has_row(row) && tile.has_block(first_block + piece / 4);
-      const uint32_t offset = row * tile.k + first_block * mxfp4::kBlock + piece * 8;
-      load_to_lds(&a[i * kLanes], tile.a + (valid ? offset : 0));
-    }
+  // Past an edge A is zero, and B repeats the tile's start.
+  INLINE auto fill(const TileOf<Config>& tile, uint32_t first_block) {
+    const GlobalTile all_a(reinterpret_cast<const bf16*>(tile.a), tile.m - tile.first_row, tile.k);
+    const auto copies_of_a = a.copy_async(all_a.from(0, first_block * kBlock));
     for_each_b(tile, first_block, [&](int slice, int n, uint32_t codes, uint32_t scale) {
-      load_to_lds(b[slice][n], tile.b + codes);
-      load_to_lds(b_scales[slice][n], tile.b_scales + scale / 4 * 4);
+      load_to_lds<16>(b[slice][n], tile.b + codes);
+      load_to_lds<4>(b_scales[slice][n], tile.b_scales + scale / 4 * 4);
     });
+    return copies_of_a + Copies<2 * M::kStepSlices * Config::tiles_n>();
   }
 
   INLINE void multiply(const TileOf<Config>& tile, uint32_t first_block, Sums<Config>& sums) const {
     Fragment a_fragments[M::kStepSlices][M::kTilesM];
-#pragma unroll
-    for (int slice = 0; slice < M::kStepSlices; ++slice) {
-      const uint32_t block = slice * M::kSliceBlocks + M::group();
-#pragma unroll
-      for (int i = 0; i < M::kTilesM; ++i) {
-        a_fragments[slice][i] =
-            quantize(a_block((i * M::kEdge + M::index()) % Config::rows, block));
-        if (!tile.has_block(first_block + block)) a_fragments[slice][i] = {};
-      }
-    }
+    unroll<M::kStepSlices, M::kTilesM>([&](int slice, int i) {
+      const uint32_t row = (i * M::kEdge + M::index()) % Config::rows;
+      a_fragments[slice][i] = quantize(a_block(row, slice * M::kSliceBlocks + M::group()));
+    });
     for_each_b(tile, first_block, [&](int slice, int n, uint32_t, uint32_t scale) {
       const Fragment fragment{b[slice][n][lane_id()],
                               b_scales[slice][n][lane_id()] >> scale % 4 * 8};
-#pragma unroll
-      for (int i = 0; i < M::kTilesM; ++i) sums.add(i, n, a_fragments[slice][i], fragment);
+      unroll<M::kTilesM>([&](int i) { sums.add(i, n, a_fragments[slice][i], fragment); });
     });
   }
 
  private:
   INLINE BlockPart<1> a_block(uint32_t row, uint32_t block) const {
-    BlockPart<1> values;
-#pragma unroll
-    for (int i = 0; i < 4; ++i)
-      values.pieces[i] = a[row * kRowPieces + swizzle(row, block * 4 + i)];
-    return values;
+    return BlockPart<1>::build([&](int, int piece) {
+      return *reinterpret_cast<const u32x4*>(a.from(0, 0).address(row, block * kBlock + piece * 8));
+    });
   }
 
   // Calls visit(slice, tile along N, offset of this lane's codes, offset of their scale).
   template <class Visit>
   static INLINE void for_each_b(const TileOf<Config>& tile, uint32_t first_block, Visit visit) {
-#pragma unroll
-    for (int i = 0; i < M::kStepSlices * Config::tiles_n; ++i) {
-      const int slice = i / Config::tiles_n, n = i % Config::tiles_n;
+    unroll<M::kStepSlices, Config::tiles_n>([&](int slice, int n) {
       uint32_t column = n * M::kEdge + M::index();
       uint32_t block = first_block + slice * M::kSliceBlocks + M::group();
       if (!tile.has_column(column)) column = 0;
       if (!tile.has_block(block)) block = 0;
       visit(slice, n, mxfp4::b_offset(column, block, tile.k),
             mxfp4::b_scale_offset(tile.first_column + column, block, tile.k));
-    }
+    });
   }
 };
 
 // A number in LDS that one wave raises and another waits for. LDS serves a wave in order, so the
-// flag vouches for that wave's earlier reads and writes there. This is assembly, because before any
-// access to LDS that it can see, the compiler waits for all of the wave's loads to LDS.
+// flag vouches for that wave's earlier reads and writes there. It is assembly, so that the compiler
+// keeps them in that order and adds no wait of its own.
 struct Flag {
   uint32_t value;
 
   INLINE void raise_to(uint32_t count) {
-    asm volatile("ds_write_b32 %0, %1" : : "v"(address()), "v"(count) : "memory");
+    asm volatile("ds_write_b32 %0, %1" : : "v"(lds_offset(this)), "v"(count) : "memory");
   }
 
   INLINE void wait_for(uint32_t count) const {
@@ -130,45 +107,33 @@ struct Flag {
         "v_cmp_lt_u32 vcc, %0, %2\n"
         "s_cbranch_vccnz 1b"
         : "=&v"(seen)
-        : "v"(address()), "v"(count)
+        : "v"(lds_offset(this)), "v"(count)
         : "vcc", "memory");
   }
-
-  // The low half of a flat address in LDS is its offset there.
-  INLINE uint32_t address() const { return reinterpret_cast<uintptr_t>(&value); }
 };
 
 // A pair's stages, and how its waves hand them over. Pass p uses stage p % Config::stages.
 template <class Config>
 struct Ring {
-  static_assert(Config::stages >= 2, "one stage is filled while another is read");
-
   Stage<Config> stages[Config::stages];
   Flag landed, read;  // counts of passes
 
   INLINE void produce(const TileOf<Config>& tile, uint32_t pair) {
-    constexpr int kAhead = Config::stages - 1;
     const uint32_t passes = passes_over(tile);
-    const auto fill = [&](uint32_t pass) {
-      stages[pass % Config::stages].fill(tile, first_block(pair, pass));
-    };
-    for (uint32_t pass = 0; pass < kAhead && pass < passes; ++pass) fill(pass);
+    Pipeline pipeline(stages, passes, [&](Stage<Config>& stage, uint32_t pass) {
+      return stage.fill(tile, first_block(pair, pass));
+    });
     if constexpr (Config::lds_flags) bare_barrier();  // the consumer has cleared them
 
     for (uint32_t pass = 0; pass < passes; ++pass) {
-      // Loads land in order, so only those of later passes may still be counted.
-      if (pass + kAhead <= passes) {
-        wait_for_memory<(kAhead - 1) * Stage<Config>::kLoads>();
-      } else {
-        wait_for_memory<0>();
-      }
-      if constexpr (Config::lds_flags) {
-        landed.raise_to(pass + 1);
-        if (pass + kAhead < passes) read.wait_for(pass);
-      } else {
-        bare_barrier();  // this pass has landed, and the one before it has been read
-      }
-      if (pass + kAhead < passes) fill(pass + kAhead);
+      pipeline.next([&] {
+        if constexpr (Config::lds_flags) {
+          landed.raise_to(pass + 1);
+          if (pass + Config::stages - 1 < passes) read.wait_for(pass);
+        } else {
+          bare_barrier();  // this pass has landed, and the one before it has been read
+        }
+      });
     }
   }
 

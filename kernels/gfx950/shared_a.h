@@ -101,7 +101,7 @@ struct SharedA {
   // One pass of quantised A.
   struct Stage {
     struct alignas(16) Block {
-      Vector<uint32_t, Part::kPieces> parts[Config::a_lanes];
+      typename Part::template Of<fp4>::Run parts[Config::a_lanes];
     };
 
     // The compiler reads three scales as a dword, which must not reach into the next chunk's.
@@ -119,11 +119,11 @@ struct SharedA {
 
     INLINE void put(Item item, const Part& values) {
       if (!item.exists) return;
-      const uint32_t scale = values.scale();
-      codes[item.row][item.block].parts[item.part] = values.codes(scale);
+      const auto quantized = quantize_mx<fp4>(values);
+      codes[item.row][item.block].parts[item.part] = quantized.codes.runs[0][0];
       // The lanes of a block all write its scale, which spares a branch.
       const uint32_t slice = item.block / M::kSliceBlocks, group = item.block % M::kSliceBlocks;
-      scales[item.row][scale_index(group, slice)] = scale;
+      scales[item.row][scale_index(group, slice)] = quantized.scale(0, 0);
     }
 
     // If the tile has fewer rows than the MFMA, the spare lanes repeat some. Those are not stored.

@@ -15,9 +15,11 @@ search:
 
 #include "../common/mxfp4.h"
 #include "../common/problem.h"
-#include "intrinsics.h"
+#include "../tiles/registers/register_tile.h"
 
 namespace gfx950 {
+
+using namespace tiles;
 
 // K is counted in steps of 128 values, in slices that one MFMA consumes, and in blocks of 32.
 constexpr int kStepBlocks = 4;
@@ -27,13 +29,14 @@ template <class Config>
 struct Mfma {
   static_assert(Config::mfma == 16 || Config::mfma == 32, "the MFMA is 16x16x128 or 32x32x64");
 
+  using Layout = MmaLayout<Config::mfma, mxfp4::kBlock>;
   static constexpr int kEdge = Config::mfma;
-  static constexpr int kSliceBlocks = kLanes / kEdge;
+  static constexpr int kSliceBlocks = Layout::kGroups;
   static constexpr int kStepSlices = kStepBlocks / kSliceBlocks;
   static constexpr int kTilesM = ceil_div(Config::rows, kEdge);
 
-  static INLINE uint32_t index() { return lane_id() % kEdge; }  // its row of A and column of B
-  static INLINE uint32_t group() { return lane_id() / kEdge; }  // its block within the slice
+  static INLINE uint32_t index() { return Layout::row(); }    // its row of A and column of B
+  static INLINE uint32_t group() { return Layout::group(); }  // its block within the slice
 };
 
 // Config::rows by Columns of C. `Blocks` is how much of K one pass over the tile covers.
@@ -45,8 +48,12 @@ template <class Config, int Columns, int Blocks, int DieRows>
 class Tile {
   static_assert(Config::n % 64 == 0 && Config::k % 64 == 0, "n and k are multiples of 64");
   static_assert(DieRows == 0 || kDies % DieRows == 0, "the dies must form a whole grid");
+  static constexpr bool divides(int size, int part) { return size && size % part == 0; }
 
  public:
+  static constexpr bool kRaggedN = !divides(fixed_or(Config::n, 64), Columns);
+  static constexpr bool kRaggedK = !divides(Config::k, Blocks* mxfp4::kBlock);
+
   static int workgroups(const Problem& p) {
     return kDieRows * rows_per_die(p.m) * kDieColumns * columns_per_die(p.n);
   }
@@ -75,12 +82,8 @@ class Tile {
     return (Config::rows % Config::mfma == 0 || row < Config::rows) &&
            (divides(Config::m, Config::rows) || first_row + row < m);
   }
-  INLINE bool has_column(uint32_t column) const {
-    return divides(fixed_or(Config::n, 64), Columns) || first_column + column < n;
-  }
-  INLINE bool has_block(uint32_t block) const {
-    return divides(Config::k, Blocks * mxfp4::kBlock) || block < blocks();
-  }
+  INLINE bool has_column(uint32_t column) const { return !kRaggedN || first_column + column < n; }
+  INLINE bool has_block(uint32_t block) const { return !kRaggedK || block < blocks(); }
 
   INLINE uint32_t blocks() const { return k / mxfp4::kBlock; }
 
@@ -95,7 +98,6 @@ class Tile {
   static constexpr int kDieRows = DieRows ? DieRows : 1;
   static constexpr int kDieColumns = DieRows ? kDies / DieRows : 1;
 
-  static constexpr bool divides(int size, int part) { return size && size % part == 0; }
   static constexpr int rows_per_die(int m) { return ceil_div(m, Config::rows * kDieRows); }
   static constexpr int columns_per_die(int n) { return ceil_div(n, Columns * kDieColumns); }
 };

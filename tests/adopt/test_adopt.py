@@ -89,7 +89,8 @@ def test_an_unknown_key_only_warns_and_an_empty_input_is_an_output(adopted):
     assert workspace.evaluator.benchmark.samples == 200
     glue = (workspace.root / "kernels/glue.py").read_text()
     assert "weights['gain']" in glue and "new_empty((rows,), dtype=torch.float16)" in glue
-    assert "problem.h" not in (workspace.root / "kernels/gfx950/intrinsics.h").read_text()
+    headers = {path.name for path in workspace.root.glob("kernels/**/*.h")}
+    assert {"tiles.h", "mma.h", "mfma.h", "intrinsics.h"} <= headers and "problem.h" not in headers
 
 
 def test_the_generated_recipe_runs_and_tunes_without_the_case_that_does_not_fit(adopted):

@@ -143,7 +143,7 @@ def test_any_allowed_parameters_are_right(session, name, count=6, seed=1):
         ("common/mxfp4.h", "block / 4 % 2 * 2 + row / 16 % 2", "block / 4 % 2 + row / 16 % 2 * 2"),
         ("common/mxfp4.h", "largest + 0x20", "largest + 0x40"),
         (
-            "gfx950/intrinsics.h",
+            "cdna/narrow.h",
             "(uint32_t{pairs[i]})",
             "(__builtin_rotateleft32(pairs[i], 16))",
         ),

@@ -4,10 +4,12 @@ from hipsmith.adopt.arguments import Argument, Signature
 from hipsmith.starters import kernel_files, library_files
 from hipsmith.target import AMD, Target
 
-# Headers of the first starter that know nothing of its GEMM, by the architecture that they need.
+# The headers that know no problem, by the architecture that they need.
+_TILES = ("common/mxfp4.h", "cdna/*.h", "tiles/**/*.h")
 _BUILDING_BLOCKS = {
     "": ("common/basics.h", "common/scratch.h"),
-    "gfx950": ("gfx950/intrinsics.h", "gfx950/quantize.h", "common/mxfp4.h"),
+    "gfx950": (*_TILES, "gfx950/intrinsics.h", "gfx950/quantize.h"),
+    "gfx942": _TILES,
     "sm_90": ("sm90/bf16.h", "sm90/async.h", "sm90/mma.h"),
 }
 _TYPES = {

@@ -62,9 +62,9 @@ def kernel_files(name: str, target: Target) -> Files:
     return files
 
 
-def library_files(names: Iterable[str]) -> Files:
-    """These files of kernels/."""
-    return _read(_ROOT, (_ROOT / "kernels" / name for name in names))
+def library_files(patterns: Iterable[str]) -> Files:
+    """The files of kernels/ that match."""
+    return _read(_ROOT, (file for each in patterns for file in (_ROOT / "kernels").glob(each)))
 
 
 def stand_ins_for(sources: Iterable[bytes]) -> Files:

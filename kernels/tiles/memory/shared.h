@@ -39,7 +39,7 @@ class SharedTile {
   static INLINE uint32_t swizzle(uint32_t row, uint32_t byte) {
     constexpr uint32_t kSpan = kRowBytes % 256 ? kRowBytes & -kRowBytes : 256;
     if constexpr (kSpan <= 16) return byte;
-    const uint32_t turn = kSpan == 256 ? row % 8 + row % 2 * 8 : row % 8 * kSpan / 128;
+    const uint32_t turn = (row % 8 ^ row % 8 * 2) * kSpan / 256;  // a Gray code
     return byte / kSpan * kSpan + (byte % kSpan ^ (turn ^ row / 16 % 2) * 16);
   }
 

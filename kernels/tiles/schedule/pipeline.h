@@ -34,13 +34,15 @@ class Pipeline {
   INLINE Stage& next(HandOver hand_over) {
     leave_in_flight<kAhead - 1>(steps_ - step_ - 1);
     hand_over();
-    if (step_ + kAhead < steps_) fill_(stages_[(step_ + kAhead) % Stages], step_ + kAhead);
-    return stages_[step_++ % Stages];
+    if (step_ + kAhead < steps_) fill_(stage(step_ + kAhead), step_ + kAhead);
+    return stage(step_++);
   }
 
   INLINE Stage& next() { return next(lds_barrier); }
 
  private:
+  INLINE Stage& stage(uint32_t step) const { return stages_[step % Stages]; }
+
   // Loads land in order, so only those of the `later` steps, Most at most, may still be counted.
   template <int Most>
   INLINE void leave_in_flight(int later) const {
