@@ -4,7 +4,7 @@ import os
 
 import pytest
 from hipsmith import Options, Session, Workspace
-from hipsmith.host.sandbox.server_folder import is_installed
+from hipsmith.host.sandbox.callers import is_installed
 from run import toy
 
 CASE = [{"rows": 2, "columns": 8, "seed": 2}]

@@ -20,7 +20,7 @@ def make_workspace(folder):
 
 @pytest.fixture(scope="module")
 def session(tmp_path_factory):
-    workspace = make_workspace(tmp_path_factory.mktemp("server"))
+    workspace = make_workspace(tmp_path_factory.mktemp("server") / "site-packages" / "task")
     with Session(workspace, Options(backend="emu", explain=False)) as session:
         yield session
 
@@ -71,6 +71,21 @@ def test_what_only_the_server_has_cannot_be_judged(session, statement, cause):
     record = once(session, entry("return a + b", statement))
     assert (record.exit_code, record.findings) == (3, [])
     assert cause in record.cannot_judge
+
+
+@pytest.mark.parametrize(
+    ("statement", "exit_code"),
+    [
+        ("assert os.path.isdir('/opt/rocm/') and not os.path.exists('/usr/local/cuda')", 0),
+        ("os.path.isdir('/opt/rocm'); len(5)", 1),
+        ("os.path.isdir('/opt/rocm-0.1'); misspelt", 1),
+        ("if os.path.isdir('/opt/rocm-0.1'): found = 1\nfound", 3),
+    ],
+)
+def test_a_look_at_the_servers_folders_explains_only_what_it_can(session, statement, exit_code):
+    if Path("/usr/local/cuda").exists():
+        statement = statement.partition(" and ")[0]
+    assert once(session, entry("return a + b", f"import os\n{statement}")).exit_code == exit_code
 
 
 def test_the_workspace_is_out_of_reach_by_its_full_path_too(session):

@@ -14,7 +14,6 @@ from hipsmith.host.build.diagnosis import diagnose, diagnose_link
 from hipsmith.host.build.headers import INCLUDE_DIR, header_flags, headers_key
 from hipsmith.host.build.hipify import hipify
 from hipsmith.host.build.places import Origin, SourceMap
-from hipsmith.host.sandbox.redirects import for_compiler
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang, DeviceCode, ToolError
 from hipsmith.toolchain.device import device_code, device_flags
@@ -72,9 +71,18 @@ def runtime_objects(progress: Progress | None = None, sources: Sequence[Path] = 
 
 
 def build(
-    units: Sequence[Unit], origin: Origin, clang: Clang, target: Target, *, for_host: bool = True
+    units: Sequence[Unit],
+    origin: Origin,
+    clang: Clang,
+    target: Target,
+    *,
+    for_host: bool = True,
+    redirect: Callable[[str], str] = str,
 ) -> Build:
-    """An error for any of a unit's architectures fails the build, as it does on the server."""
+    """An error for any of a unit's architectures fails the build, as it does on the server.
+
+    `redirect` turns the server's paths in a text or a flag into local ones.
+    """
 
     def for_gpu(unit: Unit, gpu: Target) -> DeviceCode:
         return device_code(_source(unit, clang, lambda own: device_flags(own, clang, gpu)), gpu)
@@ -90,12 +98,13 @@ def build(
     with ThreadPoolExecutor() as pool:
         for unit in units:
             sources = SourceMap(unit.name, unit.text, origin)
+            local = replace(unit, text=redirect(unit.text), flags=list(map(redirect, unit.flags)))
             names = compiler_flags.architectures(unit.flags, target) if unit.is_hip else []
             for name in filter(_RECENT_CDNA.fullmatch, names):
-                job = functools.partial(for_gpu, unit, replace(target, architecture=name))
+                job = functools.partial(for_gpu, local, replace(target, architecture=name))
                 kernels.append((pool.submit(_diagnosed, job, sources), sources))
             if for_host:
-                objects.append(pool.submit(_diagnosed, functools.partial(for_cpu, unit), sources))
+                objects.append(pool.submit(_diagnosed, functools.partial(for_cpu, local), sources))
     _raise_worst([*(job for job, _ in kernels), *objects])
     return Build([job.result() for job in objects], [(job.result(), at) for job, at in kernels])
 
@@ -107,9 +116,8 @@ def link(built: Build, origin: Origin) -> Path:
 
 def _source(unit: Unit, clang: Clang, complete: Callable[[list[str]], list[str]]) -> Source:
     """`complete` adds to a unit's flags those for the host or for a GPU."""
-    text = for_compiler(unit.text)
-    text = hipify(text, unit.name) if unit.is_hipified else text
-    given = compiler_flags.usable([for_compiler(flag) for flag in unit.flags])
+    text = hipify(unit.text, unit.name) if unit.is_hipified else unit.text
+    given = compiler_flags.usable(unit.flags)
 
     def make(own: list[str], found: Headers) -> Source:
         headers = _hipified(found) if unit.is_hipified else found

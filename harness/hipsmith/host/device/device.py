@@ -65,7 +65,8 @@ class Device:
         self.modules: list[DeviceModule] = []
         self.cpu_tensors: list[range] = []  # whose addresses the call has asked for
         # Takes the tensors that torch has freed out of `memory`, since their pages are gone.
-        self.forget_freed: Callable[[], None] = lambda: None
+        # It returns the others, to be held by whoever reads all of `memory`.
+        self.forget_freed: Callable[[], object] = list
         self._schedule = schedule
 
     def load_module(self, code: DeviceCode, sources: Places | None = None) -> DeviceModule:
@@ -208,7 +209,7 @@ class Device:
             invocation.add(_too_large(launch, room, site))
             invocation.stopped = True
             return
-        self.forget_freed()
+        _held = self.forget_freed()
         module.announce_launch(cooperative=cooperative)
         invocation.kernels.append(kernel_name(launch.kernel.name))
 

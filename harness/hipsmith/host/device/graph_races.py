@@ -18,7 +18,7 @@ def _run(device: Device, instance: Instance) -> None:
     if instance.order == instance.other_order:
         instance.run()
         return
-    device.forget_freed()
+    _held = device.forget_freed()
     before = {each: Snapshot.of(each) for each in device.memory}
     with device.invocation.aside(()):
         instance.run()

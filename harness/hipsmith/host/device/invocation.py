@@ -40,10 +40,15 @@ class Invocation:
     stopped: bool = False  # a kernel did not run to its end, so nothing after it means anything
     failure: BaseException | None = None  # kept here, since files catch errors and fall back
 
-    thread: int = field(default_factory=threading.get_ident)
     started: float = field(default_factory=time.monotonic)
     _explained: list[tuple[BaseException, HipsmithError]] = field(default_factory=list)
     _note: str = ""
+    _thread: int | None = None  # that runs it, while it runs
+
+    @property
+    def is_calling(self) -> bool:
+        """Whether the current thread is the one that runs it."""
+        return self._thread == threading.get_ident()
 
     @property
     def time_left(self) -> float:
@@ -80,6 +85,14 @@ class Invocation:
             self.has_untimed_work = True
         else:
             self.transfers.append(transfer)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        self._thread = threading.get_ident()
+        try:
+            yield
+        finally:
+            self._thread = None
 
     @contextlib.contextmanager
     def noting(self, note: str) -> Iterator[None]:
@@ -125,8 +138,14 @@ class Invocation:
         self.failure = self.failure or error
         raise Abort(str(error))
 
+    def cannot_judge(self, cause: str) -> NoReturn:
+        """Between two invocations it is the task that asks, and gets a plain exception."""
+        if self._thread is None:
+            raise CannotJudgeError(cause)
+        self.abort(CannotJudgeError(cause))
+
     def unsupported(self, what: str) -> NoReturn:
-        self.abort(CannotJudgeError(f"{what} cannot be emulated; this file needs a GPU"))
+        self.cannot_judge(f"{what} cannot be emulated; this file needs a GPU")
 
     def _placed(self, error: HipsmithError) -> HipsmithError:
         if error.file is None:

@@ -1,7 +1,8 @@
 """Compiles for one submission, and loads what was compiled onto its device."""
 
+import functools
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hipsmith.host.build.artifacts import Artifacts
@@ -14,7 +15,10 @@ from hipsmith.toolchain import Clang, DeviceCode
 
 
 class Builder:
-    def __init__(self, device: Device, root: Path, clang: Clang) -> None:
+    def __init__(
+        self, device: Device, root: Path, clang: Clang, redirect: Callable[[str], str]
+    ) -> None:
+        self._build = functools.partial(build, clang=clang, target=device.target, redirect=redirect)
         self._device, self._root, self.clang = device, root, clang
         self._literals = Literals(device.invocation.submission.read_bytes())
         self._folder = tempfile.TemporaryDirectory()
@@ -28,12 +32,12 @@ class Builder:
     def library(self, name: str, units: Sequence[Unit]) -> Path:
         origin = self.origin
         with self._device.invocation.untimed():
-            built = build(units, origin, self.clang, self._device.target)
+            built = self._build(units, origin)
             return self.artifacts.add_host_code(link(built, origin), name, built)
 
     def code_object(self, unit: Unit) -> DeviceCode:
         with self._device.invocation.untimed():
-            built = build([unit], self.origin, self.clang, self._device.target, for_host=False)
+            built = self._build([unit], self.origin, for_host=False)
         code = built.code_object(self._device.target)
         self.artifacts.add(code.code_object, "code.hsaco", built)
         return code

@@ -1,16 +1,15 @@
 """FlyDSL, if it is installed. It launches through our HIP runtime, and needs only ROCm's linker."""
 
-import importlib.abc
 import importlib.machinery
 import os
 import shlex
 import sys
-import types
 from collections.abc import Sequence
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host.device.device import Device
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.results.record import Finding
 from hipsmith.toolchain.clang import zig_folder
 
@@ -19,16 +18,15 @@ INSTALL = "pip install 'hipsmith[flydsl]'"
 _DOUBT = "FlyDSL changes quickly, and the server's release of it is not published"
 
 
-class FlyDsl(importlib.abc.MetaPathFinder):
+class FlyDsl:
     """Waits for its import, and then shows it a ROCm in `folder`."""
 
-    def __init__(self, device: Device, folder: Path) -> None:
-        self._device, self._folder = device, folder
+    def __init__(self, patches: Patches, device: Device, folder: Path) -> None:
+        self._patches, self._device, self._folder = patches, device, folder
+        patches.find_modules(self._notice)
 
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: types.ModuleType | None = None
-    ) -> None:
-        if fullname == "flydsl" and not (self._folder / "llvm").exists():
+    def _notice(self, name: str, _: Sequence[str] | None) -> None:
+        if name == "flydsl" and not (self._folder / "llvm").exists():
             self._install()
 
     def review(self, error: BaseException | None) -> None:
@@ -57,8 +55,10 @@ class FlyDsl(importlib.abc.MetaPathFinder):
             (self._folder / "amdgcn").mkdir()
             bitcode = Path(triton.origin).parent / "backends" / "amd" / "lib"
             (self._folder / "amdgcn" / "bitcode").symlink_to(bitcode)
-        os.environ.update(
-            ROCM_PATH=str(self._folder),
-            FLYDSL_GPU_ARCH=architecture,
-            FLYDSL_RUNTIME_CACHE_DIR=str(self._folder / "flydsl"),
-        )
+        variables = {
+            "ROCM_PATH": str(self._folder),
+            "FLYDSL_GPU_ARCH": architecture,
+            "FLYDSL_RUNTIME_CACHE_DIR": str(self._folder / "flydsl"),
+        }
+        for name, value in variables.items():
+            self._patches.set_item(os.environ, name, value)

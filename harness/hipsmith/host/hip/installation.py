@@ -1,10 +1,7 @@
 """ROCm as one submission finds it installed: its runtime libraries and its compilers."""
 
-import functools
 import os
 import re
-import sys
-from pathlib import Path
 
 from hipsmith.host.device.device import Device
 from hipsmith.host.hip import library
@@ -12,7 +9,8 @@ from hipsmith.host.hip.builder import Builder
 from hipsmith.host.hip.flydsl import FlyDsl
 from hipsmith.host.hip.hipcc import Hipcc
 from hipsmith.host.hip.runtime import Runtime
-from hipsmith.host.sandbox import redirects
+from hipsmith.host.sandbox.patches import Patches, Scope
+from hipsmith.host.sandbox.redirects import Redirects
 
 # What the server has and nothing here stands in for, by the audit event that reaches for it.
 _TOOLS = re.compile(
@@ -26,17 +24,18 @@ _OUT_OF_REACH = {
 
 
 class Installation:
-    """Takes the worker over for good."""
-
-    def __init__(self, device: Device, builder: Builder) -> None:
+    def __init__(
+        self, patches: Patches, redirects: Redirects, device: Device, builder: Builder
+    ) -> None:
         self._device = device
         self._server = library.serve_with(Runtime(device, builder).serve)
-        library.redirect_ctypes(lambda name: device.invocation.unsupported(name))
+        library.redirect_ctypes(patches, lambda name: device.invocation.unsupported(name))
         self._hipcc = Hipcc(builder.origin, builder.clang, device.target, builder.artifacts)
-        self._flydsl = FlyDsl(device, builder.artifacts.folder)
-        sys.meta_path.insert(0, self._flydsl)
+        self._flydsl = FlyDsl(patches, device, builder.artifacts.folder)
         program = self._hipcc.install()
-        os.environ["PATH"] = f"{program.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+        folders = [str(program.parent), *os.get_exec_path()]
+        patches.set_item(os.environ, "PATH", os.pathsep.join(folders))
+        patches.audit(_OUT_OF_REACH, self._audit, Scope.SUBMISSION)
 
         # Redirecting slows every file function a little, so it is only for a file that may need it.
         if b"rocm" in device.invocation.submission.read_bytes().lower():
@@ -47,7 +46,7 @@ class Installation:
             )
             for folder in ("/opt/rocm", *versioned):
                 for name, local in files.items():
-                    redirects.redirect(f"{folder}/{name}", functools.partial(_lead_to, local))
+                    redirects.add(f"{folder}/{name}", local)
 
     def review(self, error: BaseException | None) -> None:
         """After some of the submission's code has run, or has raised `error`."""
@@ -55,15 +54,8 @@ class Installation:
         invocation.failure = invocation.failure or self._hipcc.failure()
         self._flydsl.review(error)
 
-
-def out_of_reach(event: str, arguments: tuple[object, ...]) -> str | None:
-    """The part of ROCm that an audit event reaches for, if nothing here stands in for it."""
-    if (pattern := _OUT_OF_REACH.get(event)) is None:
-        return None
-    command = str(arguments[1] if event == "subprocess.Popen" else arguments[0])
-    found = pattern.search(command)
-    return found[0] if found and not library.is_ours(command) else None
-
-
-def _lead_to(local: Path, inside: Path, depth: float) -> Path:
-    return local / inside
+    def _audit(self, event: str, arguments: tuple[object, ...]) -> None:
+        command = str(arguments[1] if event == "subprocess.Popen" else arguments[0])
+        found = _OUT_OF_REACH[event].search(command)
+        if found and not library.is_ours(command) and self._device.invocation.is_calling:
+            self._device.invocation.unsupported(found[0])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from hipsmith.host.build.sources import RUNTIME, runtime_objects
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import link_shared
 from hipsmith.toolchain.host import cxx_abi
@@ -63,29 +64,25 @@ def is_ours(path: str) -> bool:
     return Path(path).parent == load_libraries().parent
 
 
-def redirect_ctypes(lack: Callable[[str], NoReturn]) -> None:
-    """Whatever path ctypes is given for them leads here. `lack` hears of a missing function."""
+def redirect_ctypes(patches: Patches, unsupported: Callable[[str], NoReturn]) -> None:
+    """Any path that ctypes is given for them leads here. `unsupported` hears of missing names."""
     ours = str(load_libraries())
     handle = ctypes.CDLL(ours)._handle
-    dlopen, find, look_up = (
-        vars(ctypes)["_dlopen"],
-        ctypes.util.find_library,
-        ctypes.CDLL.__getitem__,
-    )
 
-    def open_library(name: Any, *more: Any) -> Any:
+    def open_library(dlopen: Any, name: Any, *more: Any) -> Any:
         return dlopen(ours if name and _OURS.fullmatch(os.fsdecode(name)) else name, *more)
 
-    def find_library(name: str) -> str | None:
+    def find_library(find: Any, name: str) -> Any:
         return f"lib{name}.so.7" if name in ("amdhip64", "hiprtc") else find(name)
 
-    def function(library: ctypes.CDLL, name: str) -> Any:
+    def function(look_up: Any, library: ctypes.CDLL, name: str) -> Any:
         try:
             return look_up(library, name)
         except AttributeError:
             if library._handle == handle and str(name).startswith("hip"):
-                lack(name)
+                unsupported(name)
             raise
 
-    vars(ctypes)["_dlopen"], vars(ctypes.util)["find_library"] = open_library, find_library
-    ctypes.CDLL.__getitem__ = function  # type: ignore[method-assign]
+    patches.wrap(ctypes, "_dlopen", open_library)
+    patches.wrap(ctypes.util, "find_library", find_library)
+    patches.wrap(ctypes.CDLL, "__getitem__", function)

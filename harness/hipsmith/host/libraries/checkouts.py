@@ -13,7 +13,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from hipsmith.errors import UsageError
-from hipsmith.host.sandbox.redirects import is_redirected
+from hipsmith.results.record import Finding
 
 PREFIX = "real_"
 
@@ -38,6 +38,12 @@ class Library:
     def how_to_get(self) -> str:
         clone = f"git clone {self.url}, check out {self.server_commit}"
         return f"{clone}, and set {self.variable} to that folder"
+
+    @property
+    def stand_in_warning(self) -> Finding:
+        message = f"a stand-in did the work of {self.name}, so {self.unchecked}"
+        advice = f"for the real {self.name}, {self.how_to_get}"
+        return Finding("environment", "warning", message, advice=advice)
 
     def checkout(self) -> Path | None:
         """The folder that holds the package: the one that the user named, or an installed one."""
@@ -65,16 +71,6 @@ class Library:
 
 def libraries(stand_ins: Path) -> list[Library]:
     return [_read(file) for file in sorted(stand_ins.glob(f"{PREFIX}*/__init__.py"))]
-
-
-def advice_on_paths(stand_ins: Path, submission: Path) -> str:
-    """A sentence for each missing checkout that the file names by the server's path."""
-    return "".join(
-        f". For {each.server_folder}, {each.how_to_get}"
-        for each in libraries(stand_ins)
-        if each.server_folder.encode() in submission.read_bytes()
-        and not is_redirected(each.server_folder)
-    )
 
 
 def commit_of(checkout: Path) -> str | None:

@@ -15,8 +15,8 @@ from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.device.device import Arguments, Device
 from hipsmith.host.device.module import DeviceModule
 from hipsmith.host.libraries.checkouts import Library, commit_of
-from hipsmith.host.sandbox import redirects
 from hipsmith.host.sandbox.private_copy import PrivateCopy
+from hipsmith.host.sandbox.redirects import Redirects
 from hipsmith.host.triton import INSTALL
 from hipsmith.results.record import Finding
 from hipsmith.toolchain import load_code_object
@@ -25,9 +25,9 @@ from hipsmith.toolchain import load_code_object
 class Gpu:
     """What a workspace's `real_NAME/start.py` may use of the emulator."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, redirects: Redirects) -> None:
         self.target = device.target
-        self._device = device
+        self._device, self._redirects = device, redirects
         self._modules: dict[Path, DeviceModule] = {}
 
     def launch(
@@ -52,7 +52,7 @@ class Gpu:
         self._device.invocation.unsupported(what)
 
     def redirect(self, folder: str, to: Path) -> None:
-        redirects.redirect(folder, lambda relative, _: to / relative)
+        self._redirects.add(folder, to)
 
 
 class RealLibrary(importlib.abc.Loader):
@@ -62,14 +62,16 @@ class RealLibrary(importlib.abc.Loader):
     variables and changes to its files do not reach that import.
     """
 
-    def __init__(self, library: Library, checkout: Path, device: Device) -> None:
+    def __init__(
+        self, library: Library, checkout: Path, device: Device, redirects: Redirects
+    ) -> None:
         self.library, self.copy = library, PrivateCopy(checkout)
-        self._device = device
+        self._device, self._redirects = device, redirects
         self._environment = dict(os.environ)
         self._is_started = False
         self._failure: CannotJudgeError | None = None
         for folder in (library.server_folder, str(self.copy.folder)):
-            redirects.redirect(folder, self._reach, headers=checkout)
+            redirects.add(folder, self._resolve, headers=checkout)
 
     def find(self, fullname: str, path: Sequence[str] | None) -> ModuleSpec | None:
         if fullname == self.library.name and self._failure:
@@ -85,11 +87,11 @@ class RealLibrary(importlib.abc.Loader):
         del sys.modules[module.__name__]  # the import takes whichever module is there at its end
         self._start()
 
-    def _reach(self, relative: Path, depth: float) -> Path:
+    def _resolve(self, relative: Path, depth: float) -> Path:
         if relative.suffix == ".py" and not self._is_started:
-            with redirects.suspended(False):
+            with self._redirects.suspended(False):
                 self._start()
-        return self.copy.reach(relative, depth)
+        return self.copy.resolve(relative, depth)
 
     def _start(self) -> None:
         self._is_started = True
@@ -110,9 +112,11 @@ class RealLibrary(importlib.abc.Loader):
         os.environ.update(self._environment)
         try:
             with invocation.untimed():
-                with redirects.suspended():
-                    self.copy.reach_modules(library.imported)
-                _import_start(library.adapter).start(self.copy.folder, Gpu(self._device))
+                with self._redirects.suspended():
+                    self.copy.copy_modules(library.imported)
+                _import_start(library.adapter).start(
+                    self.copy.folder, Gpu(self._device, self._redirects)
+                )
         except Exception as error:
             problem = f"the {library.name} in {self.copy.checkout} cannot be imported"
             advice = f"For the server's version, {library.how_to_get}"

@@ -6,31 +6,33 @@ import inspect
 import os
 import sys
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
-from hipsmith.host.libraries.checkouts import PREFIX, Library, libraries
-from hipsmith.results.record import Finding
+from hipsmith.host.libraries.checkouts import PREFIX
 
-
-class Watcher(Protocol):
-    def stand_in(self, work: str, function: Callable[[], Any], arguments: Any) -> Any: ...
-
-    def missing_from_stand_in(self, name: str) -> NoReturn: ...
+Call = Callable[[str, Callable[[], Any], Any], Any]  # takes a name, the call, and its arguments
 
 
 class StandIns:
-    """Imports from the folder, so that each call of a public function is seen as the stand-in's.
+    """Imports from the folder, so that each call of a public function goes through `call`.
 
-    A stand-in raises NotImplementedError for what the real module can do and it cannot.
+    `missing` hears of a name that a stand-in lacks. A stand-in also raises NotImplementedError for
+    what the real module can do and it cannot. An installed module comes first, unless its name is
+    in `described`: such a library is imported as a checkout is.
     """
 
-    def __init__(self, folder: Path, watcher: Watcher) -> None:
-        self._folder, self._watcher = folder, watcher
+    def __init__(
+        self,
+        folder: Path,
+        described: Container[str],
+        call: Call,
+        missing: Callable[[str], NoReturn],
+    ) -> None:
+        self._folder, self._described, self._call, self._missing = folder, described, call, missing
         self.names: set[str] = set()  # of the top-level modules that came from here
-        self.libraries = {each.name: each for each in libraries(folder)}  # with a real version
         self._retired: set[str] = set()
 
     def find(self, fullname: str, path: Sequence[str] | None) -> ModuleSpec | None:
@@ -39,7 +41,7 @@ class StandIns:
             return None
         if path is None:
             spec = finder.find_spec(fullname, [str(self._folder)])
-            if spec is None or (fullname not in self.libraries and _is_installed(fullname)):
+            if spec is None or (fullname not in self._described and _is_installed(fullname)):
                 return None
             self.names.add(fullname)
         elif fullname.partition(".")[0] in self.names:
@@ -50,20 +52,12 @@ class StandIns:
             spec.loader = _Loader(fullname, spec.origin or os.devnull, self._adopt)
         return spec
 
-    def retire(self, library: Library) -> None:
-        """Leave the name to the real library. The task's reference keeps what it has imported."""
-        self._retired.add(library.name)
-        self.names.discard(library.name)
-        for name in [name for name in sys.modules if name.partition(".")[0] == library.name]:
+    def retire(self, package: str) -> None:
+        """Leave the name to the real library."""
+        self._retired.add(package)
+        self.names.discard(package)
+        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
             del sys.modules[name]
-
-    def caveat(self, name: str) -> Finding | None:
-        """The warning for a submission that used `name` of a stand-in instead of the real thing."""
-        if (library := self.libraries.get(name.partition(".")[0])) is None:
-            return None
-        message = f"a stand-in did the work of {library.name}, so {library.unchecked}"
-        advice = f"for the real {library.name}, {library.how_to_get}"
-        return Finding("environment", "warning", message, advice=advice)
 
     def _adopt(self, module: types.ModuleType) -> None:
         for name, value in list(vars(module).items()):
@@ -75,7 +69,7 @@ class StandIns:
             folders = getattr(module, "__path__", []) if name != "__path__" else []
             if name.startswith("__") or importlib.machinery.PathFinder.find_spec(name, folders):
                 raise AttributeError(name)
-            self._watcher.missing_from_stand_in(f"{module.__name__}.{name}")
+            self._missing(f"{module.__name__}.{name}")
 
         vars(module).setdefault("__getattr__", missing)
 
@@ -86,9 +80,9 @@ class StandIns:
         def watched(*arguments: Any, **named: Any) -> Any:
             call = functools.partial(function, *arguments, **named)
             try:
-                return self._watcher.stand_in(f"{name} (stand-in)", call, [arguments, named])
+                return self._call(name, call, [arguments, named])
             except NotImplementedError as error:
-                self._watcher.missing_from_stand_in(f"{name} with {error}")
+                self._missing(f"{name} with {error}")
 
         return watched
 

@@ -17,7 +17,7 @@ class PrivateCopy:
         self.folder = Path(tempfile.mkdtemp()) / checkout.name
         self._copied: set[Path] = set()  # each only once, so that what is removed stays so
 
-    def reach(self, relative: Path, depth: float = 0) -> Path:
+    def resolve(self, relative: Path, depth: float = 0) -> Path:
         """The copy of a path, with what lies up to `depth` levels below it."""
         if ".." not in relative.parts:
             for each in (*reversed(relative.parents), relative):
@@ -26,10 +26,10 @@ class PrivateCopy:
                 self._copy(each)
         return self.folder / relative
 
-    def reach_modules(self, folders: Iterable[str]) -> None:
-        """Imports do not go through the functions that `reach` is called from."""
+    def copy_modules(self, folders: Iterable[str]) -> None:
+        """Imports do not go through the functions that `resolve` is called from."""
         for folder in map(Path, folders):
-            self.reach(folder)
+            self.resolve(folder)
             for each in self._below(folder, math.inf):
                 if each.suffix in ("", ".py"):
                     self._copy(each)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import torch
 
 from hipsmith.host.device.device import Device
-from hipsmith.host.sandbox.patches import Patches, Scope
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.torch.placement import require_device
 from hipsmith.host.torch.streams import patch_streams
 from hipsmith.target import Target
@@ -87,7 +87,7 @@ def patch_cuda(patches: Patches, device: Device, unsupported: Unsupported) -> No
 
     def synchronize(index: Any = None) -> None:
         require_device(index)
-        if patches.scope is Scope.SUBMISSION:
+        if device.invocation.is_calling:
             device.synchronize()
 
     patches.set(

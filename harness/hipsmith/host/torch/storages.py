@@ -99,13 +99,17 @@ class Storages:
         elif target := self.find(to):
             mark_written(to, target)
 
-    def forget_freed(self) -> None:
+    def forget_freed(self) -> list[Storage]:
+        """Return the others. The garbage collector may free those at any moment, unless held."""
+        alive = []
         for allocation, reference in list(self._known.items()):
-            storage = reference()
-            place = None if storage is None else (storage.data_ptr(), storage.nbytes())
-            if place != (allocation.address, allocation.size):
+            storage, place = reference(), (allocation.address, allocation.size)
+            if storage is not None and (storage.data_ptr(), storage.nbytes()) == place:
+                alive.append(storage)
+            else:
                 self._memory.remove(allocation)
                 del self._known[allocation]
+        return alive
 
 
 @contextlib.contextmanager

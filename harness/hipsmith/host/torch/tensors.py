@@ -70,6 +70,7 @@ class TrackedTensors(TorchFunctionMode):
     def __init__(self, device: Device) -> None:
         super().__init__()
         self.storages = Storages(device.memory)
+        device.forget_freed = self.storages.forget_freed
         self._default_is_gpu = False
         self._device, self._dispatcher = device, Dispatcher(device, self.storages)
         self.unwritten = self._dispatcher.unwritten
@@ -147,7 +148,7 @@ class TrackedTensors(TorchFunctionMode):
         patches.wrap(torch.library.Library, "impl", register, Scope.SUBMISSION)
         patches.wrap(torch, "frombuffer", self._made_on_host, Scope.SUBMISSION)
         patches.set(torch.UntypedStorage, Scope.SUBMISSION, resize_=resize_storage)
-        patches.set(torch, set_default_device=lambda _: None)
+        patches.set(torch, Scope.TASK, set_default_device=lambda _: None)
         patches.set(torch, Scope.SUBMISSION, set_default_device=set_default_device)
 
     def end_call(self) -> None:

@@ -1,7 +1,6 @@
 """The driver through which Triton loads and launches its kernels on the emulator."""
 
 import operator
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -95,8 +94,8 @@ class Driver(amd.HIPDriver):  # type: ignore[misc]
 
     def require_main_thread(self) -> None:
         """Only there is it known which tensors are on the GPU."""
-        if threading.get_ident() != (invocation := self._device.invocation).thread:
-            invocation.unsupported("a Triton launch from another thread")
+        if not self._device.invocation.is_calling:
+            self._device.invocation.unsupported("a Triton launch from another thread")
 
     def launch(
         self,

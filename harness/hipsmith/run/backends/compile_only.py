@@ -4,7 +4,6 @@ The submission's Python runs on tensors without values, since that is what tells
 builds. So an exception counts against it only if no value could have caused it.
 """
 
-import ast
 import contextlib
 import functools
 import importlib
@@ -22,6 +21,7 @@ from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.host import STAND_INS
 from hipsmith.host.device.invocation import Abort, Invocation
 from hipsmith.host.sandbox.patches import Patches
+from hipsmith.host.sandbox.server_folder import is_misspelt_name
 from hipsmith.host.torch.meta import CudaOnMeta, DryRun, pretend_gpu
 from hipsmith.nvidia import extension
 from hipsmith.nvidia.tools import Nvcc
@@ -137,19 +137,5 @@ class CompileBackend(Backend):
 def _is_certain(error: BaseException, path: Path) -> bool:
     if isinstance(error, SyntaxError):
         return error.filename == str(path)
-    if type(error) is NameError:
-        return _is_bound_nowhere(error.name, path)
-    return isinstance(error, SubmissionError | ModuleNotFoundError)
-
-
-def _is_bound_nowhere(name: str | None, path: Path) -> bool:
-    """Else an import that failed only here may be what left it unbound."""
-    bound: set[object] = set()
-    used = False
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            used |= node.id == name
-        else:
-            words = (getattr(node, key, None) for key in ("id", "name", "asname"))
-            bound.update(word.partition(".")[0] for word in words if isinstance(word, str))
-    return used and not bound & {name, "*"}
+    is_known = isinstance(error, SubmissionError | ModuleNotFoundError)
+    return is_known or is_misspelt_name(error, path)

@@ -26,10 +26,9 @@ from hipsmith.host.device.device import Schedule
 from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.device.pages import Allocator
 from hipsmith.host.device.replays import Replays
-from hipsmith.host.libraries.checkouts import advice_on_paths, libraries
+from hipsmith.host.libraries.checkouts import libraries
 from hipsmith.host.session import Host
 from hipsmith.host.torch.storages import byte_offsets, storage_of
-from hipsmith.host.torch.tensors import CudaOnCpu
 from hipsmith.results.record import Finding
 from hipsmith.run.backends.interface import (
     Allocate,
@@ -93,7 +92,7 @@ class EmuBackend(Backend):
                 importlib.import_module(name)
 
     def task(self) -> AbstractContextManager[object]:
-        return CudaOnCpu()
+        return self._host.task()
 
     def checking(self, output: Any) -> AbstractContextManager[object]:
         """An output on the CPU fails just those checks that would raise on a GPU."""
@@ -166,7 +165,7 @@ class EmuBackend(Backend):
 
     def device_state(self) -> Hashable:
         device = self._host.device
-        device.forget_freed()
+        _held = device.forget_freed()
         inputs = device.replays.inputs if device.replays else []
         return tuple(
             xxhash.xxh3_64_digest((ctypes.c_char * each.size).from_address(each.address))
@@ -180,7 +179,7 @@ class EmuBackend(Backend):
         return len(self._host.extensions.with_torch_headers) * TORCH_HEADER_SECONDS
 
     def advice(self) -> str:
-        return advice_on_paths(self._workspace.root / STAND_INS, self._path)
+        return self._host.libraries.advice(self._path)
 
     def findings_so_far(self) -> list[Finding]:
         return self._host.device.invocation.findings

@@ -59,7 +59,7 @@ class Judge:
                 self._serve(request, reply)
             finally:
                 if self._folder:
-                    self._folder.raise_lack()
+                    self._folder.raise_if_unjudged()
         except BaseException as error:  # a submission may call sys.exit
             if isinstance(error, UsageError) and backend.is_usable():
                 raise
@@ -110,7 +110,7 @@ class Judge:
             if self._capabilities.runs_kernels:
                 raise
             self._loaded = error
-        self._folder = ServerFolder(workspace, request.path)
+        self._folder = ServerFolder(workspace, request.path, backend.patches)
         worker = psutil.Process()
         backend.patches.audit(("os.fork", "os.forkpty"), lambda *_: self._limit_processes(worker))
         self._announce(IMPORTING)
@@ -149,11 +149,11 @@ class Judge:
         """The session counts them too, but forks can multiply between two of its looks."""
         most = self._options.most_processes
         if self._folder and len(worker.children(recursive=True)) > most:
-            self._folder.lack(f"room for a submission that has over {most} processes")
+            self._folder.cannot_judge(f"room for a submission that has over {most} processes")
 
     def _missing_here(self, error: BaseException) -> str | None:
         missing = self._backend.missing_here(error)
-        return missing or (self._folder.excuse(error) if self._folder else None)
+        return missing or (self._folder.missing_here(error) if self._folder else None)
 
     def _fail(self, error: BaseException, reply: Reply) -> None:
         backend = self._backend

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
-from hipsmith.host.sandbox.server_folder import is_installed
+from hipsmith.host.sandbox.callers import is_installed
 from hipsmith.run.outcome import PACKAGE
 
 _SYSTEM = {"posix", "io", "_io", "_ctypes", "_socket", "_sqlite3", "mmap"}  # native modules

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 import xxhash
 
-from hipsmith.host.sandbox.server_folder import is_installed
+from hipsmith.host.sandbox.callers import is_installed
 
 LARGEST = 64 * 2**20  # of a larger tensor, only the size counts
 MOST_OBJECTS = 200_000
