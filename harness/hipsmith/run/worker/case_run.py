@@ -173,8 +173,10 @@ class CaseRun:
             # Only the last call gets other values, so it shows in any output that it overwrites.
             self._take(evaluator.first_turn, [0] * (length - 1) + [1], "in a row of calls")
         if ranked.tensors is Tensors.NEW:
-            self._warm_up()
-            self._take(ranked, [0], "with new tensors")
+            is_small = self._size < LARGE
+            if is_small:
+                self._warm_up()
+            self._take(ranked, [0], "with new tensors", sanitize=is_small)
             has_changed = state is None or self._state() != state
             turns, given = [[0], [1]], "with other inputs where the first ones were"
         else:
