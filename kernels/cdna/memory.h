@@ -58,8 +58,15 @@ struct Buffer {
 template <class T, int Policy = 0>
 INLINE T global_load(const void* address) {
   static_assert((Policy & ~kNonTemporal) == 0, "only a buffer load takes scope bits");
-  if constexpr (Policy != 0) return __builtin_nontemporal_load(static_cast<const T*>(address));
-  return *static_cast<const T*>(address);
+  const auto global = (const __attribute__((address_space(1))) T*)address;  // or it may be flat
+  if constexpr (Policy != 0) return __builtin_nontemporal_load(global);
+  return *global;
+}
+
+// 16 bytes that the whole wave wants and no kernel that is running writes, into scalar registers.
+template <class T>
+INLINE T scalar_load(const T* address) {
+  return bit_cast<T>(*(const __attribute__((address_space(4))) u32x4*)address);
 }
 
 template <int Policy = 0, class T>

@@ -1,8 +1,8 @@
 // The third kernel: output = the sum over a token's rows of weight * (inner * down).
 //
 // A workgroup owns 32 columns of the output for all tokens, and goes through every expert. So the
-// sums stay in LDS, and no expert's result is ever written to memory. Each wave takes a run of
-// tiles, and keeps an expert's weights in registers for as long as its tiles last.
+// sums stay in LDS, and no expert's result is ever written to memory. The waves take panels in
+// turn, and keep a panel's weights in registers while they go through its tiles.
 #pragma once
 
 /* hipsmith
@@ -31,27 +31,28 @@ __global__ __launch_bounds__(Config::down_waves* kLanes) void down(Layer layer) 
   __shared__ SharedSums<fixed_or(Config::bs, kMostTokens), kDownColumns> sums;
 
   const Layer p = layer.sized<Config>();
-  const int wave = wave_id<kWaves>(), column = blockIdx.x * kDownColumns, count = *p.tile_count;
-  const int first = count * wave / kWaves, end = count * (wave + 1) / kWaves;
-  const ShuffledMatrix all{p.down, p.down_scales, uint32_t(p.experts() * p.dhidden),
-                           uint32_t(p.dexpert)};
+  const int wave = wave_id<kWaves>(), column = blockIdx.x * kDownColumns;
+  const int panels = p.most_panels(Config::rows);
+  const auto panel_at = [&](int index) {
+    return index < panels ? scalar_load(p.panels + index) : Panel{};
+  };
+  Panel next = panel_at(wave);
   sums.template clear<kWaves>(p.bs);
   lds_barrier();
 
-  for (int k = 0; k < p.dexpert; k += kDepth) {
-    Weights weights;
-    for (int index = first, held = -1; index < end; ++index) {
-      const Span tile = p.tiles[index];
-      if (tile.expert != held) {
-        weights = load<Weights>(all.from(tile.expert * p.dhidden + column), 0, k);
-        held = tile.expert;
+  for (int index = wave; next.count > 0;) {
+    const Panel panel = next;
+    next = panel_at(index += kWaves);
+    for (int k = 0; k < p.dexpert; k += kDepth) {
+      const auto weights = load<Weights>(p.down_of(panel.expert).from(column), 0, k);
+      for (int i = 0; i * kTileRows < panel.count; ++i) {
+        const int own_row = i * kTileRows + Products::row(0);
+        const bool exists = own_row < panel.count;
+        const Row row = row_of(p, panel, own_row);
+        Products products{};
+        mma(products, inner_of(p).template load<kDepth>(panel.first_tile + i, k, exists), weights);
+        sums.add(exists ? row.token : -1, products * row.weight);
       }
-      const bool exists = Products::row(0) < tile.count;
-      const Row row =
-          load_or_zero<Row, true>(p.rows + tile.first, Products::row(0) * sizeof(Row), exists);
-      Products products{};
-      mma(products, inner_of(p).template load<kDepth>(tile, k), weights);
-      sums.add(exists ? row.token : -1, products * row.weight);
     }
   }
 

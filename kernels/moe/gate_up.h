@@ -10,6 +10,7 @@ parameters:
   waves: {default: 4, values: [1, 2, 4, 8]}
   wave_columns: {default: 16, values: [16, 32]}  # of gate, and as many of up
   stages: {default: 2, values: [2, 3, 4]}  # steps of K in flight
+  occupancy: {default: 2, values: [1, 2, 3, 4]}  # waves that a SIMD's registers must hold
   die_panels: {default: false}  # a panel stays on one die, instead of a slice of the columns
 derived:
   columns: waves * wave_columns
@@ -17,7 +18,7 @@ derived:
   registers: ring_registers + rows * wave_columns // 32
 require:
   columns >= 32: a workgroup quantises whole blocks
-  registers <= (200 if waves == 8 else 400): the registers must suffice
+  registers + 48 <= 512 // max(occupancy, waves // 4): the registers must suffice
   rows <= 128 or dhidden <= 8192: the panel's scales must fit in LDS
 search:
   - rows < bs + 16
@@ -34,24 +35,51 @@ INLINE float swiglu(float gate, float up) {
   return gate * fast_reciprocal(1 + fast_exp2(-kLog2e * gate)) * up;
 }
 
+// A panel's tokens in LDS: all of their scales, and the codes of two steps. Each wave brings an
+// equal share of the rows.
 template <class Config>
-__global__ __launch_bounds__(Config::waves* kLanes) void gate_up(Layer layer) {
-  constexpr int kWaves = Config::waves, kStages = Config::stages, kTiles = Config::rows / kTileRows;
-  constexpr int kColumns = kWaves * Config::wave_columns;
-  constexpr int kWaveRows = ceil_div(Config::rows, 8 * kWaves) * 8;  // that each wave gathers
-  constexpr int kBlocks = ceil_div(fixed_or(Config::dhidden, kMostHidden), 64 * kBlock) * 64;
-  static_assert(kColumns % kBlock == 0, "a workgroup quantises whole blocks");
-
+struct Tokens {
+  static constexpr int kWaveRows = ceil_div(Config::rows, 8 * Config::waves) * 8;
+  static constexpr int kRows = kWaveRows * Config::waves;
+  static constexpr int kSteps = fixed_or(Config::dhidden, kMostHidden) / kStep;
   using Codes = RegisterTile<fp4, kWaveRows, kStep, RowLayout<8, kBlock>>;
-  using Scales = RegisterTile<uint8_t, kWaveRows, kBlocks, RowLayout<8, 8>>;
+  using Scales = RegisterTile<uint8_t, kWaveRows, ceil_div(kSteps, 8) * 64, RowLayout<8, 8>>;
+
+  // A run is one step's scales. Those that a lane of the MFMA needs are put side by side.
+  INLINE void put(const Scales& own, int first_row) {
+    Scales::for_each_run([&](int i, int j) {
+      const int step = Scales::column(j) / 8;
+      const auto paired =
+          __builtin_shufflevector(own.runs[i][j], own.runs[i][j], 0, 4, 1, 5, 2, 6, 3, 7);
+      if (step < kSteps)
+        scales[first_row + Scales::row(i)][step] = bit_cast<Vector<uint16_t, 4>>(paired);
+    });
+  }
+
+  INLINE Activations<kStep> tile(int i, int step) const {
+    using Result = Activations<kStep>;
+    const uint16_t* pairs = (const uint16_t*)&scales[i * kTileRows + Result::Layout::row()][step];
+    return {load<Result::Codes>(codes[step % 2], i * kTileRows), pairs[Result::Layout::group()]};
+  }
+
+  SharedTile<fp4, kRows, kStep> codes[2];
+  Vector<uint16_t, 4> scales[kRows][kSteps | 1];  // an odd length spreads the rows over the banks
+};
+
+template <class Config>
+__global__ __launch_bounds__(Config::waves* kLanes, Config::occupancy) void gate_up(Layer layer) {
+  constexpr int kWaves = Config::waves, kTiles = Config::rows / kTileRows;
+  constexpr int kColumns = kWaves * Config::wave_columns;
+  static_assert(kColumns % kBlock == 0, "a workgroup quantises whole blocks");
+  using Codes = typename Tokens<Config>::Codes;
+  using Scales = typename Tokens<Config>::Scales;
   using Weights = ShuffledOperand<Config::wave_columns, kStep, 16, kWeights>;
   struct Stage {
     Codes x;
     Weights gate, up;
   };
-  __shared__ SharedTile<uint8_t, kWaves * kWaveRows, kBlocks> x_scales;
   __shared__ union {
-    SharedTile<fp4, kWaves * kWaveRows, kStep> x[2];
+    Tokens<Config> tokens;
     SharedTile<bf16, Config::rows, kColumns> inner;
   } shared;
 
@@ -59,41 +87,36 @@ __global__ __launch_bounds__(Config::waves* kLanes) void gate_up(Layer layer) {
   const Layer p = layer.sized<Config>();
   constexpr uint32_t kSpread = Config::die_panels ? kDies : 1;
   const uint32_t slices = p.dexpert / kColumns, turn = blockIdx.x / kSpread;
-  const int index = turn / slices * kSpread + blockIdx.x % kSpread,
-            column = turn % slices * kColumns;
+  const int index = turn / slices * kSpread + blockIdx.x % kSpread;
   if (index >= p.most_panels(Config::rows)) return;
-  const Span panel = p.panels[index];
+  const Panel panel = p.panels[index];
   if (panel.count == 0) return;
 
-  const int wave = wave_id<kWaves>(), own_row = wave * kWaveRows, steps = p.dhidden / kStep;
+  const int wave = wave_id<kWaves>(), column = turn % slices * kColumns;
+  const int own_row = wave * Codes::kRows, own_column = wave * Config::wave_columns;
   const auto token_of = [&](int row) {
-    const bool exists = own_row + row < panel.count;
-    const Row entry =
-        load_or_zero<Row, true>(p.rows + panel.first + own_row, row * sizeof(Row), exists);
-    return exists ? entry.token : -1;
+    const int token = row_of(p, panel, own_row + row).token;
+    return own_row + row < panel.count ? token : -1;
   };
   const auto x = gather<Codes>(GlobalTile{p.x, p.bs, p.dhidden}, token_of);
-  const auto scales = gather<Scales>(GlobalTile{p.x_scales, p.bs, p.dhidden / kBlock}, token_of);
-  const ShuffledMatrix all{p.gate_up, p.gate_up_scales, uint32_t(p.experts() * 2 * p.dexpert),
-                           uint32_t(p.dhidden)};
-  const auto gate = all.from(panel.expert * 2 * p.dexpert + column + wave * Config::wave_columns);
+  const auto x_scales = gather<Scales>(GlobalTile{p.x_scales, p.bs, p.dhidden / kBlock}, token_of);
+  const auto gate = p.gate_up_of(panel.expert).from(column + own_column);
   const auto up = gate.from(p.dexpert);
   const auto fetch = [&](int step) -> Stage {
     const int k = step * kStep;
     return {load<Codes>(x, 0, k), load<Weights>(gate, 0, k), load<Weights>(up, 0, k)};
   };
 
-  const Scales own_scales = load<Scales>(scales);
-  RegisterPipeline<Stage, kStages> pipeline(steps, fetch);
-  store(x_scales, own_scales, own_row);
+  const Scales own_scales = load<Scales>(x_scales);
+  RegisterPipeline<Stage, Config::stages> pipeline(p.dhidden / kStep, fetch);
+  shared.tokens.put(own_scales, own_row);
 
   Accumulator<kTileRows, Config::wave_columns> gates[kTiles] = {}, ups[kTiles] = {};
   pipeline.run(fetch, [&](const Stage& stage, int step) {
-    store(shared.x[step % 2], stage.x, own_row);
+    store(shared.tokens.codes[step % 2], stage.x, own_row);
     lds_barrier();
-    unroll<kTiles>([&](int i) {
-      const auto tokens = load_mx<MxOperand<fp4, kTileRows, kStep>>(
-          shared.x[step % 2], x_scales.from(0, step * kStep / kBlock), i * kTileRows);
+    const auto read = [&](int i) { return shared.tokens.tile(i, step); };
+    unroll_ahead<kTiles, 3>(read, [&](const auto& tokens, int i) {
       mma(gates[i], tokens, stage.gate);
       mma(ups[i], tokens, stage.up);
     });
@@ -102,13 +125,12 @@ __global__ __launch_bounds__(Config::waves* kLanes) void gate_up(Layer layer) {
   // A block of 32 may span two waves, so the activations meet in LDS.
   lds_barrier();
   unroll<kTiles>([&](int i) {
-    const auto activations = convert<bf16>(map(swiglu, gates[i], ups[i]));
-    store(shared.inner, activations, i * kTileRows, wave * Config::wave_columns);
+    store(shared.inner, convert<bf16>(map(swiglu, gates[i], ups[i])), i * kTileRows, own_column);
   });
   lds_barrier();
-  for (int row = wave * kTileRows; row < panel.count; row += kWaves * kTileRows) {
-    const auto activations = load<Operand<bf16, kTileRows, kColumns>>(shared.inner, row);
-    inner_of(p).store(quantize(activations), panel.first + row, column);
+  for (int i = wave; i * kTileRows < panel.count; i += kWaves) {
+    const auto activations = load<Operand<bf16, kTileRows, kColumns>>(shared.inner, i * kTileRows);
+    inner_of(p).store(quantize(activations), panel.first_tile + i, column);
   }
 }
 

@@ -17,9 +17,7 @@ def launch(
     x: torch.Tensor,
     x_scales: torch.Tensor,
     rows: torch.Tensor,
-    tiles: torch.Tensor,
     panels: torch.Tensor,
-    tile_count: torch.Tensor,
     inner: torch.Tensor,
     inner_scales: torch.Tensor,
     bs: int,
@@ -50,7 +48,7 @@ def custom_kernel(data: input_t) -> output_t:
     tiles = experts + tokens * choices // 16  # each expert may have one that is not full
     shapes = (
         *((tokens, dhidden // 2), (tokens, dhidden // 32)),
-        *((tiles * 16, 8), (tiles, 16), (tiles, 16), (4,)),
+        *((tokens * choices, 8), (tiles, 16)),
         *((tiles * 16, dexpert // 2), (tiles * 16, dexpert // 32)),
     )
     scratch = [torch.empty(shape, dtype=torch.uint8, device=hidden.device) for shape in shapes]

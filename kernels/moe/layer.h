@@ -1,7 +1,7 @@
 // What the three kernels of a layer of experts are given, and what they leave for one another.
 //
-// A slot is one token's choice of one expert. route.h sorts the slots by expert into rows, and
-// starts each expert on a new tile of 16 rows. Both products work on those tiles.
+// A slot is one token's choice of one expert. route.h sorts the slots by expert into rows, and cuts
+// each expert's rows into panels. Both products take a panel at a time, in tiles of 16 rows.
 #pragma once
 
 /* hipsmith
@@ -22,19 +22,21 @@ using namespace tiles;
 constexpr int kMostTokens = 1024, kMostChoices = 16, kMostExperts = 1024, kMostHidden = 16384;
 
 constexpr int kTileRows = 16;
-constexpr int kStep = 256;  // of K: it divides both widths, and one dword of scales covers it
+constexpr int kSlice = 128;  // of K, for one MFMA
+constexpr int kStep = 256;   // of K: it divides both widths, and one dword of scales covers it
 
 // Weights are read once, and no tile of them crosses an edge.
-constexpr ShuffledOptions kWeights{.ragged_rows = false, .ragged_k = false, .policy = kNonTemporal};
+constexpr ShuffledOptions kWeights{
+    .ragged_rows = false, .ragged_k = false, .policy = kNonTemporal, .byte_select = true};
 
 struct alignas(8) Row {
   int token;
   float weight;
 };
 
-// `count` rows of one expert, from the start of a tile on.
-struct alignas(16) Span {
-  int expert, first, count;
+// `count` rows of one expert. In `inner` they start a tile.
+struct alignas(16) Panel {
+  int expert, count, first_row, first_tile;
 };
 
 // The members follow the arguments of launch() in glue.py.
@@ -48,9 +50,7 @@ struct Layer {
   fp4* x;  // `hidden`, quantised
   uint8_t* x_scales;
   Row* rows;
-  Span* tiles;   // each tile's rows
-  Span* panels;  // the rows that one workgroup of gate_up.h takes; empty after the last
-  int* tile_count;
+  Panel* panels;                  // after the last, they are empty
   uint8_t *inner, *inner_scales;  // see Inner
 
   int bs, dhidden, dexpert, nroutedexperts, nsharedexperts, nexpertspertoken;
@@ -63,6 +63,17 @@ struct Layer {
   constexpr int most_panels(int panel_rows) const {
     const int used = experts() < slots() ? experts() : slots();
     return used + (slots() - used) / panel_rows;
+  }
+
+  INLINE ShuffledMatrix gate_up_of(int expert) const {
+    const uint32_t rows = 2 * dexpert;
+    return ShuffledMatrix{gate_up, gate_up_scales, experts() * rows, uint32_t(dhidden)}.from(
+        expert * rows);
+  }
+  INLINE ShuffledMatrix down_of(int expert) const {
+    const uint32_t rows = dhidden;
+    return ShuffledMatrix{down, down_scales, experts() * rows, uint32_t(dexpert)}.from(expert *
+                                                                                       rows);
   }
 
   // The same, with the sizes that the recipe fixes as constants.
@@ -79,6 +90,12 @@ struct Layer {
   }
 };
 
+// Zeros past the panel's end.
+INLINE Row row_of(const Layer& p, Panel panel, uint32_t row) {
+  return Buffer{p.rows + panel.first_row, panel.count * uint32_t{sizeof(Row)}}.load<Row>(
+      row * sizeof(Row));
+}
+
 // The task rounds a tie away from zero, and the hardware to even. The last bit of a bf16 moves a
 // tie outward, and no other value across a boundary.
 template <class Tile>
@@ -87,60 +104,63 @@ INLINE auto quantize(const Tile& tile) {
       Tile::build([&](int i, int p) { return pieces<u32x4>(tile, i)[p] | 0x00010001; }));
 }
 
-// The activations between the two products, rows x dexpert in MXFP4, in the order in which the
-// second reads them. The codes are shuffled like weights. A lane's scales lie side by side.
+// K activations of each row of a tile, as an operand. A lane's scales lie side by side in whole
+// words, of which the MFMA picks a byte.
+template <int K>
+struct Activations {
+  using Element = fp4;
+  using Codes = Operand<fp4, kTileRows, K>;
+  using Layout = typename Codes::Layout;
+  using Scales = decltype(packed<fp8, K / kSlice>());
+  static constexpr int kRows = kTileRows, kColumns = K;
+
+  INLINE ByteScaled<fp4> fragment(int, int slice) const {
+    return {{codes.runs[0][slice], scales[slice / 4]}, slice % 4};
+  }
+
+  Codes codes;
+  Scales scales;
+};
+
+// The activations between the two products, in the order in which the second reads them: the codes
+// shuffled like weights, and each tile's scales lane by lane.
 struct Inner {
-  // K values of each row of a tile.
-  template <int K>
-  struct Part {
-    using Element = fp4;
-    using Layout = MmaLayout<kTileRows, kBlock>;
-    static constexpr int kRows = kTileRows, kColumns = K, kSlices = K / 128;
-    using Scales = decltype(packed<fp8, kSlices>());  // bytes, as words
-
-    INLINE Scaled<fp4> fragment(int, int slice) const {
-      return {codes[slice], uint32_t{scales[slice / 4]} >> slice % 4 * 8};
-    }
-
-    u32x4 codes[kSlices];
-    Scales scales;
-  };
-
   template <class Codes>
-  INLINE void store(const MxTile<Codes>& tile, uint32_t first_row, uint32_t column) const {
+  INLINE void store(const MxTile<Codes>& values, uint32_t tile, uint32_t column) const {
+    const Buffer codes = codes_of(tile), scales = scales_of(tile);
     Codes::for_each_run([&](int i, int j) {
-      const uint32_t row = first_row + Codes::row(i), at = column + Codes::column(j);
-      codes.store(mxfp4::b_offset(row, at / kBlock, k) + at % kBlock / 2, tile.codes.runs[i][j]);
-      scales.store(scale_offset(row, at / kBlock), uint8_t(tile.scale(i, j)));
+      const uint32_t row = Codes::row(i), at = column + Codes::column(j), block = at / kBlock;
+      codes.store(mxfp4::b_offset(row, block, k) + at % kBlock / 2, values.codes.runs[i][j]);
+      scales.store(scale_offset(row, block), uint8_t(values.scale(i, j)));
     });
   }
 
-  // Rows past the span's end read as zeros.
+  // A lane whose row does not exist gets zeros.
   template <int K>
-  INLINE Part<K> load(Span span, uint32_t column) const {
-    using Lane = typename Part<K>::Layout;
-    const uint32_t row = span.first + Lane::row(), block = column / kBlock + Lane::group();
-    const auto masked = [&](uint32_t offset) {
-      return Lane::row() < span.count ? offset : kNowhere;
-    };
-    Part<K> part;
-    part.scales = scales.load<typename Part<K>::Scales>(masked(scale_offset(row, block)));
-#pragma unroll
-    for (int slice = 0; slice < Part<K>::kSlices; ++slice) {
-      part.codes[slice] = codes.load<u32x4>(masked(mxfp4::b_offset(row, block + 4 * slice, k)));
-    }
-    return part;
+  INLINE Activations<K> load(uint32_t tile, uint32_t column, bool exists) const {
+    using Result = Activations<K>;
+    const uint32_t row = Result::Layout::row(), block = column / kBlock + Result::Layout::group();
+    const uint32_t first = exists ? mxfp4::b_offset(row, block, k) : kTileRows * k;
+    const auto codes = Result::Codes::build([&](int, int slice) {
+      return codes_of(tile).load<u32x4>(first + mxfp4::b_offset(0, slice * kSlice / kBlock, k));
+    });
+    return {codes, scales_of(tile).load<typename Result::Scales>(scale_offset(row, block))};
   }
 
+  INLINE Buffer codes_of(uint32_t tile) const {
+    return {all_codes + tile * kTileRows * (k / 2), kTileRows * (k / 2)};
+  }
+  INLINE Buffer scales_of(uint32_t tile) const {
+    return {all_scales + tile * kLanes * (k / kSlice)};
+  }
   INLINE uint32_t scale_offset(uint32_t row, uint32_t block) const {
-    const uint32_t lane = block % 4 * kTileRows + row % kTileRows;
-    return (row / kTileRows * kLanes + lane) * (k / 128) + block / 4;
+    return (block % 4 * kTileRows + row) * (k / kSlice) + block / 4;
   }
 
-  Buffer codes, scales;
+  uint8_t *all_codes, *all_scales;
   uint32_t k;
 };
 
-INLINE Inner inner_of(const Layer& p) { return {{p.inner}, {p.inner_scales}, uint32_t(p.dexpert)}; }
+INLINE Inner inner_of(const Layer& p) { return {p.inner, p.inner_scales, uint32_t(p.dexpert)}; }
 
 }  // namespace moe

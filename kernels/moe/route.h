@@ -20,58 +20,60 @@ INLINE void quantize_tokens(const Layer& p, int workgroup) {
            quantize(piece), first);
 }
 
+// Gives each lane of a wave the start of a range of its own, `amount` long.
+INLINE uint32_t claim(uint32_t& taken, uint32_t amount) {
+  const uint32_t before = sum_of_lower_lanes(amount);
+  const uint32_t start = lane_id() == kLanes - 1 ? atomicAdd(&taken, before + amount) : 0;
+  return from_lane(start, kLanes - 1) + before;
+}
+
 // A counting sort, in which each thread holds `Held` slots. A slot whose id is no expert's is left
 // out. The order of an expert's rows may vary, and changes no row's result.
 template <int Held, int PanelRows>
 INLINE void sort_slots(const Layer& p) {
-  struct Place {
-    uint16_t tile, panel;  // the halves of one word, so that one sum serves both
-  };
-  __shared__ int counts[kMostExperts];
-  __shared__ Place firsts[kMostExperts];
-  __shared__ uint32_t taken;
+  __shared__ int counts[kMostExperts], first_rows[kMostExperts];
+  __shared__ uint32_t rows_taken, tiles_and_panels_taken;  // one in each half of the word
+  __shared__ Row sorted[Held * kRouteThreads];
 
   uint32_t experts[Held];
   float weights[Held];
   int ranks[Held];
-  const auto slot = [](int i) { return i * kRouteThreads + int(threadIdx.x); };
+  const auto slot = [](int i) -> int { return i * kRouteThreads + threadIdx.x; };
   const auto is_routed = [&](int i) { return slot(i) < p.slots() && experts[i] < p.experts(); };
-  unroll<Held>([&](int i) {
-    experts[i] = load_or_zero<uint32_t, true>(p.topk_ids, 4 * slot(i), slot(i) < p.slots());
-    weights[i] = load_or_zero<float, true>(p.topk_weights, 4 * slot(i), slot(i) < p.slots());
-  });
+  const uint32_t bytes = 4 * p.slots();
+  unroll<Held>([&](int i) { experts[i] = Buffer{p.topk_ids, bytes}.load<int>(4 * slot(i)); });
+  unroll<Held>([&](int i) { weights[i] = Buffer{p.topk_weights, bytes}.load<float>(4 * slot(i)); });
   counts[threadIdx.x] = 0;
-  if (threadIdx.x == 0) taken = 0;
+  if (threadIdx.x == 0) rows_taken = tiles_and_panels_taken = 0;
   lds_barrier();
 
   unroll<Held>([&](int i) { ranks[i] = is_routed(i) ? atomicAdd(&counts[experts[i]], 1) : 0; });
   lds_barrier();
 
-  // A thread for each expert claims its tiles and panels. The shared ones, which are the last and
-  // the longest, go first.
+  // A thread for each expert. The shared ones, which are the last and the longest, go first.
   if (wave_id<kRouteWaves>() * kLanes < p.experts()) {
     const int expert = p.experts() - 1 - int(threadIdx.x), count = expert >= 0 ? counts[expert] : 0;
-    const uint32_t need = ceil_div(count, kTileRows) | ceil_div(count, PanelRows) << 16;
-    const uint32_t before = sum_of_lower_lanes(need);
-    const uint32_t start = lane_id() == kLanes - 1 ? atomicAdd(&taken, before + need) : 0;
-    const uint32_t first = from_lane(start, kLanes - 1) + before;
-    if (expert >= 0) firsts[expert] = bit_cast<Place>(first);
+    const uint32_t needed = ceil_div(count, kTileRows) | ceil_div(count, PanelRows) << 16;
+    const int row = claim(rows_taken, count), first = claim(tiles_and_panels_taken, needed);
+    if (expert >= 0) first_rows[expert] = row;
+    for (int done = 0, panel = first >> 16; done < count; done += PanelRows) {
+      const int tile = (first & 0xFFFF) + done / kTileRows;
+      p.panels[panel++] = {expert, min(count - done, PanelRows), row + done, tile};
+    }
   }
   lds_barrier();
 
+  // The rows are scattered in LDS, since memory would take a cache line at a time.
   unroll<Held>([&](int i) {
-    if (!is_routed(i)) return;
-    const int expert = experts[i], rank = ranks[i], left = counts[expert] - rank;
-    const Place first = firsts[expert];
-    const int row = first.tile * kTileRows + rank;
-    p.rows[row] = {slot(i) / p.choices(), weights[i]};
-    if (rank % kTileRows == 0) p.tiles[row / kTileRows] = {expert, row, min(left, kTileRows)};
-    if (rank % PanelRows == 0)
-      p.panels[first.panel + rank / PanelRows] = {expert, row, min(left, PanelRows)};
+    if (is_routed(i))
+      sorted[first_rows[experts[i]] + ranks[i]] = {slot(i) / p.choices(), weights[i]};
   });
-  const Place end = bit_cast<Place>(taken);
-  if (threadIdx.x == 0) *p.tile_count = end.tile;
-  for (int i = end.panel + threadIdx.x; i < p.most_panels(PanelRows); i += kRouteThreads) {
+  lds_barrier();
+  const int rows = rows_taken, panels = tiles_and_panels_taken >> 16;
+  unroll<Held>([&](int i) {
+    if (slot(i) < rows) p.rows[slot(i)] = sorted[slot(i)];
+  });
+  for (int i = panels + threadIdx.x; i < p.most_panels(PanelRows); i += kRouteThreads) {
     p.panels[i] = {};
   }
 }

@@ -48,10 +48,6 @@ class SharedTile {
     template <class Tile>
     static constexpr bool kServes = Tile::kRows <= Rows && Tile::kColumns <= Columns;
 
-    INLINE View from(uint32_t row, uint32_t column) const {
-      return {bytes, first_row + row, first_column + column};
-    }
-
     INLINE char* address(uint32_t row, uint32_t column) const {
       row += first_row;
       return bytes + row * kRowBytes + swizzle(row, bytes_of<T>(first_column + column));

@@ -23,7 +23,8 @@ class SharedSums {
   // Adds a tile in which each lane has one row to that lane's `row`, or nowhere if it is negative.
   //
   // LDS adds floats a lane at a time, but exchanges at full speed. So a lane takes a sum out,
-  // leaving zero, and puts it back increased. What another has left there meanwhile is added next.
+  // leaving zero, and puts it back increased. Only what another has left there meanwhile, which
+  // is rare, goes back by the slow way.
   template <InRegisters Tile>
   INLINE void add(int row, Tile tile) {
     static_assert(kSame<typename Tile::Element, float> && Tile::kLaneRows == 1 &&
@@ -32,19 +33,18 @@ class SharedSums {
     constexpr int kOwn = Tile::kLaneRuns * Tile::kRun / 2;
     f32x2* const carried = pieces<f32x2>(tile, 0);
     unroll<kOwn>([&](int p) { pin(carried[p]); });
-    const auto exchange = [&](int p, f32x2 value) {
-      const uint32_t column = Tile::column(2 * p / Tile::kRun) + 2 * p % Tile::kRun;
-      Pair* const place = &pairs_[row * kPairs + column / 2];
-      return bit_cast<f32x2>(atomicExch(place, bit_cast<Pair>(value)));
+    const auto place = [&](int p) {
+      return &pairs_[row * kPairs + (Tile::column(2 * p / Tile::kRun) + 2 * p % Tile::kRun) / 2];
     };
-    for (Pair left = row >= 0; left;) {
-      left = 0;
-      unroll<kOwn>([&](int p) { carried[p] += exchange(p, 0); });
-      unroll<kOwn>([&](int p) {
-        carried[p] = exchange(p, carried[p]);
-        left |= bit_cast<Pair>(carried[p]);
-      });
-    }
+    const auto exchange = [&](int p, f32x2 value) {
+      return bit_cast<f32x2>(atomicExch(place(p), bit_cast<Pair>(value)));
+    };
+    if (row < 0) return;
+    Pair left = 0;
+    unroll<kOwn>([&](int p) { carried[p] += exchange(p, 0); });
+    unroll<kOwn>([&](int p) { left |= bit_cast<Pair>(carried[p] = exchange(p, carried[p])); });
+    if (!left) return;
+    unroll<kOwn, 2>([&](int p, int e) { atomicAdd((float*)place(p) + e, carried[p][e]); });
   }
 
   // For `load`, once a barrier has ended the adding.

@@ -23,7 +23,7 @@ struct ShuffledMatrix {
 
 struct ShuffledOptions {
   bool ragged_rows = true, ragged_k = true;  // a tile may cross that edge, and reads zeros past it
-  int policy = 0;                            // the cache bits for codes
+  int policy = 0;                            // the cache bits for what no other wave needs
   bool buffer_loads = true;
   bool dword_scales = true;  // fetch up to four scales with one load
   bool byte_select = false;  // let the MFMA pick one, which stock clang 20 gets wrong
@@ -55,8 +55,9 @@ class ShuffledOperand {
       if (slice < first * kStepSlices || slice >= end * kStepSlices) return;
       const bool valid = has_row(n) && has_block(slice);
       if (byte_in_word(n, slice) == 0) {
-        words_[slice][n] = load_or_zero<Word, Options.buffer_loads>(
-            matrix_.scales, scale_offset(n, slice) & -sizeof(Word), valid);
+        words_[slice][n] =
+            load_or_zero<Word, Options.buffer_loads, kOwnsWords ? Options.policy : 0>(
+                matrix_.scales, scale_offset(n, slice) & -sizeof(Word), valid);
       }
       const uint32_t offset = start + mxfp4::b_offset(n * Edge, slice * Layout::kGroups, matrix_.k);
       codes_[slice][n] =
@@ -68,7 +69,7 @@ class ShuffledOperand {
     const int byte = byte_in_word(n, slice);
     const int loaded_slice = slice - byte / 2 * kStepSlices, loaded_n = n - byte % 2;
     uint32_t scale = words_[loaded_slice][loaded_n];
-    scale >>= scale_offset(loaded_n, loaded_slice) % sizeof(Word) * 8;
+    if constexpr (!kOwnsWords) scale >>= scale_offset(loaded_n, loaded_slice) % sizeof(Word) * 8;
     if constexpr (!Options.byte_select) scale >>= byte * 8;
     // A dword at the end of K holds padding too, and zero times NaN would be NaN.
     if (byte >= 2 && !has_block(slice)) scale = 0;
@@ -81,6 +82,7 @@ class ShuffledOperand {
 
  private:
   using Word = unsigned _BitInt(Options.dword_scales ? 32 : 8);
+  static constexpr bool kOwnsWords = Edge == 16 && kTiles % 2 == 0 && kSteps % 2 == 0;
 
   // A dword serves two neighbouring tiles of 16 and two steps, if the wave has them in pairs. This
   // is how far a scale lies past that of the pair's first, which did the loading.

@@ -40,4 +40,15 @@ class RegisterPipeline {
   const int steps_;
 };
 
+// The same for a few steps, with no loop left: as for reads of LDS among the MFMAs that use them.
+template <int Steps, int Stages, class Fetch, class Work>
+INLINE void unroll_ahead(Fetch fetch, Work work) {
+  decltype(fetch(0)) stages[Steps];
+  unroll<Steps + Stages - 1>([&](int step) {
+    if (step < Steps) stages[step] = fetch(step);
+    if (step >= Stages - 1) work(stages[step - Stages + 1], step - Stages + 1);
+    schedule_fence();
+  });
+}
+
 }  // namespace tiles

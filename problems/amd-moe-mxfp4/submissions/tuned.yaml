@@ -19,7 +19,7 @@ shapes:
     parameters: {rows: 48, waves: 2, wave_columns: 16, stages: 4, die_panels: false, down_waves: 16, down_steps: 2}
   - when: {bs: 512, dhidden: 7168, dexpert: 512, nroutedexperts: 32, nsharedexperts: 1, nexpertspertoken: 8}
     template: kernels/moe/experts.hip
-    parameters: {rows: 160, waves: 4, wave_columns: 16, stages: 2, die_panels: false, down_waves: 16, down_steps: 2}
+    parameters: {rows: 160, waves: 4, wave_columns: 16, stages: 2, die_panels: false, down_waves: 12, down_steps: 2}
   - when: {bs: 512, dhidden: 7168, dexpert: 2048, nroutedexperts: 32, nsharedexperts: 1, nexpertspertoken: 8}
     template: kernels/moe/experts.hip
     parameters: {rows: 160, waves: 4, wave_columns: 16, stages: 2, die_panels: false, down_waves: 8, down_steps: 8}
