@@ -4,7 +4,7 @@
 # One kernel for every shape, with nothing known at compile time.
 # Rendered from submissions/baseline.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 72928ac49d334561
+# hipsmith checksum: c11fcb32e5219a9e
 
 import ctypes
 import os
@@ -237,8 +237,15 @@ struct Buffer {
 template <class T, int Policy = 0>
 INLINE T global_load(const void* address) {
   static_assert((Policy & ~kNonTemporal) == 0, "only a buffer load takes scope bits");
-  if constexpr (Policy != 0) return __builtin_nontemporal_load(static_cast<const T*>(address));
-  return *static_cast<const T*>(address);
+  const auto global = (const __attribute__((address_space(1))) T*)address;  // or it may be flat
+  if constexpr (Policy != 0) return __builtin_nontemporal_load(global);
+  return *global;
+}
+
+// 16 bytes that the whole wave wants and no kernel that is running writes, into scalar registers.
+template <class T>
+INLINE T scalar_load(const T* address) {
+  return bit_cast<T>(*(const __attribute__((address_space(4))) u32x4*)address);
 }
 
 template <int Policy = 0, class T>
@@ -611,7 +618,7 @@ struct ShuffledMatrix {
 
 struct ShuffledOptions {
   bool ragged_rows = true, ragged_k = true;  // a tile may cross that edge, and reads zeros past it
-  int policy = 0;                            // the cache bits for codes
+  int policy = 0;                            // the cache bits for what no other wave needs
   bool buffer_loads = true;
   bool dword_scales = true;  // fetch up to four scales with one load
   bool byte_select = false;  // let the MFMA pick one, which stock clang 20 gets wrong
@@ -643,8 +650,9 @@ class ShuffledOperand {
       if (slice < first * kStepSlices || slice >= end * kStepSlices) return;
       const bool valid = has_row(n) && has_block(slice);
       if (byte_in_word(n, slice) == 0) {
-        words_[slice][n] = load_or_zero<Word, Options.buffer_loads>(
-            matrix_.scales, scale_offset(n, slice) & -sizeof(Word), valid);
+        words_[slice][n] =
+            load_or_zero<Word, Options.buffer_loads, kOwnsWords ? Options.policy : 0>(
+                matrix_.scales, scale_offset(n, slice) & -sizeof(Word), valid);
       }
       const uint32_t offset = start + mxfp4::b_offset(n * Edge, slice * Layout::kGroups, matrix_.k);
       codes_[slice][n] =
@@ -656,7 +664,7 @@ class ShuffledOperand {
     const int byte = byte_in_word(n, slice);
     const int loaded_slice = slice - byte / 2 * kStepSlices, loaded_n = n - byte % 2;
     uint32_t scale = words_[loaded_slice][loaded_n];
-    scale >>= scale_offset(loaded_n, loaded_slice) % sizeof(Word) * 8;
+    if constexpr (!kOwnsWords) scale >>= scale_offset(loaded_n, loaded_slice) % sizeof(Word) * 8;
     if constexpr (!Options.byte_select) scale >>= byte * 8;
     // A dword at the end of K holds padding too, and zero times NaN would be NaN.
     if (byte >= 2 && !has_block(slice)) scale = 0;
@@ -669,6 +677,7 @@ class ShuffledOperand {
 
  private:
   using Word = unsigned _BitInt(Options.dword_scales ? 32 : 8);
+  static constexpr bool kOwnsWords = Edge == 16 && kTiles % 2 == 0 && kSteps % 2 == 0;
 
   // A dword serves two neighbouring tiles of 16 and two steps, if the wave has them in pairs. This
   // is how far a scale lies past that of the pair's first, which did the loading.
@@ -1403,7 +1412,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_1c690468aed46eb6",
+    name="hipsmith_c4e64f250b9b901b",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

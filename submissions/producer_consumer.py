@@ -4,7 +4,7 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 225bc88559b41c80
+# hipsmith checksum: f3bd3679f35fcfff
 
 import ctypes
 import os
@@ -236,8 +236,15 @@ struct Buffer {
 template <class T, int Policy = 0>
 INLINE T global_load(const void* address) {
   static_assert((Policy & ~kNonTemporal) == 0, "only a buffer load takes scope bits");
-  if constexpr (Policy != 0) return __builtin_nontemporal_load(static_cast<const T*>(address));
-  return *static_cast<const T*>(address);
+  const auto global = (const __attribute__((address_space(1))) T*)address;  // or it may be flat
+  if constexpr (Policy != 0) return __builtin_nontemporal_load(global);
+  return *global;
+}
+
+// 16 bytes that the whole wave wants and no kernel that is running writes, into scalar registers.
+template <class T>
+INLINE T scalar_load(const T* address) {
+  return bit_cast<T>(*(const __attribute__((address_space(4))) u32x4*)address);
 }
 
 template <int Policy = 0, class T>
@@ -611,10 +618,6 @@ class SharedTile {
     using Element = T;
     template <class Tile>
     static constexpr bool kServes = Tile::kRows <= Rows && Tile::kColumns <= Columns;
-
-    INLINE View from(uint32_t row, uint32_t column) const {
-      return {bytes, first_row + row, first_column + column};
-    }
 
     INLINE char* address(uint32_t row, uint32_t column) const {
       row += first_row;
@@ -1644,7 +1647,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_9d1e1838280837a1",
+    name="hipsmith_8cc8f68e725cc838",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[
