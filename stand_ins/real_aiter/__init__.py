@@ -11,5 +11,5 @@ IMPORTED = ("aiter", "csrc/cpp_itfs", "aiter_meta/csrc/cpp_itfs")  # the last is
 BUILT = ("aiter.jit.", "aiter._version")
 REQUIRES = ("triton", "pandas", "einops", "pybind11")
 
-UNCHECKED = "kernel names and configurations went unchecked"
+UNCHECKED = "its own kernels and tuning files went unchecked"
 URL = "https://github.com/ROCm/aiter"

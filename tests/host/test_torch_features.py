@@ -29,6 +29,10 @@ x = torch.zeros(4, 64, device="cuda", requires_grad=True)
 Doubled.apply(x).sum().backward()
 assert x.grad.is_cuda and x.grad.eq(2).all()
 assert torch.func.grad(lambda row: row.square().sum())(a).equal(2 * a)
+assert torch.func.jvp(torch.neg, (a,), (b,))[1].equal(-b)
+assert torch.unravel_index(a.argmax(), a.shape)[0].is_cuda
+with torch.cuda.device_of(a), torch.cuda.device(None):
+    assert torch.jit.trace(lambda x: x * 2, a)(b).equal(2 * b)
 assert torch.tensor([1.0], device="cuda", requires_grad=True).is_leaf
 assert copy.deepcopy(a).is_cuda and not copy.deepcopy(a.cpu()).is_cuda
 assert (a.to_sparse() @ b.T).is_cuda
@@ -38,7 +42,9 @@ assert torch.mm(half, half.T, out_dtype=torch.float32).equal(half.float() @ half
 with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION):
     assert torch.nn.functional.scaled_dot_product_attention(*[a[None, None]] * 3).is_cuda
 with torch.inference_mode():
-    assert a.T.contiguous().to(torch.half).cpu().cuda().reshape(-1).is_cuda
+    assert a.T.contiguous().to(torch.half).cpu().cuda().reshape(-1).subtract(1).is_cuda
+    spectrum = torch.fft.hfftn(a)
+assert spectrum.allclose(torch.fft.hfftn(a))
 grown = torch.add(a, b, out=a[:1].clone().resize_(0))
 return torch.vmap(lambda row: row.to(a.device) * torch.ones(64, device=row.device))(grown)
 """

@@ -1,6 +1,5 @@
 """`torch.cuda` and its neighbours, answering as if the target were there."""
 
-import contextlib
 import functools
 import uuid
 from collections.abc import Callable
@@ -66,19 +65,19 @@ class _NoProfiler:
 def patch_cuda(patches: Patches, device: Device, unsupported: Unsupported) -> None:
     target = device.target
     answers = {
-        **dict.fromkeys(("empty_cache", "init", "ipc_collect"), None),
+        **dict.fromkeys(("empty_cache", "init", "ipc_collect", "reset_max_memory_allocated"), None),
         **dict.fromkeys(("set_per_process_memory_fraction", "set_sync_debug_mode"), None),
         **dict.fromkeys(("reset_peak_memory_stats", "manual_seed", "manual_seed_all"), None),
         **dict.fromkeys(("memory_allocated", "max_memory_allocated"), 0),
         **dict.fromkeys(("memory_reserved", "max_memory_reserved", "current_device"), 0),
-        **dict.fromkeys(("is_available", "is_bf16_supported"), True),
+        **dict.fromkeys(("is_available", "is_initialized", "is_bf16_supported"), True),
         "memory_summary": "",
         "device_count": 1,
         "get_arch_list": [target.architecture],
     }
     answers_for_a_device = {
         "set_device": None,
-        "device": contextlib.nullcontext(),
+        **dict.fromkeys(("_exchange_device", "_maybe_exchange_device"), 0),
         "get_device_name": target.device_name,
         "get_device_capability": target.capability,
         "get_device_properties": DeviceProperties(target, unsupported),

@@ -3,10 +3,13 @@
 It gives results device memory of their own, and notes what is written, moved and waited for.
 """
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.overrides import enable_reentrant_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hipsmith.host.device.device import Device
@@ -32,6 +35,8 @@ class PythonCall:
 
 
 class Dispatcher(TorchDispatchMode):
+    supports_higher_order_operators = True
+
     def __init__(self, device: Device, storages: Storages) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.call = PythonCall()
@@ -48,18 +53,25 @@ class Dispatcher(TorchDispatchMode):
     ) -> Any:
         if set(types) - {torch.Tensor}:  # a subclass, which comes back with plain tensors
             return NotImplemented
-        operator, named = operator_of(func), kwargs or {}
+        named = kwargs or {}
+        if isinstance(
+            func, torch._ops.HigherOrderOperator
+        ):  # such as `cond`, which allows no watch
+            return func(*args, **named)
+        operator = operator_of(func)
         with torch._C.DisableTorchFunction():
-            if func.is_view and not operator.is_composite and operator.name != "lift_fresh":
+            if func.namespace == "aten" and operator.is_composite:
+                with self._reentered():  # it gets here whole in inference mode
+                    return func._op_dk(_Key.CompositeImplicitAutograd, *args, **named)
+            if func.namespace == "aten" and func.is_view and operator.name != "lift_fresh":
                 return func(*args, **named)
             operation = Operation(operator, args, named)
-            if func.namespace == "aten" and not operator.is_composite:
+            if func.namespace == "aten":
                 return self._submit(operation, self.call)
-            is_cuda = func.namespace != "aten" and not self._is_from_host(operation, self.call)
-        # Its kernel calls other operators. One from torch.library may be for the GPU alone.
-        with self:
-            keys = torch._C.DispatchKeySet(_Key.CUDA if is_cuda else _Key.CPU)
-            return func.redispatch(keys, *args, **named)
+            key = _Key.CPU if self._is_from_host(operation, self.call) else _Key.CUDA
+        # An operator from torch.library, which may have a kernel for each device.
+        with self._reentered():
+            return func.redispatch(torch._C.DispatchKeySet(key), *args, **named)
 
     def note_host_access(self, tensor: torch.Tensor, *, writes: bool) -> None:
         if self._storages.is_pinned(tensor) and tensor.is_contiguous():
@@ -68,6 +80,12 @@ class Dispatcher(TorchDispatchMode):
                 access = "writes" if writes else "reads"
                 message = f"the host {access} pinned memory before an asynchronous copy has ended"
                 self._device.error("race", message, "synchronise first, or drop non_blocking=True")
+
+    @contextlib.contextmanager
+    def _reentered(self) -> Iterator[None]:
+        """For a kernel that calls other operators. Autograd has already had its turn."""
+        with self, enable_reentrant_dispatch(), torch._C._AutoDispatchBelowADInplaceOrView():
+            yield
 
     def _submit(self, operation: Operation, call: PythonCall) -> Any:
         """Do the operation now, or make it part of the graph that is being captured."""
@@ -98,8 +116,9 @@ class Dispatcher(TorchDispatchMode):
     def _is_to_host(self, operation: Operation, call: PythonCall) -> bool:
         if operation.mutated:
             return self._storages.is_on_host(operation.mutated[0])
-        may_move = operation.operator.takes_device or operation.operator.name == "lift_fresh"
-        if may_move and call.to_host is not None:
+        if operation.operator.name == "lift_fresh":  # an index or a number may stay on the host
+            return call.from_host or call.name in ("__getitem__", "__setitem__")
+        if operation.operator.takes_device and call.to_host is not None:
             return call.to_host
         return self._is_from_host(operation, call)
 

@@ -122,7 +122,8 @@ def unwatched() -> Iterator[None]:
 def has_memory(tensor: torch.Tensor) -> bool:
     """Whether it is a plain view of one storage."""
     is_special = tensor.is_meta or tensor.is_nested or tensor.is_quantized
-    return tensor.layout == torch.strided and not is_special and torch._C._has_storage(tensor)
+    is_plain = tensor.layout == torch.strided and not is_special
+    return is_plain and torch._C._has_storage(tensor) and not tensor._is_zerotensor()
 
 
 def storage_of(array: NDArray[np.uint8]) -> Storage:

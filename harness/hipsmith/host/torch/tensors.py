@@ -138,6 +138,10 @@ class TrackedTensors(TorchFunctionMode):
             kernel = fn if is_torchs else functools.partial(watched, fn)
             return impl(library, op_name, kernel, *more, **named)
 
+        def trace(function: Any, *args: Any, **named: Any) -> Any:
+            with torch._C._DisableTorchDispatch():  # which the tracer cannot work under
+                return function(*args, **named)
+
         def set_default_device(device: Any) -> None:
             self._default_is_gpu = placement.is_gpu(device)
 
@@ -146,6 +150,7 @@ class TrackedTensors(TorchFunctionMode):
 
         patches.wrap(torch.autograd, "_engine_run_backward", watched, Scope.SUBMISSION)
         patches.wrap(torch.library.Library, "impl", register, Scope.SUBMISSION)
+        patches.wrap(torch.jit, "trace", trace, Scope.SUBMISSION)
         patches.wrap(torch, "frombuffer", self._made_on_host, Scope.SUBMISSION)
         patches.set(torch.UntypedStorage, Scope.SUBMISSION, resize_=resize_storage)
         patches.set(torch, Scope.TASK, set_default_device=lambda _: None)
