@@ -116,6 +116,14 @@ def test_watch_checks_each_save_on_the_same_worker_smallest_case_first(folder):
 
             write(folder, REFERENCE.replace("a + b", "a - b"), "reference.py")
             assert "passed: 4 of 4" in run(3)
+
+            (folder / "tables").mkdir()
+            (table := folder / "tables" / "bias.txt").write_text("0")
+            biased = f"a - b + int(open({str(table)!r}).read())"
+            write(folder, REFERENCE.replace("a + b", biased), "reference.py")
+            eventually(lambda: log.read_text().rstrip().endswith("ends") and run(4))
+            table.write_text("10")
+            eventually(lambda: "failed: 4 of 4" in log.read_text().split("waiting for a save")[-2])
         finally:
             watch.send_signal(signal.SIGINT)
             watch.communicate()

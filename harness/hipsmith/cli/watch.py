@@ -47,11 +47,10 @@ def keep_checking(
                 print_error(error, as_json=False)
             except Superseded:
                 continue
-            say(plain("waiting for a save; Ctrl-C ends\n", "dim"))
             # A file that changes during one run after another is written by them, such as a log.
-            time.sleep(POLL)
             changed = _differences(others, others := _other_files(root)) - watched.keys()
             if changed <= outputs:
+                say(plain("waiting for a save; Ctrl-C ends\n", "dim"))
                 _await_change(watched, root, others, ignored=changed)
             outputs = changed
 
@@ -111,7 +110,8 @@ def _other_files(root: Path) -> Stamps:
             folders[:] = files[:] = []
         folders[:] = [each for each in folders if each not in skipped and each[0] != "."]
         paths += [Path(folder, each) for each in files if each[0] != "."]
-    return _stamps(paths)
+    printed_to = {Path(f"/proc/self/fd/{number}").resolve() for number in (1, 2)}
+    return _stamps(set(paths) - printed_to)
 
 
 def _differences(old: Stamps, new: Stamps) -> set[Path]:
