@@ -1,4 +1,4 @@
-"""What is kept between runs, or left out of torch's import, never changes a verdict."""
+"""What is kept between runs never changes a verdict."""
 
 import os
 
@@ -17,7 +17,7 @@ def packages(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def session(tmp_path_factory, packages):
-    workspace = Workspace.find(toy.make_workspace(tmp_path_factory.mktemp("loop")))
+    workspace = Workspace.find(toy.make_workspace(tmp_path_factory.mktemp("loop-packages", False)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(packages), prepend=os.pathsep)
         with Session(workspace, Options(backend="emu", explain=False)) as session:
@@ -58,3 +58,62 @@ def test_a_task_may_use_the_meta_device(session):
     shape = "torch.empty(2, device='meta').median()"
     set_task(session, "    return a + b", f"    {shape}\n    return a + b")
     assert exit_code(session) == 0
+
+
+def biased(session, bias, first=""):
+    set_task(session, "return a + b", f"return a + b + {bias}", first)
+
+
+def test_a_file_that_torch_reads_itself_is_read_in_every_run(session):
+    (table := session.workspace.root / "table.bin").write_bytes(b"\0")
+    biased(session, f"torch.from_file({str(table)!r}, size=1, dtype=torch.uint8)")
+    assert exit_code(session) == 0
+    table.write_bytes(b"\7")
+    assert exit_code(session) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "bias", "file"),
+    [
+        ("", "os.path.exists('ROOT/flag')", "flag"),
+        ("try: from late import BIAS\nexcept ImportError: BIAS = 0", "BIAS", "late.py"),
+        ("from importlib.util import find_spec", "bool(find_spec('later'))", "later.py"),
+    ],
+)
+def test_a_file_or_module_that_appears_later_counts(session, first, bias, file):
+    root = session.workspace.root
+    biased(session, bias.replace("ROOT", str(root)), first)
+    assert exit_code(session) == 0
+    (root / file).write_text("BIAS = 7")
+    assert exit_code(session) == 1
+
+
+def test_a_sub_package_counts_wherever_the_workspace_lies(session):
+    (part := session.workspace.root / "parts").mkdir()
+    (part / "bias.py").write_text("BIAS = 0")
+    biased(session, "BIAS", "from parts.bias import BIAS")
+    assert exit_code(session) == 0
+    (part / "bias.py").write_text("BIAS = 7")
+    assert exit_code(session) == 1
+
+
+def test_a_variable_with_a_computed_name_counts_and_a_submission_beside_the_task_does_not(
+    session, monkeypatch
+):
+    monkeypatch.setattr(session, "log", (lines := []).append)
+    biased(session, "int(print('made') or os.getenv('TOY_' + 'bias'.upper(), 0))")
+    toy.write(session.workspace.root, "from submission import custom_kernel", "eval.py")
+    for number in range(2):
+        path = toy.write(session.workspace.root, f"{toy.RIGHT}# {number}", "submission.py")
+        assert (session.evaluate(path, CASE).exit_code, len(lines)) == (0, 2)
+    monkeypatch.setenv("TOY_BIAS", "7")
+    session.close()  # its next fork server has the variable
+    assert exit_code(session) == 1
+
+
+def test_a_note_that_overwrites_another_is_seen(session):
+    reference = set_task(session, "    generator =", "    KEPT['rows'] = rows\n    generator =")
+    text = reference.read_text().replace("good = ", "good = len(output) == KEPT['rows'] and ")
+    reference.write_text(text + "KEPT = {'rows': 3}\n")  # as the first benchmark leaves it
+    path, cases = toy.write(session.workspace.root, toy.RIGHT), session.workspace.benchmarks
+    assert [session.evaluate(path, each).exit_code for each in (cases, cases[::-1])] == [0, 0]

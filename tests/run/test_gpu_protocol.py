@@ -185,3 +185,14 @@ def test_the_tasks_own_evaluator_sets_the_flush_the_calls_and_the_budget(folder,
     assert (len(samples), set(samples)) == (7, {5.0, 7.0})
     last = [request for request in requests() if request != "synchronize"][-6:]
     assert last == ["flush 0.25", "record", *["call row"] * 3, "record"]
+
+
+def test_a_stand_ins_time_is_not_measured(folder, card):
+    card("amd")
+    (folder / "stand_ins").mkdir()
+    write(folder / "stand_ins", "def add(a, b):\n    return a + b\n", "only_there.py")
+    write(folder, "import only_there\ndef custom_kernel(data):\n    return only_there.add(*data)\n")
+    done = hipsmith("bench", "entry.py", *ONE_CASE, "--backend=gpu", "--json", cwd=folder)
+    record = report(done)
+    assert (done.returncode, record["timing"], record["cases"][0]["passed"]) == (3, None, True)
+    assert "only_there.add" in record["cannot_judge"]

@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from hipsmith.errors import CannotJudgeError
+from hipsmith.host import STAND_INS
 from hipsmith.host.sandbox import callers
 from hipsmith.host.sandbox.callers import PACKAGE, caller, is_installed
 from hipsmith.host.sandbox.patches import Patches
@@ -181,8 +182,8 @@ class ServerFolder:
         return caller(callers.is_standard) == self._submission
 
     def _stays_behind(self, path: Path) -> bool:
-        if not self._is_in_workspace(path):
-            return False
+        if not self._is_in_workspace(path) or path.is_relative_to(self._root / STAND_INS):
+            return False  # a stand-in takes the place of a package that the server has
         is_hidden = any(part.startswith(".") for part in path.relative_to(self._root).parts)
         if is_hidden or str(path) == self._submission or not path.is_file():
             return False
