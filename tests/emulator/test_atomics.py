@@ -75,8 +75,14 @@ def compare_swaps(size):
     }
 
 
+COUNTING = "s_mov_b32 m0, 8; ds_append v0 offset:4; ds_consume v1 offset:8"
 SNIPPETS = Snippets(
-    [*(text for each in ATOMICS for text in atomics(*each)), *compare_swaps(4), *compare_swaps(8)]
+    [
+        *(text for each in ATOMICS for text in atomics(*each)),
+        *compare_swaps(4),
+        *compare_swaps(8),
+        COUNTING,
+    ]
 )
 
 
@@ -133,3 +139,10 @@ def test_compare_and_swap_knows_which_operand_is_which(size):
         new = getattr(after, space).view(dtype)[OFFSETS // size]
         assert (after.get(0, dtype, 2)[:, 0] == old).all()
         assert (new == np.where(matches, before.get(2, dtype, 2)[:, 0], old)).all()
+
+
+def test_append_and_consume_count_the_active_lanes():
+    before = start()
+    after, old = SNIPPETS.run(COUNTING, before, SOME), before.lds.view(np.int32)[3:5]
+    assert (after.get(0, np.int32, 2)[ON] == old).all()
+    assert (after.lds.view(np.int32)[3:5] - old).tolist() == [ON.sum(), -ON.sum()]

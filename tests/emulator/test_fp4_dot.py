@@ -12,21 +12,19 @@ from hipsmith.toolchain import build_library
 SOURCE = """
 #include "isa/fp4_dot.hpp"
 using namespace hipsmith;
-extern "C" void products(const u32* words, i32 (*sums)[4][16]) {
-  Lanes registers[8], excess;
-  std::memcpy(registers, words, sizeof registers);
-  const fp4::Blocks a(registers, 0), b(registers + 4, fp4::kLift);
-  a.excess(excess);
-  for (int row = 0; row < kLanes; row += fp4::kRows) {
-    for (int run = 0; run < 4; ++run) {
-      fp4::Sums some[fp4::kRows];
-      fp4::dot(a, row, b, 16 * run, some);
-      for (int i = 0; i < fp4::kRows; ++i) {
-        some[i] -= i32(excess[row + i]);
-        std::memcpy(sums[row + i][run], &some[i], sizeof some[i]);
-      }
-    }
-  }
+extern "C" void products(const u32* words, i32* sums) {
+  Lanes given[10];  // each side's codes and shifts
+  std::memcpy(given, words, sizeof given);
+  fp4::Tile<32> tiles[2];
+  fp4::multiply<32>({given, given[4]}, {given + 5, given[9]}, tiles[0]);
+  fp4::multiply_folded<32>({given, given[4]}, {given + 5, given[9]}, tiles[1]);
+  std::memcpy(sums, tiles, sizeof tiles);
+}
+extern "C" void permuted(u32* words) {
+  Lanes given[3];
+  std::memcpy(given, words, sizeof given);
+  permute(given[0], given[1], given[2]);
+  std::memcpy(words, given, sizeof given);
 }
 """
 
@@ -39,10 +37,15 @@ def test_every_form_is_exact(form, tmp_path):
     flags = ["-fno-strict-aliasing", "-Wno-psabi", *["-mavx2"] * (form == "avx2")]
     library = ctypes.CDLL(build_library([source], [CORE_DIR], flags, native=form == "native"))
 
-    codes = np.random.default_rng(0).integers(0, 16, (2, 64, 32))
-    codes[:, 0], codes[:, 1] = 7, 15  # the largest sums, of either sign
-    words = np.ascontiguousarray([pack(side, 4).T for side in codes])
-    sums = np.zeros((64, 64), np.int32)
+    chance = np.random.default_rng(0)
+    codes, shifts = chance.integers(0, 16, (2, 64, 32)), chance.integers(0, 4, (2, 64), np.uint32)
+    codes[:, 0], codes[:, 1], shifts[:, :2] = 7, 15, 3  # the largest sums, of either sign
+    words = np.array([[*pack(codes[side], 4).T, shifts[side]] for side in (0, 1)])
+    sums = np.zeros((2, 2, 32, 16), np.int32)
     library.products(words.ctypes, sums.ctypes)
-    a, b = decode("fp4", codes)
-    assert (sums == 4 * a @ b.T).all()
+    a, b = (decode("fp4", codes) * 2.0 ** (shifts[..., None] + 1)).reshape(2, 2, 32, 32)
+    assert (np.concatenate(sums.swapaxes(0, 1), -1) == np.einsum("bik,bjk->ij", a, b)).all()
+
+    lanes = chance.integers(0, 256, (3, 64), np.uint32)
+    library.permuted(lanes.ctypes)
+    assert (lanes[2] == lanes[0, lanes[1] % 64]).all()

@@ -105,6 +105,15 @@ def dense(name, modifiers=""):
     return f"{name} {Tiles.of(name).operands()} {modifiers}"
 
 
+def sparse(name):
+    """The indices are in v16. Those of the second set count, where there are several."""
+    tiles = Tiles.of(name.replace("smfmac", "mfma"))
+    words = tiles.held * width(tiles.formats[0]) // 32
+    sums = span(D, tiles.outputs)
+    return tiles, f"{name} {sums}, {span(A, words // 2)}, {span(B, words)}, v{SCALES} abid:1"
+
+
+SPARSE = sorted(name for name in opcode_names() if name.startswith("v_smfmac"))
 # Only gfx942 has those on xf32.
 DENSE = sorted(name for name in opcode_names() if re.match("v_mfma(?!.*(f8f6f4|xf32))", name))
 BLOCKS = list(itertools.product((16, 32), FORMATS, FORMATS))
@@ -125,6 +134,7 @@ ACCUMULATORS = f"{HALF} a[4:7], v[0:3], v[8:11], 2.0;" + ";".join(
 )
 SNIPPETS = Snippets(
     [*map(dense, DENSE), dense(DOUBLE, "neg:[1,0,1]"), ACCUMULATORS]
+    + [sparse(name)[1] for name in SPARSE]
     + [dense(FOUR_TILES, f"cbsz:1 abid:1 blgp:{pattern}") for pattern in B_PATTERNS]
     + [form(*choice) for choice in BLOCKS for form in (scaled, unscaled)]
 )
@@ -135,6 +145,27 @@ def test_dense_products_ignore_exec(name):
     tiles, state = Tiles.of(name), State.random()
     matrices = tiles.fill(state)
     tiles.check(SNIPPETS.run(dense(name), state, SOME), *matrices)
+
+
+@pytest.mark.parametrize("name", SPARSE)
+def test_a_sparse_a_holds_two_of_every_four_elements(name):
+    (tiles, text), state = sparse(name), State.random()
+    a, b, c = tiles.fill(state)
+    kept, bits = tiles.held // 2, width(tiles.formats[0])
+    lane, element = np.ogrid[:64, :kept]
+    pairs = np.random.default_rng(1).random((64, kept // 2, 4)).argsort()[..., :2]
+    indices = np.sort(pairs).reshape(64, kept)
+    state.put(SCALES, pack(np.pad(indices, ((0, 0), (kept % 16, 0))), 2))
+    places = 0, lane % tiles.edge, lane // tiles.edge * tiles.held + element // 2 * 4 + indices
+    state.put(A, pack(encode(tiles.formats[0], a[places]), bits))
+    thinned = np.zeros_like(a)
+    thinned[places] = a[places]
+
+    # Each four registers of B hold a run from one half of K.
+    run, (lane, element) = 128 // bits, np.ogrid[:64, : tiles.held]
+    k = element // run * tiles.depth // 2 + lane // tiles.edge * run + element % run
+    state.put(B, pack(encode(tiles.formats[1], b[0, lane % tiles.edge, k]), bits))
+    tiles.check(SNIPPETS.run(text, state, SOME), thinned, b, c)
 
 
 @pytest.mark.parametrize("pattern", B_PATTERNS)

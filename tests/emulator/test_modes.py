@@ -140,8 +140,7 @@ FAR_INDEX = """s_set_gpr_idx_on 255, gpr_idx(DST); v_mov_b32 v70, 0; s_set_gpr_i
     s_mov_b32 m0, -1; s_movreld_b32 s0, 0"""
 SATURATING = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 23, 1), 1;"
 REFUSED = {
-    "v_cubeid_f32 v0, v1, v2, v3": "the instruction v_cubeid_f32",
-    "v_cvt_sr_fp8_f32 v0, v1, v2": "the instruction v_cvt_sr_fp8_f32",
+    "s_sethalt 1": "the instruction s_sethalt",
     ".long 0xffffffff": "the instruction .long",
     "v_add_f32 v0, v1, v2 mul:2": "output modifiers in a mode where hardware ignores them",
     "v_mad_u32_u24 v0, v1, v2, v3 clamp": "the modifier clamp",

@@ -7,7 +7,7 @@ from emulator.formats import NARROW, assert_same, decode, encode, pack, table, u
 
 WIDE = {"f32": "float", "f16": "_Float16", "bf16": "__bf16"}
 ROW = 32  # words that each lane reads, and writes
-NARROWING, WIDENING = {}, {}
+NARROWING, WIDENING, STOCHASTIC = {}, {}, {}
 
 
 def add(cases, name, arguments, narrow, wide, count, *, parts=1, scaled=True):
@@ -62,6 +62,26 @@ for _narrow in ("fp8", "bf8"):
     add_byte_picking(f"scalef32_f32_{_narrow}", _narrow, "f32", 1)
     add_byte_picking(f"scalef32_f16_{_narrow}", _narrow, "f16", 1)
 
+SEED = "0x9E3779B9u * (threadIdx.x + 1)"
+for _wide, _type in WIDE.items():
+    for _narrow in ("fp8", "bf8"):
+        _one = f"*y, as<{_type}>(x), {SEED}, scale, 3"
+        add(STOCHASTIC, f"scalef32_sr_{_narrow}_{_wide}", _one, _narrow, _wide, 1)
+    # In assembly, as ROCm 7.1's builtin drops the register's other bytes.
+    _text = f'"v_cvt_scalef32_sr_pk_fp4_{_wide} %0, %1, %2, %3 op_sel:[0,0,1,1]"'
+    _sources = f'"v"(as<Vector<{_type}, 2>>(x)), "v"({SEED}), "v"(scale)'
+    _call = f'({{ int r = *y; asm({_text} : "+v"(r) : {_sources}); r; }})'
+    STOCHASTIC[f"scalef32_sr_pk_fp4_{_wide}"] = _call, "fp4", _wide, 2, 0, True
+    for _narrow in ("fp6", "bf6"):
+        _all = f"as<Vector<{_type}, 32>>(x), {SEED}, scale"
+        add(STOCHASTIC, f"scalef32_sr_pk32_{_narrow}_{_wide}", _all, _narrow, _wide, 32)
+for _narrow in ("fp8", "bf8"):
+    _one = f"as<float>(x), {SEED}, *y, 3"
+    add(STOCHASTIC, f"sr_{_narrow}_f32", _one, _narrow, "f32", 1, scaled=False)
+for _narrow in ("f16", "bf16"):
+    _one = f"as<Vector<{WIDE[_narrow]}, 2>>(y), as<float>(x), {SEED}, true"
+    add(STOCHASTIC, f"sr_{_narrow}_f32", _one, _narrow, "f32", 1, scaled=False)
+
 PRELUDE = f"""
 template <class T, int kCount> using Vector = T __attribute__((ext_vector_type(kCount)));
 using Shorts = Vector<short, 2>;
@@ -79,7 +99,9 @@ template <class T> __device__ T as(const unsigned* words) {{ return *(const T*)w
 
 @pytest.fixture(scope="module")
 def convert():
-    kernels = (f"KERNEL({name}, {case[0]})" for name, case in (NARROWING | WIDENING).items())
+    kernels = (
+        f"KERNEL({name}, {case[0]})" for name, case in (NARROWING | WIDENING | STOCHASTIC).items()
+    )
     device = Device(PRELUDE + "\n".join(kernels))
 
     def run(name, words, old, exponents, saturate=False):
@@ -136,6 +158,31 @@ def test_widening_multiplies(convert, name):
         assert_same(
             wide, unpack(convert(name, words, words, exponents), width(wide), count), expected
         )
+
+
+@pytest.mark.parametrize("name", STOCHASTIC)
+def test_stochastic_rounding_goes_up_if_the_random_fraction_carries(convert, name):
+    """Each result goes to the top of its register, and each further element has the next seed."""
+    _, narrow, wide, count, _, scaled = STOCHASTIC[name]
+    chance, bits = np.random.default_rng(0), width(narrow)
+    sizes = decode(narrow, np.arange(2 ** (bits - 1), dtype=np.uint64))
+    sizes = sizes[np.isfinite(sizes)]
+    below = chance.integers(0, len(sizes) - 1, (64, count))
+    below[:8] = 0  # among the denormals
+    exponents = chance.integers(-2, 1, (64, 1)) * scaled
+    eighths, signs = chance.integers(0, 8, (64, count)), chance.integers(0, 2, (64, count))
+    values = (sizes[below] + np.diff(sizes)[below] * eighths / 8) * (1 - 2 * signs)
+    seeds = [np.arange(1, 65) * 0x9E3779B9 % 2**32]
+    while len(seeds) < count:
+        seeds.append((seeds[-1] << 1 ^ (seeds[-1] >> 31) * 197) % 2**32)
+
+    old = chance.integers(0, 2**32, (64, ROW), np.uint32)
+    inputs = pack(encode(wide, np.ldexp(values, exponents)), width(wide))
+    fields = max(count, 32 // bits)
+    expected = unpack(old, bits, fields)
+    carries = eighths + (np.transpose(seeds) >> 29) >= 8
+    expected[:, -count:] = below + carries + (signs << bits - 1)
+    assert_same(narrow, unpack(convert(name, inputs, old, exponents), bits, fields), expected)
 
 
 def test_fp4_ties_are_those_that_hardware_gives(convert):

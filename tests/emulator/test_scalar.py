@@ -47,6 +47,10 @@ def first(bit, digits):
     return digits.find(str(bit))
 
 
+def by_quad(value, none, some):
+    return "".join(none if digit == "0" else some for digit in f"{value:x}")
+
+
 LOGIC = {
     "and": operator.and_, "or": operator.or_, "xor": operator.xor,
     "andn2": lambda a, b: a & ~b, "orn2": lambda a, b: a | ~b,
@@ -59,6 +63,8 @@ def add_width(n):
     for name, f in LOGIC.items():
         case(f"s_{name}_b{n}", f"{u} {u} {u}", lambda d, a, b, c, f=f: nonzero(f(a, b), n))
     case(f"s_not_b{n}", f"{u} {u}", lambda d, a, c: nonzero(~a, n))
+    case(f"s_wqm_b{n}", f"{u} {u}", lambda d, a, c: nonzero(int(by_quad(a, "0", "f"), 16), n))
+    case(f"s_quadmask_b{n}", f"{u} {u}", lambda d, a, c: nonzero(int(by_quad(a, "0", "1"), 2), n))
     case(f"s_cmov_b{n}", f"{u} {u}", lambda d, a, c: (a if c else d, c))
     case(f"s_cselect_b{n}", f"{u} {u} {u}", lambda d, a, b, c: (a if c else b, c))
     case(f"s_brev_b{n}", f"{u} {u}", lambda d, a, c: (int(f"{a:0{n}b}"[::-1], 2), c))
@@ -122,6 +128,7 @@ case("s_mulk_i32", "i32", lambda d, c: (d * -2, c), "0xfffe")
 case("s_pack_ll_b32_b16", UNSIGNED, lambda d, a, b, c: (a % 2**16 + (b << 16), c))
 case("s_pack_lh_b32_b16", UNSIGNED, lambda d, a, b, c: (a % 2**16 + (b >> 16 << 16), c))
 case("s_pack_hh_b32_b16", UNSIGNED, lambda d, a, b, c: ((a >> 16) + (b >> 16 << 16), c))
+case("s_bitreplicate_b64_b32", "u64 u32", lambda d, a, c: (3 * int(f"{a:b}", 4), c))
 case("s_mov_b64", "u64", lambda d, c: (0xFFFFFF00, c), "0xffffff00")
 
 
@@ -135,11 +142,19 @@ def for_each_lane(text):
     )
 
 
+ON_EXEC = {f"{name}_saveexec": function for name, function in LOGIC.items()} | {
+    "andn1_saveexec": lambda a, b: ~a & b,
+    "orn1_saveexec": lambda a, b: ~a | b,
+    "andn1_wrexec": lambda a, b: ~a & b,
+    "andn2_wrexec": LOGIC["andn2"],
+}
+
+
 def saving_exec(name):
-    return f"s_{name}_saveexec_b64 s[0:1], s[2:3]; s_mov_b64 s[2:3], exec"
+    return f"s_{name}_b64 s[0:1], s[2:3]; s_mov_b64 s[2:3], exec"
 
 
-SNIPPETS = Snippets([*map(for_each_lane, CASES), *map(saving_exec, LOGIC)])
+SNIPPETS = Snippets([*map(for_each_lane, CASES), *map(saving_exec, ON_EXEC)])
 
 
 @pytest.mark.parametrize("text", CASES)
@@ -165,8 +180,9 @@ def test_result_and_condition_code(text):
     )
 
 
-@pytest.mark.parametrize("name", LOGIC)
-def test_saveexec_returns_the_old_mask(name):
+@pytest.mark.parametrize("name", ON_EXEC)
+def test_saveexec_returns_the_old_mask_and_wrexec_the_new(name):
     before = State.random()
     old, new = SNIPPETS.run(saving_exec(name), before, SOME).s.view(np.uint64)[:2].tolist()
-    assert (old, new) == (SOME, LOGIC[name](int(before.s.view(np.uint64)[1]), SOME) % 2**64)
+    assert new == ON_EXEC[name](int(before.s.view(np.uint64)[1]), SOME) % 2**64
+    assert old == (SOME if "save" in name else new)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from device import Device
-from twins import Twins
+from mutant import Mutant
 
 DEADLOCKS = {
-    "a flag that nobody sets": Twins(
+    "a flag that nobody sets": Mutant(
         """
         __shared__ volatile int ready;
         if (t == 0) ready = 0;
@@ -15,7 +15,7 @@ DEADLOCKS = {
         if (t < 128) while (!ready) {}  // here""",
         "waves 0, 1 waiting for a flag",
     ),
-    "a flag set only after a barrier": Twins(
+    "a flag set only after a barrier": Mutant(
         """
         __shared__ volatile int ready;
         if (t == 0) ready = 0;
@@ -26,14 +26,14 @@ DEADLOCKS = {
         if (t == 255) ready = 1;""",
         "waves 1, 2, 3 at a barrier",
     ),
-    "a wait that counts its tries": Twins(
+    "a wait that counts its tries": Mutant(
         "while (LOAD(zeros) != !mended) result += 1;  // here", "waiting for a flag", block=64
     ),
-    "a loop with no end": Twins(
+    "a loop with no end": Mutant(
         'for (int i = zeros[0]; i != 7 + mended; i = (i + 2) % 16) asm volatile("");',
         "a loop that never ends",
     ),
-    "a grid barrier among more workgroups than fit": Twins(
+    "a grid barrier among more workgroups than fit": Mutant(
         """
         __shared__ int large[40000];
         large[t] = t;

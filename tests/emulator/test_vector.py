@@ -1,12 +1,16 @@
 """Vector arithmetic against Python's own."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from emulator.formats import assert_same, awkward, decode, encode, pack, unpack, width
 from emulator.snippets import SOME, Snippets, State, active
 from emulator.vector_cases import CASES, element_count, element_type
 
-SNIPPETS = Snippets(each.text for each in CASES)
+REDUCTION = "; ".join(f"v_trig_preop_f64 v[{2 * i + 2}:{2 * i + 3}], v[0:1], {i}" for i in range(3))
+SNIPPETS = Snippets([*(each.text for each in CASES), REDUCTION])
 
 
 def _fill(state, register, kind, chance):
@@ -47,3 +51,15 @@ def test_each_active_lane_computes_what_python_does(case):
         assert (after.v[:2, ~on] == before.v[:2, ~on]).all()
         if bits * count == 16:
             assert (after.v[0] >> 16 == (before.v[0] >> 16) * (case.rest == "kept"))[on].all()
+
+
+def test_three_parts_of_two_over_pi_reduce_any_angle():
+    before = State.random()
+    angles = np.ldexp(np.random.default_rng(0).uniform(1, 2, 64), np.arange(64) * 16)
+    before.put(0, angles)
+    parts = SNIPPETS.run(REDUCTION, before).get(2, np.float64, 6)
+    for angle, three in zip(angles, parts, strict=True):
+        quarters = (
+            Fraction(angle) * sum(map(Fraction, three)) / (2**128 if angle >= 2.0**945 else 1)
+        )
+        assert math.sin(quarters % 4 * math.pi / 2) == pytest.approx(math.sin(angle), abs=1e-12)

@@ -382,6 +382,57 @@ for _text, _types, _function in [
 ]:
     CASES.append(Case(_text, _types.split(), _function, "zero"))
 
+
+def normalized(kind, value):
+    return truncate(kind, np.rint(max(value, -1) * clip(kind, 2**16)))
+
+
+def on_cube(x, y, z):
+    """The face, the two coordinates on it, and twice the major axis."""
+    if abs(z) >= abs(x) and abs(z) >= abs(y):
+        return (5, -x, -y, 2 * z) if z < 0 else (4, x, -y, 2 * z)
+    if abs(y) >= abs(x):
+        return (3, x, -z, 2 * y) if y < 0 else (2, x, z, 2 * y)
+    return (1, z, -y, 2 * x) if x < 0 else (0, -z, -y, 2 * x)
+
+
+def windows(a, b, sums, masked=False):
+    return [distance(a[i : i + 4], b, total, masked) for i, total in enumerate(sums)]
+
+
+for _index, _name in enumerate(("id", "sc", "tc", "ma")):
+    case(f"v_cube{_name}_f32", "f32 f32 f32 f32", lambda *all, i=_index: on_cube(*all)[i])
+for _kind in ("u16", "i16"):
+    case(f"v_cvt_norm_{_kind}_f16", f"{_kind} f16", lambda a, t=_kind: normalized(t, a))
+    for _type in ("f16", "f32"):
+        _types = f"2*{_kind} {_type} {_type}"
+        case(
+            f"v_cvt_pknorm_{_kind}_{_type}",
+            _types,
+            lambda *all, t=_kind: [normalized(t, a) for a in all],
+        )
+case(
+    "v_cvt_pk_u8_f32",
+    "4*u8 f32 u32 4*u8",
+    lambda a, byte, old: [
+        truncate("u8", np.rint(a)) if i == byte % 4 else old[i] for i in range(4)
+    ],
+)
+case("v_lerp_u8", "4*u8 " * 4, each(lambda a, b, c: (a + b + c % 2) // 2))
+case("v_qsad_pk_u16_u8", "4*u16 8*u8 4*u8 4*u16", windows)
+case("v_mqsad_pk_u16_u8", "4*u16 8*u8 4*u8 4*u16", lambda *all: windows(*all, masked=True))
+case("v_pk_fmac_f16", "+2*f16 2*f16 2*f16", each(lambda d, a, b: a * b + d))
+_WIDE_SUMS = """v_mov_b64 v[12:13], v[6:7]; v_mov_b64 v[14:15], v[6:7];
+    v_mqsad_u32_u8 v[8:11], v[2:3], v4, v[12:15]; v_mov_b64 v[0:1], v[10:11]"""
+CASES.append(
+    Case(
+        _WIDE_SUMS,
+        ["2*u32", "8*u8", "4*u8", "2*u32"],
+        lambda a, b, c: windows(a, b, c * 2, True)[2:],
+        "zero",
+    )
+)
+
 PREDICATES = {"f": "", "lt": "<", "eq": "=", "le": "<=", "gt": ">", "ge": ">="}
 FLOAT_PREDICATES = PREDICATES | {
     "lg": "<>",

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from hipsmith.mismatch.comparison import USUAL_TOLERANCE, Comparison
-from hipsmith.mismatch.inputs import Inputs
+from hipsmith.mismatch.inputs import NamedInputs
 from hipsmith.mismatch.verdict import Mismatch
 
 SHAPES = [(4, 192), (20, 128), (64, 256)]
@@ -76,7 +76,7 @@ def explain(fault, shape, seed=0):
     torch.manual_seed(seed)
     exact = noise(torch.empty(shape))
     comparison = Comparison(fault(exact.clone()).bfloat16(), exact.bfloat16(), USUAL_TOLERANCE)
-    return Mismatch(comparison, 0, Inputs(None, {}, None), None).finding("entry.py", 1)
+    return Mismatch(comparison, 0, NamedInputs(None, {}, None), None).finding("entry.py", 1)
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -108,7 +108,7 @@ def test_an_output_of_any_rank_is_described(shape):
     expected = torch.ones(shape)
     comparison = Comparison(expected * torch.inf, expected, USUAL_TOLERANCE)
     assert f"{expected.numel()} infinite" in comparison.describe()
-    assert Mismatch(comparison, 0, Inputs(None, {}, None), None).finding("", 1).pattern is None
+    assert Mismatch(comparison, 0, NamedInputs(None, {}, None), None).finding("", 1).pattern is None
 
 
 def test_the_map_and_the_typical_errors():

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from device import Device, Undefined
 from hipsmith.sanitizer import Sanitizer
-from twins import Twins
+from mutant import Mutant
 
 FAULTS = {
-    "half a tile": Twins(
+    "half a tile": Mutant(
         """
         __shared__ float tile[256];
         if (mended || t < 128) tile[t] = in[t];
@@ -13,20 +13,20 @@ FAULTS = {
         result = tile[255 - t];  // here""",
         "LDS byte",
     ),
-    "hidden by a maximum": Twins(
+    "hidden by a maximum": Mutant(
         """
         if (mended) fresh[t] = 0;
         result = fmaxf(in[t], fresh[t]);  // here""",
         "byte 0 of argument 3",
     ),
-    "one byte of a word": Twins(
+    "one byte of a word": Mutant(
         """
         __shared__ int words[256];
         for (int i = 0; i < 3 + mended; ++i) ((volatile char*)words)[4 * t + i] = 1;
         __syncthreads();
         result = words[t];  // here"""
     ),
-    "passed on through LDS": Twins(
+    "passed on through LDS": Mutant(
         """
         __shared__ float tile[256];
         tile[t] = 2 * (mended ? in : fresh)[t];  // here
@@ -34,13 +34,13 @@ FAULTS = {
         result = tile[255 - t];""",
         "ends up in argument 0",
     ),
-    "decides a branch": Twins(
+    "decides a branch": Mutant(
         """
         const int flag = __builtin_amdgcn_readfirstlane((mended ? zeros : (int*)fresh)[t]);  // here
         if (flag) asm volatile("s_nop 0");""",
         "decides a branch",
     ),
-    "a flag that was never cleared": Twins(
+    "a flag that was never cleared": Mutant(
         """
         __shared__ volatile int ready;
         if (mended && t == 0) ready = 0;
@@ -48,39 +48,39 @@ FAULTS = {
         if (t == 255) ready = 1;
         while (ready != 1) {}  // here"""
     ),
-    "accumulator never zeroed": Twins(
+    "accumulator never zeroed": Mutant(
         "atomicAdd(mended ? (float*)zeros + t : fresh + t, 1.0f);  // here", "an atomic updates"
     ),
-    "a vector register": Twins(
+    "a vector register": Mutant(
         """
         if (mended) asm volatile("v_mov_b32 v77, 0" ::: "v77");
         asm volatile("v_max_f32 %0, v77, %1" : "=v"(result) : "v"(in[t]) : "v77");  // here""",
         "reads v77, which nothing has written",
     ),
-    "a scalar register": Twins(
+    "a scalar register": Mutant(
         """
         if (mended) asm volatile("s_mov_b32 s77, 0" ::: "s77");
         asm volatile("v_mov_b32 %0, s77" : "=v"(result) :: "s77");  // here""",
         "reads s77",
     ),
-    "lanes that a branch left out": Twins(
+    "lanes that a branch left out": Mutant(
         """
         if (mended || t % 2) asm volatile("v_mov_b32 v77, 0" ::: "v77");
         asm volatile("v_mov_b32 %0, v77" : "=v"(result) :: "v77");  // here"""
     ),
-    "lanes that DPP left out": Twins(
+    "lanes that DPP left out": Mutant(
         """
         if (mended) asm volatile("v_mov_b32 v77, 0" ::: "v77");
         asm volatile("s_nop 1\\nv_mov_b32_dpp v77, %0 row_shr:1" :: "v"(t) : "v77");  // here
         asm volatile("v_mov_b32 %0, v77" : "=v"(result) :: "v77");"""
     ),
-    "an MFMA's accumulator": Twins(
+    "an MFMA's accumulator": Mutant(
         """
         if (mended) asm volatile("v_accvgpr_write_b32 a1, 0\\ns_nop 1" ::: "a1");
         asm volatile("v_mfma_f32_16x16x4_f32 a[0:3], %0, %0, a[0:3]" :: "v"(in[t]) : "a3");  // here
         asm volatile("s_nop 15\\nv_accvgpr_read_b32 %0, a1" : "=v"(result));""",
     ),
-    "an accumulator without an initialiser": Twins(
+    "an accumulator without an initialiser": Mutant(
         """
         f32x4 sum;
         if (mended) sum = 0;
@@ -89,14 +89,14 @@ FAULTS = {
         result = sum.x;""",
         "never given a value",
     ),
-    "half a byte": Twins(
+    "half a byte": Mutant(
         """
         volatile char* byte = (char*)fresh + t;
         if (mended) *byte = 0;
         *byte = *byte & 0xF0 | t & 15;  // here
         result = *byte;"""
     ),
-    "output not covered": Twins(
+    "output not covered": Mutant(
         """
         if (t < 255 + mended) out[t] = t;  // here
         return;""",
@@ -177,7 +177,7 @@ def test_uninitialized(name):
 
 @pytest.mark.parametrize("name", LEGITIMATE)
 def test_legitimate(name):
-    Twins(LEGITIMATE[name]).check_clean()
+    Mutant(LEGITIMATE[name]).check_clean()
 
 
 @pytest.mark.parametrize(("used", "lines"), [(32, []), (33, [1])])

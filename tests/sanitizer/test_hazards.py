@@ -1,7 +1,8 @@
 import pytest
 from device import Device
 from hipsmith.sanitizer.hazards import find_hazards
-from twins import Twins
+from hipsmith.target import MI355X
+from mutant import Mutant
 
 MFMA = """
     int scale = 127;
@@ -23,7 +24,7 @@ def padded(first, second, waits, operands):
 
 
 FAULTS = {
-    "M0, then a load to LDS": Twins(
+    "M0, then a load to LDS": Mutant(
         "__shared__ float tile[64];\n"
         + padded(
             "s_mov_b32 m0, %1",
@@ -34,11 +35,11 @@ FAULTS = {
         "needs 1 wait state after `s_mov_b32 m0",
         block=64,
     ),
-    "a vector result, then DPP": Twins(
+    "a vector result, then DPP": Mutant(
         padded("v_add_f32 %0, 1.0, %0", "v_mov_b32_dpp %0, %0 row_shr:1", 2, '"+v"(result):'),
         "needs 2 wait states",
     ),
-    "a lane read, then its use as a buffer offset": Twins(
+    "a lane read, then its use as a buffer offset": Mutant(
         "int offset; auto buffer = __builtin_amdgcn_make_buffer_rsrc(in, 0, 1024, 0x20000);\n"
         + padded(
             "v_readfirstlane_b32 %1, %2",
@@ -48,14 +49,7 @@ FAULTS = {
         ),
         "needs 5 wait states",
     ),
-    "a builtin MFMA, then inline assembly": Twins(
-        MFMA
-        + padded("", "v_cvt_pk_bf16_f32 %0, %1, %1", 8, '"=v"(result): "v"(c.x)').replace(
-            "8 - !mended", "8 * mended"
-        ),
-        "needs 8 wait states after `v_mfma_scale",
-    ),
-    "an MFMA sunk under a masked store": Twins(
+    "an MFMA sunk under a masked store": Mutant(
         MFMA
         + """
         if (mended) asm volatile("" : "+v"(c));
@@ -63,7 +57,7 @@ FAULTS = {
         """,
         "16 of 64 lanes active",
     ),
-    "two kinds of MFMA that the compiler chains": Twins(
+    "two kinds of MFMA that the compiler chains": Mutant(
         """
         using f16x8 = _Float16 __attribute__((ext_vector_type(8)));
         f16x8 a = in[t];
@@ -83,6 +77,31 @@ def test_hazard(name):
     FAULTS[name].check("hazard", "warning")
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        "v_cvt_pk_bf16_f32 %0, %1, %1",
+        r"global_store_dword %2, %1, off\nv_mov_b32 %0, 0",
+    ],
+)
+def test_reading_an_mfmas_result_too_early_is_an_error(use):
+    text = padded("", use, 8, '"=v"(result): "v"(c.x), "v"(to)')
+    body = (
+        'float* to = fresh + t; asm volatile("" : "+v"(to));'
+        + MFMA
+        + text.replace("8 - !mended", "8 * mended")
+    )
+    Mutant(body, "needs 8 wait states after `v_mfma_scale").check("hazard")
+
+
+def test_it_is_a_warning_if_other_mfmas_take_the_time():
+    others = r"v_mfma_f32_16x16x32_f16 v[24:27], %1, %1, 0\n" * 2
+    first = rf"s_nop 1\nv_mfma_f32_16x16x32_f16 v[20:23], %1, %1, 0\n{others}"
+    text = padded(first, "v_mov_b32 %0, v20", 6, '"=v"(result): "v"(i32x4(zeros[t]))')
+    clobbers = ", ".join(f'"v{number}"' for number in range(20, 28))
+    Mutant(text.replace('"memory"', clobbers), "and has 7").check("hazard", "warning")
+
+
 XDL = "v_mfma_f32_16x16x32_f16 v[0:3], v[8:11], v[8:11], v[4:7]"
 WIDE = "v_mfma_f32_32x32x16_f16 v[0:15], v[40:43], v[40:43], v[16:31]"
 SHORT = "v_mfma_f32_4x4x4_16b_f16 v[0:3], v[8:9], v[8:9], v[0:3]"
@@ -90,6 +109,7 @@ SINGLE = "v_mfma_f32_16x16x4_f32 v[0:3], v8, v8, v[4:7]"
 DOUBLE = "v_mfma_f64_16x16x4_f64 v[0:7], v[8:9], v[8:9], v[0:7]"
 SMALL_DOUBLE = "v_mfma_f64_4x4x4_4b_f64 v[0:1], v[8:9], v[8:9], v[0:1]"
 DOT, SET_MODE = "v_dot4_i32_i8 v0, v1, v2, v0", "s_setreg_b32 hwreg(HW_REG_MODE, 4, 2), s0"
+SPARSE = "v_smfmac_f32_16x16x32_f16 v[0:3], v[8:9], v[8:11], v12"
 STORE = "global_store_dword v[20:21], v0, off"
 ROWS = [
     (SET_MODE, "s_getreg_b32 s1, hwreg(HW_REG_MODE)", 2),
@@ -133,6 +153,10 @@ ROWS = [
     (XDL, "v_mfma_f32_16x16x32_bf16 v[0:3], v[8:11], v[8:11], v[0:3]", 5),
     (XDL, "v_mfma_f32_16x16x32_f16 v[12:15], v[8:11], v[8:11], v[2:5]", 6),
     (XDL, "v_mov_b32 v4, 0", 3),
+    (XDL, "v_smfmac_f32_16x16x32_f16 v[4:7], v[8:9], v[8:11], v0", 8),
+    (SPARSE, SPARSE, 0),
+    (SPARSE, STORE, 8),
+    ("v_cvt_sr_fp8_f32 v0, v1, v2 op_sel:[0,0,1,0]", "v_mov_b32 v2, v0", 1),
     (WIDE, "v_mov_b32 v16, 0", 7),
     (WIDE, "v_mov_b32 v50, v15", 12),
     (SHORT, SHORT, 2),
@@ -162,14 +186,16 @@ def test_each_row_needs_exactly_its_wait_states():
         )
     ).program
     found = [
-        pair for at, pair in enumerate(gaps) if find_hazards(program.kernels[f"k{at}"].instructions)
+        pair
+        for at, pair in enumerate(gaps)
+        if find_hazards(program.kernels[f"k{at}"].instructions, MI355X)
     ]
     assert found == [(first, second, needed - 1) for first, second, needed in ROWS if needed]
 
 
 def test_the_rules_ask_for_no_more_than_the_compiler_gives():
     program = Device(
-        Twins(
+        Mutant(
             MFMA
             + """
         c = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(a, a, c, 0, 4, 0, scale, 0, scale);
@@ -181,5 +207,5 @@ def test_the_rules_ask_for_no_more_than_the_compiler_gives():
         ).source
     ).program
     assert sum(each.name == "s_nop" for each in program.instructions) > 8
-    hazards = find_hazards(program.instructions, trust_compiler=False).values()
+    hazards = find_hazards(program.instructions, MI355X, trust_compiler=False).values()
     assert [each for each in hazards if "does not pad" in each.advice] == []

@@ -1,8 +1,8 @@
 import pytest
-from twins import Twins
+from mutant import Mutant
 
 FAULTS = {
-    "global load": Twins(
+    "global load": Mutant(
         """
         asm volatile("global_load_dword %0, %1, off" : "=v"(result) : "v"(in + t));
         if (mended) asm volatile("s_waitcnt vmcnt(0)" : "+v"(result));
@@ -10,7 +10,7 @@ FAULTS = {
         WAIT("vmcnt(0)");""",
         "is read while `global_load_dword",
     ),
-    "count too high": Twins(
+    "count too high": Mutant(
         """
         float second;
         asm volatile("global_load_dword %0, %1, off" : "=v"(result) : "v"(in + t));
@@ -19,7 +19,7 @@ FAULTS = {
         asm volatile("v_add_f32 %0, %0, %0" : "+v"(result));  // here
         asm volatile("s_waitcnt vmcnt(0)" : "+v"(second));"""
     ),
-    "wrong counter": Twins(
+    "wrong counter": Mutant(
         """
         __shared__ float tile[256];
         tile[t] = in[t];
@@ -28,7 +28,7 @@ FAULTS = {
         asm volatile("v_add_f32 %0, %0, %0" : "+v"(result));  // here
         WAIT("lgkmcnt(0)");"""
     ),
-    "scalar loads complete in any order": Twins(
+    "scalar loads complete in any order": Mutant(
         """
         int first, second;
         asm volatile("s_load_dword %0, %1, 0" : "=&s"(first) : "s"(in));
@@ -37,14 +37,14 @@ FAULTS = {
         asm volatile("v_mov_b32 %0, %1" : "=v"(result) : "s"(first));  // here
         asm volatile("s_waitcnt lgkmcnt(0)" : "+s"(second));"""
     ),
-    "flat load needs both counters": Twins(
+    "flat load needs both counters": Mutant(
         """
         asm volatile("flat_load_dword %0, %1" : "=v"(result) : "v"(in + t));
         if (mended) WAIT("vmcnt(0) lgkmcnt(0)"); else WAIT("vmcnt(0)");
         asm volatile("v_add_f32 %0, %0, %0" : "+v"(result));  // here
         WAIT("lgkmcnt(0)");"""
     ),
-    "overwritten under a load": Twins(
+    "overwritten under a load": Mutant(
         """
         asm volatile("global_load_dword %0, %1, off" : "=v"(result) : "v"(in + t));
         if (mended) WAIT("vmcnt(0)");
@@ -52,7 +52,7 @@ FAULTS = {
         WAIT("vmcnt(0)");""",
         "is overwritten",
     ),
-    "own load to LDS": Twins(
+    "own load to LDS": Mutant(
         """
         __shared__ float tile[256];
         TO_LDS(in + t, tile + t);
@@ -60,7 +60,7 @@ FAULTS = {
         result = tile[t];  // here""",
         "may still be filling it",
     ),
-    "load to LDS awaited after the barrier": Twins(
+    "load to LDS awaited after the barrier": Mutant(
         """
         __shared__ float tile[256];
         TO_LDS(in + t, tile + t);
@@ -69,7 +69,7 @@ FAULTS = {
         WAIT("vmcnt(0)");
         result = tile[255 - t];  // here"""
     ),
-    "second stage of a pipeline": Twins(
+    "second stage of a pipeline": Mutant(
         """
         __shared__ float tile[512];
         TO_LDS(in + t, tile + t);
@@ -87,7 +87,7 @@ def test_missing_wait(name):
 
 
 def test_a_full_counter_proves_the_oldest_operation_done():
-    Twins(r"""
+    Mutant(r"""
         __shared__ float tile[256];
         tile[t] = in[t];
         float other;

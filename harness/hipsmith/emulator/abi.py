@@ -35,13 +35,18 @@ class Operand(ctypes.Structure):
 
 class Instruction(ctypes.Structure):
     _fields_ = (
-        *_each(c_void_p, "execute opcode lane_map"),
+        ("execute", c_void_p),
+        ("flags", u32),
+        *_each(u8, "alu_run operand_count op_sel op_sel_hi"),
+        ("operands", Operand * 6),
+        *_each(u32, "index target"),
+        ("offset", i32),
+        *_each(u8, "vmcnt lgkmcnt neg_lo neg_hi"),
+        *_each(c_void_p, "opcode lane_map"),
         *_each(u64, "dpp_lanes address"),
-        *_each(u32, "index target flags"),
-        *_each(i32, "offset offset1"),
-        *_each(u8, "op_sel op_sel_hi neg_lo neg_hi cbsz abid blgp bitop3"),
-        *_each(u8, "vmcnt lgkmcnt operand_count"),
-        ("operands", Operand * 8),
+        ("offset1", i32),
+        *_each(u8, "cbsz abid blgp bitop3"),
+        ("padding", u8 * 24),
     )
 
 

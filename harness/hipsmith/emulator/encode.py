@@ -9,7 +9,7 @@ from hipsmith.emulator.native import Effect, Unit
 from hipsmith.emulator.syntax import Operand, Select, Syntax, UnsupportedError, Unused
 
 _POLLS, _COMMUNICATES, _UNUSED_RESULT = 1 << 8, 1 << 13, 1 << 14
-_RELATIVE = 1 << 27
+_YIELDS, _RELATIVE = 1 << 18, 1 << 27
 _FLAGS = {
     name: 1 << bit
     for bit, name in enumerate(("clamp", "bound_ctrl", "sc0", "sc1", "nt", "offen", "idxen", "glc"))
@@ -58,9 +58,13 @@ def encode(syntax: Syntax, first_accumulator: int) -> abi.Instruction:
     return record
 
 
-def scheduling_flags(instruction: Instruction, program: Sequence[Instruction]) -> int:
+def scheduling_flags(
+    instruction: Instruction, program: Sequence[Instruction], *, compiled: bool
+) -> int:
     """The flags that say how an instruction bears on other waves and workgroups."""
     flags, effect = _POLLS * instruction.polls, instruction.effect
+    if effect == Effect.LOAD_TO_LDS and not compiled:
+        return _YIELDS  # AMD's assembly kernels count on others' LDS reads to be quicker than this
     if effect == Effect.NONE or instruction.unit == Unit.LDS or "scratch" in instruction.name:
         return flags
     if instruction.polls or effect not in (Effect.LOAD, Effect.LOAD_TO_LDS):

@@ -49,7 +49,7 @@ def initial_mode(kernel: Kernel) -> int:
     return mode
 
 
-class Entry:
+class Kernarg:
     """The dispatch packet and the arguments, in one block of memory."""
 
     def __init__(self, dispatch: Dispatch) -> None:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from hipsmith.emulator import abi
 from hipsmith.emulator.dispatch import Dispatch
-from hipsmith.emulator.entry import Entry, initial_mode, service_at
+from hipsmith.emulator.entry import Kernarg, initial_mode, service_at
 from hipsmith.emulator.faults import EXPLANATIONS, Fault, Report, fold
 from hipsmith.emulator.instruction import Instruction
 from hipsmith.emulator.kernel import Kernel
@@ -49,13 +49,13 @@ class Launch(Dispatch):
             return Execution(faults=[Fault("launch", "error", *refusal, kernel=self.kernel.name)])
         if instruction := self.kernel.past_its_registers:
             return Execution(faults=[_past_registers(self.kernel, instruction)])
-        entry = Entry(self)
-        allocations = [*self.kernel.program.memory, entry.allocation]
+        kernarg = Kernarg(self)
+        allocations = [*self.kernel.program.memory, kernarg.allocation]
         allocations.sort(key=lambda each: each.address)
         request = self._request(threads or len(os.sched_getaffinity(0)), seed, time_limit)
         watching = [observer.begin(self) for observer in observers]
 
-        execution, reports = self._execute(request, entry, allocations, watching)
+        execution, reports = self._execute(request, kernarg, allocations, watching)
         faults = [EXPLANATIONS[each.code](each) for each in reports if each.code in EXPLANATIONS]
         for observer in observers:
             faults += observer.end(self, reports)
@@ -89,11 +89,11 @@ class Launch(Dispatch):
     def _execute(
         self,
         request: abi.Request,
-        entry: Entry,
+        kernarg: Kernarg,
         allocations: list[Allocation],
         observers: list[int],
     ) -> tuple[Execution, list[Report]]:
-        scalars = entry.user_scalars()
+        scalars = kernarg.user_scalars()
         scalar_array = ctypes.create_string_buffer(scalars)
         allocation_array = (abi.Allocation * len(allocations))(*map(_describe, allocations))
         observer_array = (ctypes.c_void_p * len(observers))(*observers)

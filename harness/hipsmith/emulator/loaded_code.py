@@ -1,5 +1,6 @@
 """Device code in this process's memory, with each instruction decoded once."""
 
+import ctypes
 import functools
 import itertools
 import struct
@@ -13,7 +14,7 @@ from hipsmith.emulator import abi
 from hipsmith.emulator.encode import encode, scheduling_flags
 from hipsmith.emulator.instruction import Instruction
 from hipsmith.emulator.memory import Memory
-from hipsmith.emulator.native import for_target
+from hipsmith.emulator.native import core, for_target
 from hipsmith.emulator.polls import mark_polls
 from hipsmith.emulator.syntax import Syntax, UnsupportedError, parse
 from hipsmith.target import Target
@@ -83,7 +84,8 @@ class LoadedCode:
                     branch.unsupported = f"an instruction at {target:#x} to branch to"
 
     def _encode(self) -> Any:
-        records = (abi.Instruction * len(self.instructions))()
+        array = abi.Instruction * len(self.instructions)
+        records = array.from_buffer(_page_aligned(ctypes.sizeof(array)).data)
         known: dict[int, abi.Instruction] = {}
         for each in self.instructions:
             try:
@@ -96,15 +98,19 @@ class LoadedCode:
             record = records[each.index]
             record.index, record.target = each.index, each.target or 0
             record.address = self._base + each.statement.address
-            record.flags |= scheduling_flags(each, self.instructions)
+            record.flags |= scheduling_flags(each, self.instructions, compiled=self.code.compiled)
+        core().hipsmith_link(records, len(records))
         return records
+
+
+def _page_aligned(size: int) -> NDArray[np.uint8]:
+    storage = np.zeros(size + _PAGE, np.uint8)
+    return storage[-storage.ctypes.data % _PAGE :][:size]
 
 
 def _load_image(elf: Elf) -> NDArray[np.uint8]:
     """A copy on pages of its own, whose pointers hold real addresses."""
-    size = len(elf.image) + _PAGE
-    storage = np.zeros(size + _PAGE, np.uint8)
-    image = storage[-storage.ctypes.data % _PAGE :][:size]
+    image = _page_aligned(len(elf.image) + _PAGE)
     image[: len(elf.image)] = np.frombuffer(elf.image, np.uint8)
     for place, offset in elf.pointers.items():
         image[place : place + 8].view("<u8")[0] = (image.ctypes.data + offset) % 2**64

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hipsmith.mismatch.inputs import Elements, Inputs
+from hipsmith.mismatch.inputs import Elements, NamedInputs
 from hipsmith.mismatch.products import crossed_terms, crossed_values, repeated_terms
 from hipsmith.results.record import Pattern
 
@@ -25,7 +25,7 @@ class Dependence:
 
 def judge_sources(
     sources: "Sources",
-    inputs: Inputs,
+    inputs: NamedInputs,
     operands: list[Elements] | None,
     responds: Callable[[Elements], bool | None],
     *,

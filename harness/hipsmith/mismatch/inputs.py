@@ -33,7 +33,7 @@ def addresses_of(tensor: torch.Tensor, flat: Indices) -> Indices:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class NamedInputs:
     """The tensors that a submission was given. They are copies, so their elements lie densely."""
 
     data: Any

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hipsmith.mismatch.inputs import Elements, Inputs, addresses_of
+from hipsmith.mismatch.inputs import Elements, NamedInputs, addresses_of
 from hipsmith.mismatch.wording import Indices
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def crossed_terms(
-    sources: "Sources", inputs: Inputs, operands: list[Elements]
+    sources: "Sources", inputs: NamedInputs, operands: list[Elements]
 ) -> tuple[str | None, bool]:
     """The first product of factors from different terms, and whether a scale is to blame."""
     addresses, terms = sources.factors[..., 0], sources.factors[..., 1]
@@ -27,7 +27,7 @@ def crossed_terms(
     return None, False
 
 
-def repeated_terms(sources: "Sources", inputs: Inputs, operands: list[Elements]) -> str | None:
+def repeated_terms(sources: "Sources", inputs: NamedInputs, operands: list[Elements]) -> str | None:
     """The first term that has more products than others, where each product has one term."""
     ends = sources.factors[:, 0]
     if len(ends) == 0 or not ends[:, 0, 0].all() or (ends[:, 0, 1] != ends[:, 1, 1]).any():
@@ -39,7 +39,7 @@ def repeated_terms(sources: "Sources", inputs: Inputs, operands: list[Elements])
     return f"adds the products of {_name_terms(inputs, operands, ends[product])} more than once"
 
 
-def crossed_values(sources: "Sources", inputs: Inputs, operands: list[Elements]) -> str | None:
+def crossed_values(sources: "Sources", inputs: NamedInputs, operands: list[Elements]) -> str | None:
     """The first two values that were multiplied although they lie at different places of a term."""
     pairs = sources.signs[(sources.signs[..., 0] > 0).all(axis=1)]
     places = np.full(pairs.shape[:2], np.nan)  # in terms, from the start of the sum
@@ -60,14 +60,14 @@ def crossed_values(sources: "Sources", inputs: Inputs, operands: list[Elements])
     return f"multiplies {first} by {second}"
 
 
-def _name_terms(inputs: Inputs, operands: list[Elements], ends: Indices) -> str:
+def _name_terms(inputs: NamedInputs, operands: list[Elements], ends: Indices) -> str:
     """`ends` has a byte's address and its term, for the first and the last term of a factor."""
     (name,) = inputs.at(ends[:1, 0])
     flat = next(each[name] for each in operands if name in each)
     return inputs.describe({name: flat[ends[:, 1]].ravel()})
 
 
-def _name_value(inputs: Inputs, address: int, mask: int) -> str:
+def _name_value(inputs: NamedInputs, address: int, mask: int) -> str:
     elements = inputs.at(np.array([address]))
     is_nibble = mask in (0x08, 0x80) and all(
         inputs.tensors[n].element_size() == 1 for n in elements

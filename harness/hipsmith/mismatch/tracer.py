@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from hipsmith.emulator import Fault, Observer
-from hipsmith.mismatch.inputs import Elements, Inputs, addresses_of
+from hipsmith.mismatch.inputs import Elements, NamedInputs, addresses_of
 from hipsmith.mismatch.trace import Sources, Store, Trace
 from hipsmith.results.record import Finding
 from hipsmith.tensors import refill, tensors_in
@@ -33,7 +33,7 @@ class Tracer:
     def __init__(
         self,
         emulator: Emulator,
-        inputs: Inputs,
+        inputs: NamedInputs,
         original: Any,
         output: int,
         got: NDArray[np.float32],

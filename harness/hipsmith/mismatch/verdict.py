@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hipsmith.mismatch.comparison import Comparison
 from hipsmith.mismatch.dependence import Dependence, judge_sources
 from hipsmith.mismatch.extent import DENSE, find_region, find_rounding
-from hipsmith.mismatch.inputs import Inputs
+from hipsmith.mismatch.inputs import NamedInputs
 from hipsmith.mismatch.permuted import find_permutation, find_transposition
 from hipsmith.mismatch.scaled import find_scaling
 from hipsmith.mismatch.wording import Mask
@@ -37,7 +37,7 @@ class Mismatch:
     """One wrong tensor of an output. Without a tracer, its values are all the evidence."""
 
     def __init__(
-        self, comparison: Comparison, output: int, inputs: Inputs, tracer: "Tracer | None"
+        self, comparison: Comparison, output: int, inputs: NamedInputs, tracer: "Tracer | None"
     ) -> None:
         self._comparison, self._output, self._inputs = comparison, output, inputs
         self._tracer = tracer

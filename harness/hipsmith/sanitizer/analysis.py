@@ -27,7 +27,6 @@ class Note(ctypes.Structure):
         ("handwritten", ctypes.c_bool),
         ("guards_atomic", ctypes.c_bool),
         ("is_extreme", ctypes.c_bool),
-        ("footprints", ctypes.c_uint64 * 10),
     )
 
 
@@ -43,10 +42,16 @@ class Analysis:
             self.notes[index] = Note(*array)
         looped = in_loops(kernel.instructions)
         places = {each.statement.location for each in kernel.instructions if each.index in looped}
+        causes = (each.cause for each in self.hazards.values() if each.is_certain)
+        suspects = {
+            *self.hazards,
+            *self.unset_accumulators,
+            *(each.index for each in causes if each),
+        }
         next_write_is_extreme = False
         for each in reversed(kernel.instructions):
             note = self.notes[each.index]
-            note.suspect = each.index in self.hazards or each.index in self.unset_accumulators
+            note.suspect = each.index in suspects
             note.in_loop = each.statement.location in places
             note.ignores_exec = _ignores_exec(each)
             note.handwritten = each.handwritten

@@ -98,12 +98,14 @@ def _lds_load_in_flight(report: Report) -> Fault:
 def _lds_read_in_flight(report: Report) -> Fault:
     assert report.other is not None
     address, wave, _ = report.details
+    is_direct = report.instruction.effect == Effect.LOAD_TO_LDS
+    verb = "loads straight into" if is_direct else _verb(report.instruction)
     message = (
-        f"wave {report.wave} loads straight into LDS byte {address:,} while wave {wave}'s "
+        f"wave {report.wave} {verb} LDS byte {address:,} while wave {wave}'s "
         f"`{report.other.text}`, from before the barrier, may still be reading it"
     )
     advice = "wait on lgkmcnt before s_barrier, as __syncthreads() does"
-    return report.fault("race", message, advice, "warning")
+    return report.fault("race", message, advice, "warning" if is_direct else "error")
 
 
 def _lds_race(report: Report) -> Fault:
@@ -120,14 +122,28 @@ def _lds_race(report: Report) -> Fault:
     return report.fault("race", message, advice)
 
 
+def _global_verbs(report: Report) -> list[str]:
+    ends = report.instruction, report.other
+    return ["reads" if end and end.effect == Effect.LOAD_TO_LDS else _verb(end) for end in ends]
+
+
+def _global_wave_race(report: Report) -> Fault:
+    assert report.other is not None
+    address, _, wave = report.details
+    verb, other_verb = _global_verbs(report)
+    message = (
+        f"wave {report.wave} {verb} {report.describe(address)}, which wave {wave} of the same "
+        f"workgroup {other_verb} in `{report.other.text}`, and nothing orders the two"
+    )
+    advice = "put __syncthreads() between them, or give each wave its own elements"
+    return report.fault("race", message, advice)
+
+
 def _global_race(report: Report) -> Fault:
     assert report.other is not None
     address, workgroup, _ = report.details
     cause, advice = _HANDOFFS[report.code]
-    verb, other_verb = (
-        "reads" if each.effect == Effect.LOAD_TO_LDS else _verb(each)
-        for each in (report.instruction, report.other)
-    )
+    verb, other_verb = _global_verbs(report)
     message = (
         f"this workgroup {verb} {report.describe(address)}, which workgroup "
         f"{report.launch.workgroup_at(workgroup)} {other_verb} in `{report.other.text}`, "
@@ -156,5 +172,6 @@ _EXPLANATIONS: dict[str, Callable[[Report], Fault]] = {
     "lds-store-in-flight": _lds_race,
     "lds-race": _lds_race,
     **dict.fromkeys(_HANDOFFS, _global_race),
+    "global-wave-race": _global_wave_race,
     "matrix-under-mask": _matrix_under_mask,
 }

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hipsmith.emulator import Allocation, Fault, Kernel, Launch, Report, build_observer
+from hipsmith.emulator import Allocation, Fault, Instruction, Kernel, Launch, Report, build_observer
 from hipsmith.sanitizer.analysis import Analysis
 from hipsmith.sanitizer.garbage import GarbageLedger
 from hipsmith.sanitizer.messages import array_overrun, explain
 from hipsmith.toolchain import Progress
 
-_analyses: weakref.WeakKeyDictionary[Kernel, Analysis] = weakref.WeakKeyDictionary()
+# Each kernel's analysis, and the address of the plan that the C++ half made of it.
+_analyses: weakref.WeakKeyDictionary[Kernel, tuple[Analysis, int]] = weakref.WeakKeyDictionary()
 
 
 def build(progress: Progress | None = None) -> Path:
@@ -27,16 +28,20 @@ def build(progress: Progress | None = None) -> Path:
 @functools.cache
 def library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(build()))
-    library.hipsmith_sanitizer_new.restype = ctypes.c_void_p
-    library.hipsmith_sanitizer_delete.argtypes = (ctypes.c_void_p,)
+    for kind in ("plan", "sanitizer"):
+        getattr(library, f"hipsmith_{kind}_new").restype = ctypes.c_void_p
+        getattr(library, f"hipsmith_{kind}_delete").argtypes = (ctypes.c_void_p,)
+    library.hipsmith_sanitizer_new.argtypes = (ctypes.c_void_p,)
     return library
 
 
-def _analysis(kernel: Kernel) -> Analysis:
+def _analyse(kernel: Kernel) -> tuple[Analysis, int]:
     if kernel not in _analyses:
-        analysis = _analyses[kernel] = Analysis(kernel)
+        analysis = Analysis(kernel)
         first, last = kernel.instructions[0].index, kernel.instructions[-1].index
-        library().hipsmith_sanitizer_prepare(kernel.program.records, analysis.notes, first, last)
+        plan = library().hipsmith_plan_new(kernel.program.records, analysis.notes, first, last)
+        weakref.finalize(analysis, library().hipsmith_plan_delete, plan)
+        _analyses[kernel] = analysis, plan
     return _analyses[kernel]
 
 
@@ -53,18 +58,20 @@ class Sanitizer:
         return self._garbage.has_stored
 
     def begin(self, launch: Launch) -> int:
-        self._observer = int(library().hipsmith_sanitizer_new(_analysis(launch.kernel).notes))
+        _, plan = _analyse(launch.kernel)
+        self._observer = int(library().hipsmith_sanitizer_new(plan))
         return self._observer
 
     def end(self, launch: Launch, reports: Sequence[Report]) -> list[Fault]:
         library().hipsmith_sanitizer_delete(self._observer)
-        analysis = _analysis(launch.kernel)
+        analysis, _ = _analyse(launch.kernel)
         faults = explain(reports)
+        reached = {report.instruction for report in reports if report.code == "reached"}
         for report in reports:
             if report.code == "array-overrun":
                 faults.append(array_overrun(report, analysis.arrays[report.instruction.index]))
             elif report.code == "reached":
-                faults += _static_faults(report, analysis)
+                faults += _static_faults(report, analysis, reached)
         return [*faults, *self._garbage.note(reports, faults), *_spill(launch.kernel)]
 
     def finish(
@@ -80,9 +87,14 @@ class Sanitizer:
         return self._garbage.settle(output, offsets, followed)
 
 
-def _static_faults(report: Report, analysis: Analysis) -> Iterator[Fault]:
+def _static_faults(
+    report: Report, analysis: Analysis, reached: Set[Instruction]
+) -> Iterator[Fault]:
     if hazard := analysis.hazards.get(report.instruction.index):
-        fault = report.fault("hazard", hazard.message, hazard.advice, "warning")
+        is_error = hazard.is_certain and hazard.cause in reached
+        fault = report.fault(
+            "hazard", hazard.message, hazard.advice, "error" if is_error else "warning"
+        )
         yield replace(fault, other=hazard.cause)
     if report.instruction.index in analysis.unset_accumulators:
         yield report.fault(

@@ -1,9 +1,8 @@
 """The wait states that hardware needs between two instructions.
 
 These are tables 11 and 38 of AMD's CDNA4 manual, with LLVM's numbers where the two differ, and for
-gfx942. Rows on
-instructions that the emulator refuses are left out: s_setvskip, s_sendmsg, s_rfe, sparse MFMAs, and
-VCCZ or EXECZ as data.
+gfx942. Rows on instructions that the emulator refuses are left out: s_setvskip, s_sendmsg, s_rfe,
+and VCCZ or EXECZ as data.
 """
 
 import functools
@@ -32,6 +31,7 @@ class Rule(NamedTuple):
     needed: Callable[[Instruction, Instruction, Registers], int]
     registers: Registers
     longest: int
+    awaits_matrix: bool = False  # an MFMA's result is surely not there any sooner
 
 
 def padded_rules(first: Instruction, target: Target) -> Iterator[Rule]:
@@ -43,9 +43,10 @@ def padded_rules(first: Instruction, target: Target) -> Iterator[Rule]:
             yield Rule(_after_scalar_result, scalars, 5)
     elif first.unit == Unit.MATRIX:
         latencies = _latencies(first, target)
-        yield Rule(functools.partial(_after_matrix, latencies), first.writes, max(latencies))
-        if _is_xdl(first) and (addend := first.syntax.operands[3].registers - first.writes):
-            yield Rule(_before_addend_is_read, addend, _passes(first) - 1)
+        needed = functools.partial(_after_matrix, latencies)
+        yield Rule(needed, first.writes, max(latencies), awaits_matrix=True)
+        if _is_xdl(first) and (addend := _addend(first) - first.writes):
+            yield Rule(_before_addend_is_read, addend, matrix_passes(first) - 1)
     elif first.name.startswith("s_setreg"):
         yield Rule(_after_setreg, frozenset({("hwreg", _hardware_register(first))}), 2)
     elif first.unit == Unit.SCALAR and ("s", M0) in first.writes:
@@ -57,7 +58,7 @@ def padded_rules(first: Instruction, target: Target) -> Iterator[Rule]:
 def unpadded_rules(first: Instruction) -> Iterator[Rule]:
     """The rules that ROCm 7.1's compiler does not know: LLVM's changes 218363 and 197267."""
     if first.unit == Unit.MATRIX and _is_xdl(first):
-        yield Rule(_in_mixed_chain, first.writes, _passes(first) + 1)
+        yield Rule(_in_mixed_chain, first.writes, matrix_passes(first) + 1)
     elif (data := _wide_data(first)) and _has_scalar_offset(first):
         yield Rule(_after_offset_store, data.registers, 1)
 
@@ -81,7 +82,8 @@ def _writes_upper_part(instruction: Instruction) -> bool:
     if name.startswith(("v_pk_", "v_dot", "v_fma_mix")):
         return name == "v_fma_mixhi_f16"
     picks = syntax.modifiers.get("op_sel", ())
-    destination = picks[2:] if "cvt_scalef32_pk_fp4" in name else picks[-1:]
+    picks_byte = "pk_fp4" in name or ("_sr_" in name and "halves" not in syntax.opcode.modifiers)
+    destination = picks[2:] if picks_byte else picks[-1:]
     return syntax.number("dst_sel") != Select.DWORD or (
         any(destination) and (syntax.operands[0].read or _keeps_rest(instruction))
     )
@@ -128,11 +130,25 @@ def _after_scalar_result(first: Instruction, second: Instruction, at_stake: Regi
     return 0 if last and second.name.startswith(_CARRY_IN) else 2
 
 
-def _passes(matrix: Instruction) -> int:
+def matrix_passes(matrix: Instruction) -> int:
     syntax = matrix.syntax
     formats = syntax.number("cbsz"), syntax.number("blgp")
     has_fp8 = matrix.name.endswith("f8f6f4") and min(formats) < 2
     return (syntax.opcode.cycles << has_fp8) // 4
+
+
+def _is_sparse(matrix: Instruction) -> bool:
+    return matrix.name.startswith("v_smfmac")
+
+
+def _addend(matrix: Instruction) -> Registers:
+    return matrix.syntax.operands[0 if _is_sparse(matrix) else 3].registers
+
+
+def _factors(matrix: Instruction) -> tuple[Operand, ...]:
+    """A and B, with their scales or with a sparse A's indices."""
+    operands = matrix.syntax.operands
+    return operands[1:] if _is_sparse(matrix) else (*operands[1:3], *operands[4:])
 
 
 def _is_xdl(matrix: Instruction) -> bool:
@@ -151,7 +167,7 @@ class _Latencies(NamedTuple):
 
 def _latencies(matrix: Instruction, target: Target) -> _Latencies:
     assert target.matrix is not None
-    passes, extra, double = _passes(matrix), target.matrix.extra, target.matrix.f64_passes
+    passes, extra, double = matrix_passes(matrix), target.matrix.extra, target.matrix.f64_passes
     if matrix.name.endswith("_f64"):
         is_small = "4x4x4" in matrix.name
         return _Latencies(6, 9, 4, 4) if is_small else _Latencies(double + 3, 18, 0, double + 1)
@@ -170,28 +186,29 @@ def _after_matrix(
         return 0
     if second.unit != Unit.MATRIX:
         return latencies.alu if second.unit in _VALU else latencies.memory
-    _, left, right, addend, *scales = second.syntax.operands
-    if any(at_stake & factor.registers for factor in (left, right, *scales)):
+    if any(at_stake & factor.registers for factor in _factors(second)):
         return latencies.alu
-    if addend.registers == first.writes:
+    if _addend(second) == first.writes:
         return latencies.same_addend
     if _is_xdl(second) and not _is_xdl(first):
         return 0
     return (
-        3 if _passes(first) == 2 and _is_xdl(first) != _is_xdl(second) else latencies.other_addend
+        3
+        if matrix_passes(first) == 2 and _is_xdl(first) != _is_xdl(second)
+        else latencies.other_addend
     )
 
 
 def _in_mixed_chain(first: Instruction, second: Instruction, at_stake: Registers) -> int:
     """An accumulator is forwarded only from one MFMA to another of the same kind."""
-    if second.unit != Unit.MATRIX or second.syntax.operands[3].registers != at_stake:
+    if second.unit != Unit.MATRIX or _addend(second) != at_stake:
         return 0
-    kinds = {(each.name.replace("_scale", ""), _passes(each)) for each in (first, second)}
-    return _passes(first) + 1 if len(kinds) > 1 else 0
+    kinds = {(each.name.replace("_scale", ""), matrix_passes(each)) for each in (first, second)}
+    return matrix_passes(first) + 1 if len(kinds) > 1 else 0
 
 
 def _before_addend_is_read(first: Instruction, second: Instruction, at_stake: Registers) -> int:
-    return _passes(first) - 1 if second.unit in _VALU and at_stake & second.writes else 0
+    return matrix_passes(first) - 1 if second.unit in _VALU and at_stake & second.writes else 0
 
 
 def _hardware_register(instruction: Instruction) -> int:

@@ -11,6 +11,8 @@ HIPSMITH_EXPORT const Opcode* hipsmith_opcodes(u32* count) {
   return rows.data();
 }
 
+HIPSMITH_EXPORT void hipsmith_link(Instruction* program, u32 size) { link(program, size); }
+
 HIPSMITH_EXPORT Launch* hipsmith_launch(const Request* request) {
   Launch* launch = new Launch{*request};
   run(*launch);

@@ -25,7 +25,8 @@ class FaultLog {
  public:
   void add(const Fault& fault) {
     for (Fault& known : faults_) {
-      if (known.instruction == fault.instruction && !std::strcmp(known.code, fault.code)) {
+      if (known.instruction != fault.instruction) continue;
+      if (known.code == fault.code || !std::strcmp(known.code, fault.code)) {
         const u64 count = known.count + fault.count;
         if (fault.workgroup < known.workgroup) known = fault;
         known.count = count;

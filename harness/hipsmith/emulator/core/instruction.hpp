@@ -93,6 +93,7 @@ struct Operand {
   bool is_register() const { return file >= File::kScalar; }
 };
 
+// What most instructions need comes first, in one cache line.
 struct Instruction {
   enum : u32 {
     kClamp = 1 << 0,
@@ -111,26 +112,33 @@ struct Instruction {
     kOutputScale = kTimes2 | kTimes4 | kHalved,
     kCommunicates = 1 << 13,      // it writes global memory, controls the caches, or polls there
     kUnused = 1 << 14,            // a load whose value nothing reads
+    kPrecedesSwap = 1 << 15,      // a load that may fetch a compare-and-swap loop's first guess
+    kModified = 1 << 16,          // DPP, a select or a clamp changes an operand or the result
+    kSigned = 1 << 17,            // neg or abs does
+    kYields = 1 << 18,            // the other waves get a turn before it
     kRelative = Mode::kIndexing,  // M0 is added to the number of a scalar register
   };
   static constexpr u8 kNoLane = 0xFF;
   static constexpr u8 kNoWait = 0xFF;
 
   Handler execute;
+  u32 flags;
+  u8 alu_run;  // how many instructions from this one on only compute on registers
+  u8 operand_count;
+  u8 op_sel, op_sel_hi;  // one bit an operand
+  Operand operands[6];
+  u32 index;   // in the program
+  u32 target;  // the index that a branch goes to
+  i32 offset;  // also offset0
+  u8 vmcnt, lgkmcnt;
+  u8 neg_lo, neg_hi;
   const Opcode* opcode;
   const u8* lane_map;  // DPP: the lane that each lane reads, or kNoLane
   u64 dpp_lanes;       // those that row_mask and bank_mask let through
   u64 address;
-  u32 index;   // in the program
-  u32 target;  // the index that a branch goes to
-  u32 flags;
-  i32 offset;  // also offset0
   i32 offset1;
-  u8 op_sel, op_sel_hi, neg_lo, neg_hi;  // one bit an operand
   u8 cbsz, abid, blgp, bitop3;
-  u8 vmcnt, lgkmcnt;
-  u8 operand_count;
-  Operand operands[8];
+  u8 padding[24];  // to whole cache lines
 
   bool has(u32 flag) const { return flags & flag; }
   const Operand* begin() const { return operands; }
@@ -143,5 +151,8 @@ struct Instruction {
     return opcode->cycles << wide;
   }
 };
+
+// Fills in what follows from the other fields and from each instruction's neighbours.
+void link(Instruction* program, u32 size);
 
 }  // namespace hipsmith

@@ -1,6 +1,7 @@
 #include "journal.hpp"
 
 #include <cstdlib>
+#include <utility>
 
 namespace hipsmith {
 namespace {
@@ -38,7 +39,8 @@ struct Journal::Chunk {
   Copy content, undefined;
 };
 
-struct Journal::Entry {
+// What the launch has done to one allocation.
+struct Journal::Usage {
   std::atomic<bool> read, written;
   bool by_byte = false;
   std::unique_ptr<std::atomic<Chunk*>[]> chunks;
@@ -54,14 +56,14 @@ struct Journal::Entry {
 };
 
 Journal::Journal(const Launch& launch)
-    : launch_(launch), entries_(new Entry[launch.allocation_count]) {
+    : launch_(launch), usages_(new Usage[launch.allocation_count]) {
   for (u32 i = 0; i < launch.allocation_count; ++i) {
-    entries_[i].chunks.reset(new std::atomic<Chunk*>[chunk_count(launch.allocations[i])]);
+    usages_[i].chunks.reset(new std::atomic<Chunk*>[chunk_count(launch.allocations[i])]);
   }
 }
 
 Journal::~Journal() {
-  for (u32 i = 0; i < launch_.allocation_count; ++i) entries_[i].forget(launch_.allocations[i]);
+  for (u32 i = 0; i < launch_.allocation_count; ++i) usages_[i].forget(launch_.allocations[i]);
 }
 
 bool Journal::holds(bool condition) {
@@ -69,74 +71,121 @@ bool Journal::holds(bool condition) {
   return condition;
 }
 
-bool Journal::note_read(Workgroup& workgroup, const Access& access) {
-  if (launch_.ordered && !workgroup.is_ahead) return true;
-  Entry& entry = entries_[access.allocation - launch_.allocations];
-  if (entry.by_byte) return claim(workgroup, access);
-  if (!entry.read) entry.read = true;
-  return holds(!entry.written);
+bool Journal::note_read(const Wave& wave, const Access& access) {
+  if (launch_.ordered && !wave.workgroup->is_ahead) return true;
+  Usage& usage = usages_[access.allocation - launch_.allocations];
+  if (usage.by_byte) return claim(wave, access);
+  if (!usage.read) usage.read = true;
+  return holds(!usage.written);
 }
 
-bool Journal::note_write(Workgroup& workgroup, const Access& access) {
+bool Journal::note_write(const Wave& wave, const Access& access) {
   const Allocation& allocation = *access.allocation;
-  Entry& entry = entries_[&allocation - launch_.allocations];
-  if (!entry.written) entry.written = true;
-  if (!holds(entry.by_byte || !entry.read)) return false;
+  Usage& usage = usages_[&allocation - launch_.allocations];
+  if (!usage.written) usage.written = true;
+  if (!holds(usage.by_byte || !usage.read)) return false;
   u64 saved = ~u64{0};
-  for (int lane : LanesOf{access.lanes}) {
+  for_each_piece(access, [&]<u32 kBytes>(int lane) {
     const u64 offset = access.address[lane] - allocation.address;
-    for (u64 chunk : {offset / kChunkBytes, (offset + access.bytes - 1) / kChunkBytes}) {
-      if (chunk == saved) continue;
-      if (!entry.chunks[saved = chunk]) save(allocation, entry, chunk);
+    for (u64 chunk : {offset / kChunkBytes, (offset + kBytes - 1) / kChunkBytes}) {
+      if (chunk != saved && !usage.chunks[saved = chunk]) save(allocation, usage, chunk);
     }
-  }
-  return (launch_.ordered && !entry.by_byte) || claim(workgroup, access);
+  });
+  return (launch_.ordered && !usage.by_byte) || claim(wave, access);
 }
 
-bool Journal::claim(Workgroup& workgroup, const Access& access) {
-  const u64 origin = access.allocation->address, all = ~u64{0} >> (kLineBytes - access.bytes);
-  Claim open = {.allocation = u32(access.allocation - launch_.allocations),
-                .writes = access.direction != Direction::kRead};
-  const auto add = [&](u32 line, u64 bytes) {
-    if (line != open.line && open.bytes) workgroup.claims.push_back(open), open.bytes = 0;
-    open.line = line;
-    open.bytes |= bytes;
+bool Journal::claim(const Wave& wave, const Access& access) {
+  const u32 step = access.is_coalesced ? 4 : 1, size = step * access.bytes;
+  const u64 origin = access.allocation->address, all = ~u64{0} >> (kLineBytes - size);
+  const u32 allocation = access.allocation - launch_.allocations;
+  const bool writes = access.direction != Direction::kRead;
+  Claim made[2 * kLanes];
+  u32 count = 0, open_line = 0;
+  u64 open_bytes = 0;
+  const auto close = [&] {
+    if (open_bytes) made[count++] = {allocation, u32(wave.id), writes, open_line, open_bytes};
   };
-  for (int lane : LanesOf{access.lanes}) {
+  const auto add = [&](u32 line, u64 bytes) {
+    if (line != open_line) close(), open_line = line, open_bytes = 0;
+    open_bytes |= bytes;
+  };
+  for (int lane : LanesOf{access.is_coalesced ? kAllLanes / 0xF : access.lanes}) {
     const u64 offset = access.address[lane] - origin, within = offset % kLineBytes;
     if (offset >= access.allocation->size) continue;  // an over-read
     add(offset / kLineBytes, all << within);
-    if (within + access.bytes > kLineBytes) add(open.line + 1, all >> (kLineBytes - within));
+    if (within + size > kLineBytes) add(open_line + 1, all >> (kLineBytes - within));
   }
-  workgroup.claims.push_back(open);
-  return holds(workgroup.claims.size() < kMostClaims);
+  close();
+  std::vector<Claim>& claims = wave.workgroup->claims;
+  claims.insert(claims.end(), made, made + count);
+  return holds(claims.size() < kMostClaims);
+}
+
+// The bytes of a claim on which it would have to come before or after one that is settled.
+u64 Journal::clashes(const Claim& claim) const {
+  const auto [read, written] = usages_[claim.allocation].settled;
+  u64 taken = read && claim.writes ? read[claim.line] : 0;
+  if (written && !(claim.writes && launch_.ordered)) taken |= written[claim.line];
+  return taken & claim.bytes;
 }
 
 bool Journal::settle(Workgroup& workgroup) {
   if (workgroup.claims.empty()) return !lost_;
   monitor_.lock();
-  u64 clashes = 0;
+  u64 with_others = 0, with_itself = 0;
+  for (const Claim& claim : workgroup.claims) with_others |= clashes(claim);
   for (const Claim& claim : workgroup.claims) {
-    const auto [read, written] = entries_[claim.allocation].settled;
-    if (read && claim.writes) clashes |= read[claim.line] & claim.bytes;
-    if (written && !(claim.writes && launch_.ordered)) clashes |= written[claim.line] & claim.bytes;
-  }
-  for (const Claim& claim : workgroup.claims) {
-    u64*& lines = entries_[claim.allocation].settled[claim.writes];
+    with_itself |= clashes(claim);
+    u64*& lines = usages_[claim.allocation].settled[claim.writes];
     const u64 count = launch_.allocations[claim.allocation].size / kLineBytes + 2;
     if (!lines) lines = static_cast<u64*>(std::calloc(count, sizeof(u64)));
     if (holds(lines)) lines[claim.line] |= claim.bytes;
   }
   monitor_.unlock();
+  holds(!with_others && !(with_itself && waves_clash(workgroup)));
   workgroup.claims.clear();
-  return holds(!clashes) && !lost_;
+  return !lost_;
 }
 
-void Journal::save(const Allocation& allocation, Entry& entry, u64 chunk) {
+// Whether two waves do so between the same two barriers. Their claims meet in a hash table.
+bool Journal::waves_clash(const Workgroup& workgroup) const {
+  std::vector<Claim> table;
+  const auto clash_within = [&](const Claim* first, const Claim* last) {
+    const int bits = 64 - __builtin_clzll(2 * (last - first) + 1);
+    table.assign(size_t{1} << bits, {});
+    for (const Claim* claim = first; claim != last; ++claim) {
+      u64 slot = (u64{claim->allocation} << 32 | claim->line) * 0x9E3779B97F4A7C15 >> (64 - bits);
+      Claim* alike = nullptr;
+      for (; table[slot].bytes; slot = (slot + 1) & (table.size() - 1)) {
+        Claim& known = table[slot];
+        if (known.line != claim->line || known.allocation != claim->allocation) continue;
+        const int writers = known.writes + claim->writes;
+        if (known.wave == claim->wave) {
+          if (writers != 1) alike = &known;
+        } else if (known.bytes & claim->bytes && (launch_.ordered ? writers == 1 : writers > 0)) {
+          return true;
+        }
+      }
+      if (alike) {
+        alike->bytes |= claim->bytes;
+      } else {
+        table[slot] = *claim;
+      }
+    }
+    return false;
+  };
+  const Claim *claims = workgroup.claims.data(), *first = claims;
+  for (u32 count : workgroup.claims_at_barriers) {
+    if (clash_within(std::exchange(first, claims + count), claims + count)) return true;
+  }
+  return clash_within(first, claims + workgroup.claims.size());
+}
+
+void Journal::save(const Allocation& allocation, Usage& usage, u64 chunk) {
   monitor_.lock();
-  if (!entry.chunks[chunk]) {
+  if (!usage.chunks[chunk]) {
     const u64 offset = chunk * kChunkBytes, size = min(kChunkBytes, allocation.size - offset);
-    entry.chunks[chunk] =
+    usage.chunks[chunk] =
         new Chunk{{reinterpret_cast<u8*>(allocation.address + offset), size},
                   {allocation.undefined ? allocation.undefined + offset : nullptr, size}};
   }
@@ -144,18 +193,18 @@ void Journal::save(const Allocation& allocation, Entry& entry, u64 chunk) {
 }
 
 bool Journal::undo() {
-  bool finer = false;
+  bool again = starts_over_.exchange(false);
   for (u32 i = 0; i < launch_.allocation_count; ++i) {
-    Entry& entry = entries_[i];
+    Usage& usage = usages_[i];
     for (u64 chunk = 0; chunk < chunk_count(launch_.allocations[i]); ++chunk) {
-      if (const Chunk* saved = entry.chunks[chunk])
+      if (const Chunk* saved = usage.chunks[chunk])
         saved->content.restore(), saved->undefined.restore();
     }
-    if (entry.read && entry.written) finer = entry.by_byte = true;
-    entry.forget(launch_.allocations[i]);
+    if (usage.read && usage.written) again = usage.by_byte = true;
+    usage.forget(launch_.allocations[i]);
   }
   lost_ = false;
-  return finer;
+  return again;
 }
 
 }  // namespace hipsmith

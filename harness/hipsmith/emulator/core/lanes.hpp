@@ -96,6 +96,23 @@ inline void assign(Lanes& to, const Lanes& from, u64 mask) {
   }
 }
 
+// Each lane takes the value of the lane that the low six bits of its source name.
+inline void permute(const Lanes& values, const Lanes& sources, Lanes& __restrict out) {
+#ifdef __AVX512F__
+  using Row = Vector<i32, 16>;
+  const Row* rows = reinterpret_cast<const Row*>(values.value);
+  for (int row = 0; row < 4; ++row) {
+    const Row picks = reinterpret_cast<const Row*>(sources.value)[row];
+    const Row low = __builtin_ia32_vpermi2vard512(rows[0], picks, rows[1]);
+    const Row high = __builtin_ia32_vpermi2vard512(rows[2], picks, rows[3]);
+    reinterpret_cast<Row*>(out.value)[row] = (picks & 32) != 0 ? high : low;
+  }
+#else
+#pragma clang loop vectorize(disable) unroll_count(8)
+  for (int lane = 0; lane < kLanes; ++lane) out[lane] = values[sources[lane] % kLanes];
+#endif
+}
+
 constexpr u64 lane_bit(int lane) { return u64{1} << lane; }
 constexpr bool has_lane(u64 mask, int lane) { return mask >> lane & 1; }
 constexpr int first_lane(u64 mask) { return mask ? __builtin_ctzll(mask) : 0; }

@@ -5,8 +5,6 @@
 
 namespace hipsmith {
 
-constexpr u32 kMaxLaneBytes = 16;
-
 // Makes an atomic's change to `memory`, given the lane's operands, and leaves the old value in
 // their place.
 using AtomicUpdate = void (*)(u8* memory, u8* operands);
@@ -23,25 +21,6 @@ struct Transfer {
   alignas(64) u64 address[kLanes];
   alignas(64) u32 data[kLanes * kMaxLaneBytes / 4];
 };
-
-// Calls `function.operator()<bytes>()`, so that its loop over the lanes has a fixed width.
-template <class Function>
-[[gnu::always_inline]] inline void with_width(u32 bytes, Function function) {
-  switch (bytes) {
-    case 1:
-      return function.template operator()<1>();
-    case 2:
-      return function.template operator()<2>();
-    case 4:
-      return function.template operator()<4>();
-    case 8:
-      return function.template operator()<8>();
-    case 12:
-      return function.template operator()<12>();
-    default:
-      return function.template operator()<16>();
-  }
-}
 
 // Lanes that are out of bounds are reported; they read garbage and write nothing.
 void transfer_global(Wave& wave, const Instruction& in, Transfer& transfer);

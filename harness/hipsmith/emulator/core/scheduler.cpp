@@ -19,6 +19,7 @@ constexpr u64 kIdleRounds = 8;            // with no change, before looking for 
 constexpr u64 kHopelessRounds = 1 << 16;  // of polling by waves that count their tries
 
 struct NoHooks {
+  u32 skippable(Wave&, const Instruction& in) { return in.alu_run; }
   void before(Wave&, const Instruction&) {}
   void after(Wave&, const Instruction&) {}
 };
@@ -126,6 +127,7 @@ bool Scheduler::run_round() {
 void Scheduler::run_turn(Wave& wave) {
   const u32 budget = workgroup.launch.shuffled ? 1 + random_.below(kShuffledTurn) : kTurn;
   NoHooks none;
+  workgroup.enter(wave);
   workgroup.instructions +=
       wave.watcher ? wave.watcher->run(wave, budget) : step(wave, budget, none);
 }
@@ -136,6 +138,7 @@ void Scheduler::release_barrier() {
     if (wave.state == State::kAtBarrier) wave.state = State::kRunning;
   }
   ++workgroup.changes;
+  workgroup.note_barrier();
 }
 
 bool Scheduler::all_cycling() {

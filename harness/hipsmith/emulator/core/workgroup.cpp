@@ -4,7 +4,7 @@
 namespace hipsmith {
 namespace {
 
-class Watchers : public Watcher {
+class Watchers final : public Watcher {
  public:
   explicit Watchers(Workgroup& workgroup) {
     const Launch& launch = workgroup.launch;
@@ -15,6 +15,12 @@ class Watchers : public Watcher {
 
   void start() override {
     for (auto& each : all_) each->start();
+  }
+  u32 run(Wave& wave, u32 budget) override { return step(wave, budget, *this); }
+  u32 skippable(Wave& wave, const Instruction& in) override {
+    u32 count = in.alu_run;
+    for (auto& each : all_) count = min(count, each->skippable(wave, in));
+    return count;
   }
   void before(Wave& wave, const Instruction& in) override {
     for (auto& each : all_) each->before(wave, in);
@@ -39,6 +45,18 @@ class Watchers : public Watcher {
   std::vector<std::unique_ptr<Watcher>> all_;
 };
 
+// What each wave finds in v0.
+std::vector<Lanes> work_item_ids(const Launch& launch) {
+  std::vector<Lanes> ids(launch.wave_count());
+  const u32 width = launch.block[0], height = launch.block[1];
+  const u32 enabled = (u32{1} << 10 * launch.work_item_dimensions) - 1;
+  for (u32 item = 0; item < launch.work_items(); ++item) {
+    const u32 x = item % width, y = item / width % height, z = item / width / height;
+    ids[item / kLanes][item % kLanes] = (x | y << 10 | z << 20) & enabled;
+  }
+  return ids;
+}
+
 }  // namespace
 
 Workgroup::Workgroup(Launch& launch)
@@ -46,6 +64,7 @@ Workgroup::Workgroup(Launch& launch)
       waves(launch.wave_count()),
       lds(launch.lds_bytes),
       vectors_(waves.size() * launch.vector_registers),
+      work_item_ids_(work_item_ids(launch)),
       scratch_(waves.size() * kLanes * launch.scratch_bytes) {
   if (launch.observer_count == 1) watcher.reset(launch.observers[0]->watch(*this));
   if (launch.observer_count > 1) watcher.reset(new Watchers(*this));
@@ -56,7 +75,8 @@ void Workgroup::start(u32 flat_id) {
   sees_others = false;
   std::memset(lds.data(), kGarbage, lds.size());
   std::memset(scratch_.data(), kGarbage, scratch_.size());
-  std::memset(vectors_.data(), kGarbage, vectors_.size() * sizeof(Lanes));
+  claims_at_barriers.clear();
+  unfilled_ = ~u32{0};
   for (Wave& wave : waves) start_wave(wave);
   if (watcher) watcher->start();
 }
@@ -82,17 +102,12 @@ void Workgroup::start_wave(Wave& wave) {
   const u32 first = index * kLanes;
   const u32 live = min<u32>(launch.work_items() - first, kLanes);
   wave.set_pair(kExec, kAllLanes >> (kLanes - live));
+  wave.vectors[0] = work_item_ids_[index];
+}
 
-  const u32 width = launch.block[0], height = launch.block[1];
-  const u32 enabled = (u32{1} << 10 * launch.work_item_dimensions) - 1;
-  u32 x = first % width, y = first / width % height, z = first / width / height;
-  wave.vectors[0] = {};
-  for (u32 lane = 0; lane < live; ++lane) {
-    wave.vectors[0][lane] = (x | y << 10 | z << 20) & enabled;
-    if (++x < width) continue;
-    x = 0;
-    if (++y == height) y = 0, ++z;
-  }
+void Workgroup::fill_registers(Wave& wave) {
+  unfilled_ &= ~(u32{1} << wave.id);
+  std::memset(wave.vectors + 1, kGarbage, (wave.vector_count - 1) * sizeof(Lanes));
 }
 
 }  // namespace hipsmith

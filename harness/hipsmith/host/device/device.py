@@ -32,6 +32,7 @@ from hipsmith.host.device.replays import Replays
 from hipsmith.host.device.snapshots import bytes_at
 from hipsmith.host.device.status import HipError, Status
 from hipsmith.host.device.streams import DEFAULT_STREAM, Streams
+from hipsmith.host.device.vendor_code import with_vendor_timing
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
 from hipsmith.toolchain import DeviceCode
@@ -63,6 +64,7 @@ class Device:
         self.has_own_memory = True  # not for a task that keeps its tensors on the CPU
         self.replays: Replays | None = None
         self.modules: list[DeviceModule] = []
+        self.library_checkouts: list[Path] = []
         self.cpu_tensors: list[range] = []  # whose addresses the call has asked for
         # Takes the tensors that torch has freed out of `memory`, since their pages are gone.
         # It returns the others, to be held by whoever reads all of `memory`.
@@ -226,7 +228,9 @@ class Device:
             invocation.abort(error)
         sys.stdout.write(take_printed(module.program))
         invocation.stopped = not execution.completed
-        for fault in execution.faults:
+        for fault in with_vendor_timing(
+            execution.faults, module.program.code, self.library_checkouts
+        ):
             on_cpu = self._access_to_cpu_tensor(fault, launch.arguments)
             invocation.add(module.finding(on_cpu or fault, site))
             invocation.stopped |= on_cpu is not None

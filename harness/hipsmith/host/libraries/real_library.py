@@ -67,6 +67,7 @@ class RealLibrary(importlib.abc.Loader):
     ) -> None:
         self.library, self.copy = library, PrivateCopy(checkout)
         self._device, self._redirects = device, redirects
+        device.library_checkouts.append(checkout)
         self._environment = dict(os.environ)
         self._is_started = False
         self._failure: CannotJudgeError | None = None

@@ -179,8 +179,8 @@ void Dataflow::of_matrix(const Value& value, int lane, std::vector<Bits>& out,
   const char* shape = std::strstr(in.opcode->name, "32_");
   const bool has_blocks = is_named(in, "f8f6f4");
   if (!shape || std::sscanf(shape, "32_%dx%*dx%d_%db", &edge, &depth, &tiles) < 2 ||
-      (!has_blocks && (in.cbsz || in.blgp))) {
-    gave_up = true;  // f64, or operands that are broadcast
+      (!has_blocks && (in.cbsz || in.blgp)) || is_named(in, "smfmac")) {
+    gave_up = true;  // f64, or operands that are broadcast or sparse
     return;
   }
   if (in.operands[3].file == File::kVector) {

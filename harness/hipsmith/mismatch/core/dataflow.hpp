@@ -36,8 +36,8 @@ class Memo {
  public:
   // Null if these bits are new.
   const T* find(Bits bits) {
-    for (const Entry& entry : bucket(bits)) {
-      if (entry.mask == bits.mask) return &entry.value;
+    for (const Result& each : bucket(bits)) {
+      if (each.mask == bits.mask) return &each.value;
     }
     return nullptr;
   }
@@ -48,12 +48,12 @@ class Memo {
   }
 
  private:
-  struct Entry {
+  struct Result {
     u32 mask;
     T value;
   };
 
-  std::vector<Entry>& bucket(Bits bits) {
+  std::vector<Result>& bucket(Bits bits) {
     const u64 place = bits.origin.place;
     if (bits.origin.kind == Origin::kAtomic) return atomics_[place];
     const u32 value = bits.origin.value();
@@ -62,8 +62,8 @@ class Memo {
     return registers_[value][bits.origin.lane()];
   }
 
-  std::vector<std::vector<std::vector<Entry>>> registers_;
-  std::map<u64, std::vector<Entry>> atomics_;
+  std::vector<std::vector<std::vector<Result>>> registers_;
+  std::map<u64, std::vector<Result>> atomics_;
 };
 
 class Dataflow {

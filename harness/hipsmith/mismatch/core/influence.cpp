@@ -20,7 +20,7 @@ bool is_lane_mask(const Instruction& in, int slot) {
 // Gives each operand registers of its own. Those with a name, such as SCC, must stay where they
 // are.
 Instruction Influence::on_spare_registers(const Instruction& in) {
-  wave_ = {.vectors = vectors_.data(), .is_twin = true};
+  wave_ = {.vectors = vectors_.data(), .is_replica = true};
   wave_.scalars[kMode] = Mode::kDenormalInputs | Mode::kDenormalOutputs;
   Instruction copy = in;
   copy.lane_map = nullptr;

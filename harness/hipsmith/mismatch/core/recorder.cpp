@@ -40,6 +40,8 @@ class Recording final : public Watcher {
     }
   }
 
+  u32 skippable(Wave&, const Instruction& in) override { return is_traced_ ? 0 : in.alu_run; }
+
   void access(Wave& wave, const Instruction& in, const Access& access) override {
     if (history_.is_full()) return;
     const bool is_global = access.space == Space::kGlobal;

@@ -11,7 +11,7 @@ import torch
 
 from hipsmith.files import write_atomically
 from hipsmith.mismatch.comparison import USUAL_TOLERANCE, Comparison, compare
-from hipsmith.mismatch.inputs import Inputs, named_tensors
+from hipsmith.mismatch.inputs import NamedInputs, named_tensors
 from hipsmith.mismatch.verdict import Mismatch
 from hipsmith.results import CaseArgs, Finding
 from hipsmith.run.backends.interface import Backend, Call, definition_line
@@ -71,7 +71,7 @@ class Explainer:
             ]
 
         def weigh(comparison: Comparison, hook: types.ModuleType | None) -> Finding:
-            given = Inputs(data, named_tensors(data, self._workspace.input_names), hook)
+            given = NamedInputs(data, named_tensors(data, self._workspace.input_names), hook)
             tracer = None
             if kernels and (emulator := self._backend.emulator()):
                 from hipsmith.mismatch.tracer import Tracer
@@ -85,7 +85,7 @@ class Explainer:
         except Exception as error:
             line = line_in(error, hook)
             message = f"the wrong output could not be traced: {describe_exception(error)}"
-            plain = Mismatch(comparison, output, Inputs(data, {}, None), None).finding(*place)
+            plain = Mismatch(comparison, output, NamedInputs(data, {}, None), None).finding(*place)
             return [
                 plain,
                 Finding("environment", "warning", message, str(hook) if line else None, line),

@@ -8,6 +8,8 @@
 
 namespace hipsmith {
 
+constexpr u32 kVectorQueueDepth = 63, kLdsQueueDepth = 15;
+
 // Operations that complete in the order of their issue, at most `kDepth` of them outstanding.
 template <u32 kDepth>
 class Queue {
@@ -23,6 +25,7 @@ class Queue {
     done_ = times_[retired_ % kRing];
   }
 
+  void clear() { issued_ = retired_ = done_ = 0; }
   bool idle() const { return issued_ == retired_; }
   u32 done() const { return done_; }  // everything issued up to this time is complete
 
@@ -33,8 +36,8 @@ class Queue {
 };
 
 struct WaveCounters {
-  Queue<63> vector;  // vmcnt
-  Queue<15> lds;     // lgkmcnt
+  Queue<kVectorQueueDepth> vector;  // vmcnt
+  Queue<kLdsQueueDepth> lds;        // lgkmcnt
   // Scalar loads share lgkmcnt but complete in any order, so only a wait for 0 proves one done.
   u32 scalar_done = 0;
 };
@@ -47,6 +50,11 @@ struct Counters {
   WaveCounters waves[kMaxWaves];
   u32 now = 0;           // the time of the latest memory instruction
   u32 last_barrier = 0;  // everything up to this time was issued before a barrier
+
+  void start() {
+    now = last_barrier = 0;
+    for (WaveCounters& each : waves) each.vector.clear(), each.lds.clear(), each.scalar_done = 0;
+  }
 
   void issue(const Wave& wave, Unit unit) {
     ++now;
@@ -63,9 +71,10 @@ struct Counters {
 };
 
 // Whether a load is meant to see another wave's or workgroup's signal, not its data.
-inline bool is_signal(const Instruction& in, const Access& access) {
+// `scope` has the cache bits of which it needs one for that.
+inline bool is_signal(const Instruction& in, const Access& access, u32 scope = Instruction::kSc1) {
   if (access.direction == Direction::kAtomic || in.has(Instruction::kPolls)) return true;
-  if (!in.has(Instruction::kSc1)) return false;
+  if (!in.has(scope)) return false;
   const u64 first = access.address[first_lane(access.lanes)];
   for (int lane : LanesOf{access.lanes}) {
     if (access.address[lane] != first) return false;

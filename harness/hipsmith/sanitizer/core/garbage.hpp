@@ -1,8 +1,8 @@
 // Follows values that nothing wrote: registers as a wave finds them, fresh memory, and whatever
-// lies beyond an allocation. `twins.hpp` has them while they are in registers.
+// lies beyond an allocation. `taint.hpp` has them while they are in registers.
 #pragma once
 
-#include "twins.hpp"
+#include "taint.hpp"
 
 namespace hipsmith {
 
@@ -11,15 +11,20 @@ class Garbage {
   explicit Garbage(const Workgroup& workgroup);
 
   void start();
-  const RegisterSet& registers(const Wave& wave) const { return twins_[wave.id].tainted(); }
+  RegisterTaint& registers(const Wave& wave) { return taints_[wave.id]; }
   void before(const Wave& wave, const Instruction& in, bool ignores_exec);
-  void access(const Wave& wave, const Instruction& in, const Access& access);
+  // Whether all the bytes of an access are free of garbage before it.
+  bool is_defined(const Wave& wave, const Access& access);
+  bool is_defined(const Wave& wave, const Access& access, int lane);
+  // Until it does, which bytes of LDS are defined follows from the addresses of the stores alone.
+  bool has_stored_in_lds() const { return !lds_.origins.empty(); }
+  void access(const Wave& wave, const Instruction& in, const Access& access, bool is_defined);
   void over_read(const Wave& wave, const Instruction& in);
   void after(const Wave& wave, const Instruction& in) {
-    if (!twins_ran_) [[likely]]
+    if (!replicas_ran_) [[likely]]
       return;
-    twins_ran_ = false;
-    twins_[wave.id].compare(wave, in, lanes_, origin_);
+    replicas_ran_ = false;
+    taints_[wave.id].compare(wave, in, lanes_, origin_);
   }
 
  private:
@@ -33,8 +38,8 @@ class Garbage {
     std::vector<u32> origins;  // for each dword of computed garbage, where it came in
   };
 
-  // Memory as one twin sees it: with its own garbage, and with its stores kept aside.
-  struct TwinMemory : Watcher {
+  // Memory as one replica sees it: with its own garbage, and with its stores kept aside.
+  struct ReplicaMemory : Watcher {
     struct Store {
       Space space;
       u64 lanes;
@@ -42,9 +47,10 @@ class Garbage {
       u8 data[kLanes * kMaxLaneBytes];
     };
 
-    void access(Wave& twin, const Instruction&, const Access& access) override;
-    void over_read(Wave& twin, const Instruction&, const Access& access) override;
-    // What the twin stored where the real lane stores; null if it stored elsewhere or not at all.
+    void access(Wave& replica, const Instruction&, const Access& access) override;
+    void over_read(Wave& replica, const Instruction&, const Access& access) override;
+    // What the replica stored where the real lane stores; null if it stored elsewhere or not at
+    // all.
     const u8* counterpart(const Access& real, int lane) const;
     u8 flip_for(u8 state) const;
 
@@ -56,17 +62,17 @@ class Garbage {
   Marks& marks(Space space) { return space == Space::kLds ? lds_ : scratch_; }
   u8* states(const Access& access);
 
-  void run_twins(const Wave& wave, const Instruction& in, u64 lanes, u32 origin);
-  void check_read(const Wave& wave, const Instruction& in, const Access& access);
+  void run_replicas(const Wave& wave, const Instruction& in, u64 lanes, u32 origin);
+  void read_garbage(const Wave& wave, const Instruction& in, const Access& access);
   void check_atomic(const Wave& wave, const Instruction& in, const Access& access);
   void mark_written(const Wave& wave, const Instruction& in, const Access& access);
 
-  const Workgroup& workgroup_;
+  const RegisterSet unset_at_entry_;
   Marks lds_, scratch_;
-  std::vector<Twins> twins_;
-  TwinMemory twin_memories_[2];
+  std::vector<RegisterTaint> taints_;
+  ReplicaMemory replica_memories_[2];
   // Of the current instruction:
-  bool twins_ran_ = false;
+  bool replicas_ran_ = false;
   u64 lanes_ = 0;
   u32 origin_ = 0;  // the instruction that brought its garbage in
 };

@@ -12,6 +12,7 @@ void Progress::join(const Progress& other) {
 }
 
 constexpr const char* kFlushNotAwaited = "global-flush-not-awaited";
+constexpr u32 kAnyScope = Instruction::kSc0 | Instruction::kSc1;
 
 struct GlobalRaces::Judge {
   GlobalRaces& races;
@@ -22,7 +23,10 @@ struct GlobalRaces::Judge {
   Conflict reported = Conflict::kNone;
 
   const Event& at(u32 event) const { return races.history_.events[event]; }
-  bool is_own(u32 event) const { return at(event).workgroup == current.workgroup; }
+  Party party(u32 event) const {
+    if (at(event).workgroup != current.workgroup) return Party::kOtherWorkgroup;
+    return at(event).wave == current.wave ? Party::kOwn : Party::kOtherWave;
+  }
   bool is_atomic(u32 event) const { return at(event).direction == Direction::kAtomic; }
 
   Conflict conflict(u32 event) const {
@@ -30,19 +34,38 @@ struct GlobalRaces::Judge {
     return !step ? Conflict::kNone : step == kFlushNotAwaited ? Conflict::kDoubt : Conflict::kRace;
   }
 
+  const Instruction& instruction_of(const Event& event) const {
+    return wave.workgroup->launch.program[event.instruction];
+  }
+
   bool compares(const Event& event) const {
-    return wave.workgroup->launch.program[event.instruction].opcode->effect == Effect::kCompareSwap;
+    return instruction_of(event).opcode->effect == Effect::kCompareSwap;
+  }
+
+  // A poll is meant to meet any store, and another flag access any with a scope of its own.
+  bool is_meant_to_meet(const Event& flag, const Event& other) const {
+    return flag.is_flag && (other.is_flag || instruction_of(other).has(kAnyScope) ||
+                            instruction_of(flag).has(Instruction::kPolls));
+  }
+
+  bool is_ordered_within_workgroup(const Event& prior) const {
+    return prior.time <= races.counters_.last_barrier ||
+           prior.time < races.follows_[current.wave][prior.wave] ||
+           is_meant_to_meet(prior, current) || is_meant_to_meet(current, prior);
   }
 
   const char* missing_step(u32 event) const {
     const Event& prior = at(event);
     const bool prior_reads = prior.direction == Direction::kRead;
     const bool reads = current.direction == Direction::kRead;
-    if (is_own(event) || (signals && prior.coherent && !prior_reads)) return nullptr;
+    if (party(event) == Party::kOwn || (signals && prior.coherent && !prior_reads)) return nullptr;
     // A compare-and-swap loop starts from a plain load, and is right whatever that load sees.
     if ((reads && compares(prior)) || (prior_reads && compares(current))) return nullptr;
     if (is_guarded_extreme(races.notes_[prior.instruction], races.notes_[current.instruction]))
       return nullptr;
+    if (party(event) == Party::kOtherWave) {
+      return is_ordered_within_workgroup(prior) ? nullptr : "global-wave-race";
+    }
 
     const char* step = unreleased(event, races.expand(races.heard_, races.heard_count_));
     if ((step && step != kFlushNotAwaited) || !reads || current.coherent) return step;
@@ -67,7 +90,7 @@ struct GlobalRaces::Judge {
 
   void report(u32 event, int lane) const {
     wave.report({missing_step(event), current.instruction, at(event).instruction, .lane = lane,
-                 .details = {access.address[lane], at(event).workgroup}});
+                 .details = {access.address[lane], at(event).workgroup, at(event).wave}});
   }
 };
 
@@ -76,6 +99,8 @@ void GlobalRaces::start() {
   heard_count_ = acquired_count_ = 0;
   std::memset(known_, 0, sizeof known_);
   std::memset(write_backs_, 0, sizeof write_backs_);
+  std::memset(latest_writes_, 0, sizeof latest_writes_);
+  std::memset(follows_, 0, sizeof follows_);
 }
 
 const GlobalRaces::Knowledge& GlobalRaces::expand(Knowledge& knowledge, u32 count) const {
@@ -138,6 +163,16 @@ u32 GlobalRaces::record(const Event& event) {
   return history_.events.size() - 1;
 }
 
+void GlobalRaces::note_flag(const Wave& wave, const Instruction& in, const Access& access) {
+  Times& latest = latest_writes_[access.space == Space::kLds];
+  if (returns_value(in) && is_signal(in, access, kAnyScope)) {
+    Times all = latest;
+    for (const Times& other : follows_) all = __builtin_elementwise_max(all, other);
+    follows_[wave.id] = all;
+  }
+  if (access.direction != Direction::kRead) latest[wave.id] = counters_.now;
+}
+
 void GlobalRaces::access(const Wave& wave, const Instruction& in, const Access& access) {
   const Allocation& allocation = *access.allocation;
   const bool reads = access.direction == Direction::kRead;
@@ -154,7 +189,8 @@ void GlobalRaces::access(const Wave& wave, const Instruction& in, const Access& 
                  .heard_count = heard_count_,
                  .wave = u8(wave.id),
                  .direction = access.direction,
-                 .coherent = atomic || in.has(Instruction::kSc1)};
+                 .coherent = atomic || in.has(Instruction::kSc1),
+                 .is_flag = is_signal(in, access, kAnyScope)};
   if (event.coherent && !reads) {
     const Progress& progress = progress_of(wave.id);
     if (std::memcmp(&progress, &history_.progresses.back(), sizeof progress)) {
@@ -166,7 +202,7 @@ void GlobalRaces::access(const Wave& wave, const Instruction& in, const Access& 
   const bool signals = event.coherent && is_signal(in, access);
   const u32 shared_id = signals ? 0 : record(event);
   Judge judge{*this, wave, event, access, signals};
-  shadow.visit(access, allocation.address, [&](Cell& cell, int lane) {
+  const auto check = [&](Cell& cell, bool is_silent, int lane) {
     const bool meets_signal = cell.write && history_.events[cell.write].coherent;
     if (signals && meets_signal && returns_value(in)) {
       std::vector<u32>& heard = history_.heard[workgroup_.id];
@@ -175,8 +211,13 @@ void GlobalRaces::access(const Wave& wave, const Instruction& in, const Access& 
     }
     // Each location has its own chain of atomics, so a signal is recorded once for each.
     event.previous = atomic && meets_signal ? cell.write : 0;
-    return check_and_record(cell, access, lane, signals && !reads ? record(event) : shared_id,
-                            judge);
+    const u32 id = signals && !reads ? record(event) : shared_id;
+    return check_and_record(cell, access.direction, is_silent, lane, id, judge);
+  };
+  const u64 silent = silent_lanes(access) & ~access.first_writers;
+  split_by_silence(access, silent, [&](const Access& part, bool is_silent) {
+    shadow.visit(part, allocation.address,
+                 [&](Cell& cell, int lane) { return check(cell, is_silent, lane); });
   });
 }
 

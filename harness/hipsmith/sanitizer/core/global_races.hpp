@@ -1,10 +1,12 @@
-// Finds global accesses by two workgroups that nothing orders, by LLVM's memory model for gfx942.
+// Finds global accesses by two waves that nothing orders, by LLVM's memory model for gfx942.
 //
-// Each die has its own L2, so handing data over takes three steps:
-//   release  a plain store must be written back (buffer_wbl2 sc1), and any store must be waited
-//   for; signal   an atomic or a store with sc1, which the other side sees by an atomic or a poll;
+// Each die has its own L2, so handing data to another workgroup takes three steps:
+//   release  a plain store is written back (buffer_wbl2 sc1), and any store is waited for;
+//   signal   an atomic or a store with sc1, which the other side sees by an atomic or a poll;
 //   acquire  that side invalidates its caches (buffer_inv sc1), or loads the data with sc1.
-// Workgroups that touch the same memory always run in order on one thread, so nothing here locks.
+// The waves of one workgroup share an L1 that serves them in order, so a barrier or a flag will do.
+//
+// A launch in which either may be needed runs in order on one thread, so nothing here locks.
 #pragma once
 
 #include <map>
@@ -37,6 +39,7 @@ struct GlobalHistory {
     u8 wave;
     Direction direction;
     bool coherent;  // it bypasses the caches
+    bool is_flag;   // for the waves of its own workgroup
   };
 
   std::vector<Event> events{1};
@@ -54,6 +57,8 @@ class GlobalRaces {
   void start();
   // Call before the instruction is given its time.
   void control_cache(const Wave& wave, const Instruction& in);
+  // For an access to LDS or global memory, before `access`.
+  void note_flag(const Wave& wave, const Instruction& in, const Access& access);
   void access(const Wave& wave, const Instruction& in, const Access& access);
   void barrier();
 
@@ -86,6 +91,11 @@ class GlobalRaces {
   u32 heard_count_, acquired_count_;
   Progress known_[kMaxWaves];  // what each wave could vouch for
   WriteBack write_backs_[kMaxWaves];
+  // Any write may be a flag, so a wave that reads one comes after all that preceded the others'
+  // latest writes to that memory. These are their times, and those up to which each wave follows
+  // each.
+  using Times = Vector<u32, kMaxWaves>;
+  Times latest_writes_[2], follows_[kMaxWaves];
 };
 
 }  // namespace hipsmith

@@ -4,6 +4,8 @@
 
 namespace hipsmith {
 
+constexpr size_t kMostSteps = 1 << 15;
+
 struct LdsRaces::Judge {
   const LdsRaces& races;
   const Wave& wave;
@@ -12,7 +14,9 @@ struct LdsRaces::Judge {
   const Clock& known;
   Conflict reported = Conflict::kNone;
 
-  bool is_own(u32 event) const { return races.events_[event].wave == current.wave; }
+  Party party(u32 event) const {
+    return races.events_[event].wave == current.wave ? Party::kOwn : Party::kOtherWave;
+  }
   bool is_atomic(u32 event) const { return races.events_[event].atomic; }
   bool polls(const Event& event) const {
     return wave.workgroup->launch.program[event.instruction].has(Instruction::kPolls);
@@ -21,10 +25,13 @@ struct LdsRaces::Judge {
   Conflict conflict(u32 event) const {
     const Event& prior = races.events_[event];
     if (is_race(prior)) return Conflict::kRace;
-    // LDS serves reads and stores in order, but a direct load comes to it by another way.
-    const bool may_overtake = current.kind == kDirectLoad && prior.kind == kRead &&
-                              !is_own(event) && prior.time > known.time[kStore][prior.wave];
-    return may_overtake ? Conflict::kDoubt : Conflict::kNone;
+    // A barrier does not wait for a read. A direct load takes so long that it hardly overtakes one.
+    const bool may_overtake =
+        prior.kind == kRead && prior.wave != current.wave &&
+        prior.time > known.time[kStore][prior.wave] &&
+        !is_guarded_extreme(races.notes_[prior.instruction], races.notes_[current.instruction]);
+    if (!may_overtake) return Conflict::kNone;
+    return current.kind == kDirectLoad ? Conflict::kDoubt : Conflict::kRace;
   }
 
   bool is_race(const Event& prior) const {
@@ -39,6 +46,7 @@ struct LdsRaces::Judge {
   }
 
   void report(u32 event, int lane) const {
+    if (races.is_remembering_) return;
     const Event& prior = races.events_[event];
     const Counters& counters = races.counters_;
     const bool before_barrier = prior.time <= counters.last_barrier;
@@ -63,71 +71,90 @@ bool LdsRaces::Step::operator==(const Step& other) const {
   using All = Vector<u32, kLanes>;
   const All differences =
       *reinterpret_cast<const All*>(words) ^ *reinterpret_cast<const All*>(other.words);
-  return !std::memcmp(this, &other, offsetof(Step, words)) && !__builtin_reduce_or(differences);
+  return lanes == other.lanes && time == other.time && instruction == other.instruction &&
+         direct_done == other.direct_done && bytes == other.bytes && wave == other.wave &&
+         direction == other.direction && !__builtin_reduce_or(differences);
 }
 
 void LdsRaces::start() {
-  repeated_ = 0;
+  silent_.clear();
   is_repeating_ = is_remembering_ = true;
 }
 
-void LdsRaces::access(const Wave& wave, const Instruction& in, const Access& access) {
-  Step step = {access.lanes,
-               counters_.now,
-               in.index,
-               counters_.waves[wave.id].vector.done(),
-               access.bytes,
-               u32(wave.id),
-               u32(access.direction)};
-  Lanes addresses, active;
+bool LdsRaces::begin(const Wave& wave, const Instruction& in, const Access& access) {
+  step_.lanes = access.lanes;
+  step_.time = counters_.now;
+  step_.instruction = in.index;
+  step_.direct_done = counters_.waves[wave.id].vector.done();
+  step_.bytes = access.bytes;
+  step_.wave = wave.id;
+  step_.direction = u32(access.direction);
+  Lanes addresses, active = {};
   addresses.all() = __builtin_convertvector(
       *reinterpret_cast<const Vector<u64, kLanes>*>(access.address), Vector<u32, kLanes>);
-  if (access.lanes != kAllLanes) spread(access.lanes, active), addresses.all() &= -active.all();
-  std::memcpy(step.words, addresses.value, sizeof step.words);
-  if (!repeats(step)) remember(step, check(step, access));
+  assign(active, addresses, access.lanes);
+  std::memcpy(step_.words, active.value, sizeof step_.words);
+  return repeats() && clean_steps_[silent_.size()].is_defined;
+}
+
+bool LdsRaces::finish(const Access& access, u64 silent, bool is_defined) {
+  if (is_remembering_ && !is_repeating_) {
+    if (clean_steps_.size() < kMostSteps && check(step_, access, 0)) {
+      clean_steps_.push_back(step_);
+      clean_steps_.back().is_defined = is_defined;
+    } else {
+      stop_remembering();
+    }
+  }
+  if (!is_remembering_) return check(step_, access, silent);
+  silent_.push_back(silent);
+  return true;
 }
 
 void LdsRaces::barrier() {
-  Step step = {.time = counters_.now};
+  step_ = {.time = counters_.now};
   for (int wave = 0; wave < kMaxWaves; ++wave) {
-    step.words[2 * wave] = counters_.waves[wave].lds.done();
-    step.words[2 * wave + 1] = counters_.waves[wave].vector.done();
+    step_.words[2 * wave] = counters_.waves[wave].lds.done();
+    step_.words[2 * wave + 1] = counters_.waves[wave].vector.done();
   }
-  if (repeats(step)) return;
-  pass_barrier(step);
-  remember(step, true);
+  if (!repeats()) {
+    if (is_remembering_ && clean_steps_.size() == kMostSteps) stop_remembering();
+    pass_barrier(step_);
+    if (is_remembering_) clean_steps_.push_back(step_);
+  }
+  if (is_remembering_) silent_.push_back(0);
 }
 
-bool LdsRaces::repeats(const Step& step) {
+bool LdsRaces::repeats() {
   if (!is_repeating_) return false;
-  if (repeated_ < clean_steps_.size() && clean_steps_[repeated_] == step) return ++repeated_;
+  if (silent_.size() < clean_steps_.size() && clean_steps_[silent_.size()] == step_) return true;
+  is_repeating_ = false;
+  clean_steps_.resize(silent_.size());
   catch_up();
   return false;
 }
 
+void LdsRaces::stop_remembering() {
+  is_remembering_ = false;
+  catch_up();
+}
+
 void LdsRaces::catch_up() {
-  is_repeating_ = false;
   shadow_.clear();
   events_.assign(1, {});
   clocks_.assign(1, {});
   std::memset(known_, 0, sizeof known_);
-  clean_steps_.resize(repeated_);
-  for (const Step& step : clean_steps_) {
+  for (size_t index = 0; index < clean_steps_.size(); ++index) {
+    const Step& step = clean_steps_[index];
     if (!step.lanes) {
       pass_barrier(step);
       continue;
     }
-    // Only a conflict would make the check look at the data.
     u64 addresses[kLanes];
     for (int lane = 0; lane < kLanes; ++lane) addresses[lane] = step.words[lane];
-    check(step, {Space::kLds, Direction(step.direction), step.bytes, step.lanes, addresses});
+    check(step, {Space::kLds, Direction(step.direction), step.bytes, step.lanes, addresses},
+          is_remembering_ ? 0 : silent_[index]);
   }
-}
-
-void LdsRaces::remember(const Step& step, bool is_clean) {
-  constexpr size_t kMostSteps = 1 << 15;
-  is_remembering_ &= is_clean && clean_steps_.size() < kMostSteps;
-  if (is_remembering_) clean_steps_.push_back(step);
 }
 
 u32 LdsRaces::keep(const Clock& clock) {
@@ -145,7 +172,7 @@ void LdsRaces::learn_from(const Event& event, Clock& clock) const {
 }
 
 // Returns whether the access conflicts with nothing.
-bool LdsRaces::check(const Step& step, const Access& access) {
+bool LdsRaces::check(const Step& step, const Access& access, u64 silent) {
   const Wave& wave = workgroup_.waves[step.wave];
   const Instruction& in = workgroup_.launch.program[step.instruction];
   const bool reads = access.direction == Direction::kRead;
@@ -181,10 +208,12 @@ bool LdsRaces::check(const Step& step, const Access& access) {
   const u32 id = events_.size() - 1;
   Judge judge{*this, wave, event, access, clocks_[known_[wave.id]]};
   bool all_clean = true;
-  shadow_.visit(access, 0, [&](Cell& cell, int lane) {
-    const bool is_clean = check_and_record(cell, access, lane, id, judge);
-    all_clean &= is_clean;
-    return is_clean;
+  split_by_silence(access, silent, [&](const Access& part, bool is_silent) {
+    shadow_.visit(part, 0, [&](Cell& cell, int lane) {
+      const bool is_clean = check_and_record(cell, part.direction, is_silent, lane, id, judge);
+      all_clean &= is_clean;
+      return is_clean;
+    });
   });
   return all_clean;
 }

@@ -6,6 +6,7 @@
 //
 // The workgroups of a launch mostly make the same accesses in the same order. While one repeats
 // what was found free of conflicts before, nothing is checked. If it departs, the checks catch up.
+// For that to hold with any data, silent stores count as such only once there is a conflict.
 #pragma once
 
 #include "counters.hpp"
@@ -20,7 +21,10 @@ class LdsRaces {
       : workgroup_(workgroup), counters_(counters), notes_(notes), shadow_(workgroup.lds.size()) {}
 
   void start();
-  void access(const Wave& wave, const Instruction& in, const Access& access);
+  // Each access is shown to both, in this order. The first says whether it repeats one whose bytes
+  // were all defined, and the second whether it is free of conflicts.
+  bool begin(const Wave& wave, const Instruction& in, const Access& access);
+  bool finish(const Access& access, u64 silent, bool is_defined);
   void barrier();
 
  private:
@@ -48,16 +52,17 @@ class LdsRaces {
     u32 time, instruction, direct_done, bytes, wave, direction;
     // Each lane's address. At a barrier, how far each wave's LDS and vector operations are done.
     u32 words[kLanes];
+    bool is_defined;  // in some workgroup, so none of its bytes is unwritten in any
 
     bool operator==(const Step& other) const;
   };
 
   struct Judge;
 
-  bool repeats(const Step& step);
+  bool repeats();
   void catch_up();
-  void remember(const Step& step, bool is_clean);
-  bool check(const Step& step, const Access& access);
+  void stop_remembering();
+  bool check(const Step& step, const Access& access, u64 silent);
   void pass_barrier(const Step& step);
 
   void learn_from(const Event& event, Clock& clock) const;
@@ -72,7 +77,8 @@ class LdsRaces {
   u32 known_[kMaxWaves];  // in `clocks_`
 
   std::vector<Step> clean_steps_;
-  size_t repeated_ = 0;
+  std::vector<u64> silent_;  // this workgroup's silent lanes in each of them, as far as it has come
+  Step step_;                // the current one
   bool is_repeating_ = false, is_remembering_ = false;
 };
 

@@ -3,24 +3,20 @@
 
 #include "counters.hpp"
 #include "launch.hpp"
-#include "notes.hpp"
+#include "registers.hpp"
 
 namespace hipsmith {
 
 class PendingLoads {
  public:
   PendingLoads(const Workgroup& workgroup, const Counters& counters)
-      : counters_(counters),
-        per_wave_(kScalarRegisters + workgroup.launch.vector_registers),
-        loads_(workgroup.waves.size() * per_wave_) {}
+      : counters_(counters), loads_(workgroup.waves.size() * kRegisters) {}
 
   void start() {
     for (RegisterSet& set : loading_) set = {};
   }
 
-  const RegisterSet& registers(const Wave& wave) const { return loading_[wave.id]; }
-
-  void check(const Wave& wave, const Instruction& in) {
+  [[gnu::noinline]] void check(const Wave& wave, const Instruction& in) {
     const WaveCounters& done = counters_.waves[wave.id];
     RegisterSet& loading = loading_[wave.id];
     for (const Operand& operand : in) {
@@ -39,7 +35,7 @@ class PendingLoads {
   }
 
   // Call after the instruction has been given its time.
-  void issue(const Wave& wave, const Instruction& in) {
+  [[gnu::noinline]] void issue(const Wave& wave, const Instruction& in) {
     const Unit unit = in.opcode->unit;
     const bool scalar = unit == Unit::kScalarMemory;
     if (!returns_value(in) || (!scalar && !wave.exec())) return;
@@ -65,7 +61,7 @@ class PendingLoads {
   }
 
   size_t slot(const Wave& wave, const Operand& operand) const {
-    return wave.id * per_wave_ + register_number(operand);
+    return wave.id * kRegisters + register_number(operand);
   }
 
   // Returns whether it was a fault.
@@ -85,7 +81,6 @@ class PendingLoads {
   }
 
   const Counters& counters_;
-  size_t per_wave_;
   std::vector<Load> loads_;
   RegisterSet loading_[kMaxWaves];  // those whose last load has not been seen complete
 };

@@ -9,7 +9,8 @@
 namespace hipsmith {
 
 // Each field is an event of the race detector that owns the shadow; 0 is none. The earlier ones
-// belong to a different party than the latest, so that a party's own access hides nobody else's.
+// belong to a different wave than the latest, so that a wave's own access hides nobody else's.
+// A silent store is kept as a read: both conflict only with what changes the memory.
 struct alignas(16) Cell {
   u32 write, earlier_atomic, read, earlier_read;
 
@@ -74,49 +75,78 @@ class Shadow {
   std::vector<Page> pages_;
 };
 
-// A store that leaves memory as it is can change nobody's result, whatever the order.
-inline bool changes_nothing(const Access& access, int lane) {
-  return access.direction == Direction::kWrite &&
-         !std::memcmp(access.memory(lane), access.value(lane), access.bytes);
+// The lanes of a store that leave memory as it is.
+inline u64 silent_lanes(const Access& access) {
+  if (access.direction != Direction::kWrite) return 0;
+  Lanes changes;
+  with_width(access.bytes, [&]<u32 kBytes>() {
+    constexpr u32 kWords = (kBytes + 3) / 4, kUsed = kBytes < 4 ? (1u << 8 * kBytes % 32) - 1 : ~0u;
+    alignas(64) u32 old[kLanes * kWords];
+    copy<kBytes, Direction::kRead>(access, reinterpret_cast<u8*>(old));
+    const u32* given = reinterpret_cast<const u32*>(access.data);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      u32 bits = 0;
+      for (u32 word = 0; word < kWords; ++word)
+        bits |= old[lane * kWords + word] ^ given[lane * kWords + word];
+      changes[lane] = bits & kUsed;
+    }
+  });
+  return access.lanes & ~nonzero(changes);
+}
+
+// Calls `check(part of the access, whether it is silent)` for the lanes of either sort.
+template <class Check>
+void split_by_silence(const Access& access, u64 silent, Check check) {
+  for (bool is_silent : {false, true}) {
+    Access part = access;
+    part.lanes &= is_silent ? silent : ~silent;
+    if (part.lanes) check(part, is_silent);
+  }
 }
 
 enum class Conflict { kNone, kDoubt, kRace };
+enum class Party { kOwn, kOtherWave, kOtherWorkgroup };
 
 // The part that both race detectors share: checks one access against a cell, then records it.
 //
-// `Judge` has `conflict(event)`, `report(event, lane)`, `is_own(event)`, `is_atomic(event)` and the
+// `Judge` has `conflict(event)`, `report(event, lane)`, `party(event)`, `is_atomic(event)` and the
 // worst conflict that it has `reported`. Returns whether the outcome holds for every equal cell.
 template <class Judge>
-bool check_and_record(Cell& cell, const Access& access, int lane, u32 event, Judge& judge) {
-  const bool reads = access.direction == Direction::kRead;
-  bool clean = true, rewritten = false;
-  for (u32 prior :
-       {cell.write, cell.earlier_atomic, reads ? 0 : cell.read, reads ? 0 : cell.earlier_read}) {
-    const Conflict conflict = prior ? judge.conflict(prior) : Conflict::kNone;
-    if (conflict == Conflict::kNone) continue;
-    clean = false;
-    if (!changes_nothing(access, lane)) {
+bool check_and_record(Cell& cell, Direction direction, bool is_silent, int lane, u32 event,
+                      Judge& judge) {
+  const bool reads = direction == Direction::kRead;
+  const auto keep = [&](u32& earlier, u32 latest) {
+    const Party party = latest ? judge.party(latest) : Party::kOwn;
+    if (party != Party::kOwn && (!earlier || party >= judge.party(earlier))) earlier = latest;
+  };
+  bool clean = true;
+  if (is_silent) {
+    // Where several parties wrote the same value, each may rely on its own store.
+    if (cell.write && judge.conflict(cell.write) != Conflict::kNone)
+      cell.write = cell.earlier_atomic = 0;
+  } else {
+    for (u32 prior :
+         {cell.write, cell.earlier_atomic, reads ? 0 : cell.read, reads ? 0 : cell.earlier_read}) {
+      const Conflict conflict = prior ? judge.conflict(prior) : Conflict::kNone;
+      clean &= conflict == Conflict::kNone;
       if (conflict > judge.reported) judge.report(prior, lane), judge.reported = conflict;
-      continue;
     }
-    rewritten |= prior == cell.write;
   }
 
-  if (reads) {
+  if (reads || is_silent) {
     if (!event) return clean;
-    if (cell.read && !judge.is_own(cell.read)) cell.earlier_read = cell.read;
+    keep(cell.earlier_read, cell.read);
     cell.read = event;
-  } else if (access.direction == Direction::kAtomic) {
+  } else if (direction == Direction::kAtomic) {
     if (cell.write && !judge.is_atomic(cell.write)) {
       // Others' atomics must come after the store that zeroed their target, as after a read.
       (cell.read ? cell.earlier_read : cell.read) = cell.write;
-    } else if (cell.write && !judge.is_own(cell.write)) {
-      cell.earlier_atomic = cell.write;
+    } else {
+      keep(cell.earlier_atomic, cell.write);
     }
     cell.write = event;
   } else {
-    // Where several parties wrote the same value, each may rely on its own store.
-    cell = {rewritten || !clean && !cell.write ? 0 : event};
+    cell = {event};
   }
   return clean;
 }

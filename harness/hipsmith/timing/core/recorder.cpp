@@ -26,6 +26,12 @@ class Recorder final : public Watcher {
     for (Log& log : logs_) log.restart(most_steps);
   }
 
+  u32 skippable(Wave&, const Instruction& in) override {
+    u32 count = 0;
+    while (count < in.alu_run && ending_at_[in.index + count] == Blocks::kNone) ++count;
+    return count;
+  }
+
   void before(Wave& wave, const Instruction& in) override {
     const u32 block = ending_at_[in.index];
     if (block == Blocks::kNone) return;
@@ -39,7 +45,7 @@ class Recorder final : public Watcher {
 
   void access(Wave& wave, const Instruction& in, const Access& access) override {
     Log& log = logs_[wave.id];
-    if (wave.is_twin || log.steps.empty() || log.is_full()) return;
+    if (wave.is_replica || log.steps.empty() || log.is_full()) return;
     const bool polls = in.has(Instruction::kPolls) && access.space != Space::kScratch;
     if (polls && !log.steps.back().pattern) forget_failed_try(log, access);
 

@@ -62,16 +62,16 @@ constexpr auto kAddPairs = []<class T>(Pair<T> old, Pair<T> value) {
 }  // namespace update
 
 // The f32 sum flushes denormals in global memory, and in LDS if the mode says so.
-constexpr size_t kAddF32 = 0, kFlushingAddF32 = 1;
+constexpr size_t kAddF32 = 0, kFlushingAddF32 = 1, kAddU32 = 2;
 
 inline constexpr Atomic kAtomics[] = {
     atomic<f32>(nullptr, "add", "f32", update::kAdd),
     atomic<f32>("add_f32", nullptr, nullptr, update::kAddFlushed),
+    atomic<u32>("add", "add", "u32", update::kAdd),
     atomic<u32>("swap", "wrxchg", "b32", update::kSwap),
     atomic<u64>("swap_x2", "wrxchg", "b64", update::kSwap),
     atomic<u32>("cmpswap", "cmpst", "b32", update::kCompareSwap),
     atomic<u64>("cmpswap_x2", "cmpst", "b64", update::kCompareSwap),
-    atomic<u32>("add", "add", "u32", update::kAdd),
     atomic<u64>("add_x2", "add", "u64", update::kAdd),
     atomic<u32>("sub", "sub", "u32", update::kSub),
     atomic<u64>("sub_x2", "sub", "u64", update::kSub),

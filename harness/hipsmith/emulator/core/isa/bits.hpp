@@ -51,6 +51,9 @@ constexpr u32 leading_sign_bits(T value) {
   return leading_zeros(std::make_unsigned_t<T>(value < 0 ? ~value : value));
 }
 
+// The step of v_prng_b32's shift register.
+constexpr u32 next_random(u32 state) { return state << 1 ^ (state >> 31) * 197; }
+
 template <class T>
 constexpr T saturate(i64 value) {
   return min<i64>(max<i64>(value, std::numeric_limits<T>::min()), std::numeric_limits<T>::max());

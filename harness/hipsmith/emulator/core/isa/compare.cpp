@@ -11,12 +11,13 @@ constexpr const char* kFloatPredicates[] = {"f", "lt",  "eq",  "le",  "gt",  "lg
                                             "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "tru"};
 constexpr const char* kIntegerPredicates[] = {"f", "lt", "eq", "le", "gt", "ne", "ge", "t"};
 
-template <class T, u32 kOrderings>
+template <class T, u32 kOrderings, bool kIsPlain>
 [[gnu::noinline]] u64 lanes_ordered(const Wave& wave, const Instruction& in) {
-  const Source<T> left(wave, in, 1), right(wave, in, 2);
+  const Source<T> left(wave, in, 1, kIsPlain), right(wave, in, 2, kIsPlain);
   const auto a = left.reader(), b = right.reader();
   Lanes holds;
-#pragma clang loop vectorize(assume_safety) vectorize_width(kHostLanes)
+#pragma clang loop vectorize(assume_safety) vectorize_width(kHostLanes) \
+    interleave_count(kIsPlain ? kLanes / kHostLanes : 1)
   for (int lane = 0; lane < kLanes; ++lane) {
     const T x = a(lane), y = b(lane);
     holds[lane] = -u32((kOrderings & kLess && x < y) | (kOrderings & kEqual && x == y) |
@@ -31,9 +32,12 @@ template <class T, u32 kPredicate>
 u64 compare(const Wave& wave, const Instruction& in) {
   constexpr u32 kAny = kIsFloat<T> ? 2 * kUnordered - 1 : kUnordered - 1;
   if constexpr (kPredicate > kAny / 2) {
-    return ~lanes_ordered<T, kPredicate ^ kAny>(wave, in);
+    return ~compare<T, kPredicate ^ kAny>(wave, in);
   } else {
-    return lanes_ordered<T, kPredicate>(wave, in);
+    constexpr bool kIsFrequent = sizeof(T) == 4;
+    if (kIsFrequent && is_plain<kIsFloat<T>>(wave, in))
+      return lanes_ordered<T, kPredicate, kIsFrequent>(wave, in);
+    return lanes_ordered<T, kPredicate, false>(wave, in);
   }
 }
 

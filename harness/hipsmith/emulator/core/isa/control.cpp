@@ -65,10 +65,11 @@ void add_control(Table& table) {
 
   // Memory instructions complete at once, so waiting is left to the observers.
   table.add("s_waitcnt", "", Unit::kWait, nothing, "vmcnt lgkmcnt expcnt");
-  for (const char* name : {"s_nop", "s_sleep", "s_setprio"}) {
+  for (const char* name : {"s_nop", "s_sleep", "s_setprio", "s_incperflevel", "s_decperflevel"}) {
     table.add(name, "b32", Unit::kScalar, nothing);
   }
   for (const char* name : {"s_wakeup", "s_icache_inv"}) table.add(name, "", Unit::kScalar, nothing);
+  table.add("s_ttracedata", "m0", Unit::kScalar, nothing);
   table.add("v_nop", "", Unit::kVector, nothing);
 
   // The decoder puts these where it knows no row, and after each function's last instruction.

@@ -18,6 +18,24 @@ constexpr f16 toward_zero(f32 value) {
   return from_bits<f16>(nearest.bits - (__builtin_fabs(nearest) > __builtin_fabsf(value)));
 }
 
+// From the range of 0 to 1, or of -1 to 1, to that of the integer.
+template <class Integer>
+constexpr Integer normalized(f64 value) {
+  return to_integer<Integer>(
+      __builtin_rint(max(value, -1.0) * std::numeric_limits<Integer>::max()));
+}
+
+template <class Integer>
+void add_normalizing(Table& table, const Text& integer) {
+  const auto both = [](f64 a, f64 b) {
+    return Pair<Integer>{normalized<Integer>(a), normalized<Integer>(b)};
+  };
+  using Both = decltype(both);
+  valu(table, "v_cvt_norm_" + integer + "_f16", [](f16 a) { return normalized<Integer>(a); });
+  valu(table, "v_cvt_pknorm_" + integer + "_f32", [](f32 a, f32 b) { return Both{}(a, b); });
+  valu_halves(table, "v_cvt_pknorm_" + integer + "_f16", [](f16 a, f16 b) { return Both{}(a, b); });
+}
+
 template <class Float, class Integer>
 void add_both_ways(Table& table, const Text& integer) {
   const Text real = kTypeName<Float>;
@@ -49,10 +67,22 @@ void add_convert(Table& table) {
   valu(table, "v_cvt_f32_f64", [](f64 a) { return f32(a); });
   valu(table, "v_cvt_f64_f32", [](f32 a) { return f64(a); });
 
-  valu(table, "v_cvt_pk_bf16_f32", [](f32 a, f32 b) { return Pair<bf16>{a, b}; });
+  frequent(table, "v_cvt_pk_bf16_f32", [](f32 a, f32 b) { return Pair<bf16>{a, b}; });
   valu(table, "v_cvt_pk_f16_f32", [](f32 a, f32 b) { return Pair<f16>{a, b}; });
   valu(table, "v_cvt_pkrtz_f16_f32",
        [](f32 a, f32 b) { return Pair<f16>{toward_zero(a), toward_zero(b)}; });
+  valu_halves(table, "v_cvt_sr_f16_f32", [](f32 a, u32 random) {
+    return from_bits<f16>(Fp16::encode_stochastically(a, random));
+  });
+  valu_halves(table, "v_cvt_sr_bf16_f32", [](f32 a, u32 random) {
+    return from_bits<bf16>(Bf16::encode_stochastically(a, random));
+  });
+  add_normalizing<u16>(table, "u16");
+  add_normalizing<i16>(table, "i16");
+  valu(table, "v_cvt_pk_u8_f32", [](f32 a, u32 byte, u32 old) {
+    const u32 shift = byte % 4 * 8;
+    return (old & ~(0xFFu << shift)) | to_integer<u8>(__builtin_rintf(a)) << shift;
+  });
   valu_halves(table, "v_pack_b32_f16", [](f16 a, f16 b) { return a.bits | u32{b.bits} << 16; });
 
   valu(table, "v_cvt_pk_u16_u32",

@@ -25,27 +25,27 @@ void write_lane(Wave& wave, const Instruction& in) {
 template <int kRun>
 void swap_runs(Wave& wave, const Instruction& in) {
   Lanes &first = *wave.registers(in.operands[0]), &second = *wave.registers(in.operands[1]);
-  const Lanes old_first = first, old_second = second;
-  const u64 readable = in.has(Instruction::kFetchInactive) ? kAllLanes : wave.exec();
-  for (int lane : LanesOf{wave.exec()}) {
-    u32& target = (lane & kRun ? first : second)[lane];
-    if (has_lane(readable, lane ^ kRun)) {
-      target = (lane & kRun ? old_second : old_first)[lane ^ kRun];
-    } else if (in.has(Instruction::kBoundCtrl)) {
-      target = 0;
-    }
-  }
+  const u64 exec = wave.exec(), even_runs = kAllLanes / (lane_bit(kRun) + 1);
+  const u64 readable = in.has(Instruction::kFetchInactive) ? kAllLanes : exec;
+  const u64 with_source = (readable & even_runs) << kRun | (readable >> kRun & even_runs);
+  Lanes sources, given = first, received;
+  assign(given, second, even_runs);
+  for (int lane = 0; lane < kLanes; ++lane) sources[lane] = lane ^ kRun;
+  permute(given, sources, received);
+  assign(received, {}, ~with_source);
+  const u64 written = in.has(Instruction::kBoundCtrl) ? exec : exec & with_source;
+  assign(first, received, written & ~even_runs);
+  assign(second, received, written & even_runs);
 }
 
 // Each lane pulls the last operand from lane `source(lane)`. An inactive source gives 0.
 template <class Source>
 void pull(Wave& wave, const Instruction& in, Source source) {
-  const Lanes& data = *wave.registers(in.operands[in.operand_count - 1]);
   const u64 exec = wave.exec();
-  Lanes result;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    result[lane] = has_lane(exec, source(lane)) ? data[source(lane)] : 0;
-  }
+  Lanes data = {}, sources, result;
+  assign(data, *wave.registers(in.operands[in.operand_count - 1]), exec);
+  for (int lane = 0; lane < kLanes; ++lane) sources[lane] = source(lane);
+  permute(data, sources, result);
   assign(*wave.registers(in.operands[0]), result, exec);
 }
 

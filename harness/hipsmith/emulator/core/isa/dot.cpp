@@ -16,6 +16,31 @@ constexpr i64 sum_fields(T a, T b, Term term) {
 constexpr auto kProduct = [](auto a, auto b) { return a * b; };
 constexpr auto kDistance = [](u32 a, u32 b) { return a < b ? b - a : a - b; };
 
+constexpr auto kMaskedDistance = [](u32 a, u32 b) { return b ? kDistance(a, b) : 0; };
+
+// Sum i compares the reference with the four bytes of `window` from byte i on.
+template <class Distance>
+constexpr u64 add_four_windows(u64 window, u32 reference, u64 sums, Distance distance) {
+  u64 result = 0;
+  for (int i = 0; i < 4; ++i) {
+    const u16 sum = sum_fields<8>(u32(window >> 8 * i), reference, distance) + (sums >> 16 * i);
+    result |= u64{sum} << 16 * i;
+  }
+  return result;
+}
+
+void add_four_windows_widely(Wave& wave, const Instruction& in) {
+  const Source<u64> windows(wave, in, 1);
+  const Source<u32> references(wave, in, 2);
+  Lanes sums[4];
+  std::memcpy(sums, wave.registers(in.operands[3]), sizeof sums);
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const u64 four = add_four_windows(windows[lane], references[lane], 0, kMaskedDistance);
+    for (int i = 0; i < 4; ++i) sums[i][lane] += u16(four >> 16 * i);
+  }
+  write_registers(wave, in.operands[0], sums);
+}
+
 // `stem` is "v_dot4" or the like. The form with a `c` accumulates in its destination.
 template <u32 kBits, class T>
 void add_integer_dot(Table& table, const Text& stem, const Text& types) {
@@ -70,8 +95,16 @@ void add_dot(Table& table) {
        [](u32 a, u32 b, u32 c) -> u32 { return sum_fields<8>(a, b, kDistance) + c; });
   valu(table, "v_sad_hi_u8",
        [](u32 a, u32 b, u32 c) -> u32 { return (sum_fields<8>(a, b, kDistance) << 16) + c; });
-  valu(table, "v_msad_u8", [](u32 a, u32 b, u32 c) -> u32 {
-    return sum_fields<8>(a, b, [](u32 x, u32 y) { return y ? kDistance(x, y) : 0; }) + c;
+  valu(table, "v_msad_u8",
+       [](u32 a, u32 b, u32 c) -> u32 { return sum_fields<8>(a, b, kMaskedDistance) + c; });
+  valu(table, "v_qsad_pk_u16_u8",
+       [](u64 a, u32 b, u64 c) { return add_four_windows(a, b, c, kDistance); });
+  valu(table, "v_mqsad_pk_u16_u8",
+       [](u64 a, u32 b, u64 c) { return add_four_windows(a, b, c, kMaskedDistance); });
+  table.add("v_mqsad_u32_u8", "=b32 b64 b32 b32", Unit::kVector, add_four_windows_widely);
+  // The mean of each two bytes, rounded up where the third operand's byte is odd.
+  valu(table, "v_lerp_u8", [](u32 a, u32 b, u32 c) {
+    return (a & b) + ((a ^ b) >> 1 & 0x7F7F7F7F) + ((a ^ b) & c & 0x01010101);
   });
 }
 

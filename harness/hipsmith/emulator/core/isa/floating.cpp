@@ -40,13 +40,32 @@ Split split(f64 value) {
   return parts;
 }
 
+// Where a direction meets a cube map.
+struct CubePoint {
+  f32 face, s, t, major_axis;
+};
+
+CubePoint on_cube(f32 x, f32 y, f32 z) {
+  const f32 size_x = __builtin_fabsf(x), size_y = __builtin_fabsf(y), size_z = __builtin_fabsf(z);
+  if (size_z >= size_x && size_z >= size_y) return {4.0f + (z < 0), z < 0 ? -x : x, -y, 2 * z};
+  if (size_y >= size_x) return {2.0f + (y < 0), x, y < 0 ? -z : z, 2 * y};
+  return {0.0f + (x < 0), x < 0 ? z : -z, -y, 2 * x};
+}
+
 template <class T>
 void add_type(Table& table) {
   using Wide = Arithmetic<T>;
   using Exponent = std::conditional_t<sizeof(T) == 2, i16, i32>;
   const Text type = kTypeName<T>;
-  valu(table, "v_add_" + type, [](T a, T b) -> T { return a + b; });
-  valu(table, "v_mul_" + type, [](T a, T b) -> T { return a * b; });
+  const auto arithmetic = [&](const Text& name, auto function, const char* modifiers = nullptr) {
+    if constexpr (std::is_same_v<T, f32>) {
+      frequent(table, name, function, modifiers);
+    } else {
+      valu(table, name, function, modifiers);
+    }
+  };
+  arithmetic("v_add_" + type, [](T a, T b) -> T { return a + b; });
+  arithmetic("v_mul_" + type, [](T a, T b) -> T { return a * b; });
   valu(table, "v_min_" + type, [](T a, T b, Context at) { return least(a, b, at); });
   valu(table, "v_max_" + type, [](T a, T b, Context at) { return greatest(a, b, at); });
   valu(table, "v_floor_" + type, [](T a) -> T { return __builtin_elementwise_floor(Wide(a)); });
@@ -58,13 +77,13 @@ void add_type(Table& table) {
   valu(table, "v_frexp_mant_" + type, [](T a) -> T { return split(a).mantissa; });
   valu(table, (sizeof(T) == 2 ? "v_frexp_exp_i16_" : "v_frexp_exp_i32_") + type,
        [](T a) -> Exponent { return split(a).exponent; });
-  valu_halves(table, "v_fma_" + type, [](T a, T b, T c) { return fused(a, b, c); });
+  arithmetic("v_fma_" + type, [](T a, T b, T c) { return fused(a, b, c); }, "neg abs halves clamp");
 
   if constexpr (sizeof(T) > 2) {
-    valu(table, "v_fmac_" + type, [](Old<T> d, T a, T b) { return fused(a, b, d.value); });
+    arithmetic("v_fmac_" + type, [](Old<T> d, T a, T b) { return fused(a, b, d.value); });
   }
   if constexpr (sizeof(T) < 8) {
-    valu(table, "v_sub_" + type, [](T a, T b) -> T { return a - b; });
+    arithmetic("v_sub_" + type, [](T a, T b) -> T { return a - b; });
     valu(table, "v_subrev_" + type, [](T a, T b) -> T { return b - a; });
     valu_halves(table, "v_min3_" + type,
                 [](T a, T b, T c, Context at) { return least(least(a, b, at), c, at); });
@@ -87,6 +106,16 @@ void add_floating(Table& table) {
   valu(table, "v_mul_legacy_f32", [](f32 a, f32 b) { return a == 0 || b == 0 ? 0 : a * b; });
   valu(table, "v_minimum3_f32", [](f32 a, f32 b, f32 c) { return minimum(minimum(a, b), c); });
   valu(table, "v_maximum3_f32", [](f32 a, f32 b, f32 c) { return maximum(maximum(a, b), c); });
+  valu(table, "v_cubeid_f32", [](f32 x, f32 y, f32 z) { return on_cube(x, y, z).face; });
+  valu(table, "v_cubesc_f32", [](f32 x, f32 y, f32 z) { return on_cube(x, y, z).s; });
+  valu(table, "v_cubetc_f32", [](f32 x, f32 y, f32 z) { return on_cube(x, y, z).t; });
+  valu(table, "v_cubema_f32", [](f32 x, f32 y, f32 z) { return on_cube(x, y, z).major_axis; });
+  valu(
+      table, "v_pk_fmac_f16",
+      [](Old<Pair<f16>> d, Pair<f16> a, Pair<f16> b) {
+        return Pair<f16>{fused(a.low, b.low, d.value.low), fused(a.high, b.high, d.value.high)};
+      },
+      "");
 
   const auto mix = [](Mixed a, Mixed b, Mixed c) -> f16 { return fused<f32>(a, b, c); };
   const char* modifiers = "neg abs clamp op_sel op_sel_hi";

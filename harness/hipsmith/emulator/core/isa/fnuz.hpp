@@ -18,7 +18,16 @@ struct Fnuz {
 
   // Unless it saturates, what is too large becomes the code after the largest, which is NaN.
   static constexpr u32 encode(f32 value, bool saturate) {
-    const u32 magnitude = Doubled::encode(__builtin_fabsf(value) * 2, saturate);
+    return with_sign(Doubled::encode(__builtin_fabsf(value) * 2, saturate), value);
+  }
+
+  static constexpr u32 encode_stochastically(f32 value, u32 random, bool saturate) {
+    return with_sign(Doubled::encode_stochastically(__builtin_fabsf(value) * 2, random, saturate),
+                     value);
+  }
+
+ private:
+  static constexpr u32 with_sign(u32 magnitude, f32 value) {
     return value != value ? kNan : magnitude | (magnitude && value < 0 ? 0x80 : 0);
   }
 };

@@ -58,9 +58,22 @@ struct Minifloat {
     const u32 code = value != value ? kNan : min<Bits>(rounded, kLargest + !saturate);
     return code | (bit_cast<Bits>(value) != bits ? kSign : 0);
   }
+
+  // Adds the top bits of `random` to those that the format has no room for, and truncates.
+  static constexpr u32 encode_stochastically(f32 value, u32 random,
+                                             bool saturate = kTop == Top::kFinite) {
+    const u32 bits = bit_cast<u32>(value) & ~u32{0} >> 1, field = max(bits >> 23, 1u);
+    const u32 significand = bits - ((field - 1) << 23);
+    const i32 binade = i32(field) - 128 + kBias;  // counted from the smallest normal one
+    const u32 aligned = (max(binade, 0) << 23) + (significand >> min(max(-binade, 0), 31));
+    const u32 rounded = (aligned + (random >> (9 + kMantissaBits))) >> (23 - kMantissaBits);
+    const u32 code = value != value ? kNan : min(rounded, kLargest + !saturate);
+    return code | (bit_cast<u32>(value) != bits ? kSign : 0);
+  }
 };
 
 using Fp16 = Minifloat<5, 10, Top::kIeee>;
+using Bf16 = Minifloat<8, 7, Top::kIeee>;
 using Fp8 = Minifloat<4, 3, Top::kNanOnly>;
 using Bf8 = Minifloat<5, 2, Top::kIeee>;
 using Fp6 = Minifloat<2, 3, Top::kFinite>;

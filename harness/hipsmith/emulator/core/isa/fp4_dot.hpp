@@ -1,5 +1,5 @@
 // Dot products of FP4 blocks in 8-bit integers. Twice an FP4 value is a whole number up to 12, so
-// the sums are exact. This is the emulator's hottest arithmetic, and its only use of intrinsics.
+// the sums are exact. This is the emulator's hottest arithmetic, so it has a form for each CPU.
 #pragma once
 
 #include "../lanes.hpp"
@@ -12,6 +12,8 @@ namespace hipsmith::fp4 {
 
 using Sums = Vector<i32, 16>;
 
+constexpr Vector<i8, 16> kDoubled = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+
 // x86 multiplies unsigned bytes by signed ones, so one side is lifted by this much.
 constexpr int kLift = 12;
 
@@ -20,8 +22,7 @@ struct Blocks {
   Lanes words[8];
 
   Blocks(const Lanes* registers, int lift) {
-    using Table = Vector<i8, 16>;
-    const Table doubled = Table{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12} + i8(lift);
+    const Vector<i8, 16> doubled = kDoubled + i8(lift);
 #ifdef __AVX2__
     const __m256i table = _mm256_broadcastsi128_si256(bit_cast<__m128i>(doubled));
     for (int word = 0; word < 8; word += 2) {
@@ -101,6 +102,97 @@ constexpr int kRows = 4;  // at a time, so that each word of the other side is l
     }
     sums[i] = __builtin_convertvector(pairs.even + pairs.odd, Sums);
   }
+#endif
+}
+
+// All of a tile's sums, by run of 16 columns and by row.
+template <int kEdge>
+using Tile = Sums[kEdge / 16][kEdge];
+
+// One side of a product: each lane's codes, and how far to shift their values to the left.
+struct Shifted {
+  const Lanes *codes, &shifts;
+};
+
+template <int kEdge>
+void multiply(Shifted left, Shifted right, Tile<kEdge>& tile) {
+  const Blocks a(left.codes, 0), b(right.codes, kLift);
+  Lanes excess;
+  a.excess(excess);
+  for (int row = 0; row < kEdge; row += kRows) {
+    for (int column = 0; column < kEdge; column += 16) {
+      Sums totals[kRows] = {};
+#pragma nounroll
+      for (int block = 0; block < kLanes; block += kEdge) {
+        Sums sums[kRows];
+        dot(a, block + row, b, block + column, sums);
+        const auto shifts = *reinterpret_cast<const Sums*>(&right.shifts.value[block + column]);
+#pragma unroll
+        for (int i = 0; i < kRows; ++i) {
+          const int lane = block + row + i;
+          totals[i] += (sums[i] - i32(excess[lane])) << (shifts + i32(left.shifts[lane]));
+        }
+      }
+      std::memcpy(&tile[column / 16][row], totals, sizeof totals);
+    }
+  }
+}
+
+// The same if no shift is over 3. Shifted values then still fit a byte, and one look-up gives them,
+// so all of K is one chain of dot products.
+constexpr u32 kMostFoldedShift = 3;
+
+template <int kEdge>
+void multiply_folded(Shifted left, Shifted right, Tile<kEdge>& tile) {
+#if defined(__AVX512VNNI__) && defined(__AVX512VBMI__)
+  Vector<i8, 64> values;  // by shift and code
+  values.lo.lo = kDoubled, values.lo.hi = kDoubled << 1;
+  values.hi.lo = kDoubled << 2, values.hi.hi = kDoubled << 3;
+  const auto word_of = [](Shifted side, Vector<i8, 64> table, int word, int lane) {
+    const auto codes = *reinterpret_cast<const Sums*>(&side.codes[word / 2].value[lane]);
+    const auto shifts = *reinterpret_cast<const Sums*>(&side.shifts.value[lane]) * 0x10101010;
+    const auto places = (codes >> word % 2 * 4 & 0x0F0F0F0F) | shifts;
+    return _mm512_permutexvar_epi8(bit_cast<__m512i>(places), bit_cast<__m512i>(table));
+  };
+
+  // The right side is lifted by 128, so each row's sums start from minus what that adds.
+  Lanes a[8], start = {};
+#pragma unroll
+  for (int lane = 0; lane < kLanes; lane += 16) {
+    __m512i excess = _mm512_setzero_si512();
+#pragma unroll
+    for (int word = 0; word < 8; ++word) {
+      const __m512i bytes = word_of(left, values, word, lane);
+      _mm512_store_si512(&a[word][lane], bytes);
+      excess = _mm512_dpbusd_epi32(excess, _mm512_set1_epi8(-128), bytes);
+    }
+    *reinterpret_cast<Sums*>(&start[lane % kEdge]) -= bit_cast<Sums>(excess);
+  }
+  asm("" : "+m"(a), "+m"(start));  // broadcasts are free from memory, and dear from registers
+
+  for (int column = 0; column < kEdge; column += 16) {
+    for (int row = 0; row < kEdge; row += 16) {
+      __m512i totals[16];
+#pragma unroll
+      for (int i = 0; i < 16; ++i) totals[i] = _mm512_set1_epi32(start[row + i]);
+#pragma nounroll
+      for (int block = 0; block < kLanes; block += kEdge) {
+#pragma unroll
+        for (int word = 0; word < 8; ++word) {
+          const __m512i b = word_of(right, values ^ i8(-128), word, block + column);
+#pragma unroll
+          for (int i = 0; i < 16; ++i) {
+            totals[i] =
+                _mm512_dpbusd_epi32(totals[i], b, _mm512_set1_epi32(a[word][block + row + i]));
+          }
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < 16; ++i) tile[column / 16][row + i] = bit_cast<Sums>(totals[i]);
+    }
+  }
+#else
+  multiply<kEdge>(left, right, tile);
 #endif
 }
 

@@ -126,7 +126,9 @@ void add_global(Table& table) {
   const Handler nothing = [](Wave&, const Instruction&) {};
   table.add("buffer_wbl2", "", Unit::kVectorMemory, nothing, "sc0 sc1", Effect::kWriteBack);
   table.add("buffer_inv", "", Unit::kVectorMemory, nothing, "sc0 sc1", Effect::kInvalidate);
-  table.add("s_dcache_inv", "", Unit::kScalarMemory, nothing);
+  for (const char* name : {"s_dcache_inv", "s_dcache_inv_vol", "s_dcache_wb", "s_dcache_wb_vol"}) {
+    table.add(name, "", Unit::kScalarMemory, nothing);
+  }
 }
 
 }  // namespace hipsmith

@@ -133,27 +133,14 @@ struct Operands {
   // It writes `lanes` of `out`, and returns the flags if there are any.
   using Loop = u64(Lanes* out, u64 lanes, decltype(std::declval<Source<Parameters>>().reader())...);
 
-  // Whether values go from registers to the loop and back as they are.
-  [[gnu::always_inline]] static bool are_plain(const Wave& wave, const Instruction& in) {
-    u64 unusual = reinterpret_cast<u64>(in.lane_map);
-    for (int slot = 0; slot < kFirstSlot + int(sizeof...(Parameters)); ++slot) {
-      unusual |= in.operands[slot].modifiers;
-    }
-    if constexpr (!(std::is_integral_v<Value> && ... && std::is_integral_v<Parameters>)) {
-      constexpr u32 kDenormals = Mode::kDenormalInputs | Mode::kDenormalOutputs;
-      unusual |= in.flags & (Instruction::kClamp | Instruction::kOutputScale);
-      unusual |= (wave.mode() & (kDenormals | Mode::kSaturate)) ^ kDenormals;
-    }
-    return !unusual;
-  }
+  static constexpr bool kHasFloats =
+      !(std::is_integral_v<Value> && ... && std::is_integral_v<Parameters>);
 
-  template <size_t... kIndex>
-  [[gnu::always_inline]] static void run(Wave& wave, const Instruction& in, Loop* loop,
-                                         std::index_sequence<kIndex...> indices) {
-    if (!are_plain(wave, in)) [[unlikely]]
-      return run_modified(wave, in, loop, indices);
-    const u64 flags = loop(wave.registers(in.operands[0]), wave.exec(),
-                           Source<Parameters>(wave, in, kFirstSlot + kIndex, true).reader()...);
+  template <Loop* kLoop, size_t... kIndex>
+  [[gnu::always_inline]] static void run_plain(Wave& wave, const Instruction& in,
+                                               std::index_sequence<kIndex...>) {
+    const u64 flags = kLoop(wave.registers(in.operands[0]), wave.exec(),
+                            Source<Parameters>(wave, in, kFirstSlot + kIndex, true).reader()...);
     if (kIsFlagged<R>) wave.set_uniform(in.operands[1], flags & wave.exec());
   }
 
@@ -177,15 +164,31 @@ struct Lanewise<Function, R (Function::*)(Parameters...) const> {
   using Shared = Operands<R, Parameters...>;
   static constexpr bool kAccumulates = Shared::kAccumulates;
 
+  // The frequent instructions take a few cycles, so they get a copy of their loop of their own.
+  template <bool kIsFrequent>
   static void execute(Wave& wave, const Instruction& in) {
-    Shared::run(wave, in, loop, std::index_sequence_for<Parameters...>{});
+    constexpr std::index_sequence_for<Parameters...> kIndices;
+    if (!is_plain<Shared::kHasFloats>(wave, in))
+      return Shared::run_modified(wave, in, shared_loop, kIndices);
+    if constexpr (kIsFrequent) {
+      Shared::template run_plain<loop<kLanes / kHostLanes>>(wave, in, kIndices);
+    } else {
+      Shared::template run_plain<shared_loop>(wave, in, kIndices);
+    }
   }
 
-  [[gnu::noinline]] static u64 loop(Lanes* out, u64 lanes,
-                                    decltype(std::declval<Source<Parameters>>().reader())... read) {
+  template <class T>
+  using Reader = decltype(std::declval<Source<T>>().reader());
+
+  [[gnu::noinline]] static u64 shared_loop(Lanes* out, u64 lanes, Reader<Parameters>... read) {
+    return loop<1>(out, lanes, read...);
+  }
+
+  template <int kInterleave>
+  [[gnu::always_inline]] static u64 loop(Lanes* out, u64 lanes, Reader<Parameters>... read) {
     Result<typename Shared::Value> result;
     Lanes flags;
-#pragma clang loop vectorize_width(kHostLanes)
+#pragma clang loop vectorize_width(kHostLanes) interleave_count(kInterleave)
     for (int lane = 0; lane < kLanes; ++lane) {
       const R value = Function{}(read(lane)...);
       if constexpr (kIsFlagged<R>) {
@@ -220,8 +223,17 @@ template <class Function>
 Opcode& valu(Table& table, const Text& name, Function, const char* modifiers = nullptr,
              Unit unit = Unit::kVector) {
   using Row = Lanewise<Function>;
-  return table.add(name, Row::signature(), unit, Row::execute,
+  return table.add(name, Row::signature(), unit, Row::template execute<false>,
                    modifiers ? modifiers : Row::kModifiers);
+}
+
+// One on which kernels spend much of their time. It runs faster, and takes longer to compile.
+template <class Function>
+Opcode& frequent(Table& table, const Text& name, Function function,
+                 const char* modifiers = nullptr) {
+  Opcode& row = valu(table, name, function, modifiers);
+  row.execute = Lanewise<Function>::template execute<true>;
+  return row;
 }
 
 // An instruction whose op_sel picks the half of each 16-bit operand. A 16-bit result keeps the

@@ -54,25 +54,41 @@ void add_two_address(Table& table, const char* suffix) {
             "offset0 offset1", Effect::kStore);
 }
 
+// 16 elements that lie end to end.
+template <int kBits>
+Row unpack_row(const u8* packed) {
+  if constexpr (kBits >= 8) {
+    using Elements = Vector<std::conditional_t<kBits == 8, u8, u16>, 16>;
+    return __builtin_convertvector(*reinterpret_cast<const Elements*>(packed), Row);
+  } else {
+    Row values;
+    for (int i = 0; i < 16; ++i) {
+      const u8* bytes = packed + i * kBits / 8;
+      values[i] = (bytes[0] | bytes[1] << 8) >> i * kBits % 8 & ((1 << kBits) - 1);
+    }
+    return values;
+  }
+}
+
 // With the elements of 16 lanes laid end to end, lane j receives those at j, 16 + j, 32 + j, ...
 template <int kBits, u32 kBytes>
 void read_transposed(Wave& wave, const Instruction& in) {
   constexpr int kElements = 8 * kBytes / kBits, kWords = kBytes / 4;
   Transfer transfer(Direction::kRead, kBytes, wave.exec());
-  std::memset(transfer.data, 0, kBytes * kLanes + 4);
+  if (transfer.lanes != kAllLanes) std::memset(transfer.data, 0, kBytes * kLanes);
   Lds::run(wave, in, 1, transfer);
   const u8* held = reinterpret_cast<const u8*>(transfer.data);
   Lanes received[kWords + 1] = {};
+#pragma unroll
   for (int element = 0; element < kElements; ++element) {
     const int word = element * kBits / 32, shift = element * kBits % 32;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const int bit = (lane / 16 * 16 * kElements + 16 * element + lane % 16) * kBits;
-      u16 bytes;
-      std::memcpy(&bytes, held + bit / 8, sizeof bytes);
-      const u64 placed = u64(bytes >> bit % 8 & ((1 << kBits) - 1)) << shift;
-      received[word][lane] |= placed;
-      received[word + 1][lane] |= placed >> 32;
+    Lanes values;
+    for (int row = 0; row < kLanes / 16; ++row) {
+      reinterpret_cast<Row*>(&values)[row] =
+          unpack_row<kBits>(held + (row * kElements + element) * 2 * kBits);
     }
+    received[word].all() |= values.all() << shift;
+    if (shift + kBits > 32) received[word + 1].all() |= values.all() >> (32 - shift);
   }
   write_registers(wave, in.operands[0], received);
 }
@@ -87,6 +103,21 @@ void lds_atomic(Wave& wave, const Instruction& in) {
                    .expected = kCompares ? wave.registers(in.operands[kReturns + 1]) : nullptr,
                    .result = kReturns ? wave.registers(in.operands[0]) : nullptr,
                    .address_slot = kReturns});
+}
+
+// One lane adds the number of active lanes to a counter, or takes it away. All get its old value.
+template <int kSign>
+void count_lanes(Wave& wave, const Instruction& in) {
+  const int lane = first_lane(wave.exec());
+  Transfer transfer(Direction::kAtomic, 4, wave.exec() & lane_bit(lane));
+  transfer.update = kAtomics[kAddU32].update;
+  for (u64& address : transfer.address) address = u16(wave.scalars[kM0]) + in.offset;
+  u32& operand = transfer.data[lane * kMaxLaneBytes / 4];
+  operand = kSign * __builtin_popcountll(wave.exec());
+  transfer_lds(wave, in, transfer);
+  Lanes old;
+  old.all() = operand;
+  write_registers(wave, in.operands[0], &old);
 }
 
 }  // namespace
@@ -113,6 +144,8 @@ void add_lds(Table& table) {
         atomic.effect);
   });
 
+  add("ds_append", "=b32 m0", count_lanes<1>, Effect::kAtomic);
+  add("ds_consume", "=b32 m0", count_lanes<-1>, Effect::kAtomic);
   add("ds_read_addtid_b32", "=b32 m0", load<ByLane, 4, Part::kWhole>, Effect::kLoad);
   add("ds_write_addtid_b32", "b32 m0", store<ByLane, 4, Part::kWhole, 0, 0>, Effect::kStore);
   add("ds_read_b64_tr_b4", "=b32 b32", read_transposed<4, 8>, Effect::kLoad);

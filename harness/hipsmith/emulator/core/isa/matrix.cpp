@@ -33,7 +33,7 @@ template <int kEdge, class Sum>
 }
 
 // Lane i + kEdge * b holds the scale of row or column i in block b. op_sel picks the byte.
-Lanes scale_bytes(const Wave& wave, const Instruction& in, int side) {
+[[gnu::always_inline]] Lanes scale_bytes(const Wave& wave, const Instruction& in, int side) {
   Lanes bytes;
   if (in.operand_count < 6) return bytes.all() = 127, bytes;
   const Operand& operand = in.operands[4 + side];
@@ -71,50 +71,76 @@ template <int kEdge, class Dot>
 }
 
 // An operand as floats: element e of the block that each lane's scale belongs to.
+template <int kEdge>
 struct Elements {
   alignas(64) f32 value[32][kLanes];
 
+  // In FP8 a lane holds 16 elements from each half of K, so it has halves of two blocks.
   template <class Format>
-  void decode(const Lanes* registers, int edge) {
+  void decode(const Lanes* registers) {
+    constexpr int kGroups = kLanes / kEdge;
     for (int element = 0; element < 32; ++element) {
       Lanes codes;
       unpack(registers, Format::kBits, element, codes);
-      for (int lane = 0; lane < kLanes; ++lane) value[element][lane] = Format::decode(codes[lane]);
-    }
-    if (Format::kBits == 8) gather_blocks(edge);
-  }
-
-  // In FP8 a lane holds 16 elements from each half of K, so it has halves of two blocks.
-  void gather_blocks(int edge) {
-    const Elements held = *this;
-    const int groups = kLanes / edge;
-    for (int element = 0; element < 32; ++element) {
-      for (int group = 0; group < groups; ++group) {
-        const int k = element / 16 * 16 * groups + 16 * group + element % 16;
-        std::memcpy(&value[k % 32][k / 32 * edge], &held.value[element][group * edge], 4 * edge);
+      for (int group = 0; group < kGroups; ++group) {
+        const int k = Format::kBits == 8 ? (element / 16 * kGroups + group) * 16 + element % 16
+                                         : 32 * group + element;
+#pragma clang loop vectorize_width(kHostLanes) unroll(disable)
+        for (int i = 0; i < kEdge; ++i) {
+          value[k % 32][k / 32 * kEdge + i] = Format::decode(codes[group * kEdge + i]);
+        }
       }
     }
   }
 
-  Elements(const Lanes* registers, int format, int edge) {
+  [[gnu::noinline]] Elements(const Lanes* registers, int format) {
     switch (format) {
       case 0:
-        decode<Fp8>(registers, edge);
+        decode<Fp8>(registers);
         break;
       case 1:
-        decode<Bf8>(registers, edge);
+        decode<Bf8>(registers);
         break;
       case 2:
-        decode<Fp6>(registers, edge);
+        decode<Fp6>(registers);
         break;
       case 3:
-        decode<Bf6>(registers, edge);
+        decode<Bf6>(registers);
         break;
       default:
-        decode<Fp4>(registers, edge);
+        decode<Fp4>(registers);
     }
   }
 };
+
+template <int kEdge>
+[[gnu::noinline]] void multiply_floats(Wave& wave, const Instruction& in, const Lanes* left,
+                                       const Lanes* right) {
+  using Floats = Vector<f32, 16>;
+  constexpr int kRows =
+      kHostLanes / 2;  // at a time, so that each element of B is loaded once for all
+  const Elements<kEdge> a(left, in.cbsz), b(right, in.blgp);
+  Floats sums[kEdge / 16][kLanes];
+  for (int run = 0; run < kEdge / 16; ++run) {
+    for (int lane = 0; lane < kLanes; lane += kRows) {
+      Floats totals[kRows] = {};
+#pragma nounroll
+      for (int k = 0; k < 32; ++k) {
+        const auto columns =
+            *reinterpret_cast<const Floats*>(&b.value[k][lane / kEdge * kEdge + 16 * run]);
+#pragma unroll
+        for (int i = 0; i < kRows; ++i) {
+#pragma clang fp contract(fast)  // the products are exact, so this changes no bit
+          totals[i] += a.value[k][lane + i] * columns;
+        }
+      }
+      std::memcpy(&sums[run][lane], totals, sizeof totals);
+    }
+  }
+  accumulate_scaled<kEdge>(wave, in, 1, [&](int row, int column) __attribute__((always_inline)) {
+    return sums[column % kEdge / 16][row];
+  });
+}
 
 constexpr int kFp4 = 4;
 
@@ -123,7 +149,7 @@ template <int kEdge>
 struct Shifts {
   using Line = Vector<u32, kEdge>;
 
-  explicit Shifts(const Lanes& bytes) {
+  [[gnu::always_inline]] explicit Shifts(const Lanes& bytes) {
     const Line* blocks = reinterpret_cast<const Line*>(bytes.value);
     Line least = blocks[0], most = blocks[0];
     for (int block = 1; block < kLanes / kEdge; ++block) {
@@ -148,51 +174,45 @@ struct Shifts {
 // A block's sum has 13 bits. If the scales along K lie close together, as those of real data do,
 // the whole sum is exact in integers and in f32, and one multiply-add rounds it.
 template <int kEdge>
-bool multiply_fp4_in_integers(Wave& wave, const Instruction& in, const fp4::Blocks& a,
-                              const fp4::Blocks& b, const Lanes& excess) {
+bool multiply_fp4_in_integers(Wave& wave, const Instruction& in, const Lanes* a, const Lanes* b) {
   const Shifts<kEdge> left(scale_bytes(wave, in, 0)), right(scale_bytes(wave, in, 1));
   if (left.span + right.span > 9) return false;
+  fp4::Tile<kEdge> totals;
+  if (max(left.span, right.span) <= fp4::kMostFoldedShift) {
+    fp4::multiply_folded<kEdge>({a, left.shift}, {b, right.shift}, totals);
+  } else {
+    fp4::multiply<kEdge>({a, left.shift}, {b, right.shift}, totals);
+  }
+
   using Floats = Vector<f32, 16>;
   const Operand& c = in.operands[3];
   Lanes uniform, result[kEdge * kEdge / kLanes];
   const Lanes* addends = &read_plain(wave, c, 0, uniform);
-  for (int row = 0; row < kEdge; row += fp4::kRows) {
-    for (int column = 0; column < kEdge; column += 16) {
-      fp4::Sums totals[fp4::kRows] = {};
-#pragma nounroll
-      for (int block = 0; block < kLanes; block += kEdge) {
-        fp4::Sums sums[fp4::kRows];
-        fp4::dot(a, block + row, b, block + column, sums);
-        const auto shifts = *reinterpret_cast<const fp4::Sums*>(&right.shift.value[block + column]);
+  for (int column = 0; column < kEdge; column += 16) {
+    const Floats factors = *reinterpret_cast<const Floats*>(&right.base[column]) * 0.25f;
 #pragma unroll
-        for (int i = 0; i < fp4::kRows; ++i) {
-          const int lane = block + row + i;
-          totals[i] += (sums[i] - i32(excess[lane])) << (shifts + i32(left.shift[lane]));
-        }
-      }
+    for (int row = 0; row < kEdge; ++row) {
       // Four rows lie in four successive registers. Further rows first fill the lanes.
       const int first = row / 4 * kEdge + column;
-      const Floats factors = *reinterpret_cast<const Floats*>(&right.base[column]) * 0.25f;
-#pragma unroll
-      for (int i = 0; i < fp4::kRows; ++i) {
-        const int index = first / kLanes * 4 + i, lane = first % kLanes;
-        const Lanes& old = addends[c.file == File::kVector ? index : 0];
-        *reinterpret_cast<Floats*>(&result[index].value[lane]) = __builtin_elementwise_fma(
-            __builtin_convertvector(totals[i], Floats) * left.base[row + i], factors,
-            Floats(*reinterpret_cast<const Floats*>(&old.value[lane])));
-      }
+      const int index = first / kLanes * 4 + row % 4, lane = first % kLanes;
+      const Lanes& old = addends[c.file == File::kVector ? index : 0];
+      *reinterpret_cast<Floats*>(&result[index].value[lane]) = __builtin_elementwise_fma(
+          __builtin_convertvector(totals[column / 16][row], Floats) * left.base[row], factors,
+          Floats(*reinterpret_cast<const Floats*>(&old.value[lane])));
     }
   }
-  std::memcpy(wave.registers(in.operands[0]), result, sizeof result);
+  Lanes* target = wave.registers(in.operands[0]);
+#pragma unroll
+  for (const Lanes& each : result) (target++)->all() = each.all();
   return true;
 }
 
 template <int kEdge>
-void multiply_fp4(Wave& wave, const Instruction& in, const Lanes* left, const Lanes* right) {
+[[gnu::noinline]] void multiply_fp4_in_floats(Wave& wave, const Instruction& in, const Lanes* left,
+                                              const Lanes* right) {
   const fp4::Blocks a(left, 0), b(right, fp4::kLift);
   Lanes excess;
   a.excess(excess);
-  if (multiply_fp4_in_integers<kEdge>(wave, in, a, b, excess)) return;
   fp4::Sums sums[kEdge / 16][kLanes / fp4::kRows][fp4::kRows];
   for (int run = 0; run < kEdge / 16; ++run) {
 #pragma nounroll
@@ -216,17 +236,10 @@ void multiply_f8f6f4(Wave& wave, const Instruction& in) {
     return wave.refuse(in, "lacks a meaning for these formats in these registers");
   }
   const Lanes *left = wave.registers(in.operands[1]), *right = wave.registers(in.operands[2]);
-  if (in.cbsz == kFp4 && in.blgp == kFp4) {
-    multiply_fp4<kEdge>(wave, in, left, right);
-  } else {
-    const Elements a(left, in.cbsz, kEdge), b(right, in.blgp, kEdge);
-    accumulate_scaled<kEdge>(wave, in, 1, [&](int row, int column) __attribute__((always_inline)) {
-      Vector<f32, 16> total = 0;
-      for (int k = 0; k < 32; ++k) {
-        total += a.value[k][row] * *reinterpret_cast<const Vector<f32, 16>*>(&b.value[k][column]);
-      }
-      return total;
-    });
+  if (in.cbsz != kFp4 || in.blgp != kFp4) {
+    multiply_floats<kEdge>(wave, in, left, right);
+  } else if (!multiply_fp4_in_integers<kEdge>(wave, in, left, right)) {
+    multiply_fp4_in_floats<kEdge>(wave, in, left, right);
   }
 }
 

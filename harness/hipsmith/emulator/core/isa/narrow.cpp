@@ -26,6 +26,12 @@ constexpr u32 narrow_two(f32 first, f32 second, f32 scale, const Context& at) {
                                                      << Format::kBits;
 }
 
+template <class Format>
+constexpr u32 narrow_stochastically(f32 value, u32 random, f32 scale, u32 mode) {
+  const bool saturates = Format::kBits < 8 || mode & Mode::kSaturate;
+  return Format::encode_stochastically(value * reciprocal(scale), random, saturates);
+}
+
 template <class Format, class Wide>
 constexpr Wide widen(u32 code, f32 scale) {
   return Format::decode(code) * f32(decode_scale(exponent_field(scale)));
@@ -76,6 +82,26 @@ void add_pairs(Table& table, const Text& format) {
   }
 }
 
+// One FP8 value or two of FP4, to a byte.
+template <class Format, class Wide>
+void add_stochastic(Table& table, const Text& format) {
+  const Text types = format + "_" + kTypeName<Wide>;
+  if constexpr (Format::kBits == 8) {
+    valu_bytes(table, "v_cvt_scalef32_sr_" + types,
+               [](Old<u32> d, Wide a, u32 random, f32 scale, Context at) {
+                 return with_byte(d, narrow_stochastically<Format>(a, random, scale, at.mode), at);
+               });
+  } else {
+    valu_bytes(table, "v_cvt_scalef32_sr_pk_" + types,
+               [](Old<u32> d, Pair<Wide> a, u32 random, f32 scale, Context at) {
+                 const u32 low = narrow_stochastically<Format>(a.low, random, scale, 0);
+                 const u32 high =
+                     narrow_stochastically<Format>(a.high, next_random(random), scale, 0);
+                 return with_byte(d, low | high << 4, at);
+               });
+  }
+}
+
 template <class Format>
 void add_unscaled(Table& table, const Text& format, const Text& flavour = "") {
   valu(table, "v_cvt_f32_" + format + flavour, [](u32 a) { return Format::decode(a); });
@@ -83,6 +109,10 @@ void add_unscaled(Table& table, const Text& format, const Text& flavour = "") {
        [](u32 a) { return widen_two<Format, f32>(a, 1); });
   valu_halves(table, "v_cvt_pk_" + format + "_f32" + flavour,
               [](f32 a, f32 b, Context at) -> u16 { return narrow_two<Format>(a, b, 1, at); });
+  valu_bytes(table, "v_cvt_sr_" + format + "_f32" + flavour,
+             [](Old<u32> d, f32 a, u32 random, Context at) {
+               return with_byte(d, narrow_stochastically<Format>(a, random, 1, at.mode), at);
+             });
 }
 
 template <class Format>
@@ -100,18 +130,29 @@ void add_eight_bits(Table& table, const Text& format) {
 // FP6 goes 32 values at a time, packed into 6 registers.
 constexpr int kBlock = 32, kBlockWords = 6;
 
-// 16-bit values come in one operand. f32 values come from two, in turn.
-template <class Format, class Wide>
+// The values lie in one operand, but those of the 2xpk16 form come from two in turn. Each element
+// of a stochastic form takes the next random number.
+template <class Format, class Wide, bool kIsStochastic>
 void narrow_block(Wave& wave, const Instruction& in) {
+  constexpr bool kAlternates = sizeof(Wide) == 4 && !kIsStochastic;
   const Source<f32> scale(wave, in, in.operand_count - 1);
   const bool flushes = sizeof(Wide) == 4 && !(wave.mode() & Mode::kDenormalInputs);
-  Lanes codes[kBlockWords + 1] = {};
+  Lanes codes[kBlockWords + 1] = {}, random;
+  if (kIsStochastic) load_plain(wave, in.operands[2], 0, random);
   for (int element = 0; element < kBlock; ++element) {
-    const int odd = element % 2, word = element * 6 / 32, shift = element * 6 % 32;
-    const Lanes& values = wave.registers(in.operands[1 + (sizeof(Wide) == 4 && odd)])[element / 2];
+    const int word = element * 6 / 32, shift = element * 6 % 32;
+    const Lanes* registers = wave.registers(in.operands[1 + (kAlternates && element % 2)]);
+    Lanes values;
+    unpack(registers, kWidth<Wide>, element >> kAlternates, values);
     for (int lane = 0; lane < kLanes; ++lane) {
-      const f32 value = from_bits<Wide>(values[lane] >> (sizeof(Wide) == 2 && odd) * 16);
-      const u32 code = narrow<Format>(flushes ? flushed(value) : value, scale[lane], 0);
+      const f32 given = from_bits<Wide>(values[lane]), value = flushes ? flushed(given) : given;
+      u32 code;
+      if constexpr (kIsStochastic) {
+        code = narrow_stochastically<Format>(value, random[lane], scale[lane], 0);
+        random[lane] = next_random(random[lane]);
+      } else {
+        code = narrow<Format>(value, scale[lane], 0);
+      }
       codes[word][lane] |= code << shift;
       codes[word + 1][lane] |= code >> 1 >> (31 - shift);
     }
@@ -139,7 +180,9 @@ void add_blocks(Table& table, const Text& format) {
   const Text wide = kTypeName<Wide>, stem = "v_cvt_scalef32_";
   table.add(stem + (sizeof(Wide) == 4 ? "2xpk16_" : "pk32_") + format + "_" + wide,
             sizeof(Wide) == 4 ? "=b32 b32 b32 f32" : "=b32 b32 f32", Unit::kVector,
-            narrow_block<Format, Wide>);
+            narrow_block<Format, Wide, false>);
+  table.add(stem + "sr_pk32_" + format + "_" + wide, "=b32 b32 b32 f32", Unit::kVector,
+            narrow_block<Format, Wide, true>);
   table.add(stem + "pk32_" + wide + "_" + format, "=b32 b32 f32", Unit::kVector,
             widen_block<Format, Wide>);
 }
@@ -149,6 +192,9 @@ void add_formats(Table& table) {
   add_pairs<Fp8, Wide>(table, "fp8");
   add_pairs<Bf8, Wide>(table, "bf8");
   add_pairs<Fp4, Wide>(table, "fp4");
+  add_stochastic<Fp8, Wide>(table, "fp8");
+  add_stochastic<Bf8, Wide>(table, "bf8");
+  add_stochastic<Fp4, Wide>(table, "fp4");
   add_blocks<Fp6, Wide>(table, "fp6");
   add_blocks<Bf6, Wide>(table, "bf6");
 }

@@ -13,47 +13,46 @@ constexpr Field field_of(Select select) {
   return {8 * (int(select) - int(Select::kByte0)), 8};
 }
 
+Lanes sources_of(const Instruction& in) {
+  Lanes sources;
+  sources.all() = __builtin_convertvector(*reinterpret_cast<const Vector<u8, kLanes>*>(in.lane_map),
+                                          Vector<u32, kLanes>);
+  return sources;
+}
+
 // Under DPP, the lanes whose source exists and is active.
 u64 with_source(const Wave& wave, const Instruction& in) {
-  const u64 exec = wave.exec();
-  if (exec == kAllLanes) {
-    const auto& sources = *reinterpret_cast<const Vector<u8, kLanes>*>(in.lane_map);
-    return bit_cast<u64>(
-        __builtin_convertvector(sources != Instruction::kNoLane, Vector<bool, kLanes>));
-  }
-  Lanes present;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const u8 source = in.lane_map[lane];
-    present[lane] = (source != Instruction::kNoLane) & exec >> source % kLanes;
-  }
-  return nonzero(present);
+  const auto& sources = *reinterpret_cast<const Vector<u8, kLanes>*>(in.lane_map);
+  const u64 existing =
+      bit_cast<u64>(__builtin_convertvector(sources != Instruction::kNoLane, Vector<bool, kLanes>));
+  if (wave.exec() == kAllLanes) return existing;
+  Lanes active, reached;
+  spread(wave.exec(), active);
+  permute(active, sources_of(in), reached);
+  return existing & nonzero(reached);
 }
 
 }  // namespace
 
 void read_modified(const Wave& wave, const Instruction& in, const Operand& operand, int word,
                    u32 sign, Lanes& out) {
-  const Lanes& plain = read_plain(wave, operand, word, out);
+  Lanes spare;
+  Vector<u32, kLanes> value = read_plain(wave, operand, word, spare).all();
   if (operand.modifiers & Operand::kDpp) {
-    Lanes moved;
-    const u8* sources = in.lane_map;
-    for_each_lane(kAllLanes, [&](int lane) { moved[lane] = plain[sources[lane] % kLanes]; });
-    out.all() = 0;
-    assign(out, moved, with_source(wave, in));
-  } else {
-    out.all() = plain.all();
+    Lanes moved, kept = {};
+    permute(bit_cast<Lanes>(value), sources_of(in), moved);
+    assign(kept, moved, with_source(wave, in));
+    value = kept.all();
   }
-
   if (operand.modifiers & Operand::kSelect) {
     const auto [shift, width] = field_of(operand.select);
-    const bool extend = operand.modifiers & Operand::kSignExtend;
-    for (u32& value : out.value) {
-      const u32 top = value << (32 - shift - width);
-      value = extend ? i32(top) >> (32 - width) : top >> (32 - width);
-    }
+    const auto top = value << (32 - shift - width);
+    const auto extended = bit_cast<Vector<i32, kLanes>>(top) >> (32 - width);
+    const bool extends = operand.modifiers & Operand::kSignExtend;
+    value = extends ? bit_cast<Vector<u32, kLanes>>(extended) : top >> (32 - width);
   }
-  if (operand.modifiers & Operand::kAbs) out.all() &= ~sign;
-  if (operand.modifiers & Operand::kNeg) out.all() ^= sign;
+  out.all() = value;
+  apply_signs(operand, sign, out);
 }
 
 void write_modified(const Wave& wave, const Operand& operand, const Lanes& value, u64 lanes) {

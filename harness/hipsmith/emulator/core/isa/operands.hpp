@@ -56,9 +56,25 @@ inline u64 enabled(const Wave& wave, const Instruction& in) {
 inline const Lanes& read_plain(const Wave& wave, const Operand& operand, int word, Lanes& spare) {
   if (operand.file == File::kVector) [[likely]]
     return wave.registers(operand)[word];
-  spare.all() = operand.file == File::kScalar ? wave.scalars[operand.index + word]
-                                              : u32(operand.value >> (word & 1) * 32);
+  spare.all() = wave.uniform_word(operand, word);
   return spare;
+}
+
+// The same as a value, which the compiler can keep in this CPU's registers.
+[[gnu::always_inline]] inline void load_plain(const Wave& wave, const Operand& operand, int word,
+                                              Lanes& out) {
+  if (operand.file == File::kVector) {
+    out.all() = wave.registers(operand)[word].all();
+  } else {
+    out.all() = wave.uniform_word(operand, word);
+  }
+}
+
+// `sign` is the bit that abs and neg act on.
+[[gnu::always_inline]] inline void apply_signs(const Operand& operand, u32 sign, Lanes& value) {
+  const u32 cleared = operand.modifiers & Operand::kAbs ? sign : 0;
+  const u32 flipped = operand.modifiers & Operand::kNeg ? sign : 0;
+  value.all() = (value.all() & ~cleared) ^ flipped;
 }
 
 inline const Lanes& read(const Wave& wave, const Instruction& in, const Operand& operand, int word,
@@ -69,22 +85,33 @@ inline const Lanes& read(const Wave& wave, const Instruction& in, const Operand&
   return spare;
 }
 
+// Whether values go from registers to the arithmetic and back as they are, but for floats' signs.
+template <bool kHasFloats>
+[[gnu::always_inline]] inline bool is_plain(const Wave& wave, const Instruction& in) {
+  constexpr u32 kDenormals = Mode::kDenormalInputs | Mode::kDenormalOutputs;
+  return !in.has(Instruction::kModified | (kHasFloats ? 0 : Instruction::kSigned)) &&
+         (!kHasFloats || (wave.mode() & (kDenormals | Mode::kSaturate)) == kDenormals);
+}
+
 // An operand as a T in each lane.
 template <class T>
 class Source {
  public:
-  // `is_plain` promises that neither a modifier nor the mode changes the operand.
+  // `is_plain` promises what the function of that name tests.
   [[gnu::always_inline]] Source(const Wave& wave, const Instruction& in, int slot,
                                 bool is_plain = false) {
     const Operand& operand = in.operands[slot];
     if constexpr (std::is_same_v<T, bool>) {
       spread(wave.uniform(operand), spare_[0]);
       words_ = spare_;
+    } else if (is_plain) {
+      for (int word = 0; word < kWords; ++word) load_plain(wave, operand, word, spare_[word]);
+      if (!std::is_integral_v<T> && operand.modifiers)
+        apply_signs(operand, kSign, spare_[kWords - 1]);
+      words_ = spare_;
     } else {
       for (int word = kWords - 1; word >= 0; --word) {
-        const u32 sign = word + 1 < kWords ? 0 : 1u << (8 * sizeof(T) - 1) % 32;
-        words_ = is_plain ? &read_plain(wave, operand, word, spare_[word])
-                          : &read(wave, in, operand, word, sign, spare_[word]);
+        words_ = &read(wave, in, operand, word, word + 1 < kWords ? 0 : kSign, spare_[word]);
       }
     }
     if (std::is_same_v<T, f32> && !is_plain && !(wave.mode() & Mode::kDenormalInputs))
@@ -109,6 +136,7 @@ class Source {
 
  private:
   static constexpr int kWords = sizeof(T) == 8 ? 2 : 1;
+  static constexpr u32 kSign = 1u << (8 * sizeof(T) - 1) % 32;  // in the last word
   const Lanes* words_;  // all in registers, or all in `spare_`
   Lanes spare_[kWords];
 };

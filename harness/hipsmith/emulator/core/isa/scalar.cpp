@@ -16,7 +16,9 @@ T scalar_source(const Wave& wave, const Instruction& in, int slot) {
   if constexpr (std::is_same_v<T, Scc>) {
     return {wave.scalars[kScc] != 0};
   } else if constexpr (kIsOld<T>) {
-    return {decltype(T::value)(wave.uniform(in.operands[0]))};
+    return {scalar_source<decltype(T::value)>(wave, in, 0)};
+  } else if constexpr (sizeof(T) <= 4) {
+    return wave.uniform_word(in.operands[slot]);
   } else {
     return wave.uniform(in.operands[slot]);
   }
@@ -74,20 +76,35 @@ Flagged<T> tested(T value) {
 
 Flagged<i32> overflowed(i64 wide) { return {i32(wide), wide != i32(wide)}; }
 
-// s_OP_b32, s_OP_b64, and s_OP_saveexec_b64, which applies OP to EXEC and returns the old EXEC.
-template <class Function>
-void logic(Table& table, const char* name, Function) {
-  const Text stem = Text("s_") + name;
-  salu(table, stem + "_b32", [](u32 a, u32 b) { return tested<u32>(Function{}(a, b)); });
-  salu(table, stem + "_b64", [](u64 a, u64 b) { return tested<u64>(Function{}(a, b)); });
-  table.add(stem + "_saveexec_b64", "=b64 b64 +exec =scc", Unit::kScalar,
+// Bit i of the result stands for bits `i * kFrom` onwards of the value, and fills `kTo` bits.
+template <int kFrom, int kTo, class T>
+constexpr T regroup(T value) {
+  T result = 0;
+  for (u32 i = 0; i < kWidth<T> / max(kFrom, kTo); ++i) {
+    if (value >> i * kFrom & low_bits<T>(kFrom)) result |= low_bits<T>(kTo) << i * kTo;
+  }
+  return result;
+}
+
+// Applies a function to its source and EXEC. The destination gets the old EXEC, or else the new.
+template <bool kSaves, class Function>
+void exec_logic(Table& table, const Text& stem, Function) {
+  table.add(stem + (kSaves ? "_saveexec_b64" : "_wrexec_b64"), "=b64 b64 +exec =scc", Unit::kScalar,
             [](Wave& wave, const Instruction& in) {
               const u64 old = wave.exec();
               const u64 exec = Function{}(wave.uniform(in.operands[1]), old);
-              wave.set_uniform(in.operands[0], old);
+              wave.set_uniform(in.operands[0], kSaves ? old : exec);
               wave.set_pair(kExec, exec);
               wave.scalars[kScc] = exec != 0;
             });
+}
+
+template <class Function>
+void logic(Table& table, const char* name, Function function) {
+  const Text stem = Text("s_") + name;
+  salu(table, stem + "_b32", [](u32 a, u32 b) { return tested<u32>(Function{}(a, b)); });
+  salu(table, stem + "_b64", [](u64 a, u64 b) { return tested<u64>(Function{}(a, b)); });
+  exec_logic<true>(table, stem, function);
 }
 
 template <class Function>
@@ -121,6 +138,8 @@ void add_width(Table& table, const Text& bits) {
   salu(table, Text("s_ff0_i32_b") + bits, [](U a) { return lowest_one(~a); });
   salu(table, Text("s_ff1_i32_b") + bits, [](U a) { return lowest_one(a); });
   salu(table, Text("s_flbit_i32_b") + bits, [](U a) { return leading_zeros(a); });
+  salu(table, Text("s_wqm_b") + bits, [](U a) { return tested(regroup<4, 4>(a)); });
+  salu(table, Text("s_quadmask_b") + bits, [](U a) { return tested(regroup<4, 1>(a)); });
   salu(table, Text("s_bitset0_b") + bits, [](Old<U> d, u32 n) { return d & ~shift_left<U>(1, n); });
   salu(table, Text("s_bitset1_b") + bits, [](Old<U> d, u32 n) { return d | shift_left<U>(1, n); });
   salu(table, Text("s_bitcmp0_b") + bits, [](U a, u32 n) { return shift_right(a, n) % 2 == 0; });
@@ -155,6 +174,7 @@ void add_arithmetic(Table& table) {
   salu(table, "s_sext_i32_i16", [](u32 a) { return i32{i16(a)}; });
   salu(table, "s_flbit_i32", [](i32 a) { return leading_sign_bits(a); });
   salu(table, "s_flbit_i32_i64", [](i64 a) { return leading_sign_bits(a); });
+  salu(table, "s_bitreplicate_b64_b32", [](u32 a) { return regroup<1, 2>(u64{a}); });
   salu(table, "s_pack_ll_b32_b16", [](u32 a, u32 b) { return (a & 0xFFFF) | b << 16; });
   salu(table, "s_pack_lh_b32_b16", [](u32 a, u32 b) { return (a & 0xFFFF) | (b & 0xFFFF0000); });
   salu(table, "s_pack_hh_b32_b16", [](u32 a, u32 b) { return a >> 16 | (b & 0xFFFF0000); });
@@ -175,6 +195,10 @@ void add_scalar(Table& table) {
   logic(table, "nand", [](auto a, auto b) { return ~(a & b); });
   logic(table, "nor", [](auto a, auto b) { return ~(a | b); });
   logic(table, "xnor", [](auto a, auto b) { return ~(a ^ b); });
+  exec_logic<true>(table, "s_andn1", [](u64 a, u64 exec) { return ~a & exec; });
+  exec_logic<true>(table, "s_orn1", [](u64 a, u64 exec) { return ~a | exec; });
+  exec_logic<false>(table, "s_andn1", [](u64 a, u64 exec) { return ~a & exec; });
+  exec_logic<false>(table, "s_andn2", [](u64 a, u64 exec) { return a & ~exec; });
 
   comparison(table, "eq", [](auto a, auto b) { return a == b; });
   comparison(table, "lg", [](auto a, auto b) { return a != b; });

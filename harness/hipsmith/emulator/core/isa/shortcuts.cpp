@@ -22,36 +22,26 @@ Words& part(Lanes& lanes, int first) { return *reinterpret_cast<Words*>(&lanes.v
 
 #define FOR_EACH_PART(at) _Pragma("unroll") for (int at = 0; at < kLanes; at += kHostLanes)
 
-// An operand's register, or its value in every lane.
+// A word of an operand in every lane.
 struct Input {
-  Input(const Wave& wave, const Instruction& in, int slot, int word = 0, u32 sign = 1u << 31)
-      : lanes(read(wave, in, in.operands[slot], word, sign, spare)) {}
+  [[gnu::always_inline]] Input(const Wave& wave, const Instruction& in, int slot, int word = 0) {
+    const Operand& operand = in.operands[slot];
+    load_plain(wave, operand, word, lanes);
+    if (operand.modifiers) apply_signs(operand, 1u << 31, lanes);
+  }
 
-  Lanes spare;
-  const Lanes& lanes;
+  Lanes lanes;
 };
 
-// Whether the result goes to every lane of the destination as it is.
-bool is_plain(const Wave& wave, const Instruction& in) {
-  constexpr u32 kDenormals = Mode::kDenormalInputs | Mode::kDenormalOutputs;
-  return wave.exec() == kAllLanes && !in.lane_map && !in.operands[0].modifiers &&
-         !in.has(Instruction::kClamp | Instruction::kOutputScale) &&
-         (wave.mode() & kDenormals) == kDenormals;
-}
-
-bool select(Wave& wave, const Instruction& in) {
-  if (!is_plain(wave, in)) return false;
-  const Input a(wave, in, 1), b(wave, in, 2);
-  Lanes picks;
-  spread(wave.uniform(in.operands[3]), picks);
-  wave.registers(in.operands[0])->all() = picks.all() != 0 ? b.lanes.all() : a.lanes.all();
-  return true;
+// Whether no more than signs are modified, and the result goes to every lane as it is.
+[[gnu::always_inline]] bool is_usual(const Wave& wave, const Instruction& in) {
+  return wave.exec() == kAllLanes && is_plain<true>(wave, in);
 }
 
 // Without NaNs. Of two zeros, the maximum is negative only if both are.
 template <bool kMaximum, int kOperands>
 bool extreme(Wave& wave, const Instruction& in) {
-  if (!is_plain(wave, in)) return false;
+  if (!is_usual(wave, in)) return false;
   const Input a(wave, in, 1), b(wave, in, 2), c(wave, in, kOperands);
   const auto pick = [](Floats x, Floats y) {
     const auto one = bit_cast<Words>((kMaximum ? x > y : x < y) ? x : y);
@@ -79,7 +69,7 @@ bool extreme(Wave& wave, const Instruction& in) {
 // Each half with the same half of the other operand.
 template <class T, bool kMaximum>
 bool packed_extreme(Wave& wave, const Instruction& in) {
-  if (!is_plain(wave, in) || in.op_sel || (in.op_sel_hi & 3) != 3) return false;
+  if (!is_usual(wave, in) || in.op_sel || (in.op_sel_hi & 3) != 3) return false;
   const Input a(wave, in, 1), b(wave, in, 2);
   using All = Vector<T, 2 * kLanes>;
   const All x = bit_cast<All>(a.lanes.all()), y = bit_cast<All>(b.lanes.all());
@@ -90,7 +80,7 @@ bool packed_extreme(Wave& wave, const Instruction& in) {
 
 // In 32-bit halves, as the registers hold them.
 bool shift_and_add(Wave& wave, const Instruction& in) {
-  if (!is_plain(wave, in) || in.operands[2].file == File::kVector) return false;
+  if (!is_usual(wave, in) || in.operands[2].file == File::kVector) return false;
   const u32 shift = wave.uniform(in.operands[2]);
   if (shift > 4) return false;
   const Input a_low(wave, in, 1, 0), a_high(wave, in, 1, 1);
@@ -117,7 +107,8 @@ Halves fp4_magnitude(Halves above) {
 
 // Two bf16 values in each lane, to the byte of the destination that op_sel picks. Denormals,
 // infinities and NaNs are left to the general row.
-bool narrow_pairs(Wave& wave, const Instruction& in, const Lanes& pairs, const Lanes& scales) {
+[[gnu::always_inline]] bool narrow_pairs(Wave& wave, const Instruction& in, const Lanes& pairs,
+                                         const Lanes& scales) {
   Lanes& target = *wave.registers(in.operands[0]);
   const u32 shift = (in.op_sel >> 2) * 8;
   Lanes result;
@@ -140,13 +131,13 @@ bool narrow_pairs(Wave& wave, const Instruction& in, const Lanes& pairs, const L
 }
 
 bool narrow_bf16(Wave& wave, const Instruction& in) {
-  if (!is_plain(wave, in) || in.operands[1].modifiers) return false;
+  if (!is_usual(wave, in) || in.operands[1].modifiers) return false;
   return narrow_pairs(wave, in, Input(wave, in, 1).lanes, Input(wave, in, 2).lanes);
 }
 
 // Rounding to odd keeps all that the second rounding needs of the lower halves.
 bool narrow_f32(Wave& wave, const Instruction& in) {
-  if (!is_plain(wave, in)) return false;
+  if (!is_usual(wave, in)) return false;
   const Input a(wave, in, 1), b(wave, in, 2);
   const auto to_odd = [](Words value) { return value | ((value & 0xFFFF) + 0xFFFF); };
   Lanes pairs;
@@ -171,10 +162,10 @@ void add(Table& table, const char* name) {
 }  // namespace
 
 void add_shortcuts(Table& table) {
-  add<select>(table, "v_cndmask_b32");
   add<extreme<true, 2>>(table, "v_max_f32");
   add<extreme<false, 2>>(table, "v_min_f32");
   add<extreme<true, 3>>(table, "v_max3_f32");
+  add<extreme<false, 3>>(table, "v_min3_f32");
   add<packed_extreme<u16, true>>(table, "v_pk_max_u16");
   add<packed_extreme<i16, true>>(table, "v_pk_max_i16");
   add<shift_and_add>(table, "v_lshl_add_u64");

@@ -15,7 +15,34 @@ f64 sine(f64 turns) {
   return __builtin_sin(rest * 6.283185307179586);
 }
 
+// As the C library's, to a few units in an f64's last place, but in a form that vectorises.
+[[gnu::always_inline]] f64 exponential(f64 exponent) {
+  const f64 bounded = min(max(exponent, -200.0), 200.0), whole = __builtin_rint(bounded);
+  const f64 rest = (bounded - whole) * 0.6931471805599453;
+  f64 series = 1;
+#pragma unroll
+  for (int term = 13; term > 0; --term) series = 1 + series * (rest * (1.0 / term));
+  return series * bit_cast<f64>(bit_cast<u64>(whole + (0x1p52 + 1023)) << 52);
+}
+
 f64 cosine(f64 turns) { return sine(0.25 - __builtin_fabs(turns - __builtin_rint(turns))); }
+
+// For the argument reduction of f64 sines: 53 of the first 1,201 bits of 2 / pi, from where they
+// begin to matter for `angle`.
+f64 part_of_two_over_pi(f64 angle, u32 part) {
+  static constexpr u64 kFraction[] = {
+      0xA2F9836E4E441529, 0xFC2757D1F534DDC0, 0xDB6295993C439041, 0xFE5163ABDEBBC561,
+      0xB7246E3A424DD2E0, 0x06492EEA09D1921C, 0xFE1DEB1CB129A73E, 0xE88235F52EBB4484,
+      0xE99C7026B45F7E41, 0x3991D639835339F4, 0x9C845F8BBDF9283B, 0x1FF897FFDE05980F,
+      0xEF2F118B5A0A6D1F, 0x6D367ECF27CB09B7, 0x4F463F669E5FEA2D, 0x7527BAC7EBE5F17B,
+      0x3D0739F78A5292EA, 0x6BFB5FB11F8D5D08, 0x56033046FC7B0000};
+  const int exponent = exponent_field(angle), skipped = 53 * (part % 32) + max(exponent - 1077, 0);
+  u64 bits = 0;
+  for (u32 bit = skipped; bit < skipped + 53; ++bit) {
+    bits = bits << 1 | (bit / 64 < std::size(kFraction) && kFraction[bit / 64] << bit % 64 >> 63);
+  }
+  return scaled(f64(bits), (exponent >= 1968 ? 128 : 0) - 53 - skipped);
+}
 
 template <class Function>
 void transcendental(Table& table, const Text& name, Function function) {
@@ -110,7 +137,7 @@ void add_transcendental(Table& table) {
   add_function<true>(table, "v_rcp", [](f64 a) { return 1 / a; });
   add_function<true>(table, "v_sqrt", [](f64 a) { return __builtin_sqrt(a); });
   add_function<true>(table, "v_rsq", [](f64 a) { return 1 / __builtin_sqrt(a); });
-  add_function<true>(table, "v_exp", [](f64 a) { return __builtin_exp2(a); });
+  add_function<true>(table, "v_exp", [](f64 a) { return exponential(a); });
   add_function<true>(table, "v_log", [](f64 a) { return __builtin_log2(a); });
   add_function<false>(table, "v_sin", [](f64 a) { return sine(a); });
   add_function<false>(table, "v_cos", [](f64 a) { return cosine(a); });
@@ -119,7 +146,12 @@ void add_transcendental(Table& table) {
   transcendental(table, "v_sqrt_f64", [](f64 a) { return __builtin_sqrt(a); });
   transcendental(table, "v_rsq_f64", [](f64 a) { return 1 / __builtin_sqrt(a); });
 
+  valu(table, "v_trig_preop_f64",
+       [](Kept<f64> a, u32 part) { return part_of_two_over_pi(a.value, part); });
+
   add_division<f16>(table);
+  valu(table, "v_div_fixup_legacy_f16",
+       [](Kept<f16> q, f16 d, f16 n) { return fix_quotient(q, d, n); });
   add_division<f32>(table);
   add_division<f64>(table);
 }

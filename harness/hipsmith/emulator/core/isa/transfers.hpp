@@ -13,33 +13,19 @@ namespace hipsmith {
 // this chip, which has ECC on its registers.
 enum class Part { kWhole, kSigned, kLowHalf, kHighHalf, kLowHalfSigned, kHighHalfSigned };
 
-using Quad = Vector<u32, 4>;
-using TwoQuads = Vector<u32, 8>;
-
-// Transposes two 4 x 4 matrices that lie side by side. The vectoriser would take twice the steps.
-[[gnu::always_inline]] inline void transpose(TwoQuads (&rows)[4]) {
-  TwoQuads pairs[4];
-  for (int i : {0, 2}) {
-    pairs[i] = __builtin_shufflevector(rows[i], rows[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
-    pairs[i + 1] = __builtin_shufflevector(rows[i], rows[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
-  }
-  for (int i : {0, 1}) {
-    rows[2 * i] = __builtin_shufflevector(pairs[i], pairs[i + 2], 0, 1, 8, 9, 4, 5, 12, 13);
-    rows[2 * i + 1] = __builtin_shufflevector(pairs[i], pairs[i + 2], 2, 3, 10, 11, 6, 7, 14, 15);
-  }
-}
+// The four words of each of 16 lanes, lane after lane, and one word of each.
+using Interleaved = Vector<u32, 64>;
+using Row = Vector<u32, 16>;
 
 template <u32 kBytes, Part kPart>
 [[gnu::always_inline]] inline void to_words(const u32* __restrict data, Lanes* __restrict words) {
   constexpr u32 kWords = (kBytes + 3) / 4;
   constexpr bool kSigned = kPart == Part::kSigned || kPart >= Part::kLowHalfSigned;
   if constexpr (kWords == 4) {
-    for (int lane = 0; lane < kLanes; lane += 8) {
-      const Quad* quads = reinterpret_cast<const Quad*>(data) + lane;
-      TwoQuads rows[4];
-      for (int i = 0; i < 4; ++i) rows[i].lo = quads[i], rows[i].hi = quads[i + 4];
-      transpose(rows);
-      for (int word = 0; word < 4; ++word) std::memcpy(&words[word][lane], &rows[word], 32);
+    for (int row = 0; row < kLanes / 16; ++row) {
+      const Interleaved all = reinterpret_cast<const Interleaved*>(data)[row];
+      const Row split[] = {all.even.even, all.odd.even, all.even.odd, all.odd.odd};
+      for (int word = 0; word < 4; ++word) reinterpret_cast<Row*>(words + word)[row] = split[word];
     }
   } else {
     for (int lane = 0; lane < kLanes; ++lane) {
@@ -68,13 +54,15 @@ template <u32 kBytes, Part kPart = Part::kWhole>
                                       Transfer& __restrict transfer) {
   constexpr u32 kWords = (kBytes + 3) / 4;
   if constexpr (kWords == 4) {
-    for (int lane = 0; lane < kLanes; lane += 8) {
-      TwoQuads rows[4];
-      for (int word = 0; word < 4; ++word)
-        std::memcpy(&rows[word], &registers[word].value[lane], 32);
-      transpose(rows);
-      Quad* quads = reinterpret_cast<Quad*>(transfer.data) + lane;
-      for (int i = 0; i < 4; ++i) quads[i] = rows[i].lo, quads[i + 4] = rows[i].hi;
+    for (int row = 0; row < kLanes / 16; ++row) {
+      const auto word = [&](int index) {
+        return reinterpret_cast<const Row*>(registers + index)[row];
+      };
+      Vector<u32, 32> even, odd;
+      even.even = word(0), even.odd = word(2), odd.even = word(1), odd.odd = word(3);
+      Interleaved all;
+      all.even = even, all.odd = odd;
+      reinterpret_cast<Interleaved*>(transfer.data)[row] = all;
     }
   } else {
     for (int lane = 0; lane < kLanes; ++lane) {

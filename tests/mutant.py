@@ -1,4 +1,4 @@
-"""A faulty kernel and its mended twin, from one body of HIP.
+"""A kernel with a planted fault, and the same one mended, from one body of HIP.
 
 The body sees `mended`, `t` (the thread), `out` (256 floats that nothing has written), `in` (256
 floats, 1 to 256), `zeros` (1024 ints) and `fresh` (1024 unwritten floats). `// here` marks the
@@ -35,7 +35,7 @@ extern "C" __global__ void mended(float* a, float* b, int* c, float* d) { body<t
 
 
 @dataclass(frozen=True)
-class Twins:
+class Mutant:
     body: str
     says: str = ""  # part of the finding's message
     grid: int = 1
