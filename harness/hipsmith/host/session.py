@@ -17,8 +17,9 @@ from hipsmith.host.sandbox.redirects import Redirects
 from hipsmith.host.torch import bridge
 from hipsmith.host.torch.cpp_extension import patch_cpp_extension
 from hipsmith.host.torch.cuda import patch_cuda
+from hipsmith.host.torch.cuda_on_cpu import CudaOnCpu
 from hipsmith.host.torch.extension import Extensions, build_for_emulator
-from hipsmith.host.torch.tensors import CudaOnCpu, TrackedTensors
+from hipsmith.host.torch.tensors import TrackedTensors
 from hipsmith.host.triton.support import Triton
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang

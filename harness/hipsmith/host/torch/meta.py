@@ -10,7 +10,7 @@ from hipsmith.errors import CannotJudgeError
 from hipsmith.host.device.device import Device, Schedule
 from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.torch.cuda import patch_cuda
-from hipsmith.host.torch.tensors import ANSWERS, call_on, name_of
+from hipsmith.host.torch.cuda_on_cpu import ANSWERS, call_on, name_of
 from hipsmith.target import Target
 from hipsmith.tensors import tensors_in
 

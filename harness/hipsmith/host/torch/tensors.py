@@ -1,4 +1,4 @@
-"""`cuda` tensors that live on the CPU, as Python sees them.
+"""`cuda` tensors that live on the CPU, as a submission's Python sees them.
 
 Devices are named, and addresses taken, before torch's dispatcher is reached. So that much is
 watched here, and all else there.
@@ -13,17 +13,16 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils._device import _device_constructors
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from hipsmith.host.device.device import Device
 from hipsmith.host.sandbox.patches import Patches, Scope
 from hipsmith.host.torch import placement
+from hipsmith.host.torch.cuda_on_cpu import ANSWERS, call_on, name_of, requested_device
 from hipsmith.host.torch.dispatcher import Dispatcher, PythonCall
 from hipsmith.host.torch.operators import new_tensors
 from hipsmith.host.torch.storages import Storage, Storages, has_memory, unwatched
 from hipsmith.tensors import tensors_in
-
-ANSWERS = {"device": placement.GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
 
 _ADDRESSES = {"data_ptr", "const_data_ptr", "untyped_storage", "storage"}
 _VALUES = {"tolist", "numpy", "__array__", "__repr__", "__format__"}
@@ -33,35 +32,6 @@ _ONLY_ON_HOST = {
     "apply_": "apply_ is only implemented on CPU tensors",
     "map_": "map_ is only implemented on CPU tensors",
 }
-
-
-class CudaOnCpu(TorchFunctionMode):
-    """The task's view of torch: whatever asks for the GPU gets the CPU."""
-
-    asked_for_gpu = False
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
-        name, named = name_of(func), kwargs or {}
-        self.asked_for_gpu |= placement.is_gpu(_requested_device(name, args, named))
-        is_operator = isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
-        with _CudaKernelsFirst() if is_operator else contextlib.nullcontext():  # type: ignore[no-untyped-call]
-            return call_on("cpu", func, args, named)
-
-
-class _CudaKernelsFirst(TorchDispatchMode):  # type: ignore[no-untyped-call]
-    """For an operator that a task defines with `torch.library`."""
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        cuda = torch._C.DispatchKey.CUDA
-        if func.namespace != "aten" and func.has_kernel_for_dispatch_key(cuda):
-            return func.redispatch(torch._C.DispatchKeySet(cuda), *args, **kwargs or {})
-        return func(*args, **kwargs or {})
 
 
 class TrackedTensors(TorchFunctionMode):
@@ -171,7 +141,7 @@ class TrackedTensors(TorchFunctionMode):
         self, func: Any, name: str, args: tuple[Any, ...], named: dict[str, Any]
     ) -> PythonCall:
         is_on_host = self.storages.is_on_host
-        requested = _requested_device(name, args, named)
+        requested = requested_device(name, args, named)
         placement.require_device(requested)
         to_host = None
         if isinstance(requested, torch.Tensor):
@@ -253,40 +223,6 @@ class TrackedTensors(TorchFunctionMode):
                 self.storages.space_out(made)
                 self._device.invocation.did_outside(work)
         return result
-
-
-def name_of(function: Callable[..., Any]) -> str:
-    name: str = getattr(function, "__name__", "")
-    if name in ("__get__", "__set__"):  # a property
-        return str(getattr(getattr(function, "__self__", None), "__name__", name))
-    return name.partition(".")[0]  # an operator's overload
-
-
-def call_on(device: str, function: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
-    """Call a function of torch's with `device` wherever it names the GPU."""
-    name = name_of(function)
-    if name == "cuda":
-        return args[0].to(device)
-    if name in ("pin_memory", "record_stream"):
-        return args[0] if name == "pin_memory" else None
-    named = {key: value for key, value in named.items() if key != "pin_memory"}
-    if placement.is_gpu(named.get("device")):
-        named["device"] = device
-    if name == "to" and len(args) > 1 and placement.is_gpu(args[1]):
-        args = (args[0], device, *args[2:])
-    return function(*args, **named)
-
-
-def _requested_device(name: str, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
-    """The device, or the tensor, that a call names as the place of its result."""
-    if named.get("device") is not None:
-        return named["device"]
-    if name in ("new", "new_tensor", "__deepcopy__"):
-        return args[0]
-    given = args[1] if name in ("to", "type_as", "cuda") and len(args) > 1 else None
-    if isinstance(given, str | int | torch.device | torch.Tensor):
-        return given
-    return name if name in ("cpu", "cuda") else None
 
 
 def _converts(name: str, args: tuple[Any, ...]) -> bool:
