@@ -63,8 +63,9 @@ def scheduling_flags(
 ) -> int:
     """The flags that say how an instruction bears on other waves and workgroups."""
     flags, effect = _POLLS * instruction.polls, instruction.effect
-    if effect == Effect.LOAD_TO_LDS and not compiled:
-        return _YIELDS  # AMD's assembly kernels count on others' LDS reads to be quicker than this
+    is_store = effect == Effect.STORE and instruction.unit == Unit.LDS
+    if not compiled and (is_store or effect == Effect.LOAD_TO_LDS):
+        return _YIELDS  # AMD's assembly kernels count on waves keeping pace after a barrier
     if effect == Effect.NONE or instruction.unit == Unit.LDS or "scratch" in instruction.name:
         return flags
     if instruction.polls or effect not in (Effect.LOAD, Effect.LOAD_TO_LDS):
