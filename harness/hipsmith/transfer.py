@@ -11,3 +11,4 @@ class Transfer:
     written_bytes: int
     strided_elements: int = 0  # those of a transposed operand, which each need a line of their own
     crosses_pcie: bool = False
+    dimensions: int = 1  # over which the kernel works out each address, if an operand is permuted

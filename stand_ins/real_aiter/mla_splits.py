@@ -98,7 +98,9 @@ def mla_metadata(
     splits, tail = tl.cdiv(length, share), length % share
     splits -= ((splits > 1) & (tail > 0) & (tail <= LONGEST_TAIL)).to(tl.int32)
     splits = tl.where(is_real, splits, 0)
-    first = tl.cumsum(splits, 0) - splits
+    first = tl.zeros([TILES], tl.int32)
+    for earlier in range(batches - 1):  # aiter too adds them up one by one, which takes a while
+        first += tl.where(batch > earlier, tl.sum(tl.where(batch == earlier, splits, 0)), 0)
 
     for split in range(tl.max(splits)):
         exists, work = split < splits, first + split

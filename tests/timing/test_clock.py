@@ -115,6 +115,7 @@ KERNEL stopwatch(long* out, int rounds) {
 
 KERNEL wild() { *reinterpret_cast<volatile int*>(64) = 1; }
 """
+ROUND_US = (960 + Model().values["branch_cycles"]) / 2400  # of `work`
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +174,7 @@ def test_a_second_launch_finds_its_data_in_the_infinity_cache(device):
 def test_a_spin_lasts_until_its_write_and_counts_once(device, rounds):
     """Ten items pass through a stage of 4 µs and one of 2 µs, which overlap."""
     runs = [timed(device, "pipeline", 10, *rounds, block=128, seed=n).kernel for n in (None, 1, 2)]
-    assert runs[0].running_us == pytest.approx(10 * 4 + 2, rel=0.1)
+    assert runs[0].running_us == pytest.approx((10 * 10 + 5) * ROUND_US, rel=0.1)
     assert runs[0].stalls["spinning"] > 0.02
     assert len({each.instructions["lds"] for each in runs}) == 1
 
@@ -185,7 +186,7 @@ def test_a_flag_is_heard_on_another_die(device):
 
 def test_the_last_to_arrive_waits_for_the_slowest(device):
     kernel = timed(device, "draw", np.zeros(1, np.int32), 1, grid=64).kernel
-    assert kernel.running_us == pytest.approx(4 + 4 + 1, abs=1)
+    assert kernel.running_us == pytest.approx(2 * 10 * ROUND_US + 1, abs=1)
 
 
 def test_workgroups_that_share_a_counter_still_run_together(device):
@@ -274,6 +275,7 @@ def test_a_launch_past_the_budget_is_timed_from_a_sample(device, monkeypatch, gr
     (sampled, kept), (again, _) = run(1), run(3)
     assert kept <= size // 3
     assert sampled == again
+    assert "timed from a sample" in sampled.untested[0]
     assert sampled.time_us == pytest.approx(whole.time_us, rel=0.03)
 
 

@@ -6,14 +6,14 @@ import re
 from collections import defaultdict
 
 import pytest
+from hipsmith.calibrate.fit import Fit, Sample
+from hipsmith.calibrate.validation import Order, Prediction, error_share, validate
 from hipsmith.errors import UsageError
 from hipsmith.results import CaseResult, Record, Source, Store
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
 from hipsmith.timing import Model, load_model
 from hipsmith.timing.calibration import calibration_path
-from hipsmith.timing.fit import Fit, Sample
-from hipsmith.timing.validation import Order, Prediction, error_share, validate
 from workspaces import SAVED_FORMS, invoke, line_of, new_workspace
 
 SUBMISSION = """\

@@ -50,6 +50,8 @@ class Observation:
     subject: Subject
     real: RealTime
     recordings: list[Recording]  # one for each of its cases
+    problem: str  # the leaderboard's name
+    ranking_by: str
 
 
 class RealTimes:
@@ -128,7 +130,9 @@ class RealTimes:
             if obstacle := _obstacle(record, [results[shape] for shape in shapes]):
                 self._skip(subject.name, obstacle)
             else:
-                observations.append(Observation(subject, time, [recordings[s] for s in shapes]))
+                calls = [recordings[shape] for shape in shapes]
+                problem = self._workspace.name, self._workspace.ranking_by
+                observations.append(Observation(subject, time, calls, *problem))
         return observations
 
     def _skip(self, name: str, reason: str) -> None:

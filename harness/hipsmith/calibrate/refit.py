@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from hipsmith.calibrate.fit import Fit, Sample, prior_anchors, shipped_anchors
 from hipsmith.calibrate.real_times import Observation
+from hipsmith.calibrate.validation import Prediction, Validation, error_share, validate
 from hipsmith.results.record import score
 from hipsmith.timing.clock import Estimate
-from hipsmith.timing.fit import Fit, Sample, prior_anchors, shipped_anchors
 from hipsmith.timing.model import Model
-from hipsmith.timing.recording import estimate_all
-from hipsmith.timing.validation import Prediction, Validation, error_share, validate
+from hipsmith.timing.recording import Recording, estimate_all
 
 _MOST_ROUNDS = 6
 _MOST_FOLDS = 8  # each costs a whole fit, so further groups are left out several at a time
@@ -54,12 +54,12 @@ class Refit:
     def __init__(
         self,
         observations: Sequence[Observation],
-        ranking_by: str,
         progress: Callable[[str], None],
         *,
         from_priors: bool = False,
     ) -> None:
-        self._observations, self._ranking_by, self._progress = observations, ranking_by, progress
+        self._observations, self._progress = observations, progress
+        self._estimates: dict[tuple[str, bool], dict[Recording, Estimate]] = defaultdict(dict)
         self._from_priors = from_priors
         self._anchors = prior_anchors() if from_priors else shipped_anchors()
 
@@ -103,7 +103,7 @@ class Refit:
             inside = {at: each for at, each in enumerate(self._observations) if folds[at] == fold}
             others = [each for at, each in enumerate(self._observations) if at not in inside]
             model, _ = self._fit(others, f"all but group {fold + 1}")
-            samples = self._samples([*inside.values()], model, scenarios=False)
+            samples = self._samples([*inside.values()], model)
             unseen |= dict(zip(inside, samples, strict=True))
         return unseen
 
@@ -114,33 +114,37 @@ class Refit:
     def _samples(
         self, observations: Sequence[Observation], model: Model, *, scenarios: bool = True
     ) -> list[Sample]:
-        recordings = [recording for each in observations for recording in each.recordings]
+        """Every fold starts from the same constants, so those are replayed once for all."""
+        known = self._estimates[model.version, scenarios]
+        new = [call for each in observations for call in each.recordings if call not in known]
         threads = len(os.sched_getaffinity(0))
-        estimates = iter(estimate_all(recordings, model, scenarios=scenarios, threads=threads))
-        return [
-            self._sample(each.real.time_us, [next(estimates) for _ in each.recordings])
-            for each in observations
-        ]
+        estimates = estimate_all(new, model, scenarios=scenarios, threads=threads)
+        known.update(zip(new, estimates, strict=True))
+        return [_sample(each, [known[call] for call in each.recordings]) for each in observations]
 
-    def _sample(self, real_us: float, cases: Sequence[Estimate]) -> Sample:
-        scenarios = {
-            name: score([case.scenarios_us[name] for case in cases], self._ranking_by)
-            for name in cases[0].scenarios_us
-        }
-        return Sample(real_us, score([case.time_us for case in cases], self._ranking_by), scenarios)
+
+def _sample(observation: Observation, cases: Sequence[Estimate]) -> Sample:
+    ranking_by = observation.ranking_by
+    scenarios = {
+        name: score([case.scenarios_us[name] for case in cases], ranking_by)
+        for name in cases[0].scenarios_us
+    }
+    time = score([case.time_us for case in cases], ranking_by)
+    return Sample(observation.real.time_us, time, scenarios)
 
 
 def _weights(observations: Sequence[Observation]) -> list[float]:
     """Files that do the very same on a case share one vote, and a score has one for each case.
 
-    One author's files have much in common, so together they get at most _MOST_VOTES.
+    One author's files for one problem have much in common, so they share at most _MOST_VOTES.
     """
     repeats = Counter(tuple(each.recordings) for each in observations)
     votes = [len(each.recordings) / repeats[tuple(each.recordings)] for each in observations]
-    totals: defaultdict[str, float] = defaultdict(float)
-    for each, vote in zip(observations, votes, strict=True):
-        totals[each.subject.author] += vote
-    shares = (min(_MOST_VOTES / totals[each.subject.author], 1) for each in observations)
+    groups = [(each.subject.author, each.problem) for each in observations]
+    totals: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for group, vote in zip(groups, votes, strict=True):
+        totals[group] += vote
+    shares = (min(_MOST_VOTES / totals[group], 1) for group in groups)
     return [vote * share for vote, share in zip(votes, shares, strict=True)]
 
 
@@ -151,4 +155,5 @@ def _loss(samples: Sequence[Sample]) -> float:
 
 def _prediction(observation: Observation, sample: Sample) -> Prediction:
     subject, case = observation.subject, observation.real.label
-    return Prediction(subject.author, subject.sha256, case, sample.real_us, sample.estimate_us)
+    times = sample.real_us, sample.estimate_us, dict(sample.scenarios_us)
+    return Prediction(subject.author, subject.sha256, case, *times, observation.problem)

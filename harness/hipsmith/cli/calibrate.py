@@ -26,6 +26,13 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Forget the shipped fit first. A fair test on the published times needs this.",
 )
+@click.option(
+    "--also",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="WORKSPACE",
+    help="Use another workspace's times too, such as another problem's. May be repeated.",
+)
 @clang_option
 @workspace_option
 @json_option
@@ -33,6 +40,7 @@ def command(
     dry_run: bool,
     reset: bool,
     from_priors: bool,
+    also: tuple[Path, ...],
     clang: Path | None,
     workspace_path: Path | None,
     as_json: bool,
@@ -60,18 +68,21 @@ def command(
             say("Estimates use the shipped constants.")
         return
 
+    workspaces = {each.root: each for each in (workspace, *map(Workspace.find, also))}
     with progress() as step:
-        real = RealTimes(workspace, Options(clang=clang), step)
-        if not (observations := real.observe()):
-            lack = (
+        histories = [RealTimes(each, Options(clang=clang), step) for each in workspaces.values()]
+        observations = [each for history in histories for each in history.observe()]
+        skipped = [each for history in histories for each in history.skipped]
+        if not observations:
+            problem = (
                 f"the history has no usable time from an {GPU.name}. `submit`, "
                 "`import --submission` and `bench` on that GPU each store some"
             )
-            raise UsageError("\n".join([lack, *real.skipped]))
-        outcome = Refit(observations, workspace.ranking_by, step, from_priors=from_priors).run()
+            raise UsageError("\n".join([problem, *skipped]))
+        outcome = Refit(observations, step, from_priors=from_priors).run()
     records = sorted({each.real.record for each in observations})
     path = None if dry_run else save_model(workspace.root, outcome.model, records)
-    summary = _summarise(outcome, path) | {"skipped": real.skipped}
+    summary = _summarise(outcome, path) | {"skipped": skipped}
     if as_json:
         print_json(summary)
     else:
@@ -153,7 +164,10 @@ def _print(summary: dict[str, Any], *, from_priors: bool) -> None:
 def _print_validation(validation: dict[str, Any]) -> None:
     say(f"\nErrors with each {validation['left_out']} left out of the fit in turn:")
     table = Table("", "times", "median", "worst", "bias", box=None)
-    groups = [("all", validation["all"]), *validation["by_case"].items()]
+    groups = [("all", validation["all"])]
+    if len(validation["by_problem"]) > 1:
+        groups += validation["by_problem"].items()
+    groups += validation["by_case"].items()
     if validation["left_out"] == "author":
         groups += validation["by_author"].items()
     for name, errors in groups:
@@ -161,6 +175,8 @@ def _print_validation(validation: dict[str, Any]) -> None:
         table.add_row(plain(name), str(errors["times"]), *figures)
     console().print(table)
     say(f"\n {validation['in_range']:.0%} of the real times lie in the shipped model's range.")
+    if (share := validation["ratios_in_range"]) is not None:
+        say(f" {share:.0%} of the real ratios of two files by one author lie in `diff`'s range.")
     for key, which in (
         ("pairs", "pairs of files more than 5% apart"),
         ("pairs_of_one_author", "such pairs by one author"),

@@ -159,7 +159,7 @@ class Adviser:
                 "atomics",
                 "atomics or fences queue up: add up within the wave or the workgroup first, "
                 "and let one lane do the update or the fence",
-                self._saving(atomic=0, fence=0, lds_float_atomic=0),
+                self._saving(atomic=0, atomic_turn=0, fence=0, lds_float_atomic=0),
                 self._spent("stores") + self._spent("lds"),
             )
 
@@ -199,7 +199,14 @@ class Adviser:
         return max(moved.from_l2 / max(moved.read, 1), 1.0)
 
     def _cheaper_lines(self, times: float) -> dict[str, float]:
-        names = ("l2_line", "infinity_cache_line", "hbm_line", "channel", "eviction", "nt_eviction")
+        names: tuple[str, ...] = (
+            "channel",
+            "l2_line",
+            "miss_line",
+            "infinity_cache_line",
+            "hbm_line",
+        )
+        names += ("eviction", "nt_eviction")
         return {name: getattr(self._costs, name) / times for name in names}
 
     def _spent(self, state: str) -> Any:

@@ -45,7 +45,8 @@ def transfer_us(values: Values, transfer: Transfer) -> float:
     ) / 1e6
     lines = transfer.strided_elements / GPU.compute_units
     gathering = lines * CACHES.line_bytes / values["l2_bytes_per_cycle"] / values["clock_ghz"] / 1e3
-    return values["transfer_us"] + max(moving, gathering)
+    indexing = max(transfer.dimensions - 2, 0) * values["dimension_us"]
+    return values["transfer_us"] + indexing + max(moving, gathering)
 
 
 def added_us(values: Values, running: float, *, is_first: bool) -> float:
@@ -59,8 +60,3 @@ def added_us(values: Values, running: float, *, is_first: bool) -> float:
         return values["further_launch_us"] + running - running_us(values, 0)
     exposed = max(running - values["overlap_us"], 0)
     return math.pow(values["launch_us"] ** _SHARPNESS + exposed**_SHARPNESS, 1 / _SHARPNESS)
-
-
-def margin_us(values: Values, time_us: float) -> float:
-    """How far from an estimate nine real times in ten lie. The floor itself is well known."""
-    return round(values["error_share"] * (time_us - values["idle_us"]), 4)

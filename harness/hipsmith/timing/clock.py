@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Fault, Launch, Report
 from hipsmith.errors import CannotJudgeError
-from hipsmith.timing.call import HostWork, call_us, margin_us
-from hipsmith.timing.model import Model, Values, constants, scenario_names
-from hipsmith.timing.native import CACHES, LINE_BYTES
+from hipsmith.timing.call import HostWork, call_us
+from hipsmith.timing.margin import margin_of
+from hipsmith.timing.model import Model, Values
+from hipsmith.timing.native import CACHES, LINE_BYTES, Summary
 from hipsmith.timing.trace import LaunchTrace
 from hipsmith.transfer import Transfer
 
@@ -26,6 +27,7 @@ class Estimate:
     time_us: float
     scenarios_us: dict[str, float] = field(default_factory=dict)
     margin_us: float | None = None  # to either side, which holds about 90% of real times
+    untested: list[str] = field(default_factory=list)  # what makes the margin wider than usual
 
 
 class Clock:
@@ -71,7 +73,7 @@ class Clock:
         model, threads = model or Model(), threads or len(os.sched_getaffinity(0))
         varied = model.scenarios() if scenarios else {}
         settings = [model.values, *varied.values()]
-        launches = [trace.cycles_under(settings, threads) for trace in self.traces]
+        launches = [(each.summary, each.cycles_under(settings, threads)) for each in self.traces]
         return estimate_call(model.values, varied, launches, self.host)
 
     def _lines_of(self, allocation: Allocation) -> NDArray[np.uint8]:
@@ -86,18 +88,16 @@ class Clock:
 def estimate_call(
     values: Values,
     scenarios: Mapping[str, Values],
-    launches: Sequence[Sequence[int]],
+    launches: Sequence[tuple[Summary, Sequence[int]]],
     host: HostWork,
 ) -> Estimate:
     """Each launch has its cycles under `values`, and then under each scenario."""
     time, *others = (
-        call_us(setting, [cycles[index] for cycles in launches], host)
+        call_us(setting, [cycles[index] for _, cycles in launches], host)
         for index, setting in enumerate([values, *scenarios.values()])
     )
     if not scenarios:
         return Estimate(time)
     times = dict(zip(scenarios, others, strict=True))
-    # No real time has tested an assumed constant, so a call that leans on one is less certain.
-    assumed = [name for name, each in constants().items() if each.kind == "assumed"]
-    untested = (abs(times[label] - time) for name in assumed for label in scenario_names(name))
-    return Estimate(time, times, round(max(margin_us(values, time), *untested), 4))
+    summaries = [summary for summary, _ in launches]
+    return Estimate(time, times, *margin_of(values, time, times, summaries))

@@ -26,6 +26,7 @@ class Constant:
     most: float = math.inf  # a published peak
     prior: float | None = None  # of a fitted one: its value before the fit
     spread: float = 0.5  # how far a fit may readily move it: the deviation of its logarithm
+    subject: str = ""  # of an assumed one: what a kernel does that leans on it
     is_rate: bool = False  # more of it takes less time
 
     @property

@@ -28,8 +28,8 @@ class Costs(ctypes.Structure):
     _fields_ = (
         *_each(c_int64, "l1 l2 infinity_cache hbm instruction_miss lds branch fence page_walk"),
         *_each(c_double, "dependent to_scalar wave_launch real_time_tick scattered tag_conflict"),
-        *_each(c_double, "channel bank_conflict atomic lds_float_atomic"),
-        *_each(c_double, "l2_line infinity_cache_line hbm_line write_line"),
+        *_each(c_double, "channel bank_conflict atomic atomic_turn lds_float_atomic"),
+        *_each(c_double, "l2_line miss_line infinity_cache_line hbm_line write_line"),
         *_each(c_double, "eviction nt_eviction"),
         *_each(c_uint32, "places free_scratch"),
     )
@@ -42,6 +42,7 @@ class Costs(ctypes.Structure):
             "places": places,
             "free_scratch": 0,
             "l2_line": LINE_BYTES / values["l2_bytes_per_cycle"],
+            "miss_line": LINE_BYTES / values["miss_bytes_per_cycle"],
             "infinity_cache_line": DIES * LINE_BYTES * clock / values["infinity_cache_tb_s"] / 1e3,
             "write_line": DIES * LINE_BYTES * clock / values["write_tb_s"] / 1e3,
             "hbm_line": DIES * LINE_BYTES * clock / values["hbm_tb_s"] / 1e3,
@@ -79,6 +80,7 @@ class Summary(ctypes.Structure):
         ("stands_for", ctypes.c_uint8 * DIES),
         *_each(ctypes.c_bool, "couples_dies has_atomics has_lds_float_atomics has_fences"),
         *_each(ctypes.c_bool, "has_nt_loads has_scratch"),
+        ("matrix_cycles", ctypes.c_float),
     )
 
 

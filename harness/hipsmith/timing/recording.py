@@ -1,5 +1,6 @@
 """Calls that are kept as bytes, to be estimated under other constants without emulating them."""
 
+import functools
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from hipsmith.timing.call import HostWork
 from hipsmith.timing.clock import Clock, Estimate, estimate_call
 from hipsmith.timing.model import Model
+from hipsmith.timing.native import Summary
 from hipsmith.timing.trace import Trace
 
 
@@ -28,13 +30,13 @@ def estimate_all(
 ) -> list[Estimate]:
     """A launch that several calls share is replayed once, and only one is unpacked at a time."""
     varied = model.scenarios() if scenarios else {}
-    cycles = {
-        (packed, places): Trace.unpack(zlib.decompress(packed), places).cycles_under(
-            [model.values, *varied.values()], threads
-        )
-        for packed, places in {each for recording in recordings for each in recording.launches}
-    }
+
+    @functools.cache
+    def replay(packed: bytes, places: int) -> tuple[Summary, list[int]]:
+        trace = Trace.unpack(zlib.decompress(packed), places)
+        return trace.summary, trace.cycles_under([model.values, *varied.values()], threads)
+
     return [
-        estimate_call(model.values, varied, [cycles[each] for each in call.launches], call.host)
+        estimate_call(model.values, varied, [replay(*each) for each in call.launches], call.host)
         for call in recordings
     ]

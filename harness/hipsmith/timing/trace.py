@@ -44,6 +44,7 @@ class Trace:
         """What this launch never does is free, so that varying it needs no replay."""
         costs, summary = Costs.of(values, self.places), self.summary
         costs.atomic *= summary.has_atomics
+        costs.atomic_turn *= summary.has_atomics
         costs.lds_float_atomic *= summary.has_lds_float_atomics
         costs.fence *= summary.has_fences
         costs.nt_eviction *= summary.has_nt_loads

@@ -1,5 +1,6 @@
 """What an operation costs on a GPU: whether the host waits, and how many bytes a launch moves."""
 
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -33,7 +34,14 @@ def transfer_of(
     inner = _innermost(targets[0])
     strided = sum(each.numel() for each in sources if _is_strided(each, targets[0], inner))
     read, written = (sum(each.nbytes for each in tensors) for tensors in (sources, targets))
-    return Transfer(read, written, strided)
+    dimensions = max(map(_dimensions, sources), default=1)
+    return Transfer(read, written, strided, dimensions=dimensions)
+
+
+def _dimensions(tensor: torch.Tensor) -> int:
+    """torch merges neighbouring dimensions that are laid out as one."""
+    long = [each for each in zip(tensor.shape, tensor.stride(), strict=True) if each[0] > 1]
+    return 1 + sum(outer != size * inner for (_, outer), (size, inner) in itertools.pairwise(long))
 
 
 def _innermost(tensor: torch.Tensor) -> int | None:

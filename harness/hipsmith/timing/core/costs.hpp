@@ -19,8 +19,10 @@ struct Costs {
   f64 channel;       // a request in one of L2's channels
   f64 bank_conflict;
   f64 atomic;               // for each sector, in one die
+  f64 atomic_turn;          // from one atomic on a line to the next
   f64 lds_float_atomic;     // for each lane
   f64 l2_line;              // a line from L2 into one compute unit
+  f64 miss_line;            // the same, if it comes from beyond L2
   f64 infinity_cache_line;  // a line into one die
   f64 hbm_line;             // the same, at a die's share of HBM's bandwidth
   f64 write_line;           // a line out of one die

@@ -81,6 +81,7 @@ Cycle Hierarchy::load(VectorPath& path, Cycle start, Cycle cycles, const Block& 
                       const Pattern& pattern, u32 base) {
   Cycle now = start, ready = start + costs_.l1;
   u32 misses = 0;
+  const f64 fetched = traffic.from_fabric;
   for (i32 offset : pattern.lines) {
     const u32 line = base + offset;
     if (const Cycle* hit = block.skips_l1 ? nullptr : path.l1.find(line)) {
@@ -94,7 +95,8 @@ Cycle Hierarchy::load(VectorPath& path, Cycle start, Cycle cycles, const Block& 
     ++misses;
   }
   traffic.from_l2 += misses;
-  cycles = max<Cycle>(cycles, misses * costs_.l2_line);
+  const f64 from_fabric = traffic.from_fabric - fetched;
+  cycles = max<Cycle>(cycles, max(misses * costs_.l2_line, from_fabric * costs_.miss_line));
   path.address.free = max(start + cycles, now);
   return path.returned = max(path.returned, ready) + cycles;
 }
@@ -119,9 +121,9 @@ Cycle Hierarchy::store(Cycle now, const Block& block, const Pattern& pattern, u3
 // The dies' L2s are not coherent, so atomics are done beyond them.
 Cycle Hierarchy::atomic(Cycle now, const Pattern& pattern, u32 base) {
   now = book(atomics_, now, pattern.sectors * costs_.atomic);
-  // Those on one line follow each other at the pace of one channel, and take turns with those of
-  // the other dies.
-  const Cycle turn = kChannels * costs_.atomic * pattern.repeats;
+  // Those on one line take turns, also with those of the other dies. Within one instruction, lanes
+  // at one address follow each other at the pace of one of the die's channels.
+  const Cycle turn = costs_.atomic_turn + kChannels * costs_.atomic * (pattern.repeats - 1);
   Cycle done = now;
   for (i32 offset : pattern.lines) {
     const u32 line = base + offset;

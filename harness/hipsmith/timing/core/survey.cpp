@@ -35,7 +35,7 @@ struct Census {
   Zeroed<LineUse> uses;
   std::vector<u8> touched_pages;
   Work work[kDies] = {};
-  u64 steps = 0;
+  u64 steps = 0, matrix_cycles = 0;
 };
 
 void note(const Step& step, const Block& block, u32 die, Census& census) {
@@ -87,6 +87,7 @@ Census take_census(Trace& trace) {
         block = &trace.blocks.all[step.block];
         ran[step.block] = true;
         issue_cycles += block->alone;
+        census.matrix_cycles += block->matrix;
       }
       if (step.pattern) note(step, *block, die, census);
     }
@@ -232,6 +233,7 @@ void survey(Trace& trace, const Launch& launch) {
   }
   trace.summary.scale = trace.sampler->is_whole() ? 1 : trace.issue_cycles / recorded_cycles;
   if (trace.sampler->is_whole()) trace.summary.longest = 0;
+  trace.summary.matrix_cycles = census.matrix_cycles * trace.summary.scale;
   survey_lines(trace, launch, census);
   survey_links(trace);
   choose_dies(trace.summary, census);

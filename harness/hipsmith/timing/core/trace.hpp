@@ -26,6 +26,7 @@ struct Summary {
   u8 stands_for[kDies];  // how many dies a replay of each one answers for
   bool couples_dies;     // a wave waits for a signal from another die
   bool has_atomics, has_lds_float_atomics, has_fences, has_nt_loads, has_scratch;
+  f32 matrix_cycles;  // of all waves
 };
 
 // How many dies have dealings with a line.

@@ -5,9 +5,10 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from hipsmith.timing.call import margin_us
+from hipsmith.results import noise
+from hipsmith.timing.margin import tested_margin_us
 from hipsmith.timing.model import Values
 
 APART = 0.05  # real times that are closer than this have no order worth predicting
@@ -22,6 +23,8 @@ class Prediction:
     case: str
     real_us: float
     estimate_us: float
+    scenarios_us: dict[str, float] = field(default_factory=dict)
+    problem: str = ""
 
     @property
     def error(self) -> float:
@@ -47,12 +50,14 @@ class Validation:
     """The fields' names are the keys of `calibrate --json`. A pair of files counts once."""
 
     all: Errors
+    by_problem: dict[str, Errors]
     by_author: dict[str, Errors]
     by_case: dict[str, Errors]
     pairs: Order  # whose scores, over the cases that both have, are more than APART apart
     pairs_of_one_author: Order
     pairs_called: Order  # that their margins tell apart, however close the real scores are
     in_range: float  # the share of times within their estimate's margin
+    ratios_in_range: float | None  # the same for `diff`, on each case of two files by one author
 
 
 def validate(predictions: Sequence[Prediction], values: Values) -> Validation:
@@ -60,17 +65,20 @@ def validate(predictions: Sequence[Prediction], values: Values) -> Validation:
     pairs = [_Pair(*two, values) for two in itertools.combinations(files, 2) if _shared(*two)]
     apart = [pair for pair in pairs if abs(pair.real) > math.log1p(APART)]
     inside = [
-        abs(each.real_us - each.estimate_us) <= margin_us(values, each.estimate_us)
+        abs(each.real_us - each.estimate_us) <= tested_margin_us(values, each.estimate_us)
         for each in predictions
     ]
+    held = [each for pair in pairs if pair.has_one_author for each in pair.cases_in_range]
     return Validation(
         all=_errors(predictions),
+        by_problem={k: _errors(v) for k, v in _grouped(predictions, lambda p: p.problem).items()},
         by_author={k: _errors(v) for k, v in _grouped(predictions, lambda p: p.author).items()},
         by_case={k: _errors(v) for k, v in _grouped(predictions, lambda p: p.case).items()},
         pairs=_order(apart),
         pairs_of_one_author=_order(pair for pair in apart if pair.has_one_author),
-        pairs_called=_order(pair for pair in pairs if abs(pair.estimated) > pair.margin),
+        pairs_called=_order(pair for pair in pairs if pair.is_called),
         in_range=statistics.fmean(inside),
+        ratios_in_range=statistics.fmean(held) if held else None,
     )
 
 
@@ -92,20 +100,30 @@ class _Pair:
         shared = _shared(one, other)
         self.has_one_author = one[0].author == other[0].author
         self.real = statistics.fmean(math.log(a.real_us / b.real_us) for a, b in shared)
-        self.estimated = statistics.fmean(
-            math.log(a.estimate_us / b.estimate_us) for a, b in shared
-        )
-        margins = (
-            statistics.fmean(
-                margin_us(values, each.estimate_us) / each.estimate_us for each in side
-            )
-            for side in zip(*shared, strict=True)
-        )
-        self.margin = math.log1p(math.hypot(*margins))
+        times = [(_time(a, values), _time(b, values)) for a, b in shared]
+        first, second = (noise.fold(side, "geom") for side in zip(*times, strict=True))
+        ratio = noise.ratio(first, second, 0)
+        self.estimated, self.is_called = math.log(ratio.value), ratio.verdict != "too close to call"
+        # A case on which both files do the very same tests nothing.
+        self.cases_in_range = [
+            _holds(noise.ratio(*estimates, 0), a.real_us / b.real_us)
+            for (a, b), estimates in zip(shared, times, strict=True)
+            if estimates[0] != estimates[1]
+        ]
+
+
+def _time(prediction: Prediction, values: Values) -> noise.Time:
+    time, scenarios = prediction.estimate_us, prediction.scenarios_us
+    margin = tested_margin_us(values, time)
+    return noise.Time(time, scenarios_us=scenarios, estimated=True, margin_us=margin)
+
+
+def _holds(ratio: noise.Ratio, real: float) -> bool:
+    return ratio.interval is not None and ratio.interval[0] <= real <= ratio.interval[1]
 
 
 def _shared(one: list[Prediction], other: list[Prediction]) -> list[tuple[Prediction, Prediction]]:
-    return [(a, b) for a in one for b in other if a.case == b.case]
+    return [(a, b) for a in one for b in other if (a.problem, a.case) == (b.problem, b.case)]
 
 
 def _order(pairs: Iterable[_Pair]) -> Order:
