@@ -60,9 +60,9 @@ def test_the_table(desk):
         "\n"
         "                     baseline      tuned\n"
         "case                estimated  estimated  ratio  range        verdict\n"
-        "m=4,n=2880,k=512         8.00       8.10  1.012  0.946–1.084  too close to call\n"
-        "m=16,n=2112,k=7168      16.00       8.00  0.500  0.450–0.535  faster\n"
-        "geometric mean          11.31       8.05  0.712  0.665–0.762  faster\n"
+        "m=4,n=2880,k=512         8.00       8.10  1.012  0.961–1.067  too close to call\n"
+        "m=16,n=2112,k=7168      16.00       8.00  0.500  0.450–0.533  faster\n"
+        "geometric mean          11.31       8.05  0.712  0.667–0.754  faster\n"
         "\n"
         "baseline: 11.31 µs estimated, between 11.31 and 13.42\n"
         "tuned: 8.05 µs estimated, between 8.05 and 8.95\n"
@@ -70,6 +70,34 @@ def test_the_table(desk):
         "  m=4,n=2880,k=512    baseline\n"
         "  m=16,n=2112,k=7168  tuned\n"
     )
+
+
+def test_shapes_timed_in_separate_runs_are_joined(desk):
+    def keep(name, times, source=None, model="now", **fields):
+        made = record(name, times, **fields)
+        made.versions = {"timing model": model}
+        desk.store.save(made, (source or name).encode())
+
+    keep("a", [50.0, None, 7.0], source="a before an edit")
+    keep("a", [None, None, None, 8.0], model="earlier")
+    for times in ([9.0], [4.0], [None, 16.0]):
+        keep("a", times)
+    for times in ([None, 8.0, 7.0, 8.0], [2.0]):
+        keep("b", times)
+    assert scores(desk.json("diff", "a", "b")) == pytest.approx([8, 4])
+    assert "a has the newest time of each shape, from 2" in desk.run("diff", "a", "b").stderr
+    assert "no timed case in common" in desk.run("diff", "a", "a").stderr
+
+
+def test_explain_shows_what_bench_recorded_and_runs_nothing(desk):
+    for name, lost in (("padded", 0), (HOSTILE, 4096)):
+        figures = {"conflicts": {"lost": lost}, "launch": {"waves": 8, "kernels": name}}
+        desk.store.save(record(name, [6.0], figures=figures), f"{name} is no Python".encode())
+    result = desk.run("diff", HOSTILE, "padded", "--explain", "--html", "page.html")
+    page = (desk.root / "page.html").read_text()
+    for text in (result.stdout, page):
+        assert "4,096" in text and "0.00×" in text and "waves" not in text.partition("lost")[2]
+    assert "<script" not in page
 
 
 def test_long_names_and_every_mark_fit_80_columns(desk):

@@ -105,12 +105,23 @@ def test_estimates_are_too_close_to_call_within_the_models_error_or_if_a_scenari
         return record("a", [time], scenarios_us={"slow memory": slow_memory}, margin_us=margin)
 
     assert verdict(estimate(10.0, 14.0), estimate(9.3, 13.9)) == "faster"
-    assert verdict(estimate(10.0, 14.0), estimate(9.3, 13.9, 0.8)) == "too close to call"
+    assert verdict(estimate(10.0, 14.0), estimate(9.5, 13.9, 0.8)) == "too close to call"
     assert verdict(estimate(10.0, 14.0, None), estimate(9.8, 13.9, None)) == "too close to call"
     flipped = overall(estimate(10.0, 14.0), estimate(9.0, 14.7))
     assert flipped.verdict == "too close to call"
     assert flipped.interval == pytest.approx((0.9 / 1.045, 1.05), abs=1e-3)
     assert estimate(10.0, 14.0).range_us == pytest.approx((9.7, 10.3))
+
+
+def test_the_model_errs_alike_on_related_files_unless_one_does_something_untested():
+    def estimate(time):
+        return record("a", [time], scenarios_us={"slow": 1.4 * time}, margin_us=time / 8)
+
+    assert verdict(estimate(100), estimate(90)) == "faster"
+    assert verdict(estimate(100), estimate(97)) == "too close to call"
+    spilling = estimate(90)
+    spilling.cases[0].untested = ["scratch memory"]
+    assert verdict(estimate(100), spilling) == "too close to call"
 
 
 @pytest.mark.parametrize(("ranking_by", "expected"), [("geom", 1), ("mean", 0.7), ("last", 0.5)])

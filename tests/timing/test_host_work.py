@@ -50,9 +50,10 @@ ONE_LAUNCH = (
     *("small.to(torch.bfloat16)", "small.T.contiguous()", "small.sum(0)", "small * 2"),
     *("torch.relu(small)", "small.__setitem__(0, 1.0)", "small.copy_(large[0, 0])"),
 )
+PERMUTED = "small.view(2, 2, 4, 2, 2, 4).permute(0, 5, 3, 1, 4, 2).contiguous()"
 UNTIMED = ("small @ small", "small.sort()")
 OTHERS = ("library.allocate()", "small.cpu()", "large.clone()", "large.T.contiguous()")
-WORK = (*FREE, *ONE_LAUNCH, *UNTIMED, *OTHERS)
+WORK = (*FREE, *ONE_LAUNCH, *UNTIMED, *OTHERS, PERMUTED)
 VALUES = Model().values
 
 
@@ -87,6 +88,9 @@ def test_bytes_cost_time_and_a_transpose_more(cases):
     each_byte = 1 / VALUES["hbm_tb_s"] + 1 / VALUES["write_tb_s"]
     assert large - small == pytest.approx(2**22 * each_byte / 1e6, abs=0.02)
     assert transposed > large + 5
+    assert 1 < cost(cases, PERMUTED) - small < 3
+    assert cases[PERMUTED].untested == ["torch's permuted copies"]
+    assert not cases["small.T.contiguous()"].untested
 
 
 def test_freeing_memory_and_copying_to_the_host_wait_for_the_gpu(cases):

@@ -89,6 +89,7 @@ def test_diff_explains_two_plain_files_and_merges_their_best_shapes(root):
     assert figures["WAIT"] == [1, 2]
     assert figures["total"][0] < figures["total"][1]
     assert figures["read by lanes"] == [2 * 4 * 128] * 2
+    assert figures["LDS cycles lost to bank conflicts"] == [0, 0]
     assert result["merged"]["passed"] and len(result["merged"]["cases"]) == 4
     assert "if shapes == [[" in (root / "both.py").read_text()
 

@@ -6,7 +6,7 @@ import hashlib
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -26,6 +26,9 @@ from hipsmith.results.gate import check_regression
 from hipsmith.results.lookup import MAX_SOURCE_BYTES, Lookup, file_hash, is_record_file
 from hipsmith.results.store import Store
 from hipsmith.workspace import Workspace
+
+if TYPE_CHECKING:
+    from hipsmith.timing.contrast import Explanation
 
 
 def _percent(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -62,7 +65,7 @@ def _percent(context: click.Context, parameter: click.Parameter, text: str | Non
     help="Write one submission that runs the best side for each shape.",
 )
 @click.option("--force", is_flag=True, help="Let --write-recipe and --merge replace a file.")
-@click.option("--explain", is_flag=True, help="Profile the sides, and show what differs.")
+@click.option("--explain", is_flag=True, help="Show the figures in which the sides differ.")
 @export_option("csv", "CSV")
 @export_option("markdown", "Markdown")
 @export_option("html", "a self-contained report with plots")
@@ -102,8 +105,10 @@ def command(
     comparison = compare(sides, allow_mixed=mixed, drift=None if drift is None else drift / 100)
     if write_recipe is not None:
         _write_recipe(comparison, workspace or Workspace.find(), write_recipe, force=force)
-    if explain and to_stdout:
-        raise UsageError("--explain prints to stdout, so no export can go there")
+    if explain and to_stdout and str(exports["html"]) != "-":
+        raise UsageError(
+            "--explain prints to stdout, so only --html, which includes it, can go there"
+        )
     explanations = explain_sides(comparison, workspace or Workspace.find()) if explain else None
     check = None
     if merged:
@@ -118,7 +123,7 @@ def command(
         warn(note)
     for form, path in exports.items():
         if path is not None:
-            _export(comparison, form, path)
+            _export(comparison, explanations or [], form, path)
     more: dict[str, Any] = {
         "explanations": explanations and [dataclasses.asdict(each) for each in explanations],
         "merged": check and to_json(check),
@@ -193,11 +198,13 @@ def _benched_recipe(side: Side, workspace: Workspace) -> str:
     return recipe.stem if recipe.parent == workspace.submissions_dir else str(recipe)
 
 
-def _export(comparison: Comparison, form: str, path: Path) -> None:
+def _export(
+    comparison: Comparison, explanations: "list[Explanation]", form: str, path: Path
+) -> None:
     if form == "html":
         from hipsmith.pages.comparison import comparison_page  # Jinja is slow to import
 
-        data = comparison_page(comparison).encode()
+        data = comparison_page(comparison, explanations).encode()
     else:
         data = {"csv": export.as_csv, "markdown": export.as_markdown}[form](comparison).encode()
     # Excel takes a file without the mark for the local code page.

@@ -80,6 +80,7 @@ def print_outcome(record: Record) -> None:
     """All that follows the table of cases: what ran, what was wrong, and the verdict."""
     _print_usage(record.compiled)
     _print_work(record.cases)
+    _print_untested(record.cases)
     _print_failures(record.cases)
     if record.findings:
         say()
@@ -136,6 +137,12 @@ def _print_work(cases: list[CaseResult]) -> None:
         say()
     for text, labels in groups.items():
         say(plain(_wrapped(f"{_name_cases(labels, cases)} {text}", "  ", "    "), "dim"))
+
+
+def _print_untested(cases: list[CaseResult]) -> None:
+    if untested := dict.fromkeys(each for case in cases for each in case.untested):
+        text = f"the range is wider, as no real time has tested the model on {', '.join(untested)}"
+        say(plain(_wrapped(text, "  ", "    "), "dim"))
 
 
 def _print_failures(cases: list[CaseResult]) -> None:

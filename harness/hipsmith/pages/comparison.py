@@ -1,11 +1,16 @@
 """A comparison as a page: tables, and plots of ratios, times and samples."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from hipsmith.pages.page import Axis, render
-from hipsmith.results import wording
+from hipsmith.results import shape_of, wording
 from hipsmith.results.compare import Comparison, Row
+
+if TYPE_CHECKING:  # the timing stage is slow to import
+    from hipsmith.timing.contrast import Explanation
 
 _BINS = 48
 _SHOWN_SHARE = 0.97
@@ -20,7 +25,7 @@ class Histogram:
     bars: list[list[tuple[float, float]]]
 
 
-def comparison_page(comparison: Comparison) -> str:
+def comparison_page(comparison: Comparison, explanations: "Sequence[Explanation]") -> str:
     rows = [*comparison.rows, comparison.score]
     cells = [cell for row in rows for cell in row.cells]
     times = [max(cell.time.range_us or [cell.time.mean_us]) for cell in cells if cell.time]
@@ -30,6 +35,7 @@ def comparison_page(comparison: Comparison) -> str:
         " vs ".join(side.label for side in comparison.sides),
         comparison=comparison,
         rows=rows,
+        explanations=[(shape_of(each.args), each.differences()) for each in explanations],
         wording=wording,
         time_axis=Axis.covering([0, *times]),
         ratio_axis=Axis.covering([0.98, 1.02, *ratios]),

@@ -27,6 +27,7 @@ class Side:
     label: str
     record: Record
     source: Path | None = None  # the file that the record is meant to describe as it is now
+    joined: int = 1  # how many records of the same bytes its cases come from
     stale: str | None = None  # a sentence on how that has changed since, if it has
 
 
@@ -37,6 +38,7 @@ class Cell:
     absent: str = "missing"  # why there is no time
     partial: bool = False
     samples_us: list[float] = field(default_factory=list)
+    case: CaseResult | None = None
     ratio: Ratio | None = None  # to the first cell of the row
 
     @property
@@ -136,7 +138,7 @@ def _line_up(sides: Sequence[Side], phases: list[Phase]) -> list[Row]:
 def _cell(side: Side, case: CaseResult) -> Cell:
     time = noise.time_of(case, estimated=side.record.timing == "estimated")
     absent = {True: "no time", False: "failed", None: "not judged"}[case.passed]
-    return Cell(side, time, absent, case.partial, case.samples_us)
+    return Cell(side, time, absent, case.partial, case.samples_us, case)
 
 
 def _score_cells(sides: Sequence[Side], shared: list[Row], ranking_by: str) -> list[Cell]:
@@ -187,6 +189,8 @@ def _notes_on_sides(sides: Sequence[Side]) -> Iterator[str]:
     for side in sides:
         if side.stale:
             yield side.stale
+        if side.joined > 1:
+            yield f"{side.label} has the newest time of each shape, from {side.joined} records"
         if side.record.failed:
             yield f"{side.label} failed its run, so it is never counted as the best"
     ids = [side.record.id for side in sides if side.record.id]

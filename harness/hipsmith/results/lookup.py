@@ -1,6 +1,7 @@
 """Finding the records that a user means by a name, a submission's path, an id or a record file."""
 
 import hashlib
+import operator
 import os
 import re
 import shlex
@@ -13,7 +14,7 @@ from hipsmith.errors import UsageError
 from hipsmith.files import read_bytes
 from hipsmith.results.codec import read_record
 from hipsmith.results.compare import Side
-from hipsmith.results.record import Record
+from hipsmith.results.record import Record, shape_key
 from hipsmith.results.store import IndexEntry, Store
 
 SHORT_ID = 8
@@ -86,6 +87,7 @@ class Lookup:
         kind = _newest_shared_kind([*choices.values(), *pinned])
 
         sides = []
+        earlier: list[list[IndexEntry]] = [[] for _ in specs]
         for index, spec in enumerate(specs):
             if spec in files:
                 sides.append(self._side(spec, files[spec], 0))
@@ -96,8 +98,38 @@ class Lookup:
             back = back or min(specs[index + 1 :].count(spec), len(alike) - 1)
             entry = _step_back(alike, name, back, "comparable record")
             sides.append(self._side(name, self.store.load(entry), back))
+            earlier[index] = [each for each in alike[: -1 - back] if _joins(each, entry)]
+        self._join(sides, earlier)
         _tell_apart(sides, specs)
         return sides
+
+    def _join(self, sides: list[Side], earlier: Sequence[list[IndexEntry]]) -> None:
+        """Give each side the shapes that it lacks from earlier records of the same bytes.
+
+        Wanted are those that any side was last timed on, and those that all were at some time.
+        """
+        latest = [{shape_key(case.args) for case in side.record.scored_cases} for side in sides]
+        ever = [
+            own.union(*(entry.shapes for entry in entries))
+            for own, entries in zip(latest, earlier, strict=True)
+        ]
+        wanted = set.union(*latest) | set.intersection(*ever)
+        sources = Counter(side.record.submission.sha256 for side in sides)
+        for side, own, entries in zip(sides, latest, earlier, strict=True):
+            record, missing = side.record, wanted - own
+            if sources[record.submission.sha256] > 1:
+                continue  # two runs of one file would borrow from each other
+            for entry in reversed(entries):
+                if missing.isdisjoint(entry.shapes):
+                    continue
+                older = self.store.load(entry)
+                if record.timing == "estimated" and older.versions != record.versions:
+                    continue
+                judged = (case for case in older.scored_cases if case.passed is not None)
+                if cases := [case for case in judged if shape_key(case.args) in missing]:
+                    record.cases, record.batch = cases + record.cases, None
+                    side.joined += 1
+                    missing -= {shape_key(case.args) for case in cases}
 
     def _side(self, spec: str, record: Record, back: int) -> Side:
         source = record.submission
@@ -145,6 +177,11 @@ def _step_back(entries: list[IndexEntry], name: str, back: int, what: str) -> In
         count = f"{len(entries)} {what}{'s' if len(entries) > 1 else ''}"
         raise UsageError(f"{name} has only {count}, so there is no {name}~{back}")
     return entries[-1 - back]
+
+
+def _joins(older: IndexEntry, entry: IndexEntry) -> bool:
+    traits = operator.attrgetter("sha256", "timing", "device", "leaderboard", "phase")
+    return entry.sha256 is not None and traits(older) == traits(entry)
 
 
 def _kinds(entry: IndexEntry) -> list[Kind]:

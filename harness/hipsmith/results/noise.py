@@ -26,6 +26,10 @@ CASE_DRIFT = 0.01  # of one case, independently of the others; taking turns does
 
 # Of an estimate that states no margin of its own, as a fraction.
 _UNSTATED_MARGIN = 0.05
+# The model errs alike on files that answer alike to its constants. These margins of a ratio held
+# nine published pairs in ten: of files that answer the same, and from _FAR_APART on.
+_NEAR_MARGIN, _FAR_MARGIN = 0.05, 0.09
+_FAR_APART = 0.25  # the norm, over all scenarios, of the changes in the ratio's logarithm
 
 # The timer ticks coarsely, so the official stopping rule can end a case on three equal samples.
 # This spread, divided by the number of samples, stands in for the one that they failed to show.
@@ -48,6 +52,7 @@ class Time:
     estimated: bool = False
     trimmed: bool = False  # the mean leaves out a few wild samples
     margin_us: float | None = None  # of an estimate
+    untested: frozenset[str] = frozenset()  # what makes that margin wider than usual
 
     @property
     def range_us(self) -> tuple[float, float] | None:
@@ -76,7 +81,13 @@ def time_of(case: CaseResult, *, estimated: bool) -> Time | None:
         return None
     if estimated:
         scenarios = {name: time for name, time in case.scenarios_us.items() if time}
-        return Time(mean, scenarios_us=scenarios, estimated=True, margin_us=case.margin_us)
+        return Time(
+            mean,
+            scenarios_us=scenarios,
+            estimated=True,
+            margin_us=case.margin_us,
+            untested=frozenset(case.untested),
+        )
     error, trimmed = (case.err_us or 0.0) / mean, False
     if samples := [sample for sample in case.samples_us if sample]:
         kept = _uninterrupted(samples)
@@ -106,6 +117,7 @@ def fold(times: Sequence[Time], ranking_by: str) -> Time:
         estimated=any(time.estimated for time in times),
         trimmed=any(time.trimmed for time in times),
         margin_us=score_margin(means, margins, ranking_by) if len(margins) == len(times) else None,
+        untested=frozenset().union(*(time.untested for time in times)),
     )
 
 
@@ -118,8 +130,8 @@ def ratio(time: Time, baseline: Time, drift: float) -> Ratio:
         / baseline.scenarios_us.get(name, baseline.mean_us)
         for name in time.scenarios_us | baseline.scenarios_us
     ]
-    # No constant stands for what the model leaves out, and that differs from file to file.
-    model_error = 1 + math.hypot(time.model_error, baseline.model_error)
+    distance = math.hypot(*(math.log(each / value) for each in varied))
+    model_error = 1 + _margin_of_ratio(time, baseline, distance)
     varied += [value / model_error, value * model_error]
     real = [side for side in (time, baseline) if not side.estimated]
     spread = _Z95 * math.hypot(*(math.hypot(side.error, drift) for side in real))
@@ -129,6 +141,15 @@ def ratio(time: Time, baseline: Time, drift: float) -> Ratio:
     undecided: Verdict = "within noise" if len(real) == 2 else "too close to call"
     verdict: Verdict = "slower" if low > 1 else "faster" if high < 1 else undecided
     return Ratio(value, (low, high), verdict)
+
+
+def _margin_of_ratio(one: Time, other: Time, distance: float) -> float:
+    """For what the model leaves out. Its errors on two files are mostly the same, and cancel."""
+    independent = math.hypot(one.model_error, other.model_error)
+    if one.untested != other.untested or not (one.scenarios_us and other.scenarios_us):
+        return independent
+    related = _NEAR_MARGIN + (_FAR_MARGIN - _NEAR_MARGIN) * min(distance / _FAR_APART, 1)
+    return min(related, independent)
 
 
 def _uninterrupted(samples: list[float]) -> list[float]:

@@ -10,6 +10,7 @@ from msgspec import Meta
 SCHEMA = 1
 
 CaseArgs = dict[str, int | str | bool | tuple[int, ...]]
+Figures = dict[str, dict[str, int | float | str]]  # by group, and then by name
 Severity = Literal["error", "warning"]
 Phase = Literal["test", "benchmark", "ranked"]
 Pattern = Literal["permuted", "scaled", "unread-input", "wrong-input", "region", "rounding"]
@@ -102,6 +103,8 @@ class CaseResult:
     outside: list[str] = field(default_factory=list)  # work done by torch or a stand-in
     partial: bool = False  # the time leaves some of that work out
     margin_us: Time | None = None  # to either side of an estimate, for 90% of real times
+    untested: list[str] = field(default_factory=list)  # what makes that margin wider than usual
+    figures: Figures = field(default_factory=dict)  # of an estimate's call, for `diff --explain`
     autotuned: list[str] = field(default_factory=list)  # the configurations that the model picked
     relative_error: float | None = None  # of a passing output: |difference| / |expected|, as norms
 

@@ -3,32 +3,53 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
-from hipsmith.timing.figures import Profile
+from hipsmith.results.record import CaseArgs, Figures
+from hipsmith.timing.figures import KernelProfile
 from hipsmith.timing.ledger import STATES
 
-Figure = int | float | str | None
+Figure = int | float | str
 
 _MEMBER = re.compile(r"static constexpr \w+ (\w+) = (\w+);")
+_TITLES = {"stalls": "stalls, in µs of running time (estimated)"}
 
 
 @dataclass(frozen=True)
 class Line:
-    group: str  # "parameters", "launch", "registers", "bytes", "instructions" or "stalls"
+    group: str  # "parameters", or a group of `figures_of`
     name: str
-    values: list[Figure]  # one for each side; None where it has no such figure
+    values: list[Figure | None]  # one for each side; None where it has no such figure
 
-    @property
-    def differs(self) -> bool:
-        return len(set(self.values)) > 1
+    def texts(self) -> list[str]:
+        """Each value, and then the ratio of the second to the first where there are two."""
+        ratio = ""
+        match self.values:
+            case [int() | float() as first, int() | float() as second] if first:
+                ratio = "" if self.group == "parameters" else f"{second / first:.2f}×"
+        return [*map(_spell, self.values), ratio]
 
 
-def contrast(sides: Sequence[tuple[dict[str, Figure], Profile | None]]) -> list[Line]:
-    """Line up each side's parameters and the profile of its call. Launches are summed."""
-    tables = [
-        {"parameters": parameters} | (_figures(profile) if profile else {})
-        for parameters, profile in sides
-    ]
+@dataclass(frozen=True)
+class Explanation:
+    args: CaseArgs
+    figures: list[Line]
+
+    def differences(self) -> dict[str, list[Line]]:
+        """The lines on which the sides differ, under the title of their group."""
+        differing = (line for line in self.figures if len(set(line.values)) > 1)
+        groups = groupby(differing, lambda line: line.group)
+        return {_TITLES.get(group, group): list(lines) for group, lines in groups}
+
+
+def _spell(value: Figure | None) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return f"{value:,}" if isinstance(value, int) else value or "-"
+
+
+def contrast(tables: Sequence[Figures]) -> list[Line]:
+    """Line up the figures of each side."""
     keys = dict.fromkeys(
         (group, name) for table in tables for group in table for name in table[group]
     )
@@ -49,8 +70,8 @@ def rendered_parameters(source: str, kernels: Sequence[str]) -> dict[str, Figure
     return found
 
 
-def _figures(profile: Profile) -> dict[str, dict[str, Figure]]:
-    kernels = profile.kernels
+def figures_of(kernels: Sequence[KernelProfile]) -> Figures:
+    """Those of one call. Its launches are summed."""
     if not kernels:
         return {"launch": {"kernels": "none"}}
     running = sum(each.running_us for each in kernels)
@@ -86,6 +107,12 @@ def _figures(profile: Profile) -> dict[str, dict[str, Figure]]:
             "from HBM": moved("from_hbm"),
             "written": moved("written"),
             "through LDS": moved("lds"),
+        },
+        "conflicts": {
+            "LDS cycles lost to bank conflicts": sum(
+                each.bank_conflicts.conflict_cycles for each in kernels
+            ),
+            "scattered cache look-ups": sum(each.coalescing.scattered_lookups for each in kernels),
         },
         "instructions": {
             unit.replace("_", " "): sum(each.instructions[unit] for each in kernels)

@@ -115,8 +115,8 @@ class KernelProfile:
     bank_conflicts: BankConflicts
     stalls: dict[str, float]  # shares of all waves' time
     roofline: Roofline
-    lines: list[Cost]  # costliest first
-    assembly: list[Cost]
+    lines: list[Cost] = field(default_factory=list)  # costliest first
+    assembly: list[Cost] = field(default_factory=list)
     advice: list[Advice] = field(default_factory=list)  # most worth first
     spans: Any = field(default=None, repr=False)  # for the timeline; not in JSON
 

@@ -51,12 +51,22 @@ def profile_call(
         kernel = trace.launch.kernel
         ledger = read_ledger(trace, trace.costs(values), spans=timeline)
         places = places_in(kernel)
-        profile = _describe(trace, ledger, values, places, is_first=not index)
-        profile.name = names[index] if names else kernel.name
+        name = names[index] if names else kernel.name
+        profile = _describe(name, trace, ledger, values, is_first=not index)
+        profile.lines, profile.assembly = _lines(ledger, places), _assembly(kernel, ledger, places)
         profile.advice = Adviser(profile, trace, ledger, values, places, threads).advise()
         profile.spans = _spans(ledger, kernel, values) if timeline else None
         kernels.append(profile)
     return figures.Profile(kernels, advise_on_call(kernels, values, clock.host))
+
+
+def count_call(clock: Clock, model: Model, names: Sequence[str]) -> list[figures.KernelProfile]:
+    """The part of a profile that is cheap enough for every `bench`: no lines, and no advice."""
+    kernels = []
+    for index, (name, trace) in enumerate(zip(names, clock.traces, strict=False)):
+        ledger = read_ledger(trace, trace.costs(model.values), spans=False)
+        kernels.append(_describe(name, trace, ledger, model.values, is_first=not index))
+    return kernels
 
 
 def profile_stopped(kernel: Kernel, name: str, locate: Locate) -> figures.Profile:
@@ -72,13 +82,13 @@ def _real(kernel: Kernel) -> list[Instruction]:
 
 
 def _describe(
-    trace: LaunchTrace, ledger: Ledger, values: Values, places: dict[int, Place], *, is_first: bool
+    name: str, trace: LaunchTrace, ledger: Ledger, values: Values, *, is_first: bool
 ) -> figures.KernelProfile:
     launch, cycles = trace.launch, ledger.totals.end
     spent = ledger.rows["spent"].sum(axis=0)
     running, moved = running_us(values, cycles), _bytes(ledger)
     return figures.KernelProfile(
-        name=launch.kernel.name,
+        name=name,
         grid=launch.grid,
         block=launch.block,
         waves=launch.workgroups * launch.waves,
@@ -95,8 +105,6 @@ def _describe(
         roofline=_roofline(
             moved, ledger.totals.matrix_cycles, running, values, trace.launch.kernel.target
         ),
-        lines=_lines(ledger, places),
-        assembly=_assembly(launch.kernel, ledger, places),
     )
 
 

@@ -46,6 +46,8 @@ from hipsmith.sanitizer import Sanitizer
 from hipsmith.sanitizer.garbage import HOST_READ
 from hipsmith.tensors import tensors_in
 from hipsmith.timing import Clock, Model, load_model, profile_call, profile_stopped
+from hipsmith.timing.contrast import figures_of
+from hipsmith.timing.profile import count_call
 from hipsmith.timing.recording import Recording
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.rocm import RocmLlvm
@@ -272,7 +274,9 @@ class EmuBackend(Backend):
         self.extend_time_limit()
         estimate = clock.estimate(self._model, scenarios=options.scenarios, threads=options.threads)
         call.time_us, call.scenarios_us = estimate.time_us, estimate.scenarios_us
-        call.margin_us = estimate.margin_us
+        call.margin_us, call.untested = estimate.margin_us, estimate.untested
+        if options.scenarios:
+            call.figures = figures_of(count_call(clock, self._model, call.kernels))
         if options.recording:
             call.profile = Recording.of(clock)
         elif options.profile:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.host.sandbox.patches import Patches
-from hipsmith.results.record import Finding, KernelUsage, Timing
+from hipsmith.results.record import Figures, Finding, KernelUsage, Timing
 from hipsmith.run.options import Options
 
 if TYPE_CHECKING:
@@ -58,6 +58,8 @@ class Call:
     time_us: float | None = None
     scenarios_us: dict[str, float] = field(default_factory=dict)
     margin_us: float | None = None
+    untested: list[str] = field(default_factory=list)
+    figures: Figures = field(default_factory=dict)
     profile: Any = None  # anything that pickles and holds no tensor; handed to the caller as is
 
 

@@ -109,6 +109,7 @@ class CaseRun:
         if case.passed:
             case.mean_us, case.margin_us, case.partial = last.time_us, last.margin_us, last.partial
             case.scenarios_us, self.profile = last.scenarios_us, last.profile
+            case.untested, case.figures = last.untested, last.figures
         elif request.timed and options.profile:  # a wrong kernel has a profile too
             self.profile = last.profile or self._call(sanitize=False, timed=True).profile
 
@@ -322,6 +323,7 @@ def _mean(calls: list[Call]) -> Call:
     return replace(
         first,
         outside=list(dict.fromkeys(name for call in calls for name in call.outside)),
+        untested=list(dict.fromkeys(name for call in calls for name in call.untested)),
         partial=any(call.partial for call in calls),
         time_us=mean(call.time_us or 0 for call in calls),
         margin_us=first.margin_us and mean(call.margin_us or 0 for call in calls),
