@@ -196,3 +196,12 @@ def custom_kernel(data):
     assert [each.name for each in record.compiled] == ["clear"], record.cannot_judge
     (finding,) = record.findings
     assert (record.exit_code, finding.line) == (1, line_of(evaluate.path, "walk"))
+
+
+def test_an_edit_to_a_header_is_seen_and_the_files_standard_is_kept(evaluate, tmp_path):
+    header = tmp_path / "check.h"
+    helper = f'#define NAME "{header}"\n#include NAME\nstatic_assert(__cplusplus / 100 == YEAR);'
+    text = cuda(helper=helper, flags=["-std=c++17"])
+    for year, code in ((2017, 0), (2020, 1)):
+        header.write_text(f"#define YEAR {year}")
+        assert (evaluate(text).exit_code == 1) == code

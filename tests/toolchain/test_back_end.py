@@ -90,3 +90,19 @@ def test_each_byte_selector_picks_its_byte():
     device, values = Device(kernel(WIDEN)), np.zeros(8, np.float32)
     device.run("k", values, block=1)
     assert values[:4].tolist() == [1, 1.5, 2, 3]
+
+
+def test_a_large_result_that_is_built_in_place_has_a_generic_address():
+    source = """
+    struct Row { float x[32]; };
+    __device__ Row count(Row* other) {
+      Row row;
+      const auto set = [&](int i) { row.x[i] = i; };
+      for (int i = 0; i < 32; ++i) set(i);
+      float& last = row.x[31];
+      last += (&row == other) + ((Row*)(long)&row - &row);
+      return row;
+    }"""
+    device = Device(source + kernel("p[threadIdx.x] = count((Row*)p).x[threadIdx.x];"))
+    device.run("k", values := np.zeros(32, np.float32), block=32)
+    assert values.tolist() == list(range(32))

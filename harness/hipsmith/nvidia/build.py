@@ -16,9 +16,12 @@ from hipsmith.nvidia.tools import Nvcc, Run, host_compiler, run_compiler
 from hipsmith.nvidia.usage import read_usage, unloadable_images
 from hipsmith.results.record import KernelUsage
 from hipsmith.target import NVIDIA, Target
+from hipsmith.toolchain.front_end import can_search
 
 _TORCH = Path(torch.__file__).parent / "include"
 _OWN_HEADERS = Path(__file__).parent / "include"
+_PYTHON = Path(sysconfig.get_path("include"))
+_SYSTEM = ("/usr/include/", "/usr/lib/")
 _DEFINES = (
     *("-DTORCH_EXTENSION_NAME=module", "-DTORCH_API_INCLUDE_EXTENSION_H"),
     "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE",  # a CPU build of torch lacks that file
@@ -29,7 +32,6 @@ _FOR_NVCC = (
     "--expt-relaxed-constexpr",
 )
 _REPORTING = ("-fatbin", "-v", "-keep", "-lineinfo", "-Xptxas=-v")
-_TORCH_HEADER = re.compile(r'#\s*include\s*[<"](?:torch|ATen|c10)/')
 _NATIVE = re.compile(r"^(?:-arch|--gpu-architecture)=native$")
 _ARCH_NAMES = {"Turing": "7.5+PTX", "Ampere": "8.0;8.6+PTX", "Ada": "8.9+PTX", "Hopper": "9.0+PTX"}
 _ARCH_NAMES |= {"Blackwell": "10.0;10.3;12.0;12.1+PTX"}
@@ -43,7 +45,7 @@ def compile_cuda(
     if not any("arch" in flag for flag in own if not flag.startswith("-I")):
         own += _architecture_flags(target)
     command = [str(nvcc.path), "-ccbin", host_compiler(), *_FOR_NVCC, *_REPORTING]
-    run = _run([*command, *_complete(own, text, nvcc)], name, text, source, nvcc)
+    run = _run(command, own, text, source, nvcc)
     if images := unloadable_images(run.output, target):
         message = f"this build is for {', '.join(images)}, which the {target.name} cannot load"
         raise SubmissionError(message, file=source.fallback.file, line=source.fallback.line)
@@ -54,34 +56,40 @@ def check_cpp(name: str, text: str, flags: Sequence[str], origin: Origin) -> Non
     nvcc = Nvcc.find()
     toolkit = ["-isystem", str(nvcc.toolkit / "include")]
     own = [flag for flag in flags if not flag.startswith("-m")]  # those are for the server's CPU
-    command = [host_compiler(), "-fsyntax-only", *toolkit, *_complete(own, text, nvcc)]
-    _run(command, name, text, SourceMap(name, text, origin), nvcc)
+    command = [host_compiler(), "-fsyntax-only", *toolkit]
+    _run(command, own, text, SourceMap(name, text, origin), nvcc)
 
 
-def _run(command: list[str], name: str, text: str, source: SourceMap, nvcc: Nvcc) -> Run:
-    folders = [Path(each[2:]) for each in command if each.startswith("-I")]
-    headers = sorted(file for each in folders for file in each.rglob("*") if file.is_file())
-    key = repr([nvcc.version, torch.__version__, *((f, f.stat().st_mtime_ns) for f in headers)])
-    run = run_compiler(command, name, text, key=key, check=require_machine_sufficed)
+def _run(compiler: list[str], flags: list[str], text: str, source: SourceMap, nvcc: Nvcc) -> Run:
+    installed = tuple(map(str, (_TORCH, _OWN_HEADERS, nvcc.toolkit, _PYTHON, *_SYSTEM)))
+
+    def reads_only_installed(run: Run) -> bool:
+        """Any other build is done anew each time, so no edit to a header can be missed."""
+        require_machine_sufficed(run)
+        others = (each for each in run.read if not os.path.normpath(each).startswith(installed))
+        is_searching = can_search(text, flags) or bool(include_folders(flags))
+        return {*others} == {source.name} and not is_searching
+
+    command = [*compiler, *_complete(flags, nvcc), "-MD", "-MF", "read.d", "-MT", "read"]
+    key = f"{nvcc.version} {torch.__version__}"
+    run = run_compiler(command, source.name, text, key=key, keep=reads_only_installed)
     if not run.succeeded:
         raise explain(run, source)
     return run
 
 
-def _complete(flags: Sequence[str], text: str, nvcc: Nvcc) -> list[str]:
+def _complete(flags: Sequence[str], nvcc: Nvcc) -> list[str]:
     """The file's flags, with what torch adds to those of either compiler."""
-    system = [_TORCH, _TORCH / "torch/csrc/api/include", Path(sysconfig.get_path("include"))]
+    system = [_TORCH, _TORCH / "torch/csrc/api/include", _PYTHON]
     if not (nvcc.toolkit / "include" / "cusolverDn.h").exists():
         system.insert(0, _OWN_HEADERS)
     standards = [flag.lstrip("-") for flag in flags if re.match(r"--?std=", flag)]
-    # The headers of the torch that is installed here may need more than the server's do.
-    standard = standards[-1] if standards and not _TORCH_HEADER.search(text) else "std=c++20"
     return [
         *(word for flag, folder in include_folders(flags) for word in (flag, str(folder))),
         *(word for folder in system for word in ("-isystem", str(folder))),
         *_DEFINES,
         *(flag for flag in flags if not re.match(r"--?std=", flag)),
-        f"-{standard}",
+        f"-{standards[-1]}" if standards else "-std=c++20",
     ]
 
 

@@ -1,16 +1,19 @@
 """Finding nvcc in NVIDIA's wheels, and running compilers through the cache."""
 
 import importlib.metadata
-import json
 import os
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
+
+import msgspec
 
 from hipsmith.errors import CannotJudgeError
 from hipsmith.toolchain.cache import cached, content_key
+from hipsmith.toolchain.front_end import files_in_rule
 
 INSTALL = "pip install 'hipsmith[nvidia]'"
 TIME_LIMIT = 900  # seconds for one compiler
@@ -50,12 +53,17 @@ class Run:
     succeeded: bool
     output: str
     ptx: dict[str, str]  # by file name; only of a run that failed
+    read: list[str]  # the files that it listed in `read.d`, if it got that far
+
+
+class _NotKept(Exception):
+    """Carries a run past the cache."""
 
 
 def run_compiler(
-    command: Sequence[str], name: str, text: str, *, key: str, check: Callable[[Run], None]
+    command: Sequence[str], name: str, text: str, *, key: str, keep: Callable[[Run], bool]
 ) -> Run:
-    """Compile `text` as the file `name`. If `check` raises, the run is not kept."""
+    """Compile `text` as the file `name`. The run is cached only if `keep` says so."""
     variables = {each: os.environ[each] for each in _VARIABLES if each in os.environ}
 
     def build(folder: Path) -> None:
@@ -65,13 +73,18 @@ def run_compiler(
         done = _run([*command, name], work, variables)
         files = work.glob("*.ptx") if done.returncode else ()
         ptx = {file.name: _relative(file.read_bytes(), work) for file in files}
-        run = Run(not done.returncode, _relative(done.stdout, work), ptx)
-        check(run)
+        rule = "".join(_relative(file.read_bytes(), work) for file in work.glob("read.d"))
+        run = Run(not done.returncode, _relative(done.stdout, work), ptx, files_in_rule(rule))
+        if not keep(run) or variables:  # they may name folders
+            raise _NotKept(run)
         shutil.rmtree(work)
-        (folder / "run.json").write_text(json.dumps(asdict(run)))
+        (folder / "run.json").write_bytes(msgspec.json.encode(run))
 
-    folder = cached("nvidia", content_key(*command, name, text, key, repr(variables)), build)
-    return Run(**json.loads((folder / "run.json").read_bytes()))
+    try:
+        folder = cached("nvidia", content_key(*command, name, text, key, repr(variables)), build)
+    except _NotKept as passed:
+        return cast(Run, passed.args[0])
+    return msgspec.json.decode((folder / "run.json").read_bytes(), type=Run)
 
 
 def _run(

@@ -44,7 +44,7 @@ class _Compiler(Compiler):
         code = re.findall(r"^\.target (\w+)", ptx, re.MULTILINE)[0]
         command = [get_ptxas(facts.target.arch).path, "-v", f"--gpu-name={code}"]
         run = run_compiler(
-            command, "kernel.ptx", ptx, key=triton.__version__, check=_require_success
+            command, "kernel.ptx", ptx, key=triton.__version__, keep=_require_success
         )
         name, usage = _name_of(compiled), read_usage(run.output, self._target)
         self.report([dataclasses.replace(each, name=name, shared=facts.shared) for each in usage])
@@ -106,6 +106,7 @@ def _name_of(compiled: Any) -> str:
     return f"{compiled.name}<{', '.join([*settings, f'num_warps={compiled.metadata.num_warps}'])}>"
 
 
-def _require_success(run: Run) -> None:
+def _require_success(run: Run) -> bool:
     if not run.succeeded:
         raise CannotJudgeError(f"ptxas cannot work here: {run.output.strip()}")
+    return True

@@ -7,6 +7,7 @@ from pathlib import Path
 from hipsmith.target import Target
 from hipsmith.toolchain.cache import cached, content_key
 from hipsmith.toolchain.clang import ToolError, link_shared
+from hipsmith.toolchain.ir import as_rocms_clang_writes_it
 from hipsmith.toolchain.rocm import RocmLlvm
 
 _LEVELS = {"-O": "1", "-Og": "1", "-Ofast": "3"}
@@ -23,10 +24,11 @@ def generate(ir: bytes, settings: Sequence[str], target: Target) -> Path:
 
     `settings` are those of `optimiser_settings`, and then the options that `-mllvm` gave.
     """
+    ir = as_rocms_clang_writes_it(ir)
     llvm, command = RocmLlvm.find(), ["compile", target.architecture, *settings]
 
     def build(folder: Path) -> None:
-        (folder / "device.ll").write_bytes(_with_thread_ranges(ir))
+        (folder / "device.ll").write_bytes(ir)
         try:
             llvm.run(command, folder)
         except ToolError as error:
@@ -41,15 +43,6 @@ def generate(ir: bytes, settings: Sequence[str], target: Target) -> Path:
 def link_code_object(folder: Path) -> None:
     link_shared(["--no-undefined", folder / "device.o"], folder / "device.so")
     (folder / "device.o").unlink()
-
-
-def _with_thread_ranges(ir: bytes) -> bytes:
-    """Say at each call that a thread's index is below 1024, as ROCm's clang does.
-
-    Clang 21 says so on the intrinsic's declaration, whose attributes LLVM 20 replaces by its own.
-    """
-    callee = b"i32 @llvm.amdgcn.workitem.id."
-    return ir.replace(b"call " + callee, b"call noundef range(i32 0, 1024) " + callee)
 
 
 def optimiser_settings(front_end: Sequence[str]) -> list[str]:

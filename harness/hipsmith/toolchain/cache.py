@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import json
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
 import xxhash
 
 from hipsmith.errors import CannotJudgeError, UsageError
@@ -88,10 +88,10 @@ def is_cached(kind: str, key: str) -> bool:
     """Whether the entry is there, and whole: a power cut or a clean-up tool may have hurt it."""
     entry = entry_of(kind, key)
     try:
-        checksums = json.loads((entry / _MANIFEST).read_bytes())
+        checksums = msgspec.json.decode((entry / _MANIFEST).read_bytes(), type=dict[str, int])
         if any(_checksum(entry / name) != checksum for name, checksum in checksums.items()):
             return False
-    except (OSError, ValueError, AttributeError):
+    except (OSError, msgspec.DecodeError):
         return False
     with contextlib.suppress(OSError):  # a cache that can only be read still serves
         os.utime(entry)
@@ -177,7 +177,7 @@ def _publish(entry: Path, build: Callable[[Path], None]) -> None:
         build(draft)
         files = (file for file in draft.rglob("*") if file.is_file())
         checksums = {str(file.relative_to(draft)): _checksum(file) for file in files}
-        (draft / _MANIFEST).write_text(json.dumps(checksums))
+        (draft / _MANIFEST).write_bytes(msgspec.json.encode(checksums))
         _remove(entry)
         draft.rename(entry)
     except Exception:

@@ -5,7 +5,7 @@ import itertools
 import struct
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from elftools.common.exceptions import ELFError
@@ -27,7 +27,6 @@ _ABSOLUTE, _RELATIVE = 3, 13  # R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64
 _ARCHITECTURES = {0x30: "gfx908", 0x3F: "gfx90a", 0x40: "gfx940", 0x4B: "gfx941"} | {
     each.elf_machine: each.architecture for each in TARGETS if each.elf_machine
 }
-_NUMBERS = (".vgpr_count", ".sgpr_count", ".max_flat_workgroup_size", ".kernarg_segment_size")
 _DAMAGE = (
     *(ELFError, msgspec.DecodeError, struct.error, zlib.error, AssertionError, AttributeError),
     *(ArithmeticError, LookupError, MemoryError, RecursionError, TypeError, ValueError),
@@ -40,6 +39,27 @@ class InvalidCodeObjectError(CannotJudgeError):
 
 class WrongArchitectureError(InvalidCodeObjectError):
     """What HIP would answer with hipErrorNoBinaryForGpu."""
+
+
+_Size = Annotated[int, msgspec.Meta(ge=0, lt=2**20)]
+
+
+class _Argument(msgspec.Struct, rename=".{}".format):
+    value_kind: str
+    offset: _Size
+    size: _Size
+
+
+class _Kernel(msgspec.Struct, rename=".{}".format):
+    """What the emulator reads of a kernel's metadata."""
+
+    name: str
+    symbol: str
+    args: tuple[_Argument, ...] = ()
+    vgpr_count: _Size = 0
+    sgpr_count: _Size = 0
+    max_flat_workgroup_size: _Size = 0
+    kernarg_segment_size: _Size = 0
 
 
 class Function(NamedTuple):
@@ -66,7 +86,8 @@ class Elf:
                 if each.name.startswith(".debug_")
                 and not each["sh_flags"] & SH_FLAGS.SHF_COMPRESSED
             }
-            self.kernels = [_checked(each) for each in _kernel_metadata(sections)]
+            self.kernels = list(_kernel_metadata(sections))
+            msgspec.convert(self.kernels, list[_Kernel])
             self.objects: dict[str, tuple[int, int]] = {}  # address and size
             self.functions = self._read_symbols(sections)
             self.pointers = dict(self._relocations(sections))  # where each lies, and points to
@@ -189,15 +210,3 @@ def _kernel_metadata(sections: list[Any]) -> Iterator[Any]:
         for note in section.iter_notes():
             if note["n_name"] == "AMDGPU":  # the metadata is the only note by that name
                 yield from msgspec.msgpack.decode(note["n_descdata"]).get("amdhsa.kernels", ())
-
-
-def _checked(kernel: dict[str, Any]) -> dict[str, Any]:
-    """Everything that the emulator reads is there, and of the right type."""
-    arguments = kernel.get(".args", [])
-    names = [kernel[".name"], kernel[".symbol"], *(each[".value_kind"] for each in arguments)]
-    numbers = [each[key] for each in arguments for key in (".offset", ".size")]
-    numbers += [kernel.get(key, 0) for key in _NUMBERS]
-    are_sizes = all(type(each) is int and 0 <= each < 2**20 for each in numbers)
-    if any(type(each) is not str for each in names) or not are_sizes:
-        raise ValueError(f"a name or a number in the metadata of {kernel['.name']} is malformed")
-    return kernel

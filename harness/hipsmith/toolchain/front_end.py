@@ -21,7 +21,7 @@ from hipsmith.toolchain.clang import Clang, ToolError, split_llvm_options, zig_f
 INSTALLED = "headers"  # the kind of cache entry whose headers stay as they are
 
 _PACKAGE = Path(__file__).parents[1]
-_RULE = re.compile(r"^read:((?:.*\\\n)*.*)", re.MULTILINE)  # as `make` would take it
+_RULE = re.compile(r"^read ?:((?:.*\\\n)*.*)", re.MULTILINE)
 _LIST_READS = ("-MT", "read", "-sys-header-deps", "-dependency-file")  # and where to
 
 Headers = Mapping[Path, bytes]
@@ -101,8 +101,7 @@ class Source:
 
     def _outside(self, output: str) -> set[Path]:
         """Those files in the compiler's rule for which the key does not stand."""
-        words = re.findall(r"(?:\\[ #]|\S)+", "".join(_RULE.findall(output)).replace("\\\n", " "))
-        names = (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words)
+        names = files_in_rule(output)
         caches = (cache_root() / INSTALLED, cache_root() / "precompiled")
         folders = (_PACKAGE, zig_folder(), self.clang.builtin_headers, *caches)
         installed = tuple(f"{folder}/" for folder in folders)
@@ -130,6 +129,12 @@ class Source:
         return ["-ivfsoverlay", str(folder / "overlay.json")]
 
 
+def can_search(text: str, flags: Sequence[str]) -> bool:
+    """Whether a compiler may look for a file that is not there, and go on without it."""
+    words = "".join(flags)
+    return "/" in words or bool(re.search("__has_(?:include|embed)", text + words))
+
+
 def with_its_headers(make: Callable[[Headers], Source]) -> Source:
     """The source that `make` gives for the headers that it reads, as they are now.
 
@@ -142,6 +147,12 @@ def with_its_headers(make: Callable[[Headers], Source]) -> Source:
         except OSError as error:
             raise CannotJudgeError(f"{error.filename} cannot be read: {error.strerror}") from None
     return source
+
+
+def files_in_rule(output: str) -> list[str]:
+    """What a compiler says that it has read, when its rule for `make` has the target `read`."""
+    words = re.findall(r"(?:\\[ #]|\S)+", "".join(_RULE.findall(output)).replace("\\\n", " "))
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
 
 
 def _for_front_end(*flags: str) -> list[str]:

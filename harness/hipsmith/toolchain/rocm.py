@@ -45,7 +45,9 @@ class RocmLlvm:
     @functools.cached_property
     def key(self) -> str:
         """Stands for all that decides its output."""
-        return content_key(self.version, _PROGRAM.read_bytes())
+        return content_key(
+            self.version, _PROGRAM.read_bytes(), _PROGRAM.with_name("ir.py").read_bytes()
+        )
 
     def disassemble(self, elf: Elf, folder: Path) -> Iterator[tuple[int, int, str]]:
         """The address, size and text of every instruction. `folder` is for scratch files."""

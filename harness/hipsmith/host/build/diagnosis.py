@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
+from hipsmith.host.build import rocm_libraries
 from hipsmith.host.build.hipify import GARBLED
 from hipsmith.host.build.places import SourceMap, is_library
 from hipsmith.host.build.real_names import may_be_in_hip, may_be_in_torch
@@ -141,6 +142,10 @@ def _first_error(output: str) -> Message | None:
 
 def _gap(error: Message) -> str | None:
     """What we lack, if the real toolchain might accept the code."""
+    if library := _rocm_library(error):
+        if folder := rocm_libraries.find(library):
+            return f"the {library} in {folder} may differ from the server's (clang: {error.text})"
+        return f"the headers of {library} are missing: {rocm_libraries.HOW_TO_GET}"
     if header := re.match(r"'(.+)' file not found", error.text):
         is_real = _LIBRARY_HEADER.fullmatch(header[1]) or header[1].startswith("/")
         return f"hipsmith has no stand-in for the header {header[1]}" if is_real else None
@@ -159,6 +164,8 @@ def _gap(error: Message) -> str | None:
             return f"hipsmith's stand-in headers lack {what} (clang: {error.text}{hint})"
         if not is_overload or is_own:
             return None
+    if re.match(r"undefined \w* ?symbol: operator (?:new|delete)", error.text):
+        return "hipsmith has no heap on the device"
     if _SURE_ERROR.search(error.text):
         return None
     if _OPERATOR_ERROR.match(error.text) and not _INEXACT_TYPES.search(error.text):
@@ -167,6 +174,13 @@ def _gap(error: Message) -> str | None:
     if any(map(_is_inexact, involved)):
         return f"hipsmith's stand-in headers do not allow this (clang: {error.text})"
     return None
+
+
+def _rocm_library(error: Message) -> str | None:
+    """The one that the error is in, or about."""
+    files = (each.file for each in (error, *error.notes) if is_library(each.file))
+    found = rocm_libraries.NAMES.search(" ".join([error.text, *files]))
+    return found[0] if found else None
 
 
 def _is_inexact(message: Message) -> bool:

@@ -5,7 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from hipsmith.host.build import rocm_libraries
 from hipsmith.host.build.places import bare_code
+from hipsmith.host.build.real_names import rtc_header, torch_headers
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang, DeviceCode, compile_device
 from hipsmith.toolchain.cache import cached, content_key
@@ -27,21 +29,24 @@ _ALIASES = {
     "hip/hip_bfloat16.h": "hip/amd_detail/amd_hip_bfloat16.h",
     "hip/hip_cooperative_groups.h": "hip/amd_detail/amd_hip_cooperative_groups.h",
     "hip/hip_fp16.h": "hip/amd_detail/amd_hip_fp16.h",
+    "hip/hip_math_constants.h": "hip/amd_detail/amd_hip_math_constants.h",
     "hip/hip_fp4.h": "hip/amd_detail/amd_hip_fp4.h",
     "hip/hip_fp8.h": "hip/amd_detail/amd_hip_fp8.h",
     "pybind11/pybind11.h": "pybind11/stl.h",
     "torch/extension.h": """
-        torch/all.h torch/library.h torch/python.h torch/script.h torch/torch.h torch/types.h
-        torch/csrc/utils/pybind.h ATen/ATen.h ATen/Dispatch.h ATen/Functions.h ATen/Tensor.h
-        ATen/core/Tensor.h ATen/core/TensorBase.h ATen/ops/empty.h ATen/ops/zeros.h
         ATen/cuda/CUDAContext.h ATen/cuda/Exceptions.h ATen/hip/HIPContext.h ATen/hip/Exceptions.h
-        ATen/hip/impl/HIPGuardImplMasqueradingAsCUDA.h c10/core/ScalarType.h
+        ATen/hip/impl/HIPGuardImplMasqueradingAsCUDA.h ATen/hip/impl/HIPStreamMasqueradingAsCUDA.h
         c10/cuda/CUDAException.h c10/cuda/CUDAGuard.h c10/cuda/CUDAStream.h c10/hip/HIPException.h
-        c10/hip/HIPGuard.h c10/hip/HIPStream.h c10/macros/Macros.h c10/util/BFloat16.h
-        c10/util/Exception.h c10/util/Half.h c10/util/Optional.h c10/util/Float8_e4m3fn.h
-        c10/util/Float8_e4m3fnuz.h ATen/hip/impl/HIPStreamMasqueradingAsCUDA.h
+        c10/hip/HIPGuard.h c10/hip/HIPStream.h torch/csrc/utils/pybind.h
+        torch/all.h torch/python.h torch/torch.h torch/types.h
     """,
 }
+# It also stands in for these, which put all their names in torch's namespaces.
+_TORCH_HEADER = re.compile(r"\b(?:ATen(?:/core|/ops)?|c10/(?:core|macros|util)|torch)/\w+\.h\b")
+_DISPATCH_HEADERS = ("ATen/Dispatch", "ATen/Dispatch_v2", "torch/headeronly/core/Dispatch_v2")
+_DISPATCH_MACRO = re.compile(
+    r"^#define (?!AT_PRIVATE|AT_DISPATCH_(?:CASE|SWITCH)\()(?:AT|THO)_(?:.*\\\n)*.*\n", re.MULTILINE
+)
 
 # Files lean on the real headers to include these. Each takes up to a second, so a file gets only
 # those whose names it uses. A name in `std` that no pattern here covers brings in all of them.
@@ -86,16 +91,21 @@ _UNQUALIFIED_USES = {
 @functools.cache
 def headers_key() -> str:
     files = sorted(INCLUDE_DIR.rglob("*.h"))
-    return content_key(repr(_ALIASES), *(file.read_bytes() for file in files))
+    return content_key(*(file.read_bytes() for file in files))
 
 
 def header_flags(source: str, implicit: Sequence[str]) -> list[str]:
     """Flags that find our headers, and include what `source` may take for granted."""
+    libraries = rocm_libraries.flags(source)  # which lean on all that HIP's headers include
+    standard = [*_STANDARD_NAMES, "ostream"] if libraries else standard_headers(source)
     # HIP's header declares the device overloads that the standard headers then put into `std`.
-    names = dict.fromkeys(["hip/hip_runtime.h", *standard_headers(source), *implicit])
+    names = dict.fromkeys(["hip/hip_runtime.h", *standard, *implicit])
     return [
+        *libraries,
         f"-isystem{INCLUDE_DIR}",
-        f"-isystem{cached(INSTALLED, content_key(repr(_ALIASES)), _write_aliases)}",
+        f"-isystem{_real_macros()}",
+        f"-isystem{_aliases(source)}",
+        "-Wno-invalid-specialization",  # the server's libstdc++ lets a file specialise a trait
         *(flag for name in names for flag in ("-include", name)),
     ]
 
@@ -121,8 +131,33 @@ def compile_kernels(
     )
 
 
-def _write_aliases(folder: Path) -> None:
-    for header, aliases in _ALIASES.items():
-        for alias in aliases.split():
-            (folder / alias).parent.mkdir(parents=True, exist_ok=True)
-            (folder / alias).write_text(f"#include <{header}>\n")
+def _aliases(source: str) -> Path:
+    torchs = (name for name in _TORCH_HEADER.findall(source) if (torch_headers() / name).is_file())
+    ours = dict.fromkeys(sorted({*torchs} - {"torch/extension.h"}), "torch/extension.h")
+    ours |= {alias: header for header, aliases in _ALIASES.items() for alias in aliases.split()}
+
+    def write(folder: Path) -> None:
+        for alias, header in ours.items():
+            _write(folder / alias, f"#include <{header}>\n")
+
+    return cached(INSTALLED, content_key(repr(sorted(ours.items()))), write)
+
+
+def _real_macros() -> Path:
+    """Headers that hold only macros, which are taken from the installed torch's and HIP's."""
+    torch = torch_headers()
+    files = [torch / f"{name}.h" for name in _DISPATCH_HEADERS]
+
+    def write(folder: Path) -> None:
+        macros = (each for file in files for each in _DISPATCH_MACRO.findall(file.read_text()))
+        _write(folder / "hipsmith/dispatch.h", "".join(macros))
+        constants = rtc_header().read_text().partition("#define AMD_HIP_MATH_CONSTANTS_H")[2]
+        _write(folder / "hip/hip_math_constants.h", constants.partition("#endif")[0])
+
+    dates = (f"{file} {file.stat().st_mtime_ns}" for file in (*files, rtc_header()))
+    return cached(INSTALLED, content_key(_DISPATCH_MACRO.pattern, *dates), write)
+
+
+def _write(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)

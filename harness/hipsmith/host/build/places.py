@@ -11,7 +11,9 @@ from typing import NamedTuple, Protocol
 from hipsmith.errors import UsageError
 from hipsmith.files import read_text
 from hipsmith.host.build.literals import Literals
+from hipsmith.toolchain.cache import cache_root
 from hipsmith.toolchain.clang import zig_folder
+from hipsmith.toolchain.front_end import INSTALLED
 
 _NOT_CODE = re.compile(r"//[^\n]*|/\*.*?\*/|\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])'", re.DOTALL)
 _DIRECTIVE = re.compile(r'\s*#\s*line\s+(\d+)(?:\s+"(.*)")?')
@@ -53,8 +55,8 @@ def bare_code(source: str) -> str:
 
 
 def is_library(file: str) -> bool:
-    """Whether the compiler's name is that of one of our headers or a standard one."""
-    folders = (Path(__file__).parents[1], zig_folder())
+    """Whether the compiler's name is that of one of our headers, a standard one or ROCm's."""
+    folders = (Path(__file__).parents[1], zig_folder(), cache_root() / INSTALLED)
     return "/lib/clang/" in file or any(Path(file).is_relative_to(each) for each in folders)
 
 
@@ -68,7 +70,7 @@ class SourceMap:
     """Places in one text that went to the compiler under the name `name`."""
 
     def __init__(self, name: str, text: str, origin: Origin) -> None:
-        self._name, self._text, self._origin = name, text, origin
+        self.name, self._text, self._origin = name, text, origin
         self._lines = re.split(r"\r\n|\r|\n", text)
 
     @property
@@ -80,7 +82,7 @@ class SourceMap:
         if index is None:
             is_users_header = Path(file).is_absolute() and line > 0 and not is_library(file)
             return Place(file, line) if is_users_header else self.fallback
-        if file != self._name and self._is_current(file, line, self._lines[index]):
+        if file != self.name and self._is_current(file, line, self._lines[index]):
             return Place(file, line)
         written = self._origin.literals.locate(self._lines, index)
         return Place(str(self._origin.path), written or self._origin.line)
@@ -159,7 +161,7 @@ class SourceMap:
     @functools.cached_property
     def _indices(self) -> dict[tuple[str, int], int]:
         """Each line's index by the file and line that `#line` directives make of it."""
-        indices, file, line = {}, self._name, 1
+        indices, file, line = {}, self.name, 1
         for index, text in enumerate(self._lines):
             if directive := _DIRECTIVE.match(text):
                 line = int(directive[1])

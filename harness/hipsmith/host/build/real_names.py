@@ -7,6 +7,9 @@ import re
 import sys
 from pathlib import Path
 
+from hipsmith.errors import CannotJudgeError
+from hipsmith.toolchain.rocm import RocmLlvm
+
 # hipRTC's header has all of HIP 7.1's device side, and Triton's folder has the host's.
 _HIP_HEADERS = {"rocm": "amd_comgr/hiprtc_runtime.h", "triton": "backends/amd/include/hip/*.h"}
 # Names from headers that neither has: narrow floats, other libraries, and the compiler's macros.
@@ -44,14 +47,25 @@ def _words_of(package: str) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", text) if is_the_version else ())
 
 
-def may_be_in_torch(name: str, scope: str) -> bool:
-    """Ask the real headers, which are installed with torch, so that a typing error stays one."""
+@functools.cache
+def torch_headers() -> Path:
+    """The real ones, which are installed with torch."""
     spec = importlib.util.find_spec("torch")
     package = Path(spec.origin).parent if spec and spec.origin else Path(sys.prefix)
-    folders = (package / "include", Path(sys.prefix, "include"))  # pip's, and conda's
-    include = next((each for each in folders if (each / "ATen/core/TensorBody.h").is_file()), None)
-    if include is None:
-        return True
+    for folder in (package / "include", Path(sys.prefix, "include")):  # pip's, and conda's
+        if (folder / "ATen/Dispatch.h").is_file():
+            return folder
+    raise CannotJudgeError("torch is not installed here with its C++ headers")
+
+
+def rtc_header() -> Path:
+    """What hipRTC puts before every source: all of HIP 7.1's device side."""
+    return RocmLlvm.find().library.parents[1] / "amd_comgr" / "hiprtc_runtime.h"
+
+
+def may_be_in_torch(name: str, scope: str) -> bool:
+    """Ask the real headers, so that a typing error stays one."""
+    include = torch_headers()
     if name.startswith("Py") or "hip" in name.lower():  # Python's, or made by translating CUDA's
         return True
     is_method = scope.endswith("Tensor")

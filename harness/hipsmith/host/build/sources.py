@@ -17,13 +17,12 @@ from hipsmith.host.build.places import Origin, SourceMap
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang, DeviceCode, ToolError
 from hipsmith.toolchain.device import device_code, device_flags
-from hipsmith.toolchain.front_end import Headers, Source, with_its_headers
+from hipsmith.toolchain.front_end import Headers, Source, can_search, with_its_headers
 from hipsmith.toolchain.host import UndefinedSymbolError, host_flags, host_object, link_extension
 from hipsmith.toolchain.library import Progress, compile_objects
 
 RUNTIME = Path(__file__).with_name("runtime")
 _RECENT_CDNA = re.compile(r"gfx9(?:0a|[45]\d)")  # the GPUs that our headers are right for
-_LOOKS_FOR_FILES = re.compile(r"__has_(?:include|embed)")
 # Calls to runtime/device_memory.cpp before each load and store.
 _WATCH_ACCESSES = [
     word
@@ -124,8 +123,7 @@ def _source(unit: Unit, clang: Clang, complete: Callable[[list[str]], list[str]]
         visible = "\n".join([text, *(each.decode("latin-1") for each in headers.values())])
         ours = header_flags("" if RTC_FLAG in own else visible, unit.implicit)
         flags = complete([compiler_flags.STANDARD, *ours, *own])
-        can_search = "/" in "".join(own) or bool(_LOOKS_FOR_FILES.search(text + "".join(own)))
-        return Source(unit.name, text, flags, clang, headers_key(), headers, can_search)
+        return Source(unit.name, text, flags, clang, headers_key(), headers, can_search(text, own))
 
     source = with_its_headers(functools.partial(make, given))
     # Folders that gave nothing are left out of the key: a temporary one's name is new in each run.

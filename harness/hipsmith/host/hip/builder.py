@@ -5,9 +5,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from hipsmith.host.build import rocm_libraries
 from hipsmith.host.build.artifacts import Artifacts
 from hipsmith.host.build.literals import Literals
-from hipsmith.host.build.places import Origin
+from hipsmith.host.build.places import Origin, bare_code
 from hipsmith.host.build.sources import Unit, build, link
 from hipsmith.host.device.device import Device
 from hipsmith.host.device.module import DeviceModule
@@ -31,6 +32,8 @@ class Builder:
 
     def library(self, name: str, units: Sequence[Unit]) -> Path:
         origin = self.origin
+        for caveat in rocm_libraries.caveats(bare_code("\n".join(unit.text for unit in units))):
+            self._device.invocation.add_once(caveat)
         with self._device.invocation.untimed():
             built = self._build(units, origin)
             return self.artifacts.add_host_code(link(built, origin), name, built)

@@ -3,6 +3,7 @@
 import os
 import re
 
+from hipsmith.host.build.flags import ARCHITECTURES_VARIABLE
 from hipsmith.host.device.device import Device
 from hipsmith.host.hip import library
 from hipsmith.host.hip.builder import Builder
@@ -35,6 +36,7 @@ class Installation:
         program = self._hipcc.install()
         folders = [str(program.parent), *os.get_exec_path()]
         patches.set_item(os.environ, "PATH", os.pathsep.join(folders))
+        patches.set_item(os.environ, ARCHITECTURES_VARIABLE, None)  # the server does not set it
         patches.audit(_OUT_OF_REACH, self._audit, Scope.SUBMISSION)
 
         # Redirecting slows every file function a little, so it is only for a file that may need it.

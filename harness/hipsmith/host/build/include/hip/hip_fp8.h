@@ -149,7 +149,9 @@ struct PackedFp8 {
 }  // namespace hipsmith
 
 #define HIPSMITH_FP8(name, format)                                  \
-  using __hip_fp8_##name = hipsmith::Fp8<format>;                   \
+  struct __hip_fp8_##name : hipsmith::Fp8<format> {                 \
+    using Fp8::Fp8;                                                 \
+  };                                                                \
   using __hip_fp8x2_##name = hipsmith::PackedFp8<format, uint16_t>; \
   using __hip_fp8x4_##name = hipsmith::PackedFp8<format, uint32_t>;
 HIPSMITH_FP8(e4m3, __HIP_E4M3)

@@ -43,4 +43,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __HIP__
+#include <hipsmith/placement_new.h>
+#endif
 #endif

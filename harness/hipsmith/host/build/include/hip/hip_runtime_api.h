@@ -3,6 +3,7 @@
 
 #include <hip/hip_version.h>
 #include <hipsmith/runtime_types.h>
+#include <hipsmith/textures.h>
 
 #define HIP_SYMBOL(symbol) symbol
 #define hipGetDeviceProperties hipGetDevicePropertiesR0600
@@ -30,6 +31,7 @@ hipError_t hipStreamCreate(hipStream_t*);
 hipError_t hipStreamCreateWithFlags(hipStream_t*, uint flags);
 hipError_t hipStreamCreateWithPriority(hipStream_t*, uint flags, int priority);
 hipError_t hipStreamDestroy(hipStream_t);
+int hipGetStreamDeviceId(hipStream_t);
 hipError_t hipStreamQuery(hipStream_t);
 hipError_t hipStreamSynchronize(hipStream_t);
 hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, uint flags = 0);
@@ -196,4 +198,22 @@ template <class Kernel>
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel kernel, int threads,
                                                         size_t lds) {
   return hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (const void*)kernel, threads, lds);
+}
+
+// The largest workgroup that keeps the most threads on a unit, and the grid that fills the GPU.
+template <class Kernel>
+hipError_t hipOccupancyMaxPotentialBlockSize(int* grid, int* block, Kernel kernel, size_t lds = 0,
+                                             int limit = 0) {
+  hipFuncAttributes attributes;
+  hipDeviceProp_t gpu;
+  if (const hipError_t error = hipFuncGetAttributes(&attributes, (const void*)kernel)) return error;
+  (void)hipGetDeviceProperties(&gpu, 0);
+  if (limit <= 0 || limit > attributes.maxThreadsPerBlock) limit = attributes.maxThreadsPerBlock;
+  *grid = *block = 0;
+  for (int threads = limit, fit = 0; threads > 0; threads -= gpu.warpSize) {
+    (void)hipOccupancyMaxActiveBlocksPerMultiprocessor(&fit, kernel, threads, lds);
+    if (fit * gpu.multiProcessorCount * threads > *grid * *block)
+      *grid = fit * gpu.multiProcessorCount, *block = threads;
+  }
+  return hipSuccess;
 }

@@ -53,6 +53,7 @@ typedef struct hipGraphExec* hipGraphExec_t;
   X(hipErrorNotReady, 600, "device not ready")                                       \
   X(hipErrorIllegalAddress, 700, "illegal memory access")                            \
   X(hipErrorLaunchOutOfResources, 701, "too many resources requested")               \
+  X(hipErrorAssert, 710, "device-side assert triggered")                             \
   X(hipErrorLaunchFailure, 719, "unspecified launch failure")                        \
   X(hipErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch") \
   X(hipErrorNotSupported, 801, "operation not supported")                            \
@@ -91,6 +92,12 @@ enum hipFuncCache_t {
   hipFuncCachePreferShared,
   hipFuncCachePreferL1,
   hipFuncCachePreferEqual,
+};
+
+enum hipSharedMemConfig {
+  hipSharedMemBankSizeDefault,
+  hipSharedMemBankSizeFourByte,
+  hipSharedMemBankSizeEightByte,
 };
 
 enum hipJitOption : unsigned {};
@@ -148,7 +155,7 @@ struct hipDeviceProp_t {
   size_t sharedMemPerBlockOptin;
   char unknown9[456], gcnArchName[256];
   size_t maxSharedMemoryPerMultiProcessor;
-  char unknown10[48];
+  int unknown10[11], asicRevision;
 };
 
 struct hipFuncAttributes {

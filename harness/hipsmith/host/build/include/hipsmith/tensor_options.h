@@ -35,7 +35,9 @@ struct Float16 {
   }
 #endif
   HIPSMITH_ANYWHERE Float16& operator+=(float other) { return *this = *this + other; }
+  HIPSMITH_ANYWHERE Float16& operator-=(float other) { return *this = *this - other; }
   HIPSMITH_ANYWHERE Float16& operator*=(float other) { return *this = *this * other; }
+  HIPSMITH_ANYWHERE Float16& operator/=(float other) { return *this = *this / other; }
 };
 using Half = Float16<_Float16>;
 using BFloat16 = Float16<__bf16>;
@@ -74,8 +76,8 @@ HIPSMITH_BYTE_FORMAT(Float4_e2m1fn_x2)
   X(Float8_e8m0fnu, float8_e8m0fnu, Float8_e8m0fnu)    \
   X(Float4_e2m1fn_x2, float4_e2m1fn_x2, Float4_e2m1fn_x2)
 
-#define HIPSMITH_ENUMERATOR(name, python, T) name,
-enum class ScalarType : int8_t { HIPSMITH_SCALAR_TYPES(HIPSMITH_ENUMERATOR) };
+#define HIPSMITH_SCALAR_NAME(name, python, T) name,
+enum class ScalarType : int8_t { HIPSMITH_SCALAR_TYPES(HIPSMITH_SCALAR_NAME) };
 
 template <class T>
 struct CppTypeToScalarType {
@@ -222,3 +224,21 @@ struct Cast<c10::IntArrayRef> {
 };
 
 }  // namespace hipsmith
+
+#ifdef _LIBCPP_LIMITS
+template <class Native>
+struct std::numeric_limits<c10::Float16<Native>> {
+  using T = c10::Float16<Native>;
+  static constexpr bool is_specialized = true, is_signed = true, is_integer = false;
+  static constexpr bool has_infinity = true, has_quiet_NaN = true;
+  static constexpr int digits = __is_same(Native, _Float16) ? 11 : 8;
+  static constexpr int kUnit = 1 << (digits - 1), kInfinity = 0x8000 - kUnit;  // of the exponent
+
+  static constexpr T min() { return T(kUnit, {}); }
+  static constexpr T max() { return T(kInfinity - 1, {}); }
+  static constexpr T lowest() { return T(0x8000 | max().x, {}); }
+  static constexpr T epsilon() { return T(0x4000 - digits * kUnit, {}); }
+  static constexpr T infinity() { return T(kInfinity, {}); }
+  static constexpr T quiet_NaN() { return T(kInfinity + kUnit / 2, {}); }
+};
+#endif

@@ -64,11 +64,31 @@ using OptionalHIPGuardMasqueradingAsCUDA = DeviceGuard;
 namespace at {
 inline Device device_of(const Tensor& tensor) { return tensor.device(); }
 using NoGradGuard = DeviceGuard;
+
+// The types in which torch computes with a T, and in which it sums such values.
+template <class T>
+using opmath_type = __type_pack_element<__is_class(T), T, float>;
+template <class T, bool kOnGpu>
+using acc_type = __type_pack_element<__is_integral(T) && !__is_same(T, bool) ? 0
+                                     : __is_same(T, float) && !kOnGpu        ? 1
+                                                                             : 2,
+                                     int64_t, double, opmath_type<T>>;
+
+template <class T, HIPSMITH_IF(__is_integral(T))>
+HIPSMITH_ANYWHERE T ceil_div(T a, T b) {
+  return (a + b - 1) / b;
+}
+template <class T>
+HIPSMITH_ANYWHERE T round_up(T a, T b) {
+  return ceil_div(a, b) * b;
+}
+
 }  // namespace at
 
 namespace torch {
 
 using namespace at;
+namespace headeronly = c10;
 using Dtype = ScalarType;
 
 constexpr Dtype kUInt8 = kByte, kInt8 = kChar, kInt16 = kShort, kInt32 = kInt, kInt64 = kLong;
@@ -136,11 +156,13 @@ class Library {
 #define C10_CUDA_KERNEL_LAUNCH_CHECK C10_HIP_KERNEL_LAUNCH_CHECK
 #define C10_WARP_SIZE 64
 
-#define AT_DISPATCH_CASE(type, ...)                           \
-  case type: {                                                \
-    using scalar_t = c10::ScalarTypeToCppType<type>::Element; \
-    return __VA_ARGS__();                                     \
+// All other AT_DISPATCH macros are torch's own, which are built from these.
+#define AT_PRIVATE_CASE_TYPE_USING_HINT(type, name, ...)  \
+  case type: {                                            \
+    using name = c10::ScalarTypeToCppType<type>::Element; \
+    return __VA_ARGS__();                                 \
   }
+#define AT_DISPATCH_CASE(type, ...) AT_PRIVATE_CASE_TYPE_USING_HINT(type, scalar_t, __VA_ARGS__)
 #define AT_DISPATCH_SWITCH(type, name, ...)                                       \
   [&] {                                                                           \
     switch (const c10::ScalarType dispatched = type) {                            \
@@ -150,17 +172,6 @@ class Library {
         __builtin_unreachable();                                                  \
     }                                                                             \
   }()
-#define AT_DISPATCH_CASE_FLOATING_TYPES(...) \
-  AT_DISPATCH_CASE(at::kFloat, __VA_ARGS__) AT_DISPATCH_CASE(at::kDouble, __VA_ARGS__)
-#define AT_DISPATCH_FLOATING_TYPES(type, name, ...) \
-  AT_DISPATCH_SWITCH(type, name, AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__))
-#define AT_DISPATCH_FLOATING_TYPES_AND(extra, type, name, ...)    \
-  AT_DISPATCH_SWITCH(type, name,                                  \
-                     AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__) \
-                         AT_DISPATCH_CASE(extra, __VA_ARGS__))
-#define AT_DISPATCH_FLOATING_TYPES_AND2(first, second, type, name, ...)             \
-  AT_DISPATCH_SWITCH(type, name,                                                    \
-                     AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__) AT_DISPATCH_CASE( \
-                         first, __VA_ARGS__) AT_DISPATCH_CASE(second, __VA_ARGS__))
-#define AT_DISPATCH_FLOATING_TYPES_AND_HALF(...) \
-  AT_DISPATCH_FLOATING_TYPES_AND(at::kHalf, __VA_ARGS__)
+#if __has_include(<hipsmith/dispatch.h>)  // our own runtime is built without it
+#include <hipsmith/dispatch.h>
+#endif

@@ -21,6 +21,7 @@ hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) { return check(*device
 hipError_t hipGetDeviceCount(int* count) { return answer(count, 1); }
 hipError_t hipRuntimeGetVersion(int* version) { return answer(version, HIP_VERSION); }
 hipError_t hipDriverGetVersion(int* version) { return answer(version, HIP_VERSION); }
+int hipGetStreamDeviceId(hipStream_t) { return 0; }
 hipError_t hipDeviceSetCacheConfig(hipFuncCache_t) { return hipSuccess; }
 hipError_t hipDeviceSynchronize() { return serve("device.synchronize"); }
 
