@@ -30,6 +30,9 @@ test_timeout: 540
 benchmark_timeout: 540
 ranked_timeout: 840
 
+evaluator:
+  tests_on_clones: false
+
 # The modules beside a submission on the server, and the names in them. Nothing else of this
 # workspace is there. A name with dots is one that the module imports from elsewhere.
 server:

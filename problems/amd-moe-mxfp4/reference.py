@@ -77,6 +77,8 @@ def generate_input(
         "total_top_k": choices,
         "bs": bs,
     }
+    for weights in (gate_up, down):
+        vars(weights.shuffled_codes).update(is_shuffled=True)  # aiter picks its kernels by this
     return (
         hidden_states,
         *(gate_up.codes, down.codes),

@@ -49,6 +49,8 @@ def fused_moe(
         raise RuntimeError("topk_weight must be float32")
     if topk_ids.dtype != torch.int32 or {w1.dtype, w2.dtype} != {torch.float4_e2m1fn_x2}:
         raise NotImplementedError("topk_ids that are not int32, or weights that are not fp4x2")
+    if not all(getattr(each, "is_shuffled", False) for each in (w1, w2)):
+        raise NotImplementedError("weights that lack is_shuffled, as a clone or a view does")
     if (block_size_M or 32) not in (32, 64, 128):
         raise NotImplementedError(f"block_size_M = {block_size_M}")
     codes, scales = _mxfp4.quantize(hidden_states, ties_to_even=False)

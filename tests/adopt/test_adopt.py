@@ -193,6 +193,7 @@ def test_the_evaluators_protocol_is_read_or_said_to_be_unknown():
     plain, _ = settings_of(EVALUATOR.replace("clear_cache()", "").replace("elapsed_time", "since"))
     assert (plain["clock"], plain["flush_gib"]) == ("host", 0)
     assert "CUDA graph" in settings_of(EVALUATOR.replace("clear_cache()", "CUDAGraph()"))[1]
+    assert not settings_of(f"{EVALUATOR}\ndef _clone_data(data): return data")[0]["tests_on_clones"]
     assert "its own" in settings_of("def main(): ...")[1]
 
 

@@ -103,6 +103,11 @@ def test_the_three_quantisers_differ_as_aiters_do(evaluate):
         ("aiter.topk_softmax", "aiter.topk_softmax"),
         ("from aiter.jit.core import compile_ops", "aiter.jit"),
         ("from aiter.ops import norm", "norm"),
+        (
+            "from aiter.fused_moe import fused_moe; fused_moe(a, b_q[None], b_q[None], a.float(), "
+            "a.int(), quant_type=QuantType.per_1x32)",
+            "is_shuffled",
+        ),
         ("gemm_a16wfp4_preshuffle(a, w, w_scales, skip_reduce=True)", "skip_reduce"),
     ],
 )

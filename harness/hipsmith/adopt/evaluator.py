@@ -94,9 +94,11 @@ def _calls(module: ast.Module, sampler: str) -> dict[str, Any]:
 
 
 def _inputs(module: ast.Module, sampler: str) -> dict[str, Any]:
-    """Where they differ from the usual: how the seed moves on, and what the first call gets."""
+    """Where they differ from the usual: how the seed moves on, and which calls get clones."""
     steps = re.findall(r"\['seed'\] \+= (\d+)", ast.unparse(module))
+    cloner = find_function(module, "_clone_data")
     settings = {
+        "tests_on_clones": cloner is None or "clone(" in ast.unparse(cloner),
         "seed_step": int(steps[0]) if steps else 0,
         "first_on_clones": f"{ENTRY_POINT}(_clone_data(" in sampler,
     }

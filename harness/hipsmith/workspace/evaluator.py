@@ -26,7 +26,6 @@ class Turn:
     is_checked: bool
 
 
-TEST = Turn(Tensors.CLONES, is_checked=True)  # always a single call
 PLAIN = Turn(Tensors.SAME, is_checked=False)  # a sample of the warm-up, or of a run not ranked
 
 
@@ -49,7 +48,13 @@ class Evaluator:
     benchmark: Budget = Budget(1000, 50)
     ranked: Budget = Budget(100, 30)
     seed_step: int = 13  # from one set of a case's inputs to the next
+    tests_on_clones: bool = True
     first_on_clones: bool = False  # a benchmark's first call gets clones; a row always does
+
+    @property
+    def test_turn(self) -> Turn:
+        """Always a single call."""
+        return Turn(Tensors.CLONES if self.tests_on_clones else Tensors.NEW, is_checked=True)
 
     @property
     def first_turn(self) -> Turn:
@@ -78,6 +83,7 @@ def read_evaluator(node: Node) -> Evaluator:
         "benchmark": _budget,
         "ranked": _budget,
         "seed_step": lambda item: item.integer(0),
+        "tests_on_clones": Node.boolean,
         "first_on_clones": Node.boolean,
     }
     return Evaluator(**{key: readers[key](item) for key, item in node.fields((), readers).items()})

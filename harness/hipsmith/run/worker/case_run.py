@@ -24,7 +24,7 @@ from hipsmith.run.worker.fixture import LARGE, Fixture
 from hipsmith.run.worker.fixtures import Fixtures
 from hipsmith.run.worker.state import digest_of, native_digest
 from hipsmith.workspace import Workspace
-from hipsmith.workspace.evaluator import PLAIN, TEST, Tensors, Turn
+from hipsmith.workspace.evaluator import PLAIN, Tensors, Turn
 
 # Work is counted in instructions emulated, and in bytes of input where torch or a GPU does it.
 WARM_UP_CALLS, WARM_UP_WORK = 12, 16 * 2**20  # in which a file that tunes itself settles
@@ -88,7 +88,8 @@ class CaseRun:
         is_timed = request.timed and (not repeats or (may_spare and not self._loaded.keeps_state))
         before = self._state() if may_spare else None
         last = first = self._first_call(
-            TEST if request.as_test and not may_spare else self._first, timed=is_timed
+            self._evaluator.test_turn if request.as_test and not may_spare else self._first,
+            timed=is_timed,
         )
         if may_spare and (before is None or first.autotuned or self._state() != before):
             self._loaded.keeps_state = True

@@ -78,13 +78,13 @@ class Task:
     def expected(self, fixture: Fixture) -> Any:
         if fixture.expected is None and hasattr(self._module, "ref_kernel"):
             with self._running(f"cannot compute the case {format_case(fixture.args)}"):
-                fixture.expected = self._module.ref_kernel(fixture.clones())
+                fixture.expected = self._module.ref_kernel(fixture.originals())
         return fixture.expected
 
     @contextlib.contextmanager
     def _remembered_reference(self, fixture: Fixture) -> Iterator[Any]:
         """Yield a copy of the inputs, for which `ref_kernel` answers without computing again."""
-        data = fixture.clones()
+        data = fixture.originals()
         real = getattr(self._module, "ref_kernel", None)
         if real is None:
             yield data
