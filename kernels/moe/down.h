@@ -23,7 +23,8 @@ namespace moe {
 constexpr int kDownColumns = 32;
 
 template <class Config>
-__global__ __launch_bounds__(Config::down_waves* kLanes) void down(Layer layer) {
+__global__ __launch_bounds__(Config::down_waves* kLanes) void down(const Panel* panels,
+                                                                   Layer layer) {
   constexpr int kWaves = Config::down_waves, kDepth = Config::down_steps * kStep;
   static_assert(fixed_or(Config::dexpert, kStep) % kDepth == 0, "the steps must divide dexpert");
   using Weights = ShuffledOperand<kDownColumns, kDepth, 16, kWeights>;
@@ -32,9 +33,8 @@ __global__ __launch_bounds__(Config::down_waves* kLanes) void down(Layer layer) 
 
   const Layer p = layer.sized<Config>();
   const int wave = wave_id<kWaves>(), column = blockIdx.x * kDownColumns;
-  const int panels = p.most_panels(Config::rows);
   const auto panel_at = [&](int index) {
-    return index < panels ? scalar_load(p.panels + index) : Panel{};
+    return index < p.most_panels(Config::rows) ? scalar_load(panels + index) : Panel{};
   };
   Panel next = panel_at(wave);
   sums.template clear<kWaves>(p.bs);
@@ -49,8 +49,10 @@ __global__ __launch_bounds__(Config::down_waves* kLanes) void down(Layer layer) 
         const int own_row = i * kTileRows + Products::row(0);
         const bool exists = own_row < panel.count;
         const Row row = row_of(p, panel, own_row);
+        const auto inner = inner_of(p).template load<kDepth>(panel.first_tile + i, k, exists);
+        schedule_fence();  // or some of the loads wait for the MFMAs
         Products products{};
-        mma(products, inner_of(p).template load<kDepth>(panel.first_tile + i, k, exists), weights);
+        mma(products, inner, weights);
         sums.add(exists ? row.token : -1, products * row.weight);
       }
     }
@@ -66,7 +68,7 @@ __global__ __launch_bounds__(Config::down_waves* kLanes) void down(Layer layer) 
 
 template <class Config>
 void launch_down(const Layer& p) {
-  down<Config><<<p.dhidden / kDownColumns, Config::down_waves * kLanes>>>(p);
+  down<Config><<<p.dhidden / kDownColumns, Config::down_waves * kLanes>>>(p.panels, p);
 }
 
 }  // namespace moe

@@ -6,10 +6,10 @@
 
 /* hipsmith
 parameters:
-  rows: {default: 32, values: [16, 32, 48, 64, 80, 96, 128, 160, 192]}  # of a panel
+  rows: {default: 32, values: [16, 32, 48, 64, 80, 96, 128, 144, 160]}  # of a panel
   waves: {default: 4, values: [1, 2, 4, 8]}
   wave_columns: {default: 16, values: [16, 32]}  # of gate, and as many of up
-  stages: {default: 2, values: [2, 3, 4]}  # steps of K in flight
+  stages: {default: 2, values: [1, 2, 3, 4]}  # steps of K in flight
   occupancy: {default: 2, values: [1, 2, 3, 4]}  # waves that a SIMD's registers must hold
   die_panels: {default: false}  # a panel stays on one die, instead of a slice of the columns
 derived:
@@ -66,8 +66,10 @@ struct Tokens {
   Vector<uint16_t, 4> scales[kRows][kSteps | 1];  // an odd length spreads the rows over the banks
 };
 
+// A pointer that comes first among the arguments is in registers from the start.
 template <class Config>
-__global__ __launch_bounds__(Config::waves* kLanes, Config::occupancy) void gate_up(Layer layer) {
+__global__ __launch_bounds__(Config::waves* kLanes,
+                             Config::occupancy) void gate_up(const Panel* panels, Layer layer) {
   constexpr int kWaves = Config::waves, kTiles = Config::rows / kTileRows;
   constexpr int kColumns = kWaves * Config::wave_columns;
   static_assert(kColumns % kBlock == 0, "a workgroup quantises whole blocks");
@@ -89,7 +91,7 @@ __global__ __launch_bounds__(Config::waves* kLanes, Config::occupancy) void gate
   const uint32_t slices = p.dexpert / kColumns, turn = blockIdx.x / kSpread;
   const int index = turn / slices * kSpread + blockIdx.x % kSpread;
   if (index >= p.most_panels(Config::rows)) return;
-  const Panel panel = p.panels[index];
+  const Panel panel = scalar_load(panels + index);
   if (panel.count == 0) return;
 
   const int wave = wave_id<kWaves>(), column = turn % slices * kColumns;
@@ -138,7 +140,7 @@ template <class Config>
 void launch_gate_up(const Layer& p) {
   const int panels = ceil_div(p.most_panels(Config::rows), kDies) * kDies;
   const int slices = p.dexpert / (Config::waves * Config::wave_columns);
-  gate_up<Config><<<panels * slices, Config::waves * kLanes>>>(p);
+  gate_up<Config><<<panels * slices, Config::waves * kLanes>>>(p.panels, p);
 }
 
 }  // namespace moe
