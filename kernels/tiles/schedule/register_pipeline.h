@@ -14,7 +14,10 @@ class RegisterPipeline {
   // Starts the first steps.
   template <class Fetch>
   INLINE RegisterPipeline(int steps, Fetch fetch) : steps_(steps) {
-    unroll<Stages>([&](int step) { stages_[step] = fetch(min(step, steps - 1)); });
+    unroll<Stages>([&](int step) {
+      stages_[step] = fetch(min(step, steps - 1));
+      schedule_fence();  // a load that slips behind later steps' makes the loop wait for those too
+    });
   }
 
   // Calls work(stage, step) for every step, with the next Stages - 1 in flight.
