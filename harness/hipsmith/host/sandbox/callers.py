@@ -1,5 +1,6 @@
 """Whose a file is, and whose code a call comes from: the submission's, a library's or Python's."""
 
+import functools
 import os
 import sys
 import sysconfig
@@ -27,10 +28,15 @@ def is_installed(path: Path | str, workspace: Path | None = None) -> bool:
 
     A folder that holds the whole workspace, as /usr/local may, says nothing about its files.
     """
-    ours = (_STANDARD_LIBRARY, PACKAGE, cache_root(), tempfile.tempdir or cache_root())
+    return os.fspath(path).startswith(_installed_folders(workspace, tempfile.tempdir, *sys.path))
+
+
+@functools.cache
+def _installed_folders(workspace: Path | None, temporary: str | None, *_: str) -> tuple[str, ...]:
+    """Kept for each search path, since thousands of modules are asked about."""
+    ours = (_STANDARD_LIBRARY, PACKAGE, cache_root(), temporary or cache_root())
     folders = (f"{each}/" for each in (*_site_folders(), *ours, *_SYSTEM))
-    holders = (each for each in folders if os.fspath(path).startswith(each))
-    return any(not f"{workspace}/".startswith(each) for each in holders)
+    return tuple(each for each in folders if not f"{workspace}/".startswith(each))
 
 
 def frames() -> Iterator[FrameType]:

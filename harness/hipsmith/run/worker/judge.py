@@ -1,6 +1,7 @@
 """The judge, which answers a session's requests about one submission on any back end."""
 
 import functools
+import gc
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -114,7 +115,9 @@ class Judge:
         worker = psutil.Process()
         backend.patches.audit(("os.fork", "os.forkpty"), lambda *_: self._limit_processes(worker))
         self._announce(IMPORTING)
-        return backend.load(request.path, self._folder.file)
+        findings = backend.load(request.path, self._folder.file)
+        gc.freeze()  # so that later collections pass over the decoded kernels
+        return findings
 
     def _import_task(self, wanted: list[tuple[CaseArgs, int]]) -> Fixtures:
         return Fixtures(self._workspace, self._backend, self._capabilities, wanted, self._announce)

@@ -27,7 +27,7 @@ class Purity:
     def __init__(self, root: Path) -> None:
         self.is_broken = False
         self.variables: set[str] = set()  # that were read
-        self._root = f"{root}/"
+        self._root = root
         self._may_import = True
 
     def modules(self) -> list[ModuleType]:
@@ -73,9 +73,7 @@ class Purity:
         return False
 
     def _is_own(self, file: str) -> bool:
-        if not file.startswith("/") or file.startswith((PACKAGE, f"{sys.prefix}/lib")):
-            return False
-        return file.startswith(self._root) or not is_installed(file)
+        return file.startswith("/") and not is_installed(file, self._root)
 
 
 def _files(frame: FrameType | None) -> Iterator[str]:

@@ -46,6 +46,7 @@ class Store:
     ) -> None:
         self._workspace, self._purity = workspace, Purity(workspace.root)
         self._maker: Connection | None = None
+        self._whole: set[str] = set()  # keys whose entries have been checked
         self._is_making = False  # the first missing one, while the submission compiles
         threads, started = torch.get_num_threads(), time.time()
         torch.set_num_threads(1)  # torch's threads would not survive the fork
@@ -115,7 +116,8 @@ class Store:
     def _find(self, args: CaseArgs, round: int) -> tuple[str, Path | None]:
         """A key and its entry. One made with other variables leads to the next key."""
         key = content_key(self._key, repr(sorted(args.items())), str(round))
-        while is_cached("fixture", key):
+        while key in self._whole or is_cached("fixture", key):
+            self._whole.add(key)
             read = json.loads((entry_of("fixture", key) / VARIABLES).read_bytes())
             if read == self._values(read):
                 return key, entry_of("fixture", key)
@@ -126,7 +128,9 @@ class Store:
         torch.set_num_threads(threads)
         with contextlib.suppress(EOFError, ConnectionError):
             while request := requests.recv():
-                with contextlib.suppress(HipsmithError, MemoryError):  # the worker meets it again
+                with contextlib.suppress(
+                    HipsmithError, MemoryError, OSError
+                ):  # the worker meets it again
                     cached(
                         "fixture", self._find(*request)[0], functools.partial(self._make, *request)
                     )
