@@ -180,8 +180,9 @@ KERNELS = """
         __global__ void count() { ++calls; }
         extern "C" void run(float* a, float* b, const float** place, float* c, int n, int way) {
           if (b) note<<<1, 1>>>(b, place);
-          if (way) count<<<1, 1>>>();
-          add<<<1, n>>>(a, place, c, way);
+          static int made;
+          if (way > 0) count<<<1, 1>>>();
+          add<<<1, n>>>(a, place, c, way < 0 && ++made <= -way ? 0 : way);
         }'''
     path = load_inline("kernels", "", SOURCE, no_implicit_headers=True, is_python_module=False)
     run = ctypes.CDLL(path).run
@@ -194,10 +195,16 @@ KERNELS = """
     ("b", "last_right", "kinds"),
     [
         ("b.data_ptr()", 0, set()),
-        ("b.data_ptr()", 5, {"stale-result"}),
+        ("b.data_ptr()", 60, {"stale-result"}),
+        ("b.data_ptr()", -60, {"stale-result"}),
         ("kept.setdefault(0, b.data_ptr())", 0, {"out-of-bounds", "stale-result"}),
     ],
-    ids=["an address in memory", "a count in memory", "an address that was freed"],
+    ids=[
+        "an address in memory",
+        "a count in memory",
+        "a count on the host",
+        "an address that was freed",
+    ],
 )
 def test_a_launch_is_replayed_only_if_all_that_it_can_see_is_the_same(
     session, b, last_right, kinds

@@ -32,6 +32,7 @@ ROW_WORK = 64 * 2**20
 RANKED_CALLS = 110  # the server makes up to a hundred on each case
 FIRST_RANKED_WORK, RANKED_WORK = 512 * 2**20, 64 * 2**20  # for one case of a worker, and for others
 RANKED_SECONDS = 30
+FEWEST_RANKED_CALLS = 28  # that a ranked run of six cases makes
 
 STALE_ADVICE = (
     "Key no cache on a tensor's address, id or shape unless it keeps that tensor alive, and leave "
@@ -48,6 +49,12 @@ BYPASSED_TUNER = Finding(
     "warning",
     "later calls bypass autotune, so the output of its other configurations went unchecked",
     advice="to check them, evaluate a copy that launches through the tuner in every call",
+)
+FEW_CALLS = Finding(
+    "environment",
+    "warning",
+    "each call changes what the file keeps, and the case is too large for many calls",
+    advice="to check them, evaluate a small case with --case",
 )
 
 
@@ -204,7 +211,8 @@ class CaseRun:
         """Each call changes what the file keeps, so make as many as a ranked run, within means."""
         loaded, rounds = self._loaded, itertools.cycle(turns)
         count = min(RANKED_CALLS, loaded.ranked_work // self._work()) // len(turns[0])
-        loaded.ranked_work, end = RANKED_WORK, time.monotonic() + RANKED_SECONDS
+        is_first, loaded.ranked_work = loaded.ranked_work == FIRST_RANKED_WORK, RANKED_WORK
+        end = time.monotonic() + RANKED_SECONDS
 
         def take(*, timed: bool) -> list[Call]:
             if not self._is_right or time.monotonic() > end:
@@ -216,6 +224,9 @@ class CaseRun:
             return self._calls[-1:]
 
         kinds = Counter(_kind(call) for _ in range(count) for call in take(timed=False))
+        is_seen = self._backend.device_state() is not None  # else nothing is known to change
+        if is_first and is_seen and self._is_right and len(self._calls) < FEWEST_RANKED_CALLS:
+            self.findings.add([FEW_CALLS])
         if last.time_us is None or not kinds.keys() - {_kind(last)}:
             return last
         # Some calls do other work than others, and the server reports their mean.
