@@ -41,7 +41,8 @@ def _installed_folders(workspace: Path | None, temporary: str | None, *_: str) -
 
 def frames() -> Iterator[FrameType]:
     """From the innermost on, without those of the sandbox, which only pass calls on."""
-    stack = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    # With this frame in it, a cycle would keep every caller's tensors until the next collection.
+    stack = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
     return (frame for frame in stack if not frame.f_code.co_filename.startswith(_SANDBOX))
 
 
