@@ -219,7 +219,7 @@ class _EntryReader:
             known = sorted(self.workspace.relative(f) for f in files if f.suffix in (".hip", ".cu"))
             node.refuse(f"there is no template {written!r}; {suggest(written, known)}")
         if path not in self.templates:
-            self.templates[path] = load_template(self.workspace, path)
+            self.templates[path] = load_template(self.workspace, path, ARCHITECTURES[self.target])
         template = self.templates[path]
         if template.target not in (None, self.target):
             node.refuse(

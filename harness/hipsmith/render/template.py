@@ -3,18 +3,19 @@
 import hashlib
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hipsmith.render.expression import Expression, NotFixedError, Values, parse_expression
 from hipsmith.render.glue import DEFAULT_GLUE, Glue, load_glue
 from hipsmith.render.sources import DECLARATION, Amalgam, find_source, name_source
-from hipsmith.target import ARCHITECTURES
+from hipsmith.target import ARCHITECTURES, Target
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.document import Node, parse_document
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _KEYS = ("version", "target", "glue", "namespace", "parameters", "derived", "require", "search")
+_GPU_FIGURES = ("lds_bytes", "wave_size", "compute_units")  # which expressions may name
 VERSION = 1
 
 
@@ -44,6 +45,7 @@ class Template:
     derived: dict[str, Expression]
     requirements: list[tuple[Expression, str]]  # each with its reason
     search: list[Expression]
+    gpu: dict[str, int] = field(default_factory=dict)  # the figures of the recipe's target
 
     @property
     def dimensions(self) -> tuple[str, ...]:
@@ -91,7 +93,8 @@ class Template:
         return any(name in self.dimensions for name in self._inputs(expression))
 
     def _values(self, parameters: Mapping[str, int], fixed: Mapping[str, int]) -> Values:
-        values: dict[str, int | str] = {name: fixed.get(name, name) for name in self.dimensions}
+        values: dict[str, int | str] = dict(self.gpu)
+        values |= {name: fixed.get(name, name) for name in self.dimensions}
         values |= parameters
         for name, expression in self.derived.items():
             try:
@@ -108,7 +111,7 @@ class Template:
         return tuple(names)
 
 
-def load_template(workspace: Workspace, path: Path) -> Template:
+def load_template(workspace: Workspace, path: Path, gpu: Target) -> Template:
     """Read a template. The files that it includes may declare parameters and limits too."""
     amalgam = Amalgam(workspace)
     amalgam.add(path)
@@ -120,12 +123,16 @@ def load_template(workspace: Workspace, path: Path) -> Template:
 
     glue = load_glue(workspace, _glue_path(workspace, own["glue"], path))
     known = list(glue.dimensions)
+
+    def expression(text: str, node: Node) -> Expression:
+        return parse_expression(text, node, [*known, *_GPU_FIGURES])
+
     parameters, derived = {}, {}
     for key, node in section("parameters", order=-1):
         parameters[key] = _parameter(node)
         known.append(_new_name(key, node, known))
     for key, node in section("derived"):
-        derived[key] = parse_expression(node.text(), node, known)
+        derived[key] = expression(node.text(), node)
         known.append(_new_name(key, node, known))
     searches = [node for nodes in declarations for node in nodes["search"].items()]
     targets = [nodes["target"] for nodes in declarations if nodes["target"].value]
@@ -140,10 +147,10 @@ def load_template(workspace: Workspace, path: Path) -> Template:
         parameters=parameters,
         derived=derived,
         requirements=[
-            (parse_expression(condition, node, known), node.text())
-            for condition, node in section("require")
+            (expression(condition, node), node.text()) for condition, node in section("require")
         ],
-        search=[parse_expression(node.text(), node, known) for node in searches],
+        search=[expression(node.text(), node) for node in searches],
+        gpu={name: getattr(gpu, name) for name in _GPU_FIGURES},
     )
 
 
