@@ -1,4 +1,6 @@
 // The whole tile library, for gfx950 and gfx942. docs/library.md is its guide.
+// A rendered file gets only those of these headers that it uses.
+// hipsmith: index
 #pragma once
 
 #include "../common/scratch.h"

@@ -272,3 +272,21 @@ def test_a_template_names_its_own_glue_and_a_recipe_has_one(tmp_path):
     edit(folder / "add.hip", "glue: glue.py", "glue: absent.py")
     with pytest.raises(UsageError, match="cannot find the glue"):
         rendered(workspace, own)
+
+
+def test_of_an_index_only_the_headers_that_are_used_are_rendered(tmp_path):
+    workspace = new_workspace(tmp_path, "amd-moe-mxfp4")
+
+    def headers(code):
+        text = f'/* hipsmith\nglue: moe/glue.py\n*/\n#include "tiles/tiles.h"\n{code}\n'
+        (tmp_path / "mine.hip").write_text(text)
+        submission = rendered(workspace, "fallback: {template: mine.hip}")
+        return set(re.findall(r'#line \d+ "kernels/\S*?(\w+)\.h"', submission))
+
+    plain = headers("auto x = load<Operand<bf16, 16, 32>>(GlobalTile{p, 1, 2});  // no Pipeline")
+    assert {"global", "load_store", "maps"} <= plain
+    assert not plain & {"pipeline", "shuffled", "softmax", "mx", "scratch", "shared"}
+    assert headers("Rendezvous<true> place; int n = kSc1 * kBlock;") >= {"split", "memory", "mx"}
+    # Each name that the library's own tests use is found, in whichever header it lies.
+    pieces = (ROOT / "tests/kernels/pieces.hip").read_text()
+    assert headers(pieces) >= {"gather", "quantize_rows", "softmax", "pipeline", "shuffled", "mx"}

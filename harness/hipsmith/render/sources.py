@@ -4,11 +4,12 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 
 from hipsmith.errors import UsageError
 from hipsmith.files import read_text
+from hipsmith.render.index import INDEX, used_headers
 from hipsmith.render.switches import fold
 from hipsmith.workspace import Workspace
 
@@ -52,10 +53,16 @@ class Amalgam:
     """Inlines quoted includes where they stand, and says with `#line` where each line came from.
 
     Given `switches`, it leaves out the tuner's declarations, and the code that those turn off.
+    Given the names that are `used`, it takes from an index only the headers that declare them.
     """
 
-    def __init__(self, workspace: Workspace, switches: Mapping[str, bool] | None = None) -> None:
-        self.workspace, self._switches = workspace, switches
+    def __init__(
+        self,
+        workspace: Workspace,
+        switches: Mapping[str, bool] | None = None,
+        used: Set[str] | None = None,
+    ) -> None:
+        self.workspace, self._switches, self._used = workspace, switches, used
         self.lines: list[str] = []
         self.files: dict[str, str] = {}  # name to text, each after the files that it includes
         self._finished: set[Path] = set()  # files with `#pragma once` that are surely in
@@ -78,9 +85,19 @@ class Amalgam:
             limits = f"{MAX_BYTES:,} bytes or {MAX_INCLUDE_DEPTH} levels"
             raise UsageError(f"takes the includes past their limit of {limits}", file=name)
         self._open.append(identity)
-        self._copy(path, name, text)
+        if self._used is not None and INDEX.search(text):
+            self._add_from_index(path, self._used)
+        else:
+            self._copy(path, name, text)
+            self.files[name] = text
         self._open.pop()
-        self.files[name] = text
+
+    def _add_from_index(self, index: Path, used: Set[str]) -> None:
+        library = Amalgam(self.workspace)
+        library.add(index)
+        headers = {name: _without_comments(text) for name, text in library.files.items()}
+        for name in used_headers(headers, used):
+            self.add(self.workspace.root / name)
 
     def _copy(self, path: Path, name: str, text: str) -> None:
         guard = f"INCLUDED_{zlib.crc32(name.encode()):08X}"

@@ -6,6 +6,7 @@ from collections import Counter
 
 from hipsmith.errors import SubmissionError
 from hipsmith.render.dispatch import generate_dispatch
+from hipsmith.render.index import names_outside_strings
 from hipsmith.render.recipe import Recipe
 from hipsmith.render.seal import UNSEALED, digest, seal
 from hipsmith.render.sources import Amalgam, name_source
@@ -74,7 +75,9 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
     target, glue = ARCHITECTURES[recipe.target], recipe.glue
     architecture, target_flags = _build_settings(target)
     recipe_name = name_source(workspace, recipe.path)
-    amalgam = _join(workspace, recipe, _settled_switches(workspace, recipe))
+    used = names_outside_strings(_join(workspace, recipe, {}, used=set()).code)
+    switches = _settled_switches(recipe, _join(workspace, recipe, {}, used).code)
+    amalgam = _join(workspace, recipe, switches, used)
     lines = [*amalgam.lines, *generate_dispatch(recipe, recipe_name, names_in(amalgam.code))]
     source = "\n".join(["", f"#include <{target.platform.header}>", *lines, ""])
     flags = "\n".join(f"        {json.dumps(flag)}," for flag in (*target_flags, *recipe.flags))
@@ -101,17 +104,19 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
     return seal(text)
 
 
-def _join(workspace: Workspace, recipe: Recipe, switches: dict[str, bool]) -> Amalgam:
-    amalgam = Amalgam(workspace, switches)
+def _join(
+    workspace: Workspace, recipe: Recipe, switches: dict[str, bool], used: set[str]
+) -> Amalgam:
+    amalgam = Amalgam(workspace, switches, used)
     for path in dict.fromkeys(entry.template.path for entry in recipe.entries):
         amalgam.add(path)
     return amalgam
 
 
-def _settled_switches(workspace: Workspace, recipe: Recipe) -> dict[str, bool]:
+def _settled_switches(recipe: Recipe, code: str) -> dict[str, bool]:
     """Those that every entry which has them sets alike."""
     settings = {pair for entry in recipe.entries for pair in entry.parameters.items()}
-    counts, code = Counter(name for name, _ in settings), _join(workspace, recipe, {}).code
+    counts = Counter(name for name, _ in settings)
     return {
         name: value
         for name, value in settings
