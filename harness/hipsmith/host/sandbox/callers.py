@@ -5,7 +5,6 @@ import os
 import sys
 import sysconfig
 import tempfile
-import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
@@ -41,9 +40,12 @@ def _installed_folders(workspace: Path | None, temporary: str | None, *_: str) -
 
 def frames() -> Iterator[FrameType]:
     """From the innermost on, without those of the sandbox, which only pass calls on."""
-    # With this frame in it, a cycle would keep every caller's tensors until the next collection.
-    stack = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
-    return (frame for frame in stack if not frame.f_code.co_filename.startswith(_SANDBOX))
+    # It holds no frame that holds it: a cycle would keep every caller's tensors until a collection.
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if not frame.f_code.co_filename.startswith(_SANDBOX):
+            yield frame
+        frame = frame.f_back
 
 
 def caller(is_passed_over: Callable[[str], bool]) -> str | None:
