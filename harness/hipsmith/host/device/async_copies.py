@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from hipsmith.host.device.snapshots import Bytes, bytes_at
+from hipsmith.host.device.contents import Bytes, bytes_at
 
 
 @dataclass

@@ -23,13 +23,13 @@ from hipsmith.emulator import (
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.build.places import Place, Places
 from hipsmith.host.device.async_copies import AsyncCopies
+from hipsmith.host.device.contents import bytes_at
 from hipsmith.host.device.handles import Handles
 from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.device.module import DeviceModule, kernel_name
 from hipsmith.host.device.pages import spaced_bytes
 from hipsmith.host.device.printf import take_printed
 from hipsmith.host.device.replays import Replays
-from hipsmith.host.device.snapshots import bytes_at
 from hipsmith.host.device.status import HipError, Status
 from hipsmith.host.device.streams import DEFAULT_STREAM, Streams
 from hipsmith.host.device.vendor_code import with_vendor_timing

@@ -4,28 +4,28 @@ A GPU runs the nodes that no path connects together, or in either order. So a gr
 is run twice from the same memory, in opposite orders, and both runs must end the same.
 """
 
+from hipsmith.host.device.contents import Backup, digest
 from hipsmith.host.device.device import Device
 from hipsmith.host.device.module import kernel_name
-from hipsmith.host.device.snapshots import Snapshot, digest
-from hipsmith.host.device.streams import Instance
+from hipsmith.host.device.streams import GraphExec
 
 
-def launch_graph(device: Device, instance: Instance, stream: int) -> None:
+def launch_graph(device: Device, instance: GraphExec, stream: int) -> None:
     device.streams.submit(stream, lambda: _run(device, instance))
 
 
-def _run(device: Device, instance: Instance) -> None:
+def _run(device: Device, instance: GraphExec) -> None:
     if instance.order == instance.other_order:
         instance.run()
         return
     _held = device.forget_freed()
-    before = {each: Snapshot.of(each) for each in device.memory}
+    before = {each: Backup.of(each) for each in device.memory}
     with device.invocation.aside(()):
         instance.run()
         kernels = set(device.invocation.kernels)
     first = {each: digest(each) for each in before}
-    for allocation, snapshot in before.items():
-        snapshot.restore(allocation)
+    for allocation, backup in before.items():
+        backup.restore(allocation)
     instance.run(instance.other_order)
     if device.invocation.stopped:
         return

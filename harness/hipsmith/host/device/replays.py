@@ -10,14 +10,14 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from hipsmith.emulator import Allocation, Execution, Launch, Memory, Observer
+from hipsmith.host.device.contents import Backup, bytes_at, digest
 from hipsmith.host.device.pages import Allocator
-from hipsmith.host.device.snapshots import Snapshot, bytes_at, digest
 
 # Comparing memory must stay cheaper than emulating.
 FREE_BYTES = 128 * 2**20
 BYTES_PER_INSTRUCTION = 16
 
-Effect = dict[int, Snapshot]  # by the number of the allocation
+Effect = dict[int, Backup]  # by the number of the allocation
 Execute = Callable[[Sequence[Observer]], Execution]
 
 
@@ -58,8 +58,8 @@ class Replays:
         if key in self._checked:
             observers = [each for each in observers if not isinstance(each, Checker)]
         if not observers and key in self._effects:
-            for at, snapshot in self._effects[key].items():
-                snapshot.restore(allocations[at])
+            for at, backup in self._effects[key].items():
+                backup.restore(allocations[at])
             return Execution(completed=True)
 
         execution = execute(observers)
@@ -69,7 +69,7 @@ class Replays:
             after = self._states(allocations)
             if after is not None and not self._holds_input_address(allocations, after):
                 changed = (at for at, state in enumerate(after) if state != before[at])
-                self._effects[key] = {at: Snapshot.of(allocations[at]) for at in changed}
+                self._effects[key] = {at: Backup.of(allocations[at]) for at in changed}
         return execution
 
     def _states(self, allocations: list[Allocation]) -> tuple[Hashable, ...] | None:

@@ -29,7 +29,7 @@ class Graph:
     after_capture: list[Work] = field(default_factory=list)
 
 
-class Instance:
+class GraphExec:
     """A graph's work as it was at one moment, and two orders that its dependencies allow.
 
     They are as unlike as they can be, and the same only if the graph is a chain.

@@ -6,7 +6,7 @@ from hipsmith.host.device.device import Device
 from hipsmith.host.device.graph_races import launch_graph
 from hipsmith.host.device.handles import words_at
 from hipsmith.host.device.status import HipError, Status
-from hipsmith.host.device.streams import Graph, Instance, Node, Work
+from hipsmith.host.device.streams import Graph, GraphExec, Node, Work
 
 
 class Graphs:
@@ -43,20 +43,20 @@ class Graphs:
         self._handles.get(node, Node).work = work
 
     def instantiate(self, graph: int) -> int:
-        return self._handles.add(Instance(self._handles.get(graph, Graph)))
+        return self._handles.add(GraphExec(self._handles.get(graph, Graph)))
 
     def change_instance(self, stream: int, instance: int, node: int) -> None:
         work = self._work_in(stream)
-        works, changed = self._handles.get(instance, Instance).works, self._handles.get(node, Node)
+        works, changed = self._handles.get(instance, GraphExec).works, self._handles.get(node, Node)
         if changed not in works:
             raise HipError(Status.INVALID_VALUE)
         works[changed] = work
 
     def launch(self, instance: int, stream: int) -> None:
-        launch_graph(self._device, self._handles.get(instance, Instance), stream)
+        launch_graph(self._device, self._handles.get(instance, GraphExec), stream)
 
     def _work_in(self, stream: int) -> Work:
-        return Instance(self._streams.end_capture(stream)).run
+        return GraphExec(self._streams.end_capture(stream)).run
 
     def _nodes_at(self, array: int, count: int) -> list[Node]:
         return [self._handles.get(each, Node) for each in words_at(array, count)]

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from hipsmith.host.libraries.checkouts import PREFIX
 
-Call = Callable[[str, Callable[[], Any], Any], Any]  # takes a name, the call, and its arguments
+Caller = Callable[[str, Callable[[], Any], Any], Any]  # takes a name, the call, and its arguments
 
 
 class StandIns:
@@ -28,7 +28,7 @@ class StandIns:
         self,
         folder: Path,
         described: Container[str],
-        call: Call,
+        call: Caller,
         missing: Callable[[str], NoReturn],
     ) -> None:
         self._folder, self._described, self._call, self._missing = folder, described, call, missing

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 
 from hipsmith.emulator.memory import GARBAGE
+from hipsmith.host.device.contents import bytes_at
 from hipsmith.host.device.device import Device
-from hipsmith.host.device.snapshots import bytes_at
 from hipsmith.host.torch.operators import Operation, new_tensors
 from hipsmith.host.torch.storages import Storages, unwatched
 from hipsmith.tensors import tensors_in

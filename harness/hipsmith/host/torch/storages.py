@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Memory
 from hipsmith.emulator.memory import DEFINED, GARBAGE, NEVER_WRITTEN
+from hipsmith.host.device.contents import bytes_at
 from hipsmith.host.device.pages import DEVICE_ADDRESSES, spaced_bytes
-from hipsmith.host.device.snapshots import bytes_at
 
 Storage = torch.UntypedStorage
 

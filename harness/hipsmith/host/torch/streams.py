@@ -10,7 +10,7 @@ import torch
 from hipsmith.host.device import streams
 from hipsmith.host.device.device import Device
 from hipsmith.host.device.graph_races import launch_graph
-from hipsmith.host.device.streams import DEFAULT_STREAM, Instance
+from hipsmith.host.device.streams import DEFAULT_STREAM, GraphExec
 from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.torch.placement import GPU
 
@@ -94,13 +94,13 @@ class Event(streams.Event):
 
 class CUDAGraph:
     def __init__(self, keep_graph: bool = False) -> None:
-        self._instance: Instance | None = None
+        self._instance: GraphExec | None = None
 
     def capture_begin(self, pool: Any = None, capture_error_mode: str = "global") -> None:
         Stream.gpu.streams.begin_capture(Stream.gpu.streams.current)
 
     def capture_end(self) -> None:
-        self._instance = Instance(Stream.gpu.streams.end_capture(Stream.gpu.streams.current))
+        self._instance = GraphExec(Stream.gpu.streams.end_capture(Stream.gpu.streams.current))
 
     def replay(self) -> None:
         if self._instance is None:

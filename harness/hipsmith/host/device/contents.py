@@ -13,12 +13,12 @@ Bytes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Backup:
     contents: Bytes
     undefined: Bytes | None
 
     @classmethod
-    def of(cls, allocation: Allocation) -> "Snapshot":
+    def of(cls, allocation: Allocation) -> "Backup":
         undefined = None if allocation.undefined is None else allocation.undefined.copy()
         return cls(bytes_at(allocation.address, allocation.size).copy(), undefined)
 
