@@ -80,8 +80,9 @@ def run_compiler(
         shutil.rmtree(work)
         (folder / "run.json").write_bytes(msgspec.json.encode(run))
 
+    whole_key = content_key(*Run.__annotations__, *command, name, text, key, repr(variables))
     try:
-        folder = cached("nvidia", content_key(*command, name, text, key, repr(variables)), build)
+        folder = cached("nvidia", whole_key, build)
     except _NotKept as passed:
         return cast(Run, passed.args[0])
     return msgspec.json.decode((folder / "run.json").read_bytes(), type=Run)
