@@ -147,3 +147,8 @@ def test_adopting_a_built_in_problem_gives_its_kernels(task, tmp_path):
     for name in ("kernels/moe/glue.py", "submissions/baseline.py"):
         built_in, adopted = (tmp_path / each / name for each in ("built-in", "adopted"))
         assert built_in.read_text() == adopted.read_text()
+
+
+def test_a_built_in_problem_with_no_baseline_also_gets_one_to_start_from(task, tmp_path):
+    result = invoke(None, "init", tmp_path / "sort", "--from", task, "--name", "sort_v2", "--json")
+    assert {"baseline", "tuned"} <= set(json.loads(result.stdout)["submissions"])

@@ -18,6 +18,8 @@ _TYPES = {
     **{f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)},
 }
 
+STARTER_FILES = ("kernels/glue.py", "submissions/baseline.yaml")  # besides its template
+
 _LINE = 96
 _GLUE = '''\
 """The task's Python half, which every rendered submission ends with."""

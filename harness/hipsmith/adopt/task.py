@@ -134,10 +134,10 @@ def _describe_inputs(
         adoption.warnings.append(f"{workspace.gpu} is no GPU that hipsmith knows; see --gpu")
     else:
         kernels = scaffold.shipped_kernels((workspace.name, folder_name), target)
-        if not kernels and usable:
+        if usable and kernels.keys().isdisjoint(scaffold.STARTER_FILES):
             signature = derive_signature(usable, inputs.names, inputs.written)
             if signature:
-                kernels = scaffold.generate_kernels(
+                kernels |= scaffold.generate_kernels(
                     signature, target, has_reference=bool(reference)
                 )
         adoption.files |= scaffold.building_blocks(target) | kernels
