@@ -4,7 +4,7 @@
 # K split across workgroups in one launch, for every shape.
 # Rendered from submissions/grid_split.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: fb5f6983a08db784
+# hipsmith checksum: 8c0417f51e7c7b90
 
 import ctypes
 import os
@@ -214,6 +214,10 @@ INLINE void lds_barrier() {
 // A barrier that waits for no load or store at all.
 INLINE void bare_barrier() { asm volatile("s_barrier" : : : "memory"); }
 
+// Between one lane's write to LDS and another's read. A wave's accesses there are served in order,
+// so this only binds the compiler.
+INLINE void lanes_barrier() { asm volatile("" : : : "memory"); }
+
 // Keeps the scheduler from moving any instruction across this point.
 INLINE void schedule_fence() { __builtin_amdgcn_sched_barrier(0); }
 
@@ -274,6 +278,13 @@ struct Buffer {
     return __builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, bytes, kDwordFormat);
   }
 
+  // The same for assembly, to which the compiler would as soon hand VGPRs.
+  INLINE u32x4 in_sgprs() const {
+    const auto scalar = [](uint32_t x) -> uint32_t { return __builtin_amdgcn_readfirstlane(x); };
+    const u32x2 address = bit_cast<u32x2>(base);
+    return {scalar(address[0]), scalar(address[1] & 0xFFFF), scalar(bytes), kDwordFormat};
+  }
+
   static constexpr uint32_t kDwordFormat = 0x20000;
 };
 
@@ -316,7 +327,10 @@ INLINE uint32_t prefetch(const void* address) {
   return Buffer{address}.load<uint32_t, Policy>(0);
 }
 
-INLINE void keep(uint32_t prefetched) { asm volatile("" : : "v"(prefetched)); }
+template <class T>
+INLINE void keep(T prefetched) {
+  asm volatile("" : : "v"(prefetched));
+}
 
 // Waits until at most Pending of this wave's loads and stores are unfinished.
 template <int Pending>
@@ -336,6 +350,11 @@ INLINE uint32_t take_ticket(uint32_t* counter, uint32_t count) {
     ticket = __builtin_amdgcn_atomic_inc32(counter, count - 1, __ATOMIC_RELAXED, "agent");
   asm volatile("" : "+v"(ticket) : : "memory");  // no later load may move above the atomic
   return __builtin_amdgcn_readfirstlane(ticket);
+}
+
+INLINE void wait_for_zero(const uint32_t* counter) {
+  while (__hip_atomic_load(counter, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) != 0) {
+  }
 }
 
 }  // namespace cdna
@@ -877,6 +896,8 @@ struct Sum {
 struct Max {
   template <class T>
   INLINE T operator()(T x, T y) const {
+    // This one needs no instruction to quieten a NaN first.
+    if constexpr (kGfx950 && kSame<T, float>) return __builtin_elementwise_maximum(x, y);
     return __builtin_elementwise_max(x, y);
   }
 };
@@ -1153,6 +1174,17 @@ struct alignas(128) Rendezvous {
     if (take_ticket(&tickets, waves) != waves - 1) return false;
     if constexpr (!WriteThrough) acquire_from_device();
     return true;
+  }
+
+  // Instead, whole workgroups may wait for one another, and then share the work of combining. All
+  // must be running at once, which they are if the grid has no more than the GPU has compute units.
+  INLINE void wait_for_workgroups(uint32_t workgroups) {
+    static_assert(WriteThrough, "workgroups that wait hand their parts over past L2");
+    wait_for_memory<0>();
+    bare_barrier();
+    if (wave_id<kMostWaves>() == 0 && take_ticket(&tickets, workgroups) != workgroups - 1)
+      wait_for_zero(&tickets);
+    bare_barrier();
   }
 
   uint32_t tickets;  // the last wraps it to zero, which is all that the next launch needs
@@ -1643,7 +1675,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_8f8f60217e884c72",
+    name="hipsmith_b39b6c1d21f94368",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A rival to tuned, with loads straight to LDS, and no handoff between workgroups.
 # Rendered from submissions/tuned_lds.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: c2c9be92ae00ff8d
+# hipsmith checksum: a4639f16aec93621
 
 import ctypes
 import os
@@ -169,6 +169,10 @@ INLINE void lds_barrier() {
 // A barrier that waits for no load or store at all.
 INLINE void bare_barrier() { asm volatile("s_barrier" : : : "memory"); }
 
+// Between one lane's write to LDS and another's read. A wave's accesses there are served in order,
+// so this only binds the compiler.
+INLINE void lanes_barrier() { asm volatile("" : : : "memory"); }
+
 // Keeps the scheduler from moving any instruction across this point.
 INLINE void schedule_fence() { __builtin_amdgcn_sched_barrier(0); }
 
@@ -229,6 +233,13 @@ struct Buffer {
     return __builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, bytes, kDwordFormat);
   }
 
+  // The same for assembly, to which the compiler would as soon hand VGPRs.
+  INLINE u32x4 in_sgprs() const {
+    const auto scalar = [](uint32_t x) -> uint32_t { return __builtin_amdgcn_readfirstlane(x); };
+    const u32x2 address = bit_cast<u32x2>(base);
+    return {scalar(address[0]), scalar(address[1] & 0xFFFF), scalar(bytes), kDwordFormat};
+  }
+
   static constexpr uint32_t kDwordFormat = 0x20000;
 };
 
@@ -271,7 +282,10 @@ INLINE uint32_t prefetch(const void* address) {
   return Buffer{address}.load<uint32_t, Policy>(0);
 }
 
-INLINE void keep(uint32_t prefetched) { asm volatile("" : : "v"(prefetched)); }
+template <class T>
+INLINE void keep(T prefetched) {
+  asm volatile("" : : "v"(prefetched));
+}
 
 // Waits until at most Pending of this wave's loads and stores are unfinished.
 template <int Pending>
@@ -291,6 +305,11 @@ INLINE uint32_t take_ticket(uint32_t* counter, uint32_t count) {
     ticket = __builtin_amdgcn_atomic_inc32(counter, count - 1, __ATOMIC_RELAXED, "agent");
   asm volatile("" : "+v"(ticket) : : "memory");  // no later load may move above the atomic
   return __builtin_amdgcn_readfirstlane(ticket);
+}
+
+INLINE void wait_for_zero(const uint32_t* counter) {
+  while (__hip_atomic_load(counter, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) != 0) {
+  }
 }
 
 }  // namespace cdna
@@ -322,7 +341,7 @@ INLINE uint32_t lds_offset(const void* address) { return reinterpret_cast<uintpt
 template <int Bytes, int Policy = 0>
 INLINE void load_to_lds(void* slots, Buffer buffer, uint32_t offset) {
   CDNA_LOAD_TO_LDS("s_nop 4\n buffer_load_dword", "%0, %1, 0 offen", "lds", "v"(offset),
-                   "s"(buffer.resource()));
+                   "s"(buffer.in_sgprs()));
 }
 
 template <int Bytes, int Policy = 0>
@@ -659,6 +678,7 @@ class SharedTile {
       const bool wanted =
           (i + 1) * kCopyBytes <= Rows * kRowBytes || position(i) < Rows * kRowBytes;
       source.template read_to_lds<kSlot, Policy>(bytes_ + start(i), i, row(i), column, wanted);
+      schedule_fence();  // or the first copy waits for the addresses of all
     });
     return {};
   }
@@ -721,12 +741,15 @@ class Pipeline {
   static constexpr int kAhead = Stages - 1;
 
  public:
-  // Starts the first steps. Every wave that fills or reads the stages must have the same `steps`.
-  INLINE Pipeline(Stage (&stages)[Stages], int steps, Fill fill)
-      : stages_(stages), steps_(steps), fill_(fill) {
-    unroll<kAhead>([&](int step) {
-      if (step < steps) fill_(stages_[step], step);
-    });
+  // Starts the first steps. Every wave must have the same `steps`, one at least.
+  INLINE Pipeline(Stage (&stages)[Stages], int steps, Fill fill) : stages_(stages), fill_(fill) {
+    start(steps);
+  }
+
+  // Starts again, because `fill` would now copy something else. No stage may be in use.
+  INLINE void restart(int steps) {
+    wait_for_memory<0>();
+    start(steps);
   }
 
   // Makes the copies that were started before the pipeline visible to the whole workgroup.
@@ -748,6 +771,13 @@ class Pipeline {
   INLINE Stage& next() { return next(lds_barrier); }
 
  private:
+  INLINE void start(int steps) {
+    steps_ = steps, step_ = 0;
+    unroll<kAhead>([&](int step) {
+      if (step == 0 || step < steps) fill_(stages_[step], step);
+    });
+  }
+
   INLINE Stage& stage(uint32_t step) const { return stages_[step % Stages]; }
 
   // Loads land in order, so only those of the `later` steps, Most at most, may still be counted.
@@ -761,9 +791,8 @@ class Pipeline {
   }
 
   Stage* const stages_;
-  const int steps_;
   const Fill fill_;
-  int step_ = 0;
+  int steps_, step_;
 };
 
 }  // namespace tiles
@@ -935,6 +964,8 @@ struct Sum {
 struct Max {
   template <class T>
   INLINE T operator()(T x, T y) const {
+    // This one needs no instruction to quieten a NaN first.
+    if constexpr (kGfx950 && kSame<T, float>) return __builtin_elementwise_maximum(x, y);
     return __builtin_elementwise_max(x, y);
   }
 };
@@ -1306,6 +1337,17 @@ struct alignas(128) Rendezvous {
     if (take_ticket(&tickets, waves) != waves - 1) return false;
     if constexpr (!WriteThrough) acquire_from_device();
     return true;
+  }
+
+  // Instead, whole workgroups may wait for one another, and then share the work of combining. All
+  // must be running at once, which they are if the grid has no more than the GPU has compute units.
+  INLINE void wait_for_workgroups(uint32_t workgroups) {
+    static_assert(WriteThrough, "workgroups that wait hand their parts over past L2");
+    wait_for_memory<0>();
+    bare_barrier();
+    if (wave_id<kMostWaves>() == 0 && take_ticket(&tickets, workgroups) != workgroups - 1)
+      wait_for_zero(&tickets);
+    bare_barrier();
   }
 
   uint32_t tickets;  // the last wraps it to zero, which is all that the next launch needs
@@ -1977,7 +2019,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_8f5a3ec982599811",
+    name="hipsmith_667ed7f98b40549a",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

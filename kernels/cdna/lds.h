@@ -30,7 +30,7 @@ INLINE uint32_t lds_offset(const void* address) { return reinterpret_cast<uintpt
 template <int Bytes, int Policy = 0>
 INLINE void load_to_lds(void* slots, Buffer buffer, uint32_t offset) {
   CDNA_LOAD_TO_LDS("s_nop 4\n buffer_load_dword", "%0, %1, 0 offen", "lds", "v"(offset),
-                   "s"(buffer.resource()));
+                   "s"(buffer.in_sgprs()));
 }
 
 template <int Bytes, int Policy = 0>

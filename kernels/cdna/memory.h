@@ -51,6 +51,13 @@ struct Buffer {
     return __builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, bytes, kDwordFormat);
   }
 
+  // The same for assembly, to which the compiler would as soon hand VGPRs.
+  INLINE u32x4 in_sgprs() const {
+    const auto scalar = [](uint32_t x) -> uint32_t { return __builtin_amdgcn_readfirstlane(x); };
+    const u32x2 address = bit_cast<u32x2>(base);
+    return {scalar(address[0]), scalar(address[1] & 0xFFFF), scalar(bytes), kDwordFormat};
+  }
+
   static constexpr uint32_t kDwordFormat = 0x20000;
 };
 
@@ -93,7 +100,10 @@ INLINE uint32_t prefetch(const void* address) {
   return Buffer{address}.load<uint32_t, Policy>(0);
 }
 
-INLINE void keep(uint32_t prefetched) { asm volatile("" : : "v"(prefetched)); }
+template <class T>
+INLINE void keep(T prefetched) {
+  asm volatile("" : : "v"(prefetched));
+}
 
 // Waits until at most Pending of this wave's loads and stores are unfinished.
 template <int Pending>
@@ -113,6 +123,11 @@ INLINE uint32_t take_ticket(uint32_t* counter, uint32_t count) {
     ticket = __builtin_amdgcn_atomic_inc32(counter, count - 1, __ATOMIC_RELAXED, "agent");
   asm volatile("" : "+v"(ticket) : : "memory");  // no later load may move above the atomic
   return __builtin_amdgcn_readfirstlane(ticket);
+}
+
+INLINE void wait_for_zero(const uint32_t* counter) {
+  while (__hip_atomic_load(counter, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) != 0) {
+  }
 }
 
 }  // namespace cdna

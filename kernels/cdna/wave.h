@@ -54,6 +54,10 @@ INLINE void lds_barrier() {
 // A barrier that waits for no load or store at all.
 INLINE void bare_barrier() { asm volatile("s_barrier" : : : "memory"); }
 
+// Between one lane's write to LDS and another's read. A wave's accesses there are served in order,
+// so this only binds the compiler.
+INLINE void lanes_barrier() { asm volatile("" : : : "memory"); }
+
 // Keeps the scheduler from moving any instruction across this point.
 INLINE void schedule_fence() { __builtin_amdgcn_sched_barrier(0); }
 

@@ -94,7 +94,7 @@ INLINE void ring(const T* x, T* same, T* turned, int rows) {
     using Rows = Operand<T, 32, Columns, Edge>;
     if (wave_id<2>() == 0) {
       store(written, load<Rows>(stage));
-      asm volatile("" : : : "memory");
+      lanes_barrier();
       store(GlobalTile{same, rows, Columns}, load<Rows>(written), 32 * step);
     } else {
       const auto tile = load_transposed<Operand<T, 64, 32, Edge, 4>>(stage, 0, Columns - 64);

@@ -88,6 +88,7 @@ class SharedTile {
       const bool wanted =
           (i + 1) * kCopyBytes <= Rows * kRowBytes || position(i) < Rows * kRowBytes;
       source.template read_to_lds<kSlot, Policy>(bytes_ + start(i), i, row(i), column, wanted);
+      schedule_fence();  // or the first copy waits for the addresses of all
     });
     return {};
   }

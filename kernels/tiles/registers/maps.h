@@ -7,9 +7,9 @@
 
 namespace tiles {
 
-// What `x` has at element e of Tile's run (i, j).
+// What `x` has for Tile's run (i, j).
 template <class Tile, class X>
-INLINE auto element_of(const X& x, int i, int j, int e) {
+INLINE auto run_of(const X& x, int i, int j) {
   if constexpr (InRegisters<X>) {
     using Ours = typename Tile::Layout;
     using Theirs = typename X::Layout;
@@ -20,9 +20,13 @@ INLINE auto element_of(const X& x, int i, int j, int e) {
     static_assert(kSame<typename Theirs::template WithRun<Ours::kRun>, Ours> &&
                       (X::kColumns == 1 || X::kRun == Tile::kRun),
                   "the tiles have different layouts, so a lane holds other elements of each");
-    return x.runs[X::kRows == 1 ? 0 : i][X::kColumns == 1 ? 0 : j][X::kColumns == 1 ? 0 : e];
+    const auto run = x.runs[X::kRows == 1 ? 0 : i][X::kColumns == 1 ? 0 : j];
+    if constexpr (X::kColumns == 1)
+      return Vector<typename X::Element, Tile::kRun>(run[0]);
+    else
+      return run;
   } else {
-    return x;
+    return typename Tile::Run(x);
   }
 }
 
@@ -32,7 +36,7 @@ INLINE Tile map(Function function, const Tile& first, const Rest&... rest) {
   return Tile::build([&](int i, int j) {
     typename Tile::Run run;
     unroll<Tile::kRun>([&](int e) {
-      run[e] = function(element_of<Tile>(first, i, j, e), element_of<Tile>(rest, i, j, e)...);
+      run[e] = function(run_of<Tile>(first, i, j)[e], run_of<Tile>(rest, i, j)[e]...);
     });
     return run;
   });
@@ -53,14 +57,16 @@ INLINE Tile full(typename Tile::Element value) {
   return generate<Tile>([&](int, int) { return value; });
 }
 
-#define TILES_OPERATOR(op)                                          \
-  template <InRegisters Tile, class Other>                          \
-  INLINE Tile operator op(const Tile& tile, const Other& other) {   \
-    return map([](auto x, auto y) { return x op y; }, tile, other); \
-  }                                                                 \
-  template <InRegisters Tile, class Other>                          \
-  INLINE void operator op## = (Tile & tile, const Other& other) {   \
-    tile = tile op other;                                           \
+// These work on whole runs, which gives packed instructions.
+#define TILES_OPERATOR(op)                                                                    \
+  template <InRegisters Tile, class Other>                                                    \
+  INLINE Tile operator op(const Tile& tile, const Other& other) {                             \
+    return Tile::build(                                                                       \
+        [&](int i, int j) { return run_of<Tile>(tile, i, j) op run_of<Tile>(other, i, j); }); \
+  }                                                                                           \
+  template <InRegisters Tile, class Other>                                                    \
+  INLINE void operator op## = (Tile & tile, const Other& other) {                             \
+    tile = tile op other;                                                                     \
   }
 TILES_OPERATOR(+)
 TILES_OPERATOR(-)

@@ -15,6 +15,8 @@ struct Sum {
 struct Max {
   template <class T>
   INLINE T operator()(T x, T y) const {
+    // This one needs no instruction to quieten a NaN first.
+    if constexpr (kGfx950 && kSame<T, float>) return __builtin_elementwise_maximum(x, y);
     return __builtin_elementwise_max(x, y);
   }
 };

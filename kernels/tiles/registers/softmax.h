@@ -12,6 +12,7 @@ constexpr float kMasked = -__builtin_inff();  // a score that gets no weight
 // lets FP8 use its range.
 template <class Scores, int Lift = 0>
 struct OnlineSoftmax {
+  using Layout = typename Scores::Layout;
   using PerRow = typename Scores::PerRow;
 
   // Returns the weights of these scores, and brings the weighted sums so far to the same scale.
@@ -21,22 +22,27 @@ struct OnlineSoftmax {
     const PerRow decay = map(fast_exp2, peak - highest);
     const Scores weights = map(fast_exp2, scores - (highest - Lift));
     peak = highest;
-    total = total * decay + reduce_rows(weights, Sum());
+    total *= decay;
+    Scores::for_each_run([&](int i, int j) { total.runs[i][0] += weights.runs[i][j]; });
     sums *= decay;
     return weights;
   }
 
-  // The weighted mean. A row with no score gets zeros.
+  // The weighted mean, times `factor`. A row with no score gets zeros.
   template <class Sums>
-  INLINE Sums normalize(const Sums& sums) const {
-    return sums * map([](float x) { return x > 0 ? fast_reciprocal(x) : 0; }, total);
+  INLINE Sums normalize(const Sums& sums, float factor = 1) const {
+    const auto share = [&](float x) { return x > 0 ? factor * fast_reciprocal(x) : 0; };
+    return sums * map(share, reduce_rows(total, Sum()));
   }
 
   // log2 of the sum of 2^score. As a score of the mean, it merges the parts of a split row.
-  INLINE PerRow log_total() const { return map(fast_log2, total) + (peak - Lift); }
+  INLINE PerRow log_total() const {
+    return map(fast_log2, reduce_rows(total, Sum())) + (peak - Lift);
+  }
 
   PerRow peak = full<PerRow>(-1e30f);  // finite, so that masked scores give zeros and no NaN
-  PerRow total = {};
+  // Each lane adds up its own runs, and the lanes meet only at the end.
+  RegisterTile<float, Scores::kRows, Layout::kGroups * Layout::kRun, Layout> total = {};
 };
 
 // The scores with those from column `count` on masked.

@@ -14,12 +14,15 @@ class Pipeline {
   static constexpr int kAhead = Stages - 1;
 
  public:
-  // Starts the first steps. Every wave that fills or reads the stages must have the same `steps`.
-  INLINE Pipeline(Stage (&stages)[Stages], int steps, Fill fill)
-      : stages_(stages), steps_(steps), fill_(fill) {
-    unroll<kAhead>([&](int step) {
-      if (step < steps) fill_(stages_[step], step);
-    });
+  // Starts the first steps. Every wave must have the same `steps`, one at least.
+  INLINE Pipeline(Stage (&stages)[Stages], int steps, Fill fill) : stages_(stages), fill_(fill) {
+    start(steps);
+  }
+
+  // Starts again, because `fill` would now copy something else. No stage may be in use.
+  INLINE void restart(int steps) {
+    wait_for_memory<0>();
+    start(steps);
   }
 
   // Makes the copies that were started before the pipeline visible to the whole workgroup.
@@ -41,6 +44,13 @@ class Pipeline {
   INLINE Stage& next() { return next(lds_barrier); }
 
  private:
+  INLINE void start(int steps) {
+    steps_ = steps, step_ = 0;
+    unroll<kAhead>([&](int step) {
+      if (step == 0 || step < steps) fill_(stages_[step], step);
+    });
+  }
+
   INLINE Stage& stage(uint32_t step) const { return stages_[step % Stages]; }
 
   // Loads land in order, so only those of the `later` steps, Most at most, may still be counted.
@@ -54,9 +64,8 @@ class Pipeline {
   }
 
   Stage* const stages_;
-  const int steps_;
   const Fill fill_;
-  int step_ = 0;
+  int steps_, step_;
 };
 
 }  // namespace tiles

@@ -76,6 +76,17 @@ struct alignas(128) Rendezvous {
     return true;
   }
 
+  // Instead, whole workgroups may wait for one another, and then share the work of combining. All
+  // must be running at once, which they are if the grid has no more than the GPU has compute units.
+  INLINE void wait_for_workgroups(uint32_t workgroups) {
+    static_assert(WriteThrough, "workgroups that wait hand their parts over past L2");
+    wait_for_memory<0>();
+    bare_barrier();
+    if (wave_id<kMostWaves>() == 0 && take_ticket(&tickets, workgroups) != workgroups - 1)
+      wait_for_zero(&tickets);
+    bare_barrier();
+  }
+
   uint32_t tickets;  // the last wraps it to zero, which is all that the next launch needs
 };
 

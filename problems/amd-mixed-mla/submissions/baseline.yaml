@@ -1,5 +1,6 @@
 version: 1
 target: gfx950
-description: Attention over the bf16 cache, with each sequence split among waves.
+description: One kernel for every shape, over the bf16 cache, which is the most exact.
 fallback:
   template: kernels/mla/decode.hip
+  parameters: {cache_bits: 16, tokens: 32}
