@@ -51,6 +51,24 @@ def test_a_planted_bug_is_explained_at_the_line_that_stores(session, tmp_path, n
     assert None not in (finding.workgroup, finding.wave, finding.lane)
 
 
+IN_TORCH = """
+import reference
+
+def custom_kernel(data):
+    a = data[0].clone()
+    a[:, 384:] = 0
+    return reference.ref_kernel((a, *data[1:]))
+"""
+
+
+def test_unread_input_is_found_where_torch_does_the_work(session, tmp_path):
+    (path := tmp_path / "in_torch.py").write_text(IN_TORCH)
+    record = session.evaluate(path, [session.workspace.parse_case("m=4,n=64,k=512")])
+    (finding,) = [each for each in record.findings if each.kind == "mismatch"]
+    assert finding.pattern == "unread-input", finding.message
+    assert "never depends on A[0, 384:512]" in finding.message
+
+
 def test_the_hook_agrees_with_the_reference_on_every_layout(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     hook, reference = (runpy.run_path(str(ROOT / f"{n}.py")) for n in ("dependencies", "reference"))

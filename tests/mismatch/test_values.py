@@ -63,7 +63,7 @@ FAULTS = {
     "small errors": ("rounding", lambda c: c + 0.005 * noise(c)),
     "errors that a lost term could make": (None, lambda c: c + 0.1 * noise(c)),
     "unrelated": (None, noise),
-    "all zero": (None, torch.zeros_like),
+    "all zero": ("zeros", torch.zeros_like),
     "all NaN": (None, lambda c: c * torch.nan),
     "a few scattered": (None, scattered(0.02)),
     "most scattered": (None, scattered(0.7)),
@@ -76,7 +76,7 @@ def explain(fault, shape, seed=0):
     torch.manual_seed(seed)
     exact = noise(torch.empty(shape))
     comparison = Comparison(fault(exact.clone()).bfloat16(), exact.bfloat16(), USUAL_TOLERANCE)
-    return Mismatch(comparison, 0, NamedInputs(None, {}, None), None).finding("entry.py", 1)
+    return Mismatch(comparison, 0, NamedInputs(None, {}, None)).finding("entry.py", 1)
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -93,6 +93,7 @@ def test_a_fault_gets_its_pattern_on_any_shape(name):
         (lambda c: c[[*range(4), *range(16, 20), *range(8, 32)]], "rows 4-7 hold rows 16-19"),
         (tiles_transposed, "each 16×16 tile is transposed"),
         (tiles_swapped, "[0:4, 0:16] holds [28:32, 32:48]"),
+        (torch.zeros_like, "the output is all zeros"),
         (lambda c: c / 256, "every element is 2^-8 times"),
         (FAULTS["by row"][1], "row 0 by 2, row 1 by 3, row 2 by 4"),
         (FAULTS["odd columns"][1], "column 1 of every 2"),
@@ -108,7 +109,7 @@ def test_an_output_of_any_rank_is_described(shape):
     expected = torch.ones(shape)
     comparison = Comparison(expected * torch.inf, expected, USUAL_TOLERANCE)
     assert f"{expected.numel()} infinite" in comparison.describe()
-    assert Mismatch(comparison, 0, NamedInputs(None, {}, None), None).finding("", 1).pattern is None
+    assert Mismatch(comparison, 0, NamedInputs(None, {}, None)).finding("", 1).pattern is None
 
 
 def test_the_map_and_the_typical_errors():

@@ -51,7 +51,11 @@ class Instruction(ctypes.Structure):
 
 
 class Allocation(ctypes.Structure):
-    _fields_ = (*_each(u64, "address size"), ("undefined", c_void_p), ("read_only", u32))
+    _fields_ = (
+        *_each(u64, "address size"),
+        *_each(c_void_p, "undefined read_lines"),
+        ("read_only", u32),
+    )
 
 
 class Request(ctypes.Structure):

@@ -133,8 +133,9 @@ def _past_registers(kernel: Kernel, instruction: Instruction) -> Fault:
 
 
 def _describe(allocation: Allocation) -> abi.Allocation:
-    undefined = None if allocation.undefined is None else allocation.undefined.ctypes.data
-    return abi.Allocation(allocation.address, allocation.size, undefined, allocation.read_only)
+    arrays = allocation.undefined, allocation.read_lines
+    pointers = (None if each is None else each.ctypes.data for each in arrays)
+    return abi.Allocation(allocation.address, allocation.size, *pointers, allocation.read_only)
 
 
 def _refuse_unsupported(reports: Iterable[Report]) -> None:

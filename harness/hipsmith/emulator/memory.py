@@ -2,7 +2,7 @@
 
 import bisect
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 GARBAGE = 0xFF  # NaN in every float format that has one
 # The states of a byte in `Allocation.undefined`. The last has a bit for each half of the byte.
 DEFINED, NEVER_WRITTEN, FROM_GARBAGE = 0, 1, 0b110
+LINE_BYTES = 64
 
 
 @dataclass(eq=False)
@@ -23,6 +24,7 @@ class Allocation:
     undefined: NDArray[np.uint8] | None = field(default=None, repr=False)
     read_only: bool = False  # a store is allowed, with a warning
     owner: object = field(default=None, repr=False)  # kept alive as long as the allocation
+    read_lines: NDArray[np.bool_] | None = field(default=None, repr=False)  # set by each read
 
     @property
     def end(self) -> int:
@@ -38,6 +40,23 @@ class Allocation:
             self.undefined = np.zeros(self.size, np.uint8)
         if self.undefined is not None:
             self.undefined[address - self.address :][:size] = DEFINED if states is None else states
+
+    def watch_reads(self) -> NDArray[np.bool_]:
+        self.read_lines = np.zeros(-(-self.size // LINE_BYTES), bool)
+        return self.read_lines
+
+    def mark_read(self, addresses: Sequence[int] | NDArray[np.int64], size: int) -> None:
+        """Note a read that no kernel made, of `size` bytes at each address."""
+        if self.read_lines is None:
+            return
+        starts = np.asarray(addresses) - self.address
+        first, last = starts // LINE_BYTES, (starts + size - 1) // LINE_BYTES
+        if len(starts) < size // LINE_BYTES:  # go over whichever are fewer
+            for begin, end in zip(first, last + 1, strict=True):
+                self.read_lines[begin:end] = True
+        else:
+            for step in range(size // LINE_BYTES + 2):
+                self.read_lines[np.minimum(first + step, last)] = True
 
     def distance(self, address: int) -> int:
         return max(self.address - address, address - self.end + 1, 0)

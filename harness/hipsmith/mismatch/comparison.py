@@ -15,6 +15,7 @@ from hipsmith.workspace import Tolerance
 TILE = 16  # the side of the smallest matrix instruction
 MOST_SORTED = 2**20  # errors; of more, a sample gives the quartiles
 MAP_ROWS, MAP_COLUMNS = 8, 64
+ALL_ZEROS = "the output is all zeros"
 USUAL_TOLERANCE = Tolerance(rtol=1e-2, atol=1e-2)
 
 Values = NDArray[np.float32]
@@ -38,6 +39,10 @@ class Comparison:
         self.excess: Values = (error / bound).nan_to_num(torch.inf).masked_fill(same, 0).numpy()
         self.wrong: Mask = self.excess > 1
         self.count = int(self.wrong.sum())
+
+    @property
+    def is_all_zeros(self) -> bool:
+        return not self.got.any()
 
     @functools.cached_property
     def blank(self) -> Mask:
@@ -73,7 +78,7 @@ class Comparison:
         lines = [
             f"{self.count:,} of {size:,} elements differ ({self.count / size:.2%}) "
             f"by more than {tolerance.atol:g} + {tolerance.rtol:g} × |expected|",
-            *_telltale_values(self.got[self.wrong]),
+            *([ALL_ZEROS] if self.is_all_zeros else _telltale_values(self.got[self.wrong])),
             "worst:",
             *map(self._element, worst.tolist()),
             *self._typical_errors(),

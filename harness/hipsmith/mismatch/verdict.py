@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from hipsmith.mismatch.comparison import Comparison
+from hipsmith.mismatch.comparison import ALL_ZEROS, Comparison
 from hipsmith.mismatch.dependence import Dependence, judge_sources
 from hipsmith.mismatch.extent import DENSE, find_region, find_rounding
-from hipsmith.mismatch.inputs import NamedInputs
+from hipsmith.mismatch.inputs import Elements, NamedInputs
 from hipsmith.mismatch.permuted import find_permutation, find_transposition
 from hipsmith.mismatch.scaled import find_scaling
+from hipsmith.mismatch.terms import find_unread_terms
 from hipsmith.mismatch.wording import Mask
 from hipsmith.results.record import Finding, Pattern
 
-if TYPE_CHECKING:  # it needs the emulator, which a machine with a GPU may lack
+if TYPE_CHECKING:  # they need the emulator, which a machine with a GPU may lack
+    from hipsmith.mismatch.perturbation import Rerun
     from hipsmith.mismatch.tracer import Tracer
 
 LAUNCH, WAVE = 0, 2  # columns of `Tracer.stores`
@@ -29,18 +31,24 @@ ADVICE: dict[Pattern | None, str] = {
     "wrong-input": "check the addresses of the loads, in global memory and in LDS",
     "region": "check the grid's size, and the guards at the edges of a tile",
     "rounding": "check each conversion's rounding and scale, and the precision of partial sums",
+    "zeros": "check that the work is done at all, and that this is the tensor it goes to",
     None: "`hipsmith debug --at FILE:LINE` shows the operands of any line",
 }
 
 
 class Mismatch:
-    """One wrong tensor of an output. Without a tracer, its values are all the evidence."""
+    """One wrong tensor of an output. Without a rerun, its values are all the evidence."""
 
     def __init__(
-        self, comparison: Comparison, output: int, inputs: NamedInputs, tracer: "Tracer | None"
+        self,
+        comparison: Comparison,
+        output: int,
+        inputs: NamedInputs,
+        rerun: "Rerun | None" = None,
+        tracer: "Tracer | None" = None,
     ) -> None:
         self._comparison, self._output, self._inputs = comparison, output, inputs
-        self._tracer = tracer
+        self._rerun, self._tracer = rerun, tracer
         wrong = comparison.wrong
         self._element = comparison.typical(wrong)
         self._stores = tracer.stores(self._element) if tracer else None
@@ -74,17 +82,24 @@ class Mismatch:
         comparison, wrong = self._comparison, self._comparison.wrong
         if np.array_equal(self._unstored, wrong):
             where = find_region(wrong) or f"{comparison.count:,} elements"
-            return "region", f"no kernel stored {where}"
+            return "region", _join(ALL_ZEROS * comparison.is_all_zeros, f"no kernel stored {where}")
+        if comparison.is_all_zeros:
+            found = self._traced_dependence()
+            return "zeros", _join(
+                ALL_ZEROS, f"{self._name(self._element)} {found.text}" if found else ""
+            )
         if mapping := find_permutation(comparison) or find_transposition(comparison):
             return "permuted", f"the values are right but misplaced: {mapping}"
         if scaling := find_scaling(comparison):
             return "scaled", scaling
 
-        region, dependence = self._region(), self._dependence()
+        region, dependence = self._region(), self._traced_dependence()
         if dependence and dependence.is_odd:
             # An index that is a little off in the first row is often plainly wrong in the last.
             self._element = comparison.typical(wrong & ~self._unstored, last=True)
-            dependence = self._dependence()
+            dependence = self._traced_dependence()
+        if dependence is None and not comparison.blank[wrong].all():
+            dependence = self._unread_terms()
         traced = f"{self._name(self._element)} {dependence.text}" if dependence else ""
         confined = f"the errors lie in {region}" if region else ""
         # Where a whole operand is masked off, the fault is in the guard and not in an address.
@@ -108,17 +123,29 @@ class Mismatch:
         share = None if self._stores is None else _share_of_wave(self._stores, wrong.ravel())
         return f"{share}: {shape}" if share and shape else share or shape
 
-    def _dependence(self) -> Dependence | None:
+    def _traced_dependence(self) -> Dependence | None:
         tracer, element = self._tracer, self._element
-        if tracer is None or self._stores is None:
+        if self._rerun is None or tracer is None or self._stores is None:
             return None
-        operands = self._inputs.needed_by(self._output, self._comparison.index(element))
-        sources = tracer.sources(element, self._stores[element], operands or [])
+        operands = self._operands(element)
+        sources = tracer.sources(element, self._stores[element], operands)
         if sources is None:
             return None
-        responds = functools.partial(tracer.responds, element)
+        responds = functools.partial(self._rerun.responds, element)
         is_nan = bool(np.isnan(self._comparison.got.flat[element]))
         return judge_sources(sources, self._inputs, operands, responds, is_nan=is_nan)
+
+    def _unread_terms(self) -> Dependence | None:
+        """Where a trace ends at what torch wrote, or there is none."""
+        if self._rerun is None:
+            return None
+        others = map(int, np.flatnonzero(self._comparison.wrong))
+        unread = find_unread_terms(self._rerun, self._operands, self._element, others)
+        text = f"never depends on {self._inputs.describe(unread)}"
+        return Dependence(text, "unread-input") if unread else None
+
+    def _operands(self, flat: int) -> list[Elements]:
+        return self._inputs.needed_by(self._output, self._comparison.index(flat)) or []
 
     def _name(self, flat: int) -> str:
         names = getattr(self._inputs.hook, "OUTPUTS", ())

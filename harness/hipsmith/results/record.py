@@ -13,7 +13,9 @@ CaseArgs = dict[str, int | str | bool | tuple[int, ...]]
 Figures = dict[str, dict[str, int | float | str]]  # by group, and then by name
 Severity = Literal["error", "warning"]
 Phase = Literal["test", "benchmark", "ranked"]
-Pattern = Literal["permuted", "scaled", "unread-input", "wrong-input", "region", "rounding"]
+Pattern = Literal[
+    "permuted", "scaled", "unread-input", "wrong-input", "region", "rounding", "zeros"
+]
 Timing = Literal["measured", "leaderboard", "estimated"]
 Time = Annotated[float, Meta(ge=0, le=1e30)]  # µs; no sum or square of such values overflows
 

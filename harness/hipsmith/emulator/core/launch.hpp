@@ -18,6 +18,7 @@ struct Allocation {
   u64 address;
   u64 size;
   u8* undefined;  // a byte for each byte, not 0 where nothing has written; null if all is defined
+  bool* read_lines;  // one for each 64 bytes, set by a read; null if nobody asks
   u32 read_only;
 };
 

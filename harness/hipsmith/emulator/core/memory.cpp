@@ -184,6 +184,19 @@ void mark_defined(Access& access, bool is_ordered) {
   });
 }
 
+void mark_read(const Access& access) {
+  const Allocation& allocation = *access.allocation;
+  const auto mark = [lines = allocation.read_lines, size = allocation.size](u64 offset) {
+    if (offset < size && !lines[offset / 64]) lines[offset / 64] = true;  // threads share these
+  };
+  const u32 bytes = access.bytes * (access.is_coalesced ? 4 : 1);
+  for (int lane : LanesOf{access.is_coalesced ? kAllLanes / 0xF : access.lanes}) {
+    const u64 offset = access.address[lane] - allocation.address;
+    mark(offset);
+    if (offset % 64 + bytes > 64) mark(offset + bytes - 1);
+  }
+}
+
 // Whether the access may go ahead in this attempt.
 bool admit(Wave& wave, const Instruction& in, Access& access) {
   if (wave.is_replica) return true;
@@ -194,6 +207,7 @@ bool admit(Wave& wave, const Instruction& in, Access& access) {
     wave.report({"input-modified", in.index, .lane = lane, .details = {access.address[lane]}});
   }
   if (access.direction != Direction::kWrite) {
+    if (access.allocation->read_lines) mark_read(access);
     workgroup.sees_others |= access.direction == Direction::kAtomic ||
                              in.has(Instruction::kSc1 | Instruction::kGlc | Instruction::kPolls);
   }

@@ -74,7 +74,6 @@ void Workgroup::start(u32 flat_id) {
   id = flat_id;
   sees_others = false;
   std::memset(lds.data(), kGarbage, lds.size());
-  std::memset(scratch_.data(), kGarbage, scratch_.size());
   claims_at_barriers.clear();
   unfilled_ = ~u32{0};
   for (Wave& wave : waves) start_wave(wave);
@@ -108,6 +107,7 @@ void Workgroup::start_wave(Wave& wave) {
 void Workgroup::fill_registers(Wave& wave) {
   unfilled_ &= ~(u32{1} << wave.id);
   std::memset(wave.vectors + 1, kGarbage, (wave.vector_count - 1) * sizeof(Lanes));
+  std::memset(wave.scratch, kGarbage, size_t{launch.scratch_bytes} * kLanes);
 }
 
 }  // namespace hipsmith

@@ -149,6 +149,8 @@ class Device:
             return
         target = self._checked("hipMemcpy writes", to, size, required=kind in _TO_DEVICE)
         origin = self._checked("hipMemcpy reads", source, size, required=kind in _FROM_DEVICE)
+        if origin:
+            origin.mark_read([source], size)
         if not (target and origin):  # with pageable memory even hipMemcpyAsync waits
             self.async_copies.finish()
         with self.async_copies.arrived():

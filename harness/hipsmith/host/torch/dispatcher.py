@@ -89,6 +89,7 @@ class Dispatcher(TorchDispatchMode):
 
     def _submit(self, operation: Operation, call: PythonCall) -> Any:
         """Do the operation now, or make it part of the graph that is being captured."""
+        self._storages.note_reads(operation.read)
         if self.stand_in:
             result = run_on_cpu(operation, self._device)
             if not operation.operator.only_reshapes:

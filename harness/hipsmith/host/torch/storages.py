@@ -3,14 +3,14 @@
 import contextlib
 import functools
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from hipsmith.emulator import Allocation, Memory
-from hipsmith.emulator.memory import DEFINED, GARBAGE, NEVER_WRITTEN
+from hipsmith.emulator.memory import DEFINED, GARBAGE, LINE_BYTES, NEVER_WRITTEN
 from hipsmith.host.device.contents import bytes_at
 from hipsmith.host.device.pages import DEVICE_ADDRESSES, spaced_bytes
 
@@ -28,6 +28,7 @@ class Storages:
         self.on_host: weakref.WeakSet[Storage] = weakref.WeakSet()
         self.pinned: weakref.WeakSet[Storage] = weakref.WeakSet()  # on the host, in a GPU's reach
         self._memory = memory
+        self._watched: dict[int, Allocation] = {}  # by address: those whose reads are noted
         self._known: dict[Allocation, weakref.ref[Storage]] = {}
 
     def is_on_host(self, tensor: torch.Tensor) -> bool:
@@ -89,6 +90,31 @@ class Storages:
     def allocation_of(self, tensor: torch.Tensor) -> Allocation | None:
         return self.find(tensor) or (self.add(tensor) if tensor.numel() else None)
 
+    def watch_reads(self, tensors: Mapping[str, torch.Tensor]) -> dict[str, NDArray[np.bool_]]:
+        """Stop watching others. Return the lines of each tensor that fills its allocation."""
+        for earlier in self._watched.values():
+            earlier.read_lines = None
+        found = {
+            name: allocation
+            for name, tensor in tensors.items()
+            if tensor.is_contiguous()
+            and (allocation := self.find(tensor))
+            and allocation.size == tensor.nbytes
+        }
+        self._watched = {each.address: each for each in found.values()}
+        lines = {address: each.watch_reads() for address, each in self._watched.items()}
+        return {name: lines[each.address] for name, each in found.items()}
+
+    def note_reads(self, tensors: Iterable[torch.Tensor]) -> None:
+        for tensor in tensors if self._watched else ():
+            allocation = self._watched.get(tensor.untyped_storage().data_ptr())
+            if (
+                allocation
+                and tensor.numel()
+                and allocation.size == tensor.untyped_storage().nbytes()
+            ):
+                allocation.mark_read(*_pieces(tensor))
+
     def copy_states(self, to: torch.Tensor, source: torch.Tensor) -> None:
         """Make the same bytes of `to` count as unwritten as of `source`, which has its shape."""
         origin = self.find(source)
@@ -148,6 +174,18 @@ def byte_offsets(tensor: torch.Tensor, allocation: Allocation) -> NDArray[np.int
         return slice(start, start + tensor.nbytes)
     steps = (np.arange(size) * stride for size, stride in zip(shape, strides, strict=True))
     return np.ravel(functools.reduce(np.add.outer, steps, np.array(start)))
+
+
+def _pieces(tensor: torch.Tensor) -> tuple[NDArray[np.int64], int]:
+    """The addresses and the size of the stretches that it covers, with no gap of a line in any."""
+    starts, width = np.array([tensor.data_ptr()]), tensor.element_size()
+    size = width
+    for stride, count in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if stride * width < size + LINE_BYTES:
+            size += (count - 1) * stride * width
+        else:
+            starts = np.add.outer(starts, np.arange(count) * stride * width).ravel()
+    return starts, size
 
 
 def _layout(tensor: torch.Tensor, allocation: Allocation) -> tuple[int, list[int], list[int]]:

@@ -17,7 +17,7 @@ from hipsmith.host.torch.cpu_kernels import compute
 from hipsmith.host.torch.operators import Operation
 from hipsmith.host.torch.storages import Storage, Storages, has_memory, states_of, storage_of
 
-_FLIPS = (0xFF, 0x81)  # `sanitizer/core/twins.hpp` says why
+_FLIPS = (0xFF, 0x81)  # `sanitizer/core/taint.hpp` says why
 
 
 class Shadows(NamedTuple):

@@ -19,6 +19,7 @@ import xxhash
 from hipsmith.debugger.debugger import Debugger
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.emulator import Fault, Instruction, Kernel, Observer
+from hipsmith.emulator.memory import LINE_BYTES
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host import STAND_INS
 from hipsmith.host.build.places import Place, is_library
@@ -29,6 +30,8 @@ from hipsmith.host.device.replays import Replays
 from hipsmith.host.libraries.checkouts import libraries
 from hipsmith.host.session import Host
 from hipsmith.host.torch.storages import byte_offsets, storage_of
+from hipsmith.mismatch.inputs import named_tensors
+from hipsmith.mismatch.unread import ReadLines, is_loose
 from hipsmith.results.record import Finding
 from hipsmith.run.backends.interface import (
     Allocate,
@@ -126,6 +129,7 @@ class EmuBackend(Backend):
         if self._kernel is None:  # a kernel was stopped during the import
             return Call(None, completed=False)
         self._place_inputs(data)
+        read = self._watch_reads(data if sanitize and is_loose(self._workspace.tolerance) else ())
         sanitizer = Sanitizer() if sanitize else None
         clock = Clock(existing=self._host.device.memory) if timed and self._target.timed else None
         observers: list[Observer] = [each for each in (sanitizer, clock) if each is not None]
@@ -140,6 +144,7 @@ class EmuBackend(Backend):
             invocation.kernels,
             invocation.outside,
         )
+        call.read = read
         call.instructions = replays.instructions - emulated if replays else 0
         triton = self._host.triton
         call.autotuned, call.alternatives = triton.choices(), triton.alternatives()
@@ -248,6 +253,11 @@ class EmuBackend(Backend):
                 placed.append(allocation)
         if replays := self._host.device.replays:
             replays.inputs = placed
+
+    def _watch_reads(self, data: Any) -> dict[str, ReadLines]:
+        tensors = named_tensors(data, self._workspace.input_names)
+        lines = self._host.tensors.storages.watch_reads(tensors)
+        return {name: ReadLines(flags, LINE_BYTES) for name, flags in lines.items()}
 
     def _host_output(self) -> Finding:
         message = "the output is on the CPU; on a GPU, a check that compares it as it is will raise"

@@ -23,7 +23,8 @@ from hipsmith.run.options import Options
 if TYPE_CHECKING:
     import torch
 
-    from hipsmith.mismatch.tracer import Emulator
+    from hipsmith.mismatch.perturbation import Emulator
+    from hipsmith.mismatch.unread import ReadLines
 
 # Gives a storage of so many bytes that holds a private copy of a file, or else anything.
 Allocate = Callable[[int, Path | None], "torch.UntypedStorage"]
@@ -52,6 +53,7 @@ class Call:
     instructions: int = 0  # that were emulated
     autotuned: list[str] = field(default_factory=list)  # the configurations that were picked
     alternatives: Iterable[str] = ()  # each step puts other configurations in force, by name
+    read: dict[str, "ReadLines"] = field(default_factory=dict)  # of the inputs, where known
     partial: bool = False  # a time would not be that of all the work in `outside`
 
     # Only of a timed call.

@@ -161,8 +161,7 @@ class CaseRun:
         # Other tasks allow several right answers, such as eigenvectors of either sign.
         if case.passed and loaded.workspace.tolerance:
             case.relative_error = accuracy.relative_error(call.output, fixture.expected)
-            if (case.relative_error or 0) > accuracy.BEYOND_ROUNDING:
-                self.findings.add([accuracy.incomplete(str(loaded.path), definition_line())])
+            self._check_completeness(fixture, call, case.relative_error or 0)
         if not case.passed and call.completed:
             loaded.announce(Step("explaining the wrong output"))
             self.findings.add(
@@ -170,6 +169,14 @@ class CaseRun:
             )
         call.output = None  # it may be a view of an input, which must be free to go
         return call
+
+    def _check_completeness(self, fixture: Fixture, call: Call, error: float) -> None:
+        loaded, place = self._loaded, (str(self._loaded.path), definition_line())
+        task, names = loaded.fixtures.task, loaded.workspace.input_names
+        if unread := accuracy.unread_input(task, fixture, names, call.read, error):
+            self.findings.add([accuracy.never_read(unread, *place)])
+        elif error > accuracy.BEYOND_ROUNDING:
+            self.findings.add([accuracy.incomplete(*place)])
 
     def _benchmark(self, *, timed: bool) -> Call:
         """The calls that follow a benchmark's first. The one returned is like those that score."""

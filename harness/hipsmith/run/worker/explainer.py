@@ -72,12 +72,14 @@ class Explainer:
 
         def weigh(comparison: Comparison, hook: types.ModuleType | None) -> Finding:
             given = NamedInputs(data, named_tensors(data, self._workspace.input_names), hook)
-            tracer = None
-            if kernels and (emulator := self._backend.emulator()):
-                from hipsmith.mismatch.tracer import Tracer
+            if (emulator := self._backend.emulator()) is None:
+                return Mismatch(comparison, output, given).finding(*place)
+            from hipsmith.mismatch.perturbation import Rerun
+            from hipsmith.mismatch.tracer import Tracer
 
-                tracer = Tracer(emulator, given, inputs, output, comparison.got)
-            return Mismatch(comparison, output, given, tracer).finding(*place)
+            rerun = Rerun(emulator, given, inputs, output, comparison.got)
+            tracer = Tracer(rerun) if kernels else None
+            return Mismatch(comparison, output, given, rerun, tracer).finding(*place)
 
         hook = self._workspace.root / HOOK
         try:
@@ -85,7 +87,7 @@ class Explainer:
         except Exception as error:
             line = line_in(error, hook)
             message = f"the wrong output could not be traced: {describe_exception(error)}"
-            plain = Mismatch(comparison, output, NamedInputs(data, {}, None), None).finding(*place)
+            plain = Mismatch(comparison, output, NamedInputs(data, {}, None)).finding(*place)
             return [
                 plain,
                 Finding("environment", "warning", message, str(hook) if line else None, line),

@@ -66,17 +66,21 @@ void Plan::find_stretches() {
     if (is_named(program_[at], "branch"))
       is_target[min(program_[at].target - first_, count_)] = true;
   }
-  const auto goes_on = [&](u32 at) {
+  // Whether the next instruction may join a stretch that has come as far as `at`.
+  const auto goes_on = [&](u32 at, bool& has_set_exec) {
     const RegisterSet& writes = uses_[at].writes;
-    const bool sets_exec = writes.has(scalar_number(kExec)) || writes.has(scalar_number(kExec + 1));
-    return program_[at].alu_run && !sets_exec && !sites_[at].may_be_early && !sites_[at].is_suspect;
+    has_set_exec |= writes.has(scalar_number(kExec)) || writes.has(scalar_number(kExec + 1));
+    if (!program_[at].alu_run || sites_[at].may_be_early || sites_[at].is_suspect) return false;
+    return !has_set_exec || sites_[at + 1].unit < Unit::kVector;
   };
   constexpr u32 kLongest = 254;  // the emulator runs no more in one go
   for (u32 at = 0, end = 0; at < count_; ++at) {
     if (at < end && !is_target[at]) continue;
     Site& site = sites_[at];
     RegisterUse use = uses_[at];
-    for (end = at + 1; goes_on(end - 1) && site.alu_count < kLongest; ++end, ++site.alu_count) {
+    bool has_set_exec = false;
+    for (end = at + 1; goes_on(end - 1, has_set_exec) && site.alu_count < kLongest;
+         ++end, ++site.alu_count) {
       use = {use.reads | (uses_[end].reads - use.writes), use.writes | uses_[end].writes};
       site.ignores_exec |= sites_[end].ignores_exec;
     }

@@ -11,7 +11,8 @@ namespace hipsmith {
 class Plan {
  public:
   // A stretch is some ALU instructions that need no check of their own, and the instruction after
-  // them. Only that last one can change EXEC or load garbage, so one test covers all registers.
+  // them. Only that last one can load garbage, and those on vectors share one EXEC mask, so one
+  // test covers all their registers.
   struct Site {
     u32 stretch = 0;    // the use of the one that starts here, or of this instruction alone
     u16 alu_count = 0;  // in that stretch
