@@ -1,19 +1,19 @@
-"""On a GPU: does `diff` tell noise from a 5% slowdown, and how fast does a rendered file build?
+"""On a GPU: does `diff` tell noise from a 3% slowdown, and how fast does a rendered file build?
 
-The submission is benched eleven times, each by a worker of its own, and each run is compared with
-the one before. Then twice eleven copies take turns, and each is compared with the next. A copy
-whose kernels first spin for 5% of the mean time plays the slowdown.
+Twice, eleven copies of a file take turns with five whose kernels first spin for 3% of their time.
+Each copy is compared with the next, and each slowed one with two of them.
 """
 
 import argparse
-import contextlib
 import itertools
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from hipsmith import Options, Session, Workspace, resolve_submission
@@ -22,8 +22,8 @@ from hipsmith.results.compare import Side, compare
 from hipsmith.run.backends.selection import may_have_gpu
 
 WORKSPACE = Workspace.find(Path(__file__).parent.parent)
-RUNS = 11
-SLOWDOWN = 0.05
+COPIES, SLOWED = 11, 5
+SLOWDOWN = 0.03
 
 TIME_BUILD = """
 import runpy, sys, time, torch.utils.cpp_extension
@@ -72,36 +72,27 @@ def show(label, baseline, record):
         f"{quiet} of {len(comparison.rows)} cases within noise",
         flush=True,
     )
-    return ratio.verdict
+    return ratio.verdict, quiet == len(comparison.rows)
 
 
-def separate_runs(path, scratch, store, options):
-    with contextlib.ExitStack() as stack:
-        sessions = [stack.enter_context(Session(WORKSPACE, options)) for _ in range(RUNS)]
-        for session in sessions:  # no worker may still be starting while another measures
-            session.evaluate(path, [])
-        runs = [bench(session, [path], store)[0] for session in sessions]
-        print(f"{runs[0].device}, measured: {' '.join(f'{run.score_us:.3f}' for run in runs)} µs")
-        verdicts = [show("itself, separate runs", *pair) for pair in itertools.pairwise(runs)]
-        print(f"{verdicts.count('within noise')} of {len(verdicts)} within noise (target 9)")
-
+def taking_turns(workspace, path, scratch, store, options):
+    itself, planted = [], []
+    with Session(workspace, options) as session:
+        (first,) = bench(session, [path], store)
+        print(f"{first.device}: {first.score_us:.3f} µs measured")
+        typical = statistics.harmonic_mean(case.mean_us for case in first.cases)
         slow = scratch / "slowed.py"
-        slow.write_text(slowed(path.read_text(), SLOWDOWN * runs[-1].score_us))
-        show("slowed, separate runs", runs[-1], *bench(sessions[0], [slow], store))
-
-
-def taking_turns(path, scratch, store, options):
-    with Session(WORKSPACE, options) as session:
-        slow = scratch / "slowed.py"
-        slow.write_text(
-            slowed(path.read_text(), SLOWDOWN * bench(session, [path], store)[0].score_us)
-        )
-        verdicts = []
+        slow.write_text(slowed(path.read_text(), SLOWDOWN * typical))
         for _ in range(2):
-            *runs, planted = bench(session, [path] * RUNS + [slow], store)
-            verdicts += [show("itself, taking turns", *pair) for pair in itertools.pairwise(runs)]
-            show("slowed, taking turns", runs[0], planted)
-        print(f"{verdicts.count('within noise')} of {len(verdicts)} within noise (target 19)")
+            records = bench(session, [path] * COPIES + [slow] * SLOWED, store)
+            copies = records[:COPIES]
+            itself += [show("itself", *pair) for pair in itertools.pairwise(copies)]
+            planted += [
+                show("slowed", *pair)[0] for pair in zip(copies, records[COPIES:] * 2, strict=False)
+            ]
+    named = len(itself) - itself.count(("within noise", True))
+    print(f"{named} of {len(itself)} self-diffs name any difference (target: at most 1)")
+    print(f"{planted.count('slower')} of {len(planted)} find the slowdown (target: 18)")
 
 
 def main():
@@ -109,7 +100,7 @@ def main():
     parser.add_argument("submission", nargs="?", default="hopper")
     parser.add_argument("--keep", type=Path, help="a folder for the records")
     parser.add_argument("--flush", type=float, metavar="GIB", help="as for `hipsmith bench`")
-    parser.add_argument("--only", choices=["separate", "turns"], help="one of the two halves")
+    parser.add_argument("--samples", type=int, default=1000, help="at most, for each case")
     arguments = parser.parse_args()
     if not may_have_gpu():
         print("skipped: this benchmark needs a GPU")
@@ -122,10 +113,11 @@ def main():
         # The builds are over in the first minute or so, and use only the host's spare cores.
         rendered = pool.submit(build_seconds, text, Path(scratch, "rendered"))
         heavy = pool.submit(build_seconds, with_headers, Path(scratch, "headers"))
-        options = Options(backend="gpu", flush_gib=arguments.flush)
-        for name, measure in {"separate": separate_runs, "turns": taking_turns}.items():
-            if arguments.only in (None, name):
-                measure(path, Path(scratch), arguments.keep and Store(arguments.keep), options)
+        options = Options(backend="gpu", flush_gib=arguments.flush, second_call=False)
+        budget = replace(WORKSPACE.evaluator.benchmark, samples=arguments.samples)
+        workspace = replace(WORKSPACE, evaluator=replace(WORKSPACE.evaluator, benchmark=budget))
+        store = arguments.keep and Store(arguments.keep)
+        taking_turns(workspace, path, Path(scratch), store, options)
         print(
             f"build: {rendered.result():.1f} s, or {heavy.result():.1f} s with torch's headers: "
             f"{rendered.result() / heavy.result():.2f}× (target 0.2)"

@@ -30,7 +30,7 @@ def shape_of(case):
 
 
 def measure(calls, budget, flush):
-    from hipsmith.run.backends.gpu import time_cold
+    from hipsmith.run.backends.gpu.stopwatch import time_cold
 
     samplers = [lambda call=call: time_cold(call, flush)[1] for call in calls.values()]
     return dict(
@@ -138,7 +138,8 @@ def main():
         return
 
     import torch
-    from hipsmith.run.backends.gpu import GpuBackend, flush_bytes
+    from hipsmith.run.backends.gpu.backend import GpuBackend
+    from hipsmith.run.backends.gpu.stopwatch import flush_bytes
     from hipsmith.run.backends.interface import import_kernel
 
     machine = GpuBackend(WORKSPACE, Options(flush_gib=arguments.flush)).machine()

@@ -48,6 +48,24 @@ def test_a_file_matches_itself_and_a_five_percent_slowdown_shows(drift, batch):
     assert trials(1.05).count("slower") >= 47
 
 
+def test_over_ten_contexts_no_case_of_a_copy_differs_and_three_percent_shows():
+    rng = random.Random(2)
+
+    def rotated(scale):
+        runs = [measured("a", rng, scale=scale, count=30, drift=0.008) for _ in range(10)]
+        for case, *others in zip(*(run.cases for run in runs), strict=True):
+            case.samples_us += [sample for other in others for sample in other.samples_us]
+            case.mean_us, case.contexts = sum(case.samples_us) / 300, 10
+        runs[0].batch = "together"
+        return Side("a", runs[0])
+
+    copies = [compare([rotated(1), rotated(1)]) for _ in range(20)]
+    named = [{row.cells[1].ratio.verdict for row in [*c.rows, c.score]} for c in copies]
+    assert named.count({"within noise"}) >= 19
+    planted = [compare([rotated(1), rotated(1.03)]).score.cells[1].ratio for _ in range(20)]
+    assert [ratio.verdict for ratio in planted].count("slower") >= 18
+
+
 @pytest.mark.parametrize(("scale", "expected"), [(1, "within noise"), (1.05, "slower")])
 def test_every_pair_of_real_runs(scale, expected):
     def run(times, scale=1):

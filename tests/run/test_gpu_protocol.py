@@ -1,8 +1,5 @@
 """The gpu back end on a pretend card: the order of its steps, its faults and when it is chosen."""
 
-import os
-from pathlib import Path
-
 import pytest
 from hipsmith import Options, Session, Workspace
 from hipsmith.results import Store
@@ -16,6 +13,7 @@ TIMED = """
     import itertools, torch
 
     times = itertools.cycle({times})
+    torch.pretend.note("import {name}")
 
     def custom_kernel(data):
         torch.pretend.note("call {name}")
@@ -27,21 +25,6 @@ TIMED = """
 @pytest.fixture
 def folder(tmp_path):
     return make_workspace(tmp_path)
-
-
-@pytest.fixture
-def card(tmp_path, monkeypatch):
-    """Plug in a pretend card, and return a function that reads what was asked of it."""
-
-    def plug_in(maker):
-        paths = [str(Path(__file__).parent / "pretend_gpu"), os.environ.get("PYTHONPATH")]
-        monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, paths)))
-        monkeypatch.setenv("PRETEND_GPU", maker)
-        monkeypatch.setenv("PRETEND_LOG", str(tmp_path / "card.log"))
-        monkeypatch.setenv("HIPSMITH_CACHE", str(tmp_path / "cache"))
-        return lambda: (tmp_path / "card.log").read_text().splitlines()
-
-    return plug_in
 
 
 def test_submissions_take_turns_and_each_sample_follows_the_official_steps(folder, card):
@@ -68,7 +51,8 @@ def test_submissions_take_turns_and_each_sample_follows_the_official_steps(folde
 
     log = requests()
     flushes = [index for index, request in enumerate(log) if request.startswith("flush")]
-    assert len(flushes) == 2 * (100 + 1000)  # the warm-up, then the samples
+    assert len(flushes) == 2 * (10 + 100 + 1000)  # each context's first call, warm-up and samples
+    assert (case["contexts"], log.count("import noisy")) == (10, 1 + 10)
     for index in flushes:
         steps = [request.split()[0] for request in log[index - 1 : index + 5]]
         assert steps == ["synchronize", "flush", "record", "call", "record", "synchronize"]
@@ -84,11 +68,12 @@ def test_a_ranked_run_checks_every_call_on_new_inputs(folder, card):
         import torch
 
         seen = set()
+        is_timing = lambda: not torch._C._len_torch_dispatch_stack()
 
         def custom_kernel(data):
             seen.add(data[0].sum().item())
             torch.pretend.now_us += 5 + len(seen) % 2
-            return data[0] + data[1] + (len(data[0]) == 4 and len(seen) > 150)
+            return data[0] + data[1] + (len(data[0]) == 4 and len(seen) > 15 and is_timing())
         """,
     )
     done = hipsmith(
@@ -104,7 +89,7 @@ def test_a_ranked_run_checks_every_call_on_new_inputs(folder, card):
 
 
 def test_faults_and_failed_builds(folder, card):
-    card("nvidia")
+    card("amd")
     faulting = """
         import torch
 
@@ -140,9 +125,9 @@ def test_faults_and_failed_builds(folder, card):
         )
         assert "undeclared" in finding.message
 
-        record = session.evaluate(write(folder, "flags = ['--offload-arch=gfx950']\n" + RIGHT))
+        record = session.evaluate(write(folder, "flags = ['--offload-arch=gfx942']\n" + RIGHT))
         assert record.exit_code == 3
-        assert "built for gfx950, but this GPU is Pretend nvidia (sm_90)" in record.cannot_judge
+        assert "built for gfx942, but this GPU is Pretend amd (gfx950)" in record.cannot_judge
 
 
 def test_auto_takes_a_gpu_that_can_run_the_file_and_else_the_emulator(folder, card, monkeypatch):
@@ -179,7 +164,7 @@ def test_the_tasks_own_evaluator_sets_the_flush_the_calls_and_the_budget(folder,
     with (folder / "leaderboard.yaml").open("a") as config:
         config.write("\nevaluator: {flush_gib: 0.25, calls: 3, ranked: {samples: 7, seconds: 1}}\n")
     write(folder, TIMED.format(name="row", times=[3.0, 9.0]), "row.py")
-    flags = "--backend=gpu", "--ranked", "--json"
+    flags = "--backend=gpu", "--ranked", "--contexts=1", "--json"
     record = report(hipsmith("bench", "row.py", *ONE_CASE, *flags, cwd=folder))
     samples = record["cases"][0]["samples_us"]
     assert (len(samples), set(samples)) == (7, {5.0, 7.0})

@@ -91,7 +91,7 @@ def test_torchs_rocm_build_compiles_the_code_that_the_emulator_runs(prepare_buil
     ],
 )
 def test_an_error_of_hipcc_or_nvcc_keeps_its_templates_line(tmp_path, output, place):
-    from hipsmith.run.backends.gpu_build import explain_build
+    from hipsmith.run.backends.gpu.build import explain_build
 
     error = explain_build(output, tmp_path / "entry.py")
     assert (type(error), error.file, error.line) == (SubmissionError, "kernels/a b.hip", place)
@@ -106,7 +106,7 @@ def test_an_error_of_hipcc_or_nvcc_keeps_its_templates_line(tmp_path, output, pl
     ],
 )
 def test_a_missing_tool_or_header_is_not_the_submissions_fault(tmp_path, output, missing):
-    from hipsmith.run.backends.gpu_build import explain_build
+    from hipsmith.run.backends.gpu.build import explain_build
 
     error = explain_build(output, tmp_path / "entry.py")
     assert isinstance(error, CannotJudgeError)
@@ -114,7 +114,7 @@ def test_a_missing_tool_or_header_is_not_the_submissions_fault(tmp_path, output,
 
 
 def test_a_killed_build_is_cleared_away_but_a_running_one_is_not(tmp_path):
-    from hipsmith.run.backends.gpu_build import claim
+    from hipsmith.run.backends.gpu.build import claim
 
     lock = tmp_path / "module" / "lock"
     with claim(tmp_path):

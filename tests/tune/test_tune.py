@@ -13,7 +13,7 @@ import distributed
 import psutil
 import pytest
 from hipsmith.render import load_recipe
-from hipsmith.tune.pools import task_files
+from hipsmith.tune.pools import task_contents
 from support import ROOT, hipsmith
 from workspaces import edit, invoke, new_workspace
 
@@ -97,7 +97,7 @@ def test_outcomes_depend_on_what_the_task_imports_and_on_no_file_beside_it(works
         (workspace.root / f"{name}.py").write_text(text)
     (workspace.root / "folder.py").mkdir()
     expected = {"leaderboard.yaml", "task.py", "reference.py", "utils.py", "deeper.py"}
-    assert set(task_files(workspace)) == expected
+    assert set(task_contents(workspace)) == expected
 
 
 def test_a_recipe_that_somebody_wrote_is_not_replaced(workspace):

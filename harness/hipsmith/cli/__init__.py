@@ -32,6 +32,7 @@ COMMANDS = {
     "doctor": "doctor",
     "cache": "cache",
     "completion": "completion",
+    "serve": "serve",
 }
 
 

@@ -88,6 +88,7 @@ _RUN_OPTIONS = (
         show_default=True,
         help="auto uses a GPU that can run the file, else the emulator, or compile for NVIDIA.",
     ),
+    click.option("--host", metavar="NAME", help="Run on this machine, which `ssh NAME` reaches."),
     click.option(
         "--timeout",
         type=click.FloatRange(min=0, max=LONGEST_TIMEOUT, min_open=True),
@@ -102,7 +103,7 @@ _RUN_OPTIONS = (
         "sanitize",
         flag_value=False,
         default=True,
-        help="Emulator: do not look for races, missing waits and the like.",
+        help="Do not look for races, overruns, missing waits and the like.",
     ),
     click.option(
         "--schedule-seed",
@@ -148,4 +149,12 @@ def timing_options(command: Command) -> Command:
         metavar="GIB",
         help="GPU: memory overwritten before each sample.  [default: scaled to the card]",
     )
-    return ranked(flush(command))
+    contexts = click.option(
+        "--contexts",
+        type=click.IntRange(1, 100),
+        default=Options.contexts,
+        show_default=True,
+        metavar="N",
+        help="GPU: fresh contexts over which each file's samples are spread.",
+    )
+    return ranked(flush(contexts(command)))

@@ -21,7 +21,7 @@ from hipsmith.cli.report import print_record
 from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.files import write_atomically
 from hipsmith.results import Record, shape_of, to_json
-from hipsmith.run.capabilities import BACKENDS
+from hipsmith.run.capabilities import AUTO, EMU, GPU
 from hipsmith.run.options import Options
 
 if TYPE_CHECKING:
@@ -55,8 +55,10 @@ def command(
 ) -> None:
     """Say where each kernel's time goes, and what to change.
 
-    It checks the benchmark cases on the emulator. Counts are exact; times are estimates.
+    It checks the benchmark cases. On the emulator, counts are exact and times are estimates. On a
+    card, each kernel is measured.
     """
+    from hipsmith.cli.card_report import print_card_profile
     from hipsmith.cli.profile_report import print_profile
     from hipsmith.render import resolve_submission
     from hipsmith.run.session import Session
@@ -64,18 +66,27 @@ def command(
     from hipsmith.timing.timeline import timeline
     from hipsmith.workspace import Workspace
 
-    if options.backend in BACKENDS and BACKENDS[options.backend].uses_gpu:
-        raise UsageError("profile needs the emulator; on a GPU, use the vendor's profiler")
     if trace_path and trace_path.suffix.lower() in (".py", ".yaml", ".hip", ".h"):
         raise UsageError(
             f"--trace would overwrite source code; name a .json file, not {trace_path}"
         )
     if str(html) == "-" and as_json:
         raise UsageError("only one format can go to stdout")
-    options = dataclasses.replace(
-        options, backend="emu", profile=True, timeline=bool(trace_path or html)
-    )
     workspace = Workspace.find(workspace_path)
+    # The emulator tells more than a card does, so it is the default wherever it can serve.
+    can_emulate = workspace.target and workspace.target.emulated and not options.host
+    on_card = options.backend == GPU.name or (options.backend == AUTO and not can_emulate)
+    if on_card and (trace_path or html):
+        raise UsageError("--trace and --html show the emulator's waves, which a card does not tell")
+    if options.host and not on_card:
+        raise UsageError("--host profiles on that machine's GPU, so it takes no other --backend")
+    options = dataclasses.replace(
+        options,
+        backend=(GPU if on_card else EMU).name,
+        profile=True,
+        timeline=bool(trace_path or html),
+        contexts=1,
+    )
     cases = [workspace.parse_case(spec) for spec in case_specs] or None
     with progress() as step, Session(workspace, options, progress=step, log=relay) as session:
         (record,) = session.bench([resolve_submission(workspace, submission)], cases)
@@ -99,7 +110,7 @@ def command(
     if as_json:
         sys.exit(record.exit_code)
     for case, profile in profiled:
-        print_profile(case, profile, asm=asm)
+        print_card_profile(case, profile) if on_card else print_profile(case, profile, asm=asm)
     print_record(record)
     if trace_path and profiled:
         say(plain(f"wrote {trace_path}; open it at ui.perfetto.dev", "dim"))

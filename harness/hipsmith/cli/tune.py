@@ -105,8 +105,8 @@ def command(
     from hipsmith.tune.winners import plan_outputs, write_files, write_winners
     from hipsmith.workspace import Workspace
 
-    if dask and jobs:
-        raise click.UsageError("Give --jobs or --dask, but not both.")
+    if dask and (jobs or options.host):
+        raise click.UsageError("--dask goes with neither --jobs nor --host.")
     if not options.sanitize:
         raise click.UsageError("tune checks every candidate with the sanitizer.")
     workspace = Workspace.find(workspace_path)

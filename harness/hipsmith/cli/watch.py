@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import math
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -18,6 +17,7 @@ from hipsmith.run.options import Options
 from hipsmith.run.process.pool import keep_warm
 from hipsmith.run.session import Session
 from hipsmith.workspace import CONFIG_NAME, Workspace
+from hipsmith.workspace.cases import size_of
 from hipsmith.workspace.layout import task_modules
 
 POLL = 0.02  # seconds
@@ -68,13 +68,9 @@ def _run_once(
             raise Superseded
 
     say(plain(f"{time.strftime('%X')} checking {name}", "bold"))
-    cases = sorted(cases or workspace.tests + workspace.scored_benchmarks, key=_size)
+    cases = sorted(cases or workspace.tests + workspace.scored_benchmarks, key=size_of)
     with Session(workspace, options, log=relay) as session:
         print_outcome(session.evaluate(resolve_submission(workspace, name), cases, on_case=report))
-
-
-def _size(case: CaseArgs) -> int:
-    return math.prod(value for key, value in case.items() if key != "seed" and type(value) is int)
 
 
 def watched_files(workspace: Workspace, name: str) -> list[Path]:

@@ -86,7 +86,7 @@ def compare(
     shared = [row for row in rows if row.complete]
     score = Row(SCORE_NAMES[ranking_by], {}, _score_cells(sides, shared, ranking_by))
     for row in [*rows, score]:
-        _add_ratios(row, drift)
+        _add_ratios(row, drift, among=1 if row is score else len(rows))
         if not mixed:
             row.best = _fastest(row, preferred=_fastest(score))
 
@@ -166,15 +166,17 @@ def _whole_score(side: Side) -> Cell:
     return Cell(side, Time(record.score_us, noise.CASE_DRIFT / 2))
 
 
-def _add_ratios(row: Row, drift: float | None) -> None:
+def _add_ratios(row: Row, drift: float | None, among: int) -> None:
     baseline, *others = row.cells
     batch = baseline.side.record.batch
     for cell in others:
         if cell.time and baseline.time:
             interleaved = batch is not None and cell.side.record.batch == batch
             usual = noise.INTERLEAVED_DRIFT if interleaved else noise.SEPARATE_DRIFT
-            usual = max(usual, noise.CONTEXT_OFFSET_US / baseline.time.mean_us)
-            cell.ratio = noise.ratio(cell.time, baseline.time, usual if drift is None else drift)
+            contexts = min(cell.time.contexts, baseline.time.contexts)
+            offset = noise.CONTEXT_OFFSET_US / math.sqrt(contexts) / baseline.time.mean_us
+            allowed = max(usual, offset) if drift is None else drift
+            cell.ratio = noise.ratio(cell.time, baseline.time, allowed, among)
 
 
 def _fastest(row: Row, preferred: Cell | None = None) -> Cell | None:

@@ -20,9 +20,9 @@ Verdict = Literal["faster", "slower", "within noise", "too close to call"]
 SEPARATE_DRIFT = 0.008  # of a whole run
 INTERLEAVED_DRIFT = 0.004  # what is left of that when two submissions take turns
 # Each GPU context adds a time of its own to every launch, whatever its streams, events, buffers and
-# code: 0.05 to 0.07 µs on an H200. Taking turns cannot remove it, as each file has its own process.
+# code: 0.05 to 0.07 µs on an H200. Only a mean over several contexts shrinks it.
 CONTEXT_OFFSET_US = 0.065
-CASE_DRIFT = 0.01  # of one case, independently of the others; taking turns does not shrink it
+CASE_DRIFT = 0.01  # of one case in one context, independently of the others
 
 # Of an estimate that states no margin of its own, as a fraction.
 _UNSTATED_MARGIN = 0.05
@@ -38,7 +38,7 @@ _BLOCKS = 8
 _INTERRUPTION_FACTOR = 2  # times the median
 _INTERRUPTION_SHARE = 0.02
 _INTERRUPTION_EFFECT = 0.005  # on the mean
-_Z95 = 1.96
+_FALSE_ALARMS = 0.05
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Time:
     trimmed: bool = False  # the mean leaves out a few wild samples
     margin_us: float | None = None  # of an estimate
     untested: frozenset[str] = frozenset()  # what makes that margin wider than usual
+    contexts: int = 1
 
     @property
     def range_us(self) -> tuple[float, float] | None:
@@ -95,7 +96,9 @@ def time_of(case: CaseResult, *, estimated: bool) -> Time | None:
             mean = statistics.fmean(kept)
         error = math.hypot(_standard_error(kept) / mean, _UNSEEN_SPREAD / len(kept))
     rounding = (case.resolution_us or 0.0) / 2 / mean
-    return Time(mean, math.hypot(error, CASE_DRIFT), rounding, trimmed=trimmed)
+    contexts = max(case.contexts, 1)
+    error = math.hypot(error, CASE_DRIFT / math.sqrt(contexts))
+    return Time(mean, error, rounding, trimmed=trimmed, contexts=contexts)
 
 
 def fold(times: Sequence[Time], ranking_by: str) -> Time:
@@ -116,13 +119,17 @@ def fold(times: Sequence[Time], ranking_by: str) -> Time:
         },
         estimated=any(time.estimated for time in times),
         trimmed=any(time.trimmed for time in times),
+        contexts=min(time.contexts for time in times),
         margin_us=score_margin(means, margins, ranking_by) if len(margins) == len(times) else None,
         untested=frozenset().union(*(time.untested for time in times)),
     )
 
 
-def ratio(time: Time, baseline: Time, drift: float) -> Ratio:
-    """`time` over `baseline`, where each real run may be off as a whole by `drift`."""
+def ratio(time: Time, baseline: Time, drift: float, among: int = 1) -> Ratio:
+    """`time` over `baseline`, where each real run may be off as a whole by `drift`.
+
+    The intervals of the `among` cases of one comparison all hold together, 19 times in 20.
+    """
     value = time.mean_us / baseline.mean_us
     # A constant has one true value, so both sides are varied together.
     varied = [
@@ -134,7 +141,8 @@ def ratio(time: Time, baseline: Time, drift: float) -> Ratio:
     model_error = 1 + _margin_of_ratio(time, baseline, distance)
     varied += [value / model_error, value * model_error]
     real = [side for side in (time, baseline) if not side.estimated]
-    spread = _Z95 * math.hypot(*(math.hypot(side.error, drift) for side in real))
+    deviations = statistics.NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / among)
+    spread = deviations * math.hypot(*(math.hypot(side.error, drift) for side in real))
     margin = 1 + spread + time.rounding + baseline.rounding
     low, high = min(varied) / margin, max(varied) * margin
 

@@ -96,6 +96,7 @@ class CaseResult:
     best_us: Time | None = None
     worst_us: Time | None = None
     samples_us: list[Time] = field(default_factory=list)
+    contexts: int = 1  # of the GPU, over which the samples were spread, one after another
     resolution_us: Time | None = None  # the step to which a printed time was rounded
 
     # An estimate: the same case again with each unmeasured constant varied, by scenario name.

@@ -17,7 +17,7 @@ class Capabilities:
 
 
 EMU = Capabilities("emu", "emu:EmuBackend", runs_kernels=True, uses_gpu=False)
-GPU = Capabilities("gpu", "gpu:GpuBackend", runs_kernels=True, uses_gpu=True)
+GPU = Capabilities("gpu", "gpu.backend:GpuBackend", runs_kernels=True, uses_gpu=True)
 COMPILE = Capabilities("compile", "compile_only:CompileBackend", runs_kernels=False, uses_gpu=False)
 
 BACKENDS = {each.name: each for each in (EMU, GPU, COMPILE)}

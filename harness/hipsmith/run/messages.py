@@ -55,13 +55,30 @@ class Load:
 
     path: Path
     upcoming: list[Check]
+    for_timing: bool = False  # it has been checked, and nothing may watch it any more
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Measure one more turn on the case that was checked last."""
+    """Measure one more turn on a case."""
 
+    args: CaseArgs
     ranked: bool
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Measure each kernel of a call."""
+
+    args: CaseArgs
+
+
+@dataclass(frozen=True)
+class Sanitize:
+    """Have the GPU vendor's sanitizer watch these cases. It needs no `Load`."""
+
+    path: Path
+    cases: Sequence[CaseArgs]
 
 
 @dataclass(frozen=True)
@@ -79,7 +96,7 @@ class Shapes:
     cases: Sequence[CaseArgs]
 
 
-Request = Load | Check | Sample | Debug | Shapes
+Request = Load | Check | Sample | Profile | Sanitize | Debug | Shapes
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,14 @@ class Options:
     """The flags that `eval` and `bench` share."""
 
     backend: str = AUTO
+    host: str | None = None  # a name for ssh, of the machine that is to run it
     timeout: float = 60.0  # seconds for one call of the submission
     second_call: bool = True  # repeat the calls as the evaluator does, to catch stale results
     strict: bool = False  # every warning about the file is an error
     most_processes: int = 256  # that a submission may have at once
+    sanitize: bool = True
 
     # The emulator's.
-    sanitize: bool = True
     schedule_seed: int | None = None
     threads: int | None = None  # None: one for each core
     clang: Path | None = None  # None: ziglang's front end, with ROCm's back end
@@ -31,6 +32,7 @@ class Options:
     # A GPU's.
     ranked: bool = False  # fresh inputs and a check on every timed call
     flush_gib: float | None = None  # None: scaled to the card
+    contexts: int = 10  # fresh ones, over which a file's samples are spread
 
     # For `calibrate`.
     recording: bool = False  # keep each timed call in `Session.profiles`, to replay it
@@ -43,6 +45,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.backend not in CHOICES:
             raise UsageError(f"backend must be one of {', '.join(CHOICES)}, not {self.backend!r}")
-        for name in ("timeout", "threads", "flush_gib"):
+        for name in ("timeout", "threads", "flush_gib", "contexts"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise UsageError(f"{name} must be a positive number, not {value}")
+        if self.host is not None and (not self.host or self.dump or self.clang):
+            raise UsageError("host must name a machine, and does not go with dump or clang")

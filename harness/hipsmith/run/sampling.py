@@ -20,6 +20,12 @@ class Budget:
     samples: int
     summed_us: float
     precision: float = Evaluator.precision
+    wall_seconds: float = WALL_SECONDS
+
+    def share(self, parts: int) -> "Budget":
+        """That of each of so many series, which together make one of this budget."""
+        samples, precision = math.ceil(self.samples / parts), self.precision * math.sqrt(parts)
+        return Budget(samples, self.summed_us / parts, precision, self.wall_seconds / parts)
 
 
 def budget_of(evaluator: Evaluator, *, ranked: bool) -> Budget:
@@ -43,7 +49,7 @@ def is_enough(samples: Sequence[float], budget: Budget, seconds: float) -> bool:
     return len(samples) >= FEWEST_SAMPLES and (
         len(samples) >= budget.samples
         or sum(samples) > budget.summed_us
-        or seconds > WALL_SECONDS
+        or seconds > budget.wall_seconds
         or standard_error(samples) < budget.precision * statistics.fmean(samples)
     )
 

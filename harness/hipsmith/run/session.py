@@ -2,26 +2,28 @@
 
 import dataclasses
 import functools
-import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.errors import CannotJudgeError, UsageError
+from hipsmith.files import read_bytes
 from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
 from hipsmith.results.record import Phase
 from hipsmith.rules import lint
-from hipsmith.run import capacity, sampling
+from hipsmith.run import capacity
 from hipsmith.run.backends import selection
 from hipsmith.run.backends.interface import Machine
-from hipsmith.run.capabilities import EMU, GPU, Capabilities
+from hipsmith.run.capabilities import AUTO, BACKENDS, EMU, GPU, Capabilities
+from hipsmith.run.measuring import measure
 from hipsmith.run.messages import Shapes, Start
 from hipsmith.run.options import Options
 from hipsmith.run.outcome import WorkerStopped
 from hipsmith.run.process.client import ForkServer, Listener
 from hipsmith.run.process.pool import Pool
-from hipsmith.run.trial import Trial
+from hipsmith.run.process.ssh import Remote
+from hipsmith.run.trial import SOURCE_LIMIT, Trial
 from hipsmith.workspace import Workspace
 
 MOST_INTERLEAVED = 16  # each holds a GPU context and a flush buffer
@@ -53,9 +55,13 @@ class Session:
         self._servers: dict[tuple[Capabilities, int], ForkServer] = {}
         self._likely = selection.likely_backend(workspace, self.options.backend)
         self._no_gpu = None if self._likely.uses_gpu else "this machine has no GPU driver"
+        self._remote: Remote | None = None
+        if host := self.options.host:
+            self._remote = self._pool.remote(host) if self._pool else Remote(host)
 
     def __enter__(self) -> Self:
-        self._server(self._likely)
+        if self._remote is None:
+            self._server(self._likely)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -63,6 +69,8 @@ class Session:
 
     def close(self) -> None:
         """End the workers. Using the session again starts new ones."""
+        if self._remote and not self._pool:
+            self._remote.close()
         while self._servers:
             _, server = self._servers.popitem()
             if self._pool:
@@ -78,6 +86,8 @@ class Session:
         on_case: Callable[[CaseResult], None] = _ignore,
     ) -> Record:
         """Lint a file and check it on `cases`: by default, all that the server would run."""
+        if self._remote:
+            return self._elsewhere([path], cases, on_case=on_case)[0]
         workspace = self.workspace
         if cases is None:
             results = _pending(workspace.tests, "test") + _pending(workspace.scored_benchmarks)
@@ -95,6 +105,9 @@ class Session:
             self._announce("checking", case, ordered)
             trial.check(case, timed=False)
             on_case(case)
+        if self.options.sanitize and trial.backend and trial.backend.uses_gpu:
+            self.progress("running compute-sanitizer")
+            trial.run_sanitizer()
         return trial.finish()
 
     def bench(
@@ -108,6 +121,8 @@ class Session:
 
         Each record goes to `store` as soon as it is complete. On a GPU, the files take turns.
         """
+        if self._remote:
+            return self._elsewhere(paths, cases, store=store)
         if self.options.ranked and not self._likely.uses_gpu:
             raise UsageError("--ranked needs a GPU; the emulator's estimate is the same either way")
         are_default = cases is None
@@ -126,18 +141,25 @@ class Session:
             raise UsageError(f"--ranked needs a GPU that can run {misfit.path.name}")
 
         def keep(trial: Trial) -> None:
-            record, self.profiles = trial.finish(), trial.profiles
-            if store is not None and trial.backend and trial.backend.runs_kernels:
-                store.save(record, trial.source)
+            self.profiles = trial.profiles
+            _keep(trial.finish(), trial.source, store)
 
-        self._measure(on_gpu)
-        for trial in on_gpu:
-            keep(trial)
-        for trial in others:
+        def check(trial: Trial, doing: str) -> None:
             self._load(trial)
             for case in trial.record.cases:
-                self._announce(f"timing {trial.path.stem}", case, trial.record.cases)
-                trial.check(case, timed=True)
+                self._announce(f"{doing} {trial.path.stem}", case, trial.record.cases)
+                trial.check(case, timed=trial not in on_gpu)
+
+        for trial in on_gpu:
+            check(trial, "checking")
+        measure(on_gpu, self.workspace.evaluator, self.options, self.progress)
+        for trial in on_gpu:
+            if self.options.profile:
+                self.progress(f"profiling {trial.path.stem}")
+                trial.profile()
+            keep(trial)
+        for trial in others:
+            check(trial, "timing")
             keep(trial)
         return [trial.record for trial in trials]
 
@@ -154,7 +176,8 @@ class Session:
 
     def input_shapes(self, cases: Sequence[CaseArgs]) -> list[list[list[int]]]:
         """For each case, the shapes of the tensors that the task makes for it."""
-        backend = selection.choose(self.workspace, "", "", self.options.backend, self._find_gpu)
+        wanted = AUTO if self._remote else self.options.backend  # any machine can tell
+        backend = selection.choose(self.workspace, "", "", wanted, self._find_gpu)
         server = self._server(backend)
         try:
             reply = server.ask(server.fork(b"", "test"), Shapes(cases))
@@ -163,6 +186,23 @@ class Session:
         if reply.failure:
             raise CannotJudgeError(reply.failure.message)
         return reply.shapes
+
+    def _elsewhere(
+        self,
+        paths: Sequence[Path],
+        cases: Sequence[CaseArgs] | None,
+        *,
+        on_case: Callable[[CaseResult], None] | None = None,
+        store: Store | None = None,
+    ) -> list[Record]:
+        assert self._remote is not None
+        sources = [(path, read_bytes(path, limit=SOURCE_LIMIT)) for path in paths]
+        listener = Listener(self.log, self.progress)
+        done = self._remote.run(self.workspace, self.options, sources, cases, listener, on_case)
+        self.profiles = done.profiles
+        for record, (_, source) in zip(done.records, sources, strict=True):
+            _keep(record, source, store)
+        return done.records
 
     def _begin(self, trials: list[Trial], *, may_leave_out: bool) -> None:
         """Lint each file and give it a back end. On a GPU, each gets a worker of its own."""
@@ -218,36 +258,11 @@ class Session:
         number = next(number for number, each in enumerate(cases, 1) if each is case)
         self.progress(f"{doing} {shape_of(case.args)} ({number} of {len(cases)})")
 
-    def _measure(self, trials: list[Trial]) -> None:
-        """Time files on a GPU by the official protocol, one sample of each in turn."""
-        ranked = self.options.ranked
-        batch = uuid.uuid4().hex if len(trials) > 1 else None
-        for trial in trials:
-            trial.record.batch = batch
-            self._load(trial)
-
-        def take(
-            cases: Sequence[CaseResult], budget: sampling.Budget, *, ranked: bool
-        ) -> list[list[float] | None]:
-            pairs = zip(trials, cases, strict=True)
-            samplers = [functools.partial(each.sample, case, ranked=ranked) for each, case in pairs]
-            return sampling.take_turns(samplers, budget)
-
-        is_warm = False
-        for cases in zip(*(trial.record.cases for trial in trials), strict=True):
-            self._announce("timing", cases[0], trials[0].record.cases)
-            for trial, case in zip(trials, cases, strict=True):
-                trial.check(case, timed=False)
-            if not is_warm:
-                warm_up = sampling.RANKED_WARM_UP if ranked else sampling.BENCHMARK_WARM_UP
-                is_warm = any(take(cases, warm_up, ranked=False))
-            series = take(
-                cases, sampling.budget_of(self.workspace.evaluator, ranked=ranked), ranked=ranked
-            )
-            for case, samples in zip(cases, series, strict=True):
-                if samples:
-                    sampling.summarise(case, samples)
-
 
 def _pending(cases: Sequence[CaseArgs], phase: Phase = "benchmark") -> list[CaseResult]:
     return [CaseResult(args, None, phase) for args in cases]
+
+
+def _keep(record: Record, source: bytes, store: Store | None) -> None:
+    if store is not None and record.backend in BACKENDS and BACKENDS[record.backend].runs_kernels:
+        store.save(record, source)

@@ -14,12 +14,14 @@ from hipsmith.results.record import Phase, Timing
 from hipsmith.run.backends.interface import Machine
 from hipsmith.run.capabilities import BACKENDS, Capabilities
 from hipsmith.run.findings import Findings
-from hipsmith.run.messages import Check, Debug, Load, Reply, Request, Sample
+from hipsmith.run.messages import Check, Debug, Load, Profile, Reply, Request, Sample, Sanitize
 from hipsmith.run.outcome import Failure, Outcome, WorkerStopped, classify
 from hipsmith.run.process.client import ForkServer
 from hipsmith.workspace import Workspace
+from hipsmith.workspace.cases import size_of
 
 SOURCE_LIMIT = 16 * 2**20
+SANITIZED_CASES = 3
 MOST_TIMEOUTS = 2  # after these, the other cases are not waited for
 
 
@@ -79,20 +81,32 @@ class Trial:
         if self._find_server is None or phase is None:
             return False
         if self._worker is None or self._worker[1].closed or phase != self._phase:
-            server, self._phase = self._find_server(), phase
             upcoming = [self._check_of(case) for case in pending if case.phase == phase]
-            try:
-                self._worker = server, server.fork(self.source, phase)
-            except WorkerStopped as stop:
-                self.cannot_judge(classify(stop, self.path).message)
-                self._find_server = None
-                return False
-            if self._ask(Load(self.path, upcoming)).failure:
-                self._find_server = None
-            elif read_bytes(self.path, limit=SOURCE_LIMIT) != self.source:
-                self.cannot_judge(f"{self.path.name} changed during the run")
-                self._find_server = None
+            self._load(phase, Load(self.path, upcoming))
         return self._find_server is not None
+
+    def load_for_timing(self) -> None:
+        """Import the checked submission again, in a fresh worker and so a fresh GPU context."""
+        if case := next((each for each in self.record.cases if each.passed), None):
+            self._load(case.phase, Load(self.path, [], for_timing=True))
+
+    def _load(self, phase: Phase, request: Load) -> None:
+        if not self._fork(phase) or self._ask(request).failure:
+            self._find_server = None
+        elif read_bytes(self.path, limit=SOURCE_LIMIT) != self.source:
+            self.cannot_judge(f"{self.path.name} changed during the run")
+            self._find_server = None
+
+    def _fork(self, phase: Phase) -> bool:
+        if self._find_server is None:
+            return False
+        server, self._phase = self._find_server(), phase
+        try:
+            self._worker = server, server.fork(self.source, phase)
+        except WorkerStopped as stop:
+            self.cannot_judge(classify(stop, self.path).message)
+            return False
+        return True
 
     def check(self, case: CaseResult, *, timed: bool) -> None:
         """Fill in `case`, unless the submission cannot run any more."""
@@ -107,18 +121,34 @@ class Trial:
             case.message = f"the output matches, but --strict allows no warning; see: {kinds}"
 
     def sample(self, case: CaseResult, *, ranked: bool) -> float | None:
-        """One more time for the case that was checked last, or None if it can have none."""
-        if not case.passed or self._worker is None:
+        """One more time for a case that has passed, or None if it can have none."""
+        if case.passed and self._worker and self._worker[1].closed:  # by another case's fault
+            self.load_for_timing()
+        if not case.passed or self._find_server is None:
             return None
         if case.partial:
             names = ", ".join(case.outside)
             self.cannot_judge(f"the real {names}, since a stand-in's time is not the server's")
             return None
-        result = self._ask(Sample(ranked)).case
+        result = self._ask(Sample(case.args, ranked)).case
         if not result.passed:
             case.passed, case.message = result.passed, result.message
             return None
         return result.mean_us
+
+    def profile(self) -> None:
+        """Measure the kernels of each case that has a time."""
+        self.load_for_timing()
+        self.profiles = [
+            self._ask(Profile(case.args)).profile if case.mean_us and self._find_server else None
+            for case in self.record.cases
+        ]
+
+    def run_sanitizer(self) -> None:
+        """On the smallest cases that got a verdict, since it slows a kernel a hundredfold."""
+        judged = [case.args for case in self.record.cases if case.passed is not None]
+        if judged and not self._timeouts and self._fork("test"):
+            self._ask(Sanitize(self.path, sorted(judged, key=size_of)[:SANITIZED_CASES]))
 
     def debug(self, args: CaseArgs, probe: Probe) -> Snapshot:
         answer = self._ask(Debug(args, probe)).snapshot if self.load() else None

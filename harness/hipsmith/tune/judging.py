@@ -77,7 +77,7 @@ def judge(job: Job) -> Verdict:
         (record,) = session.bench([path], [job.case])
     verdict = _verdict(record)
     if verdict.time_us and job.emulate_too and not BACKENDS[str(record.backend)].emulates:
-        with place.session(replace(job.options, backend=EMU.name)) as session:
+        with place.session(replace(job.options, backend=EMU.name, host=None)) as session:
             if fault := _fault(session.evaluate(path, [job.case])):
                 time = verdict.time_us if fault[0] == "flagged" else None
                 return replace(verdict, status=fault[0], message=fault[1], time_us=time)

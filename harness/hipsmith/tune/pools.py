@@ -13,10 +13,11 @@ from hipsmith.run.backends.selection import likely_backend
 from hipsmith.run.capabilities import AUTO
 from hipsmith.run.options import Options
 from hipsmith.tune.judging import Job, Verdict, judge, release, start
-from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace
-from hipsmith.workspace.layout import task_modules
+from hipsmith.workspace import CaseArgs, Workspace
+from hipsmith.workspace.layout import task_files
 
 MOST_DEFAULT_JOBS = 8  # each holds torch and the cases' inputs: about 1 GB
+CONTEXTS = 3  # of a GPU, for each candidate
 CONNECT_SECONDS = 10
 
 
@@ -31,24 +32,20 @@ class Pool:
         return self.executor.submit(judge, job)
 
 
-def task_files(workspace: Workspace) -> dict[str, bytes]:
-    """What a machine needs of the workspace to judge a rendered file."""
-    paths = [workspace.root / CONFIG_NAME, *task_modules(workspace.root)]
-    return {workspace.relative(path): path.read_bytes() for path in paths if path.is_file()}
+def task_contents(workspace: Workspace) -> dict[str, bytes]:
+    return {workspace.relative(path): path.read_bytes() for path in task_files(workspace.root)}
 
 
 @contextmanager
 def local_pool(workspace: Workspace, options: Options, jobs: int | None) -> Iterator[Pool]:
     """Each thread here only waits for a worker process of its own."""
     cores = len(os.sched_getaffinity(0))
-    if likely_backend(workspace, options.backend).uses_gpu:
-        if options.backend != AUTO and jobs not in (None, 1):
+    if options.host or likely_backend(workspace, options.backend).uses_gpu:
+        if (options.host or options.backend != AUTO) and jobs not in (None, 1):
             raise UsageError("a GPU times one candidate at a time, so --jobs must be 1")
         jobs = 1
     jobs = jobs or min(cores, MOST_DEFAULT_JOBS)
-    options = replace(
-        options, explain=False, scenarios=False, threads=options.threads or max(cores // jobs, 1)
-    )
+    options = _for_candidates(options, threads=None if options.host else max(cores // jobs, 1))
     blank = Job(uuid.uuid4().hex, workspace.root, {}, options, "", {}, False)
     try:
         start(blank, jobs)
@@ -70,8 +67,8 @@ def dask_pool(workspace: Workspace, options: Options, address: str) -> Iterator[
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"no Dask scheduler answers at {address}: {error}") from error
-    options = replace(options, explain=False, scenarios=False, threads=options.threads or 1)
-    blank = Job(uuid.uuid4().hex, None, task_files(workspace), options, "", {}, False)
+    options = _for_candidates(options, threads=1)
+    blank = Job(uuid.uuid4().hex, None, task_contents(workspace), options, "", {}, False)
     with client:
         if not (size := sum(client.nthreads().values())):
             raise UsageError(f"the Dask scheduler at {address} has no workers")
@@ -80,3 +77,8 @@ def dask_pool(workspace: Workspace, options: Options, address: str) -> Iterator[
                 yield Pool(executor, size, blank)
         finally:
             client.run(release, blank.run, on_error="ignore")
+
+
+def _for_candidates(options: Options, *, threads: int | None) -> Options:
+    threads = options.threads or threads
+    return replace(options, explain=False, scenarios=False, contexts=CONTEXTS, threads=threads)

@@ -13,7 +13,7 @@ from hipsmith.run.backends.selection import likely_backend
 from hipsmith.target import ARCHITECTURES
 from hipsmith.tune.judging import CANDIDATE, Verdict
 from hipsmith.tune.marks import MarkedFile
-from hipsmith.tune.pools import Pool, task_files
+from hipsmith.tune.pools import Pool, task_contents
 from hipsmith.tune.search import Search
 from hipsmith.tune.study import Outcome
 from hipsmith.workspace import CONFIG_NAME, CaseArgs, Workspace
@@ -101,7 +101,9 @@ class Tuner:
             raise CannotJudgeError(verdict.message.replace(CANDIDATE, self.recipe.name))
         self._conditions = verdict.conditions
         task = {
-            name: data for name, data in task_files(self.workspace).items() if name != CONFIG_NAME
+            name: data
+            for name, data in task_contents(self.workspace).items()
+            if name != CONFIG_NAME
         }
         self._context = f"{verdict.conditions} {task} {self.pool.blank.options.ranked}"
         if self._allow_warnings:

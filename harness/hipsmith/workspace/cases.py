@@ -1,5 +1,6 @@
 """Cases: the keyword arguments of the task's input generator."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -15,6 +16,11 @@ _PAIR = re.compile(r"(?:\[[^\]]*\]|[^,;\s])+")
 
 def _without_seed(case: CaseArgs) -> CaseArgs:
     return {key: value for key, value in case.items() if key != SEED}
+
+
+def size_of(case: CaseArgs) -> int:
+    """A rough measure, to put small cases first."""
+    return math.prod(value for value in _without_seed(case).values() if type(value) is int)
 
 
 def format_case(case: CaseArgs) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 CONFIG_NAME = "leaderboard.yaml"
 
 _TASK_MODULES = ("task.py", "reference.py")
+_NOT_THE_TASK_S = ("submission.py", "submissions", "kernels", "stand_ins")
 _STAND_INS = "stand_ins/**/*.py"
 
 
@@ -37,6 +38,24 @@ def task_modules(root: Path) -> list[Path]:
     for module in modules:  # grows as imports are followed
         modules += [neighbours.pop(word) for word in _imported_words(module) if word in neighbours]
     return modules
+
+
+def task_files(root: Path) -> list[Path]:
+    """What another machine needs to judge a file: those, and the packages and data they name."""
+    modules = [path for path in task_modules(root) if path.is_file()]
+    files = [root / CONFIG_NAME, root / "dependencies.py", *modules]
+    others = {path.name: path for path in root.glob("[!.]*") if path.name not in _NOT_THE_TASK_S}
+    for file in files:  # grows as names are followed
+        if (
+            file.suffix == ".py"
+            and file.is_file()
+            and "stand_ins" not in file.relative_to(root).parts
+        ):
+            quoted = re.findall(r"""["'/]([\w.-]+)(?=["'/])""", file.read_text(errors="replace"))
+            for path in (others.pop(name, None) for name in (*_imported_words(file), *quoted)):
+                if path and path not in files:
+                    files += sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [file for file in files if file.is_file() and "__pycache__" not in file.parts]
 
 
 def task_texts(root: Path) -> dict[Path, bytes]:

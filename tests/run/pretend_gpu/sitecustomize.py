@@ -61,7 +61,9 @@ def install(maker):
         get_device_properties=lambda _: properties,
         synchronize=synchronize,
         Event=Event,
+        is_current_stream_capturing=lambda: False,
     )
+    torch.Tensor.is_cuda = True
 
 
 if "hipsmith.run.process.guardian" in sys.orig_argv:

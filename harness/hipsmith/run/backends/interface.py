@@ -7,7 +7,7 @@ import sys
 import traceback
 import types
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING, Any
 from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.errors import CannotJudgeError, SubmissionError
 from hipsmith.host.sandbox.patches import Patches
-from hipsmith.results.record import Figures, Finding, KernelUsage, Timing
+from hipsmith.results.record import CaseArgs, Figures, Finding, KernelUsage, Timing
+from hipsmith.run.card_profile import CardProfile
 from hipsmith.run.options import Options
 
 if TYPE_CHECKING:
@@ -110,6 +111,14 @@ class Backend(ABC):
     def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float]:
         """One sample of a row of calls: their outputs, and the microseconds for each."""
         raise CannotJudgeError("measuring needs a GPU")
+
+    def profile(self, data: Any, args: CaseArgs) -> CardProfile:
+        """Measure each kernel of a call. An estimate's profile comes with its `Call` instead."""
+        raise CannotJudgeError("measuring needs a GPU")
+
+    def run_sanitizer(self, path: Path, cases: Sequence[CaseArgs]) -> list[Finding]:
+        """What a sanitizer finds that is a program of its own. It needs no `load`."""
+        return []
 
     def device_state(self) -> Hashable | None:
         """What the submission keeps on the device between calls. None: that cannot be seen."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from hipsmith.run.messages import Start
 from hipsmith.run.process.client import ForkServer, Listener
+from hipsmith.run.process.ssh import Remote
 from hipsmith.workspace.layout import task_modules
 
 # The options that a back end reads when it is made. All others may differ from worker to worker.
@@ -23,6 +24,7 @@ class Pool:
         self._idle: list[ForkServer] = []
         self._made_for: dict[ForkServer, tuple[str, object]] = {}
         self._lock = threading.Lock()
+        self._remotes: dict[str, Remote] = {}
 
     def acquire(self, start: Start, listener: Listener) -> ForkServer:
         backend, needs = start.options.backend, _needs(start)
@@ -42,7 +44,12 @@ class Pool:
         with self._lock:
             self._idle.append(server)
 
+    def remote(self, host: str) -> Remote:
+        return self._remotes.setdefault(host, Remote(host))
+
     def close(self) -> None:
+        while self._remotes:
+            self._remotes.popitem()[1].close()
         self._idle.clear()
         while self._made_for:
             self._made_for.popitem()[0].close()

@@ -19,9 +19,11 @@ from hipsmith.run.messages import (
     Check,
     Debug,
     Load,
+    Profile,
     Reply,
     Request,
     Sample,
+    Sanitize,
     Shapes,
     Step,
 )
@@ -83,8 +85,17 @@ class Judge:
                 run.check(request)
                 reply.case, reply.profile = run.case, run.profile
             case Sample():
+                if self._run is None or self._run.case.args != request.args:
+                    self._begin(request.args).sample(ranked=False)  # the server's untimed call
                 assert self._run is not None
                 reply.case = self._run.sample(ranked=request.ranked)
+            case Profile():
+                data = self._inputs(request.args)
+                self._announce(Step("profiling"))
+                reply.profile = self._backend.profile(data, request.args)
+            case Sanitize():
+                self._announce(Step("running compute-sanitizer"))
+                reply.findings += self._backend.run_sanitizer(request.path, request.cases)
             case Debug():
                 data = self._inputs(request.args)
                 self._announce(CALLING)
@@ -97,6 +108,8 @@ class Judge:
     def _load(self, request: Load) -> list[Finding]:
         workspace, options, backend = self._workspace, self._options, self._backend
         self._path = request.path
+        if request.for_timing:
+            options = backend.options = replace(options, sanitize=False)
         wanted = [
             (each.args, round)
             for each in request.upcoming

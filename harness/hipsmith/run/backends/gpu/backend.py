@@ -4,20 +4,26 @@ ROCm builds of torch answer to the name `cuda` too, so one code path serves both
 """
 
 import contextlib
+import functools
+import itertools
+import os
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import torch
 
-from hipsmith.errors import CannotJudgeError, UsageError
+from hipsmith.errors import CannotJudgeError
 from hipsmith.host import STAND_INS
 from hipsmith.host.sandbox.patches import Patches
-from hipsmith.results import Finding
-from hipsmith.run.backends.gpu_build import RealBuilds
+from hipsmith.results import CaseArgs, Finding
+from hipsmith.run.backends.gpu import profiler, sanitizer
+from hipsmith.run.backends.gpu.build import RealBuilds
+from hipsmith.run.backends.gpu.guards import Guards
+from hipsmith.run.backends.gpu.stopwatch import flush_bytes, time_cold
+from hipsmith.run.backends.gpu.tools import Calls
 from hipsmith.run.backends.interface import (
     Backend,
     Call,
@@ -26,58 +32,12 @@ from hipsmith.run.backends.interface import (
     definition_line,
     import_kernel,
 )
+from hipsmith.run.card_profile import CardProfile
 from hipsmith.run.options import Options
 from hipsmith.run.outcome import describe_exception
+from hipsmith.target import GIB
 from hipsmith.tensors import clone, same_bits, tensors_in
 from hipsmith.workspace import Workspace
-from hipsmith.workspace.evaluator import Evaluator
-
-GIB = 2**30
-CARD_SHARE = 1 / 64
-LARGEST_SHARE = 1 / 16  # of the card, that a flush of the evaluator's own size may take
-_USUAL = Evaluator()
-
-
-def flush_bytes(card_bytes: int, chosen_gib: float | None, servers_gib: float | None = None) -> int:
-    """How much to overwrite before each sample. The server's 62.5 GiB fits few cards.
-
-    This share is many times any card's cache. Less than a GiB is written so soon that the GPU
-    would wait for the call's host code, which the server's time leaves out.
-    """
-    if chosen_gib is not None:
-        return int(chosen_gib * GIB)
-    if servers_gib is not None and servers_gib * GIB <= card_bytes * LARGEST_SHARE:
-        return int(servers_gib * GIB)
-    return max(int(card_bytes * CARD_SHARE), GIB)
-
-
-def time_cold(
-    function: Callable[[], Any], flush_bytes: int, evaluator: Evaluator = _USUAL
-) -> tuple[Any, float]:
-    """One sample: what `function` returns, and its microseconds on the GPU from a cold cache."""
-    torch.cuda.synchronize()
-    try:
-        if flush_bytes:
-            write = torch.randn if evaluator.flush_with == "randn" else torch.ones
-            write(flush_bytes // 4, dtype=torch.float32, device="cuda")
-    except torch.OutOfMemoryError as error:
-        raise UsageError(
-            f"the GPU has no room for a cache flush of {flush_bytes / GIB:.3g} GiB; "
-            "choose a smaller one with --flush"
-        ) from error
-    if evaluator.clock == "host":
-        torch.cuda.synchronize()
-        started = time.perf_counter_ns()
-        result = function()
-        torch.cuda.synchronize()
-        return result, (time.perf_counter_ns() - started) / 1e3
-    # Nothing waits for the flush, so the call's host code runs while the GPU is still busy.
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
-    start.record()
-    result = function()
-    end.record()
-    torch.cuda.synchronize()
-    return result, round(start.elapsed_time(end) * 1e3, 4)
 
 
 class GpuBackend(Backend):
@@ -88,17 +48,20 @@ class GpuBackend(Backend):
             raise CannotJudgeError(
                 f"the gpu back end needs a GPU, and torch {torch.__version__} {reason}"
             )
-        self._workspace = workspace
+        self._workspace, self.options = workspace, options
+        self._environment = dict(os.environ)  # before a submission changes it
         self._card = torch.cuda.get_device_properties(torch.cuda.current_device())
         self._flush_bytes = flush_bytes(
             self._card.total_memory, options.flush_gib, workspace.evaluator.flush_gib
         )
         self.patches = Patches()
         self._builds = RealBuilds(self.patches)
+        Guards.hide_from_dynamo(self.patches)
         self._stand_ins = str(workspace.root / STAND_INS)
         sys.path.append(self._stand_ins)  # last, so that a real module wins
         self._path = Path()
         self._kernel: Callable[[Any], Any]
+        self._guards: Guards | None = None
 
     def machine(self) -> Machine:
         versions = {"flush": f"{self._flush_bytes / GIB:.3g} GiB"}
@@ -113,25 +76,42 @@ class GpuBackend(Backend):
     def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         self._path = path
         self._builds.begin(path)
-        with self._guarded():
+        self._guards = Guards(path) if self.options.sanitize else None
+        with self._running():
             self._kernel = import_kernel(path, upload)
-        return []
+        return self._guards.findings() if self._guards else []
 
     def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
         """Never timed: samples come from `time_calls`."""
         before = clone(data) if sanitize else None
-        with self._guarded(), self._watching_stand_ins() as used:
+        if self._guards:
+            named = zip(self._input_names(), _items(data), strict=False)
+            self._guards.adopt([(f"input {n}", t) for n, item in named for t in tensors_in(item)])
+        with self._running(), self._watching_stand_ins() as used:
             output = self._kernel(data)
         findings = self._modified_inputs(before, data) if sanitize else []
+        findings += self._guards.findings() if self._guards else []
         return Call(output, findings=findings, outside=list(used), partial=bool(used))
 
     def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float]:
-        def row() -> list[Any]:
-            return [self._kernel(data) for data in inputs]
-
-        with self._guarded():
-            outputs, time_us = time_cold(row, self._flush_bytes, self._workspace.evaluator)
+        with self._running():
+            outputs, time_us = self._cold(lambda: [self._kernel(data) for data in inputs])
         return outputs, time_us / len(inputs)
+
+    def profile(self, data: Any, args: CaseArgs) -> CardProfile:
+        with self._running():
+            tensors = tensors_in([data, self._kernel(data)])
+            size = sum({each.data_ptr(): each.nbytes for each in tensors}.values())
+            events = profiler.trace(functools.partial(self._kernel, data), self._cold)
+        launches = profiler.launches_in(events)
+        kernels = profiler.kernel_times(launches, self._card)
+        calls = Calls(self._workspace, self._path, [args], self._environment)
+        no_counters = profiler.add_counters(kernels, launches, calls)
+        return CardProfile(list(kernels.values()), size, profiler.memory_limit_gb_s(), no_counters)
+
+    def run_sanitizer(self, path: Path, cases: Sequence[CaseArgs]) -> list[Finding]:
+        calls = Calls(self._workspace, path, cases, self._environment)
+        return [] if torch.version.hip else sanitizer.sanitize(calls)
 
     def missing_here(self, error: BaseException) -> str | None:
         if isinstance(error, torch.OutOfMemoryError):
@@ -146,11 +126,15 @@ class GpuBackend(Backend):
             return False
         return True
 
+    def _cold(self, function: Callable[[], Any]) -> tuple[Any, float]:
+        return time_cold(function, self._flush_bytes, self._workspace.evaluator)
+
     @contextlib.contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _running(self) -> Iterator[None]:
         """Run a submission's code, and raise its faults and failed builds even if it hid them."""
         try:
-            yield
+            with self._guards or contextlib.nullcontext():
+                yield
             torch.cuda.synchronize()
         except RuntimeError as error:
             if self.is_usable():
@@ -180,20 +164,26 @@ class GpuBackend(Backend):
         finally:
             sys.setprofile(None)
 
+    def _input_names(self) -> Iterator[str]:
+        names = self._workspace.input_names
+        return itertools.chain(names, map(str, itertools.count(len(names))))
+
     def _modified_inputs(self, before: Any, after: Any) -> list[Finding]:
-        if not isinstance(after, tuple | list):
-            before, after = [before], [after]
-        names = dict(enumerate(self._workspace.input_names))
+        inputs = zip(self._input_names(), _items(before), _items(after), strict=False)
         return [
             Finding(
                 "input-modified",
                 "warning",
-                f"the submission writes to its input {names.get(index, index)}",
+                f"the submission writes to its input {name}",
                 str(self._path),
                 definition_line(),
                 advice="Allocate the output. Timed calls reuse the same inputs.",
             )
-            for index, (old, new) in enumerate(zip(before, after, strict=False))
+            for index, (name, old, new) in enumerate(inputs)
             if index not in self._workspace.outputs
             and not all(map(same_bits, tensors_in(old), tensors_in(new)))
         ]
+
+
+def _items(data: Any) -> Sequence[Any]:
+    return data if isinstance(data, tuple | list) else [data]

@@ -13,6 +13,7 @@ import torch
 from torch.utils import cpp_extension
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
+from hipsmith.host.build.literals import Literals
 from hipsmith.host.sandbox.patches import Patches
 from hipsmith.toolchain.cache import cached, content_key, in_use
 
@@ -26,6 +27,7 @@ _MISSING_HEADER = re.compile(r"No such file or directory|file not found|cannot o
 _MISSING_TOOL = re.compile(
     r"^.*(?:_HOME environment|Ninja is required|: not found|No space left).*", re.MULTILINE
 )
+_LINE_DIRECTIVE = re.compile(r'#line \d+ "(.*)"')
 TAIL = 2000  # characters of a failed build's output, where no line names a place
 
 
@@ -39,14 +41,16 @@ class RealBuilds:
         # pip puts ninja beside Python, which is on the PATH only if the environment is active.
         folders = [*os.get_exec_path(), str(Path(sys.executable).parent)]
         patches.set_item(os.environ, "PATH", os.pathsep.join(folders))
+        # Line tables change no instruction, and the vendor's tools name lines by them.
+        flags = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo"
+        patches.set_item(os.environ, "NVCC_APPEND_FLAGS", flags)
         for name in ("load_inline", "load"):
             patches.wrap(cpp_extension, name, self._build)
 
     def begin(self, submission: Path) -> None:
         """Give a file a build folder of its own, since variants tend to share a module's name."""
         self._submission = submission
-        key = content_key(submission.read_bytes(), torch.__version__, sys.version)
-        folder = cached("extensions", key, lambda _: None)
+        folder = build_folder(submission)
         self._patches.set_item(os.environ, "TORCH_EXTENSIONS_DIR", str(folder))
         self._claim = claim(folder)
 
@@ -61,6 +65,22 @@ class RealBuilds:
         except (RuntimeError, OSError) as error:
             self._failure = self._failure or explain_build(str(error), self._submission)
             raise
+
+
+def build_folder(submission: Path) -> Path:
+    key = content_key(submission.read_bytes(), torch.__version__, sys.version, "with lines")
+    return cached("extensions", key, lambda _: None)
+
+
+def locate(submission: Path, root: Path, name: str, line: int) -> tuple[str, int | None]:
+    """Where the user wrote a line that a tool names by its file's last part."""
+    if name == submission.name:
+        return str(submission), line
+    named = _LINE_DIRECTIVE.findall(submission.read_text(errors="replace"))
+    if template := next((each for each in named if Path(each).name == name), None):
+        return str(root / template), line
+    generated = (each for each in build_folder(submission).glob("*/*") if each.name == name)
+    return str(submission), next((_find(each, line, submission) for each in generated), None)
 
 
 def claim(folder: Path) -> contextlib.ExitStack:
@@ -93,9 +113,6 @@ def explain_build(output: str, submission: Path) -> HipsmithError:
 def _find(generated: Path, line: int, submission: Path) -> int | None:
     """The submission's line that torch copied to this line of a generated file."""
     with contextlib.suppress(OSError, IndexError):
-        copied = generated.read_text(errors="replace").splitlines()[line - 1].strip()
-        written = submission.read_text(errors="replace").splitlines()
-        found = [number for number, text in enumerate(written, 1) if copied in text]
-        if len(found) == 1:
-            return found[0]
+        lines = generated.read_text(errors="replace").splitlines()
+        return Literals(submission.read_bytes()).locate(lines, line - 1)
     return None
