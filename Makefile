@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+CORE := $(VENV)/.core
 INSTALLED := $(VENV)/.installed
 
 RECIPES := baseline tuned
@@ -12,12 +13,18 @@ CPP_SOURCES = $(shell find harness kernels tests benchmarks -type f \
 
 install: $(INSTALLED)
 
-$(INSTALLED): requirements.txt pyproject.toml
-	$(PYTHON) scripts/install.py $(VENV)
-	$(BIN)/hipsmith cache warm
-	touch $@
+$(CORE): requirements.txt pyproject.toml
+	@$(PYTHON) scripts/install.py $(VENV) core
+	@touch $@
 
-run: install
+$(INSTALLED): $(CORE)
+	@$(PYTHON) scripts/install.py $(VENV) extras
+	@touch $@
+
+# Torch's bytecode is left to the first import.
+unexport PYTHONDONTWRITEBYTECODE
+
+run: $(CORE)
 	$(BIN)/hipsmith render $(RECIPES)
 	for recipe in $(RECIPES); do $(BIN)/hipsmith eval $$recipe || exit; done
 	$(BIN)/hipsmith bench $(RECIPES)

@@ -1,13 +1,18 @@
 """Build a virtual environment from requirements.txt, keeping a ROCm or CUDA torch if there is one.
 
-`make install` runs this with the user's own Python, so it uses the standard library alone.
+    install.py VENV core      what `make run` needs: hipsmith, its dependencies and the emulator
+    install.py VENV extras    all the rest, for every feature and the tests
+
+Make runs this with the user's own Python, so it uses the standard library alone.
 """
 
 import re
 import subprocess
 import sys
-import tempfile
+import time
 import venv
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -21,6 +26,22 @@ if torch.version.hip or torch.version.cuda:
 _FIND_SITE = "import sysconfig; print(sysconfig.get_path('purelib'))"
 # A GPU build of torch pins other versions of these, so pip would refuse them in one command.
 _ALSO_PINNED_BY_TORCH = re.compile(r"(?m)^(?:triton|nvidia-[\w-]+)==.*")
+# The emulator is compiled without these, and so while they download.
+_LATER = ("libcst", "ninja", "optuna", "rocm-llvm-python", "torch")
+
+Command = Sequence[str | Path]
+
+
+def step(name: str, *commands: Command, is_optional: bool = False) -> None:
+    """Run commands, and print one line. What they print is shown only if one fails."""
+    started = time.monotonic()
+    for command in commands:
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode and is_optional:
+            return print(f"{name}: left out: {done.stderr.strip().splitlines()[-1]}", flush=True)
+        if done.returncode:
+            sys.exit(f"{done.stdout}{done.stderr}{name}: failed")
+    print(f"{name} ({time.monotonic() - started:.0f} s)", flush=True)
 
 
 def ask(python: Path, code: str) -> str:
@@ -47,33 +68,77 @@ def pinned(*, with_torch: bool) -> str:
     return text if with_torch else re.sub(r"(?m)^torch==.*\n", "", text)
 
 
-def main(folder: Path) -> None:
-    if sys.version_info < OLDEST_PYTHON:
-        sys.exit("hipsmith needs Python 3.11 or newer; try `make install PYTHON=python3.11`")
-    python = folder / "bin" / "python"
+def dependencies() -> list[str]:
+    import tomllib  # after the check of Python's version
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    return list(project["dependencies"])
+
+
+def pip(folder: Path) -> list[str | Path]:
+    return [folder / "bin" / "python", "-m", "pip", "install", "--disable-pip-version-check"]
+
+
+def install_core(folder: Path) -> None:
+    python, pins = folder / "bin" / "python", folder / "pins.txt"
+    print(f"Installing into {folder}, which takes a minute or two.", flush=True)
     if not (folder / "bin" / "pip").exists():
         venv.create(folder, with_pip=True, symlinks=True)
-    has_torch = adopt_gpu_torch(python)
-    if has_torch:
+    if has_torch := adopt_gpu_torch(python):
         print("Keeping your ROCm or CUDA build of torch.", flush=True)
-    install = [str(python), "-m", "pip", "install"]
-    pins = pinned(with_torch=not has_torch)
-    with tempfile.NamedTemporaryFile("w", suffix=".txt") as requirements:
-        requirements.write(_ALSO_PINNED_BY_TORCH.sub("", pins))
-        requirements.flush()
-        subprocess.run([*install, "--requirement", requirements.name], check=True)
-    later = _ALSO_PINNED_BY_TORCH.findall(pins)
-    if has_torch and ask(python, "import triton; print(triton.__version__)"):
-        print("Keeping the Triton that came with it.", flush=True)
+    pins.write_text(_ALSO_PINNED_BY_TORCH.sub("", pinned(with_torch=not has_torch)))
+    install = [*pip(folder), "--constraint", pins]
+    first = [each for each in dependencies() if not each.startswith(_LATER)]
+    later = [each for each in dependencies() if each not in first and not each.startswith("torch")]
+
+    step("installed the compiler", [*install, *first])
+    with ThreadPoolExecutor() as pool:
+        warming = [
+            "env",
+            f"PYTHONPATH={ROOT / 'harness'}",
+            python,
+            "-m",
+            "hipsmith",
+            "cache",
+            "warm",
+        ]
+        warm = pool.submit(step, "compiled the emulator", warming)
+        if not has_torch:  # most of it is never imported, so its bytecode can wait
+            step("installed torch", [*install, "--no-compile", "torch"])
+        step(
+            "installed hipsmith",
+            [*install, *later, "editables", "hatchling"],
+            [*install, "--no-deps", "--no-build-isolation", "--editable", ROOT],
+            [python, "-m", "compileall", "-q", ROOT / "harness"],
+        )
+        if sys.version_info >= (3, 14):  # it has no wheel, but only the library in it is used
+            as_older = ["--no-deps", "--python-version=3.13", "--target", ask(python, _FIND_SITE)]
+            rocm = next(each for each in later if each.startswith("rocm")).partition(";")[0]
+            step("installed ROCm's back end", [*pip(folder), *as_older, rocm])
+        warm.result()
+
+
+def install_extras(folder: Path) -> None:
+    python = folder / "bin" / "python"
+    later = _ALSO_PINNED_BY_TORCH.findall(pinned(with_torch=False))
+    if ask(python, _FIND_GPU_TORCH) and ask(python, "import triton; print(triton.__version__)"):
+        print("Keeping the Triton that came with torch.", flush=True)
         later = [pin for pin in later if not pin.startswith("triton==")]
-    subprocess.run([*install, "--no-deps", *later], check=True)
-    subprocess.run([*install, "--no-deps", "--no-build-isolation", "--editable", ROOT], check=True)
-    # Pip does this for every other package. Where Python may not cache bytecode, no run would.
-    subprocess.run([python, "-m", "compileall", "-q", ROOT / "harness"], check=True)
+    step(
+        "installed the extras and the tools for tests",
+        [*pip(folder), "--no-compile", "--requirement", folder / "pins.txt"],
+        [*pip(folder), "--no-compile", "--no-deps", *later],
+    )
+    headers = [python, ROOT / "scripts" / "debian_headers.py", folder / "include"]
+    step("installed hipCUB and rocPRIM", headers, is_optional=True)
+    # Where Python may not cache bytecode, no run would. A few files are for later Pythons.
+    compile_all = (
+        f"import compileall; compileall.compile_dir({ask(python, _FIND_SITE)!r}, workers=0)"
+    )
+    step("compiled the packages' bytecode", [python, "-c", compile_all])
 
 
 if __name__ == "__main__":
-    try:
-        main(Path(sys.argv[1]))
-    except subprocess.CalledProcessError as error:
-        sys.exit(error.returncode)
+    if sys.version_info < OLDEST_PYTHON:
+        sys.exit("hipsmith needs Python 3.11 or newer; try `make install PYTHON=python3.11`")
+    {"core": install_core, "extras": install_extras}[sys.argv[2]](Path(sys.argv[1]))

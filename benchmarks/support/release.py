@@ -10,7 +10,7 @@ from pathlib import Path
 from hipsmith.toolchain.cache import cached, content_key
 
 ROOT = Path(__file__).resolve().parents[2]
-RELEASE = "9c70d71"
+RELEASE = "f262e23"
 
 
 def release_root() -> Path:

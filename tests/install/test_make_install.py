@@ -4,7 +4,6 @@ import runpy
 import subprocess
 import tomllib
 import venv
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -67,22 +66,30 @@ def test_a_gpu_build_of_torch_is_kept(tmp_path, monkeypatch, users, own, kept):
 
 
 @pytest.mark.parametrize("has_torch", [False, True])
-def test_what_a_gpu_torch_also_pins_is_installed_after_it(tmp_path, monkeypatch, has_torch):
-    steps = []
+def test_the_core_has_no_extra_and_a_gpu_torch_keeps_its_own_pins(tmp_path, monkeypatch, has_torch):
+    words = []
 
     def run(command, **_):
-        words = list(map(str, command))
-        if "--requirement" in words:
-            steps.append(pins(Path(words[-1]).read_text()))
-        elif "--no-deps" in words and "--editable" not in words:
-            steps.append(pins("\n".join(words[words.index("--no-deps") + 1 :])))
+        words.extend(map(str, command) if "pip" in command else ())
         return subprocess.CompletedProcess(command, 0, "found" if has_torch else "")
 
     monkeypatch.setattr(venv, "create", lambda *_, **__: None)
     monkeypatch.setattr(subprocess, "run", run)
-    INSTALL["main"](tmp_path)
-    first, later = steps
+    INSTALL["install_core"](tmp_path)
+    assert {each for each in INSTALL["dependencies"]() if "torch" not in each} <= set(words)
+    assert ("torch" in words) == (not has_torch) and "--requirement" not in words
+
+    words.clear()
+    INSTALL["install_extras"](tmp_path)
+    first = pins((tmp_path / "pins.txt").read_text())
+    later = pins("\n".join(words[words.index("--no-deps") :]))
     assert "nvidia-cuda-runtime" in later and not first.keys() & later.keys()
-    assert ("torch" in first) == ("triton" in later) == (not has_torch)
     left_out = pins(INSTALL["pinned"](with_torch=True)).keys() - first.keys() - later.keys()
     assert left_out == ({"torch", "triton"} if has_torch else set())
+
+
+def test_a_step_prints_one_line_unless_it_fails(capsys):
+    INSTALL["step"]("done", ["echo", "much"])
+    assert capsys.readouterr().out.startswith("done (")
+    with pytest.raises(SystemExit, match="why\ndone: failed"):
+        INSTALL["step"]("done", ["sh", "-c", "echo why; false"])
