@@ -8,13 +8,14 @@ import pickle
 import sys
 import time
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.sanitizer import Sanitizer
 from hipsmith.target import MI355X
-from hipsmith.toolchain import DeviceCode, assemble
+from hipsmith.toolchain import assemble
 
 PAGE = 4096
 GAP = 4 << 20  # around each allocation, as on the emulator back end
@@ -24,13 +25,10 @@ programs = {}
 
 
 def program_of(recording):
-    """Release 9c70d71 cannot read a code object without its listing, so both assemble the text."""
     listing, lowered_ir = recording["listing"], recording["lowered_ir"]
     if listing not in programs:
-        code = assemble(listing, MI355X)
-        programs[listing] = Program(
-            DeviceCode(code.listing, code.code_object, MI355X, lowered_ir), memory
-        )
+        code = replace(assemble(listing, target=MI355X), lowered_ir=lowered_ir, compiled=True)
+        programs[listing] = Program(code, memory)
     return programs[listing]
 
 
