@@ -1,5 +1,7 @@
 """Two kernels differ in one thing: the estimate moves the right way, and `profile` says why."""
 
+import re
+
 import numpy as np
 import pytest
 from device import Device
@@ -69,6 +71,48 @@ KERNEL reuse(const float4* in, float* out, int within_die) {
 }
 
 KERNEL scatter_add(float* sums, int step) { unsafeAtomicAdd(sums + THREAD * step, 1.0f); }
+
+// The loads of one buffer are meant to fly while the other is used.
+template <bool kCounted>
+__device__ float read_older(float* buffer) {
+  float value;
+  if constexpr (!kCounted) return buffer[threadIdx.x];  // while the other is in flight
+  asm volatile("s_waitcnt vmcnt(1)\nds_read_b32 %0, %1\ns_waitcnt lgkmcnt(0)"
+               : "=v"(value) : "v"(unsigned(size_t(buffer + threadIdx.x))));
+  return value;
+}
+template <bool kCounted>
+__device__ void prefetch(const float* in, float* out, int rounds) {
+  __shared__ float even[64], odd[64];
+  const auto step = [&](int round, float* next, float* current) {
+    __builtin_amdgcn_global_load_lds(in + round * 64 + threadIdx.x, next, 4, 0, 0);
+    return read_older<kCounted>(current);
+  };
+  float sum = 0;
+#pragma unroll 1
+  for (int round = 0; round < rounds; round += 2) {
+    sum += step(round, odd, even), __builtin_amdgcn_sched_barrier(0);
+    sum += step(round + 1, even, odd), __builtin_amdgcn_sched_barrier(0);
+  }
+  out[threadIdx.x] = sum;
+}
+KERNEL counted(const float* in, float* out, int rounds) { prefetch<true>(in, out, rounds); }
+KERNEL drained(const float* in, float* out, int rounds) { prefetch<false>(in, out, rounds); }
+
+typedef float float16_ __attribute__((ext_vector_type(16)));
+__device__ void rescale(float16_* out, float scale, int rounds) {
+  float16_ sums[4] = {};
+#pragma unroll 1
+  for (int round = 0; round < rounds; ++round) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      sums[i] = __builtin_amdgcn_mfma_f32_32x32x2f32(i + 1, threadIdx.x, sums[i] * scale, 0, 0, 0);
+    }
+  }
+  for (int i = 0; i < 4; ++i) out[i * 64 + threadIdx.x] = sums[i];
+}
+KERNEL __launch_bounds__(256, 2) in_vgprs(float16_* out, float scale) { rescale(out, scale, 40); }
+KERNEL __launch_bounds__(256) in_agprs(float16_* out, float scale) { rescale(out, scale, 40); }
 """
 
 
@@ -107,6 +151,21 @@ def test_dependent_loads(device):
     assert bad.advice["dependent-loads"].saving_us == pytest.approx(
         bad.time_us - good.time_us, rel=0.2
     )
+
+
+def test_a_wait_that_defeats_double_buffering(device):
+    good, bad = (
+        timed(device, name, floats(64 * 64), floats(64), 40) for name in ("counted", "drained")
+    )
+    blames(good, bad, "vmcnt-zero", at="KERNEL drained")
+    assert re.search("the compiler's.*inline assembly", bad.advice["vmcnt-zero"].message)
+
+
+def test_moves_to_and_from_agprs(device):
+    good, bad = (
+        timed(device, name, floats(4096), np.float32(0.5)) for name in ("in_vgprs", "in_agprs")
+    )
+    blames(good, bad, "accvgpr-moves")
 
 
 def test_occupancy(device):

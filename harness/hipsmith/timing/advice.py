@@ -4,10 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
+from hipsmith.emulator import Unit
 from hipsmith.emulator.lane_maps import LANES
 from hipsmith.timing.call import HostWork, added_us, running_us, transfer_us
 from hipsmith.timing.figures import Advice, KernelProfile
 from hipsmith.timing.ledger import STATES, Ledger
+from hipsmith.timing.loops import Drain, loading_loops
 from hipsmith.timing.model import Values
 from hipsmith.timing.native import LINE_BYTES, Costs
 from hipsmith.timing.trace import LaunchTrace
@@ -15,6 +19,7 @@ from hipsmith.timing.trace import LaunchTrace
 _WASTEFUL = 1.5  # times the least work
 _NOTICEABLE = 0.03  # of the kernel's running time
 _DOMINANT = 0.4  # of the waves' time
+_MANY_MOVES = 0.15  # of the vector instructions
 _FEW_BYTES = 64 * 1024  # every die may as well read these
 _LONG_CODE_BYTES = 4096
 _LATENCIES = ("l1", "l2", "infinity_cache", "hbm")
@@ -41,6 +46,7 @@ class Adviser:
             *(self._occupancy, self._idle_units, self._idle_lanes),
             *(self._die_reuse, self._rereads),
             *(self._atomics, self._code, self._arguments, self._arithmetic),
+            *(self._drained_loads, self._register_moves),
         )
         advice = [each for check in checks for each in check()]
         return sorted(advice, key=lambda each: -(each.saving_us or 0))
@@ -194,6 +200,48 @@ class Adviser:
                 self._spent("issuing") + self._spent("sharing_simd"),
             )
 
+    def _drained_loads(self) -> Iterator[Advice]:
+        executions, waiting = self._rows["executions"], self._spent("loads")
+        ran = [each for each in self._trace.launch.kernel.instructions if executions[each.index]]
+        suspects = [
+            (loop, drain)
+            for loop in loading_loops(ran)
+            for drain in loop.drains()
+            if loop.multiplies or drain.loads_to_lds or drain.is_early
+        ]
+        if not suspects:
+            return
+        loop, drain = max(suspects, key=lambda pair: sum(waiting[i.index] for i in pair[1].loads))
+        span = {"loop_first": loop.body[0].index, "loop_last": loop.body[-1].index}
+        saving = self._saving(**span, left_in_flight=len(drain.loads))
+        if saving >= _NOTICEABLE * self._profile.running_us:
+            whose = "your" if drain.wait.handwritten else "the compiler's"
+            message = (
+                f"{whose} `s_waitcnt vmcnt(0)` in this loop waits for every load, the newest too, "
+                f"which defeats double buffering: {_cure_for(drain)}"
+            )
+            place = self._places[drain.wait.index]
+            place = place if place[1] else self._places[drain.loads[-1].index]
+            yield Advice("vmcnt-zero", message, saving, *place)
+
+    def _register_moves(self) -> Iterator[Advice]:
+        is_move = np.zeros(len(self._rows), bool)
+        for each in self._trace.launch.kernel.instructions:
+            is_move[each.index] = each.unit == Unit.VECTOR and each.name.startswith("v_accvgpr_")
+        share = self._rows["executions"][is_move].sum() / max(
+            self._profile.instructions["vector"], 1
+        )
+        if share >= _MANY_MOVES:
+            spent = (self._spent("issuing") + self._spent("sharing_simd")) * is_move
+            yield self._advice(
+                "accvgpr-moves",
+                f"{share:.0%} of the vector instructions are the compiler's v_accvgpr moves to and "
+                "from AGPRs: do arithmetic on accumulators less often, or keep them in VGPRs "
+                "by asking for two waves a SIMD, as in __launch_bounds__(256, 2)",
+                self._gain(round(self._cycles * (1 - spent.sum() / self._rows["spent"].sum()))),
+                spent,
+            )
+
     def _overfetch(self) -> float:
         moved = self._profile.bytes
         return max(moved.from_l2 / max(moved.read, 1), 1.0)
@@ -235,6 +283,25 @@ class Adviser:
     def _if_noticeable(self, kind: str, message: str, saving: float, blame: Any) -> list[Advice]:
         is_noticeable = saving >= _NOTICEABLE * self._profile.running_us
         return [self._advice(kind, message, saving, blame)] if is_noticeable else []
+
+
+def _cure_for(drain: Drain) -> str:
+    if drain.wait.handwritten:
+        return "wait with a count that leaves the next buffer's loads in flight"
+    if drain.loads_to_lds:
+        return (
+            "it cannot tell the LDS that you read from the LDS being loaded; issue the loads in "
+            "inline assembly, and wait with a count of your own"
+        )
+    if drain.is_early:
+        return (
+            "unroll the loop so that buffers swap roles instead of being copied, and keep loads "
+            "out of branches"
+        )
+    return (
+        "issue the next loads before using these, and pin them there with "
+        "__builtin_amdgcn_sched_barrier(0)"
+    )
 
 
 def advise_on_call(

@@ -31,7 +31,7 @@ class Costs(ctypes.Structure):
         *_each(c_double, "channel bank_conflict atomic atomic_turn lds_float_atomic"),
         *_each(c_double, "l2_line miss_line infinity_cache_line hbm_line write_line"),
         *_each(c_double, "eviction nt_eviction"),
-        *_each(c_uint32, "places free_scratch"),
+        *_each(c_uint32, "places free_scratch loop_first loop_last left_in_flight"),
     )
 
     @classmethod
@@ -40,7 +40,7 @@ class Costs(ctypes.Structure):
         clock = values["clock_ghz"]
         cycles = {
             "places": places,
-            "free_scratch": 0,
+            **dict.fromkeys(("free_scratch", "loop_first", "loop_last", "left_in_flight"), 0),
             "l2_line": LINE_BYTES / values["l2_bytes_per_cycle"],
             "miss_line": LINE_BYTES / values["miss_bytes_per_cycle"],
             "infinity_cache_line": DIES * LINE_BYTES * clock / values["infinity_cache_tb_s"] / 1e3,

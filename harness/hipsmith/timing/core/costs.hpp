@@ -32,6 +32,8 @@ struct Costs {
   // Not constants, but the profiler asks what they cost.
   u32 places;        // for workgroups, in a compute unit
   u32 free_scratch;  // as if nothing had been spilled
+  // As if each vmcnt(0) from one instruction to another left so many accesses in flight.
+  u32 loop_first, loop_last, left_in_flight;
 };
 
 // A figure for each thing that a die's compute units share.

@@ -170,7 +170,10 @@ inline void Die::run(Unit& unit, Wave& wave) {
     if (block.action == Action::kBarrier) return arrive(unit, wave);
     if (block.action == Action::kWait) {
       if (block.lgkmcnt < kMostLgkm) wait_for(wave, wave.lgkm.with_later(block.lgkmcnt));
-      if (block.vmcnt < kMostVm) wait_for(wave, wave.vm.with_later(block.vmcnt));
+      const bool is_relaxed =
+          !block.vmcnt && block.last >= costs_.loop_first && block.last <= costs_.loop_last;
+      const u32 vmcnt = is_relaxed ? costs_.left_in_flight : block.vmcnt;
+      if (vmcnt < kMostVm) wait_for(wave, wave.vm.with_later(vmcnt));
     }
   }
   signals_.last_progress = max(signals_.last_progress, wave.now);
