@@ -1,6 +1,7 @@
 """The estimate: its floor, its limits, what it must not depend on, and waves that wait."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -31,12 +32,13 @@ KERNEL sum(const float4* in, float* out, int rounds) {
   out[THREAD] = total;
 }
 
-// Each die's workgroups read as often as `rounds` says, and wait for every load.
-KERNEL uneven(const float* in, float* out, const int* rounds) {
-  float total = 0;
-#pragma unroll 1
-  for (int i = 0; i < rounds[blockIdx.x % 8]; ++i) total += in[i % 256 * 65536 + THREAD];
-  out[THREAD] = total;
+KERNEL sum_nt(const float4_t* in, float* out, int rounds) {
+  float4_t total = {};
+#pragma unroll 8
+  for (int i = 0; i < rounds; ++i) {
+    total += __builtin_nontemporal_load(in + i * gridDim.x * blockDim.x + THREAD);
+  }
+  out[THREAD] = total.x + total.y + total.z + total.w;
 }
 
 KERNEL multiply(float4_t* out, int rounds) {
@@ -134,6 +136,25 @@ def test_a_long_read_runs_at_the_bandwidth_of_hbm(device):
     values = Model().values
     rate = 2**24 / (long.kernel.running_us - short.kernel.running_us) / 1e6
     assert rate == pytest.approx(values["hbm_tb_s"] / (1 + values["dirty_share"]), rel=0.05)
+
+
+def test_only_the_first_plain_loads_push_out_the_lines_of_the_flush(device, monkeypatch):
+    def read_us(name):
+        watch = Clock()
+        device.run(name, floats(2**23), floats(2**17), 16, grid=512, block=256, observers=[watch])
+        return watch.estimate()
+
+    values = Model().values
+    whole_us = 2**25 / values["hbm_tb_s"] / 1e6
+    plain, nt = read_us("sum"), read_us("sum_nt")
+    saved = whole_us * (values["dirty_share"] - values["nt_dirty_share"])
+    assert plain.time_us - nt.time_us == pytest.approx(saved, rel=0.1)
+    assert (plain.untested, nt.untested) == ([], ["long runs of nt loads"])
+    assert nt.margin_us > plain.margin_us
+
+    monkeypatch.setattr(clock, "CACHES", replace(clock.CACHES, infinity_cache_bytes=2**23))
+    saved = 0.75 * whole_us * values["dirty_share"]
+    assert plain.time_us - read_us("sum").time_us == pytest.approx(saved, rel=0.1)
 
 
 def test_a_simd_does_one_mfma_in_16_cycles(device):
@@ -248,20 +269,7 @@ def test_a_stopped_kernel_has_no_time(device):
         watch.estimate()
 
 
-@pytest.mark.parametrize("rounds", [(700,) * 8, (600, 700, 700, 900, 0, 700, 700, 20)])
-def test_a_sample_of_the_dies_is_within_a_percent_of_them_all(device, rounds):
-    watch = Clock()
-    arguments = floats(2**24), floats(2**16), np.array(rounds, np.int32)
-    device.run("uneven", *arguments, grid=256, block=256, observers=[watch])
-    (trace,) = watch.traces
-    assert 1 <= sum(map(bool, trace.summary.stands_for)) <= 2
-    costs = trace.costs(Model().values)
-    assert trace.cycles(costs, [], 2)[0] == pytest.approx(
-        trace.slowest_die(costs, range(8), 2).end, rel=0.01
-    )
-
-
-@pytest.mark.parametrize(("grid", "rounds"), [(2, 50_000), (16_384, 3)])
+@pytest.mark.parametrize(("grid", "rounds"), [(2, 50_000), (16_384, 8)])
 def test_a_launch_past_the_budget_is_timed_from_a_sample(device, monkeypatch, grid, rounds):
     def run(threads):
         watch = Clock()
@@ -276,7 +284,7 @@ def test_a_launch_past_the_budget_is_timed_from_a_sample(device, monkeypatch, gr
     assert kept <= size // 3
     assert sampled == again
     assert "timed from a sample" in sampled.untested[0]
-    assert sampled.time_us == pytest.approx(whole.time_us, rel=0.03)
+    assert sampled.time_us == pytest.approx(whole.time_us, rel=0.01)
 
 
 def test_the_manual_has_every_constant():

@@ -77,7 +77,6 @@ class Summary(ctypes.Structure):
         *_each(c_uint64, "bytes new_lines longest"),
         ("scale", c_double),
         ("workgroups", c_uint32),
-        ("stands_for", ctypes.c_uint8 * DIES),
         *_each(ctypes.c_bool, "couples_dies has_atomics has_lds_float_atomics has_fences"),
         *_each(ctypes.c_bool, "has_nt_loads has_scratch"),
         ("matrix_cycles", ctypes.c_float),

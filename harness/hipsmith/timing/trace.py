@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,16 +67,12 @@ class Trace:
         summary = self.summary
         return int(max(cycles * summary.scale, summary.longest))
 
-    def slowest_die(self, costs: Costs, dies: Iterable[int], threads: int) -> Job:
-        """Each die is replayed alone, unless they wait for each other."""
-        each = [_ENGINES_OF_FIRST_DIE << die for die in dies]
-        groups = [_ALL_ENGINES] if self.summary.couples_dies else each
-        jobs = self._replay([Job(costs, engines, _ALONE) for engines in groups], threads)
-        return max(jobs, key=lambda job: job.end)
-
     def _recorded_cycles(self, costs: Costs, variants: Sequence[Costs], threads: int) -> list[int]:
-        dies = [die for die, count in enumerate(self.summary.stands_for) if count]
-        whole = self.slowest_die(costs, dies, threads)
+        summary = self.summary
+        dies = [_ENGINES_OF_FIRST_DIE << die for die in range(min(DIES, summary.workgroups))]
+        groups = [_ALL_ENGINES] if summary.couples_dies else dies
+        jobs = self._replay([Job(costs, engines, _ALONE) for engines in groups], threads)
+        whole = max(jobs, key=lambda job: job.end)
         if not variants:
             return [whole.end]
 

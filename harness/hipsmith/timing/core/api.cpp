@@ -89,7 +89,6 @@ HIPSMITH_EXPORT void hipsmith_ledger_new(const Trace* trace, const Costs* costs,
   Replayer replayer;
   const Summary& summary = trace->summary;
   for (u32 die = 0; die < (summary.couples_dies ? 1 : kDies); ++die) {
-    if (!(ledger->weight = summary.stands_for[die])) continue;
     const u32 engines = summary.couples_dies ? kAllEngines : kEnginesOfFirstDie << die;
     Job job = {*costs, engines, {1, 1, 1, 1}};
     replayer.run(*trace, job, ledger);

@@ -78,9 +78,7 @@ class Packer {
 
   std::vector<u8> pack() {
     Writer waves;
-    for (size_t index = 0; index < trace_.waves.size(); ++index) {
-      if (!trace_.summary.stands_for[trace_.die_of(index)]) continue;
-      const WaveTrace& wave = trace_.waves[index];
+    for (const WaveTrace& wave : trace_.waves) {
       std::vector<StoredStep> steps;
       std::vector<StoredLink> links;
       for (const Step& step : wave.steps) {
@@ -156,9 +154,7 @@ void unpack(const u8* bytes, Trace& trace) {
   trace.waves.resize(size_t{trace.summary.workgroups} * trace.waves_per_workgroup);
   std::vector<StoredStep> steps;
   std::vector<StoredLink> links;
-  for (size_t index = 0; index < trace.waves.size(); ++index) {
-    if (!trace.summary.stands_for[trace.die_of(index)]) continue;
-    WaveTrace& wave = trace.waves[index];
+  for (WaveTrace& wave : trace.waves) {
     reader(steps, links);
     wave.steps.reserve(steps.size());
     for (const auto [block, line, pattern] : steps) {

@@ -275,7 +275,7 @@ void Die::access(Unit& unit, Wave& wave, const Block& block) {
   }
   if (ledger_) [[unlikely]] {
     const Traffic traffic = std::exchange(memory_.traffic, {});
-    if (state != State::kArguments) ledger_->count(block.last, traffic);
+    if (state != State::kArguments) ledger_->rows[block.last].traffic += traffic;
   }
 }
 

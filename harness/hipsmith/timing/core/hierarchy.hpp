@@ -34,6 +34,10 @@ struct QueuedPort : Port {
 // Lines that have crossed each boundary.
 struct Traffic {
   f64 from_l2 = 0, from_fabric = 0, from_hbm = 0;
+
+  void operator+=(const Traffic& more) {
+    from_l2 += more.from_l2, from_fabric += more.from_fabric, from_hbm += more.from_hbm;
+  }
 };
 
 class Hierarchy {

@@ -74,7 +74,7 @@ Ledger::Ledger(const Trace& trace, bool keeps_spans)
 
 void Ledger::spend(const Span& span) {
   const bool is_life = span.state == State::kCount;
-  if (!is_life) rows[span.instruction].spent[u32(span.state)] += weight * (span.end - span.start);
+  if (!is_life) rows[span.instruction].spent[u32(span.state)] += span.end - span.start;
   if (!keeps_spans_ || spans.size() >= kMostSpans) return;
   if (is_life) return spans.push_back(span);
 
@@ -89,13 +89,6 @@ void Ledger::spend(const Span& span) {
     spans.push_back(span);
     latest = spans.size();
   }
-}
-
-void Ledger::count(u32 instruction, const Traffic& traffic) {
-  Traffic& sum = rows[instruction].traffic;
-  sum.from_l2 += weight * traffic.from_l2;
-  sum.from_fabric += weight * traffic.from_fabric;
-  sum.from_hbm += weight * traffic.from_hbm;
 }
 
 void Ledger::close(const Trace& trace) {

@@ -51,14 +51,12 @@ struct Ledger {
   Ledger(const Trace& trace, bool keeps_spans);
 
   void spend(const Span& span);
-  void count(u32 instruction, const Traffic& traffic);
   // Spreads what `spend` charged to a block's last instruction for issuing over the whole block.
   void close(const Trace& trace);
 
   std::vector<Row> rows;
   std::vector<Span> spans;
   Totals totals = {};
-  u32 weight = 1;  // the dies that the one being replayed stands for
 
  private:
   bool keeps_spans_;

@@ -7,50 +7,26 @@
 namespace hipsmith::timing {
 namespace {
 
-// Short launches are replayed whole: it costs little, and their dies differ by more than their
-// work.
-constexpr u64 kStepsToSampleDies = 1 << 20;
-constexpr f64 kAlike = 0.005;
-
 struct LineUse {
   u8 readers, updaters;  // a bit for each die
   u8 writers[2];         // of each sector
   bool produced;         // written before anything read it
 };
 
-// A die's share of a launch, by each measure that may set its time.
-struct Work {
-  f64 issue_cycles, longest, lines, access_cycles, fetched_lines, dirty_sectors;
-
-  bool covers(const Work& other) const {
-    for (auto measure : {&Work::issue_cycles, &Work::longest, &Work::lines, &Work::access_cycles,
-                         &Work::fetched_lines, &Work::dirty_sectors}) {
-      if (other.*measure > this->*measure * (1 + kAlike)) return false;
-    }
-    return true;
-  }
-};
-
 struct Census {
   Zeroed<LineUse> uses;
   std::vector<u8> touched_pages;
-  Work work[kDies] = {};
-  u64 steps = 0, matrix_cycles = 0;
+  u64 issue_cycles = 0, matrix_cycles = 0;
 };
 
-void note(const Step& step, const Block& block, u32 die, Census& census) {
+void note(const Step& step, const Block& block, u32 die, Census& census, u64& dirty_sectors) {
   const Pattern& pattern = *step.pattern;
   const u8 bit = 1 << die;
-  Work& work = census.work[die];
-  work.access_cycles += pattern.cycles + pattern.conflicts;
-  if (pattern.space != Space::kGlobal) return;
-  work.lines += pattern.lines.size();
   for (size_t i = 0; i < pattern.lines.size(); ++i) {
     const u32 line = step.line + pattern.lines[i];
     census.touched_pages[line / kPageLines] = true;
     LineUse& use = census.uses[line];
     if (pattern.direction != Direction::kWrite) {
-      work.fetched_lines += !(use.readers & bit);
       use.readers |= bit;
       if (pattern.direction == Direction::kAtomic) use.updaters |= bit;
       continue;
@@ -60,7 +36,7 @@ void note(const Step& step, const Block& block, u32 die, Census& census) {
     for (int half : {0, 1}) {
       if (!pattern.touched[i].sector[half] || use.writers[half] & bit) continue;
       use.writers[half] |= bit;
-      ++work.dirty_sectors;
+      ++dirty_sectors;
     }
   }
 }
@@ -79,21 +55,18 @@ Census take_census(Trace& trace) {
   Census census = {Zeroed<LineUse>(lines), std::vector<u8>(lines / kPageLines)};
   std::vector<u8> ran(trace.blocks.all.size());
   for (size_t wave = 0; wave < trace.waves.size(); ++wave) {
-    const u32 die = trace.die_of(wave);
+    const u32 die = wave / trace.waves_per_workgroup % kDies;
     const Block* block = nullptr;
-    u64 issue_cycles = 0;
     for (const Step& step : trace.waves[wave].steps) {
       if (step.block < Step::kEnd) {
         block = &trace.blocks.all[step.block];
         ran[step.block] = true;
-        issue_cycles += block->alone;
+        census.issue_cycles += block->alone;
         census.matrix_cycles += block->matrix;
       }
-      if (step.pattern) note(step, *block, die, census);
+      if (!step.pattern || step.pattern->space != Space::kGlobal) continue;
+      note(step, *block, die, census, trace.dirty_sectors[die]);
     }
-    census.steps += trace.waves[wave].steps.size();
-    census.work[die].issue_cycles += issue_cycles;
-    census.work[die].longest = max<f64>(census.work[die].longest, issue_cycles);
   }
   for (size_t block = 0; block < ran.size(); ++block) {
     if (ran[block]) note(trace.blocks.all[block], trace.summary);
@@ -155,22 +128,6 @@ void survey_lines(Trace& trace, const Launch& launch, const Census& census) {
   }
 }
 
-// A launch ends with its slowest die, so a die needs no replay if another has as much of all work.
-void choose_dies(Summary& summary, const Census& census) {
-  const bool may_sample = census.steps >= kStepsToSampleDies && !summary.couples_dies;
-  std::vector<u32> dies;
-  for (u32 die = 0; die < min(kDies, summary.workgroups); ++die) dies.push_back(die);
-  std::sort(dies.begin(), dies.end(), [&](u32 a, u32 b) {
-    return std::pair(census.work[b].issue_cycles, a) < std::pair(census.work[a].issue_cycles, b);
-  });
-  for (u32 die : dies) {
-    const auto proxy = std::find_if(dies.begin(), dies.end(), [&](u32 other) {
-      return summary.stands_for[other] && census.work[other].covers(census.work[die]);
-    });
-    ++summary.stands_for[may_sample && proxy != dies.end() ? *proxy : die];
-  }
-}
-
 struct Entry {
   Link* link;
   size_t wave;
@@ -226,17 +183,12 @@ void survey_links(Trace& trace) {
 
 void survey(Trace& trace, const Launch& launch) {
   const Census census = take_census(trace);
-  f64 recorded_cycles = 0;
-  for (u32 die = 0; die < kDies; ++die) {
-    trace.dirty_sectors[die] = census.work[die].dirty_sectors;
-    recorded_cycles += census.work[die].issue_cycles;
-  }
-  trace.summary.scale = trace.sampler->is_whole() ? 1 : trace.issue_cycles / recorded_cycles;
+  trace.summary.scale =
+      trace.sampler->is_whole() ? 1 : f64(trace.issue_cycles) / census.issue_cycles;
   if (trace.sampler->is_whole()) trace.summary.longest = 0;
   trace.summary.matrix_cycles = census.matrix_cycles * trace.summary.scale;
   survey_lines(trace, launch, census);
   survey_links(trace);
-  choose_dies(trace.summary, census);
 }
 
 }  // namespace hipsmith::timing

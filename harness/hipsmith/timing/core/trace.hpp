@@ -18,13 +18,12 @@ struct Region {
 
 // `native.py` mirrors this layout.
 struct Summary {
-  u64 bytes;       // of the recording
-  u64 new_lines;   // that the launch brings into the Infinity Cache
-  u64 longest;     // of a sample: the cycles that the longest wave, kept or not, takes to issue
-  f64 scale;       // the launch's work over that of the recording, which may be a sample
-  u32 workgroups;  // in the recording; 0 if the launch was stopped
-  u8 stands_for[kDies];  // how many dies a replay of each one answers for
-  bool couples_dies;     // a wave waits for a signal from another die
+  u64 bytes;          // of the recording
+  u64 new_lines;      // that the launch brings into the Infinity Cache
+  u64 longest;        // of a sample: the cycles that the longest wave, kept or not, takes to issue
+  f64 scale;          // the launch's work over that of the recording, which may be a sample
+  u32 workgroups;     // in the recording; 0 if the launch was stopped
+  bool couples_dies;  // a wave waits for a signal from another die
   bool has_atomics, has_lds_float_atomics, has_fences, has_nt_loads, has_scratch;
   f32 matrix_cycles;  // of all waves
 };
@@ -43,7 +42,6 @@ struct Trace final : Observer {
   void end(const Launch& launch) override;
 
   bool is_argument(u32 line) const { return line - argument_line < argument_lines; }
-  u32 die_of(size_t wave) const { return wave / waves_per_workgroup % kDies; }
 
   // Given.
   std::vector<Region> regions;
