@@ -34,6 +34,8 @@ FIRST_RANKED_WORK, RANKED_WORK = 512 * 2**20, 64 * 2**20  # for one case of a wo
 RANKED_SECONDS = 30
 FEWEST_RANKED_CALLS = 28  # that a ranked run of six cases makes
 
+Rounds = list[list[int]]  # for each turn, which of the case's sets of inputs its calls get
+
 STALE_ADVICE = (
     "Key no cache on a tensor's address, id or shape unless it keeps that tensor alive, and leave "
     "counters and accumulators as the next call needs them. The ranked run makes new inputs "
@@ -70,7 +72,7 @@ class Loaded:
     announce: Callable[[Step], None]
     path: Path
     is_warm: bool = False
-    keeps_state: bool = False  # as seen on a large case
+    kept_state: bool = False  # on the latest large case
     ranked_work: int = FIRST_RANKED_WORK
 
 
@@ -90,19 +92,16 @@ class CaseRun:
     def check(self, request: Check) -> None:
         options, case = self._loaded.options, self.case
         repeats = request.as_benchmark and options.second_call
-        # Later calls of a file that keeps nothing are like its first, and a large case spares them.
-        may_spare = repeats and self._size >= LARGE and self._evaluator.ranked_turn == self._first
-        is_timed = request.timed and (not repeats or (may_spare and not self._loaded.keeps_state))
-        before = self._state() if may_spare else None
-        last = first = self._first_call(
-            self._evaluator.test_turn if request.as_test and not may_spare else self._first,
-            timed=is_timed,
-        )
-        if may_spare and (before is None or first.autotuned or self._state() != before):
-            self._loaded.keeps_state = True
-        if self._is_right and repeats and not (may_spare and not self._loaded.keeps_state):
-            last = self._benchmark(timed=request.timed)
+        evaluator = self._evaluator
+        if repeats and self._size >= LARGE and evaluator.ranked_turn == evaluator.first_turn:
+            last = self._large_benchmark(timed=request.timed)
+        else:
+            turn = evaluator.test_turn if request.as_test else evaluator.first_turn
+            last = self._first_call(turn, timed=request.timed and not repeats)
+            if repeats and self._is_right:
+                last = self._benchmark(timed=request.timed)
 
+        first = self._calls[0]
         case.autotuned = list(dict.fromkeys(each for c in self._calls for each in c.autotuned))
         if self._is_right:
             if set(case.autotuned) != set(last.autotuned):
@@ -146,10 +145,6 @@ class CaseRun:
         return [self.fixture(round) for round in range(self._evaluator.calls_for(self._size))]
 
     @property
-    def _first(self) -> Turn:
-        return self._evaluator.first_turn
-
-    @property
     def _is_right(self) -> bool:
         return bool(self.case.passed) and not self.findings.errors
 
@@ -178,32 +173,49 @@ class CaseRun:
         elif error > accuracy.BEYOND_ROUNDING:
             self.findings.add([accuracy.incomplete(*place)])
 
+    def _large_benchmark(self, *, timed: bool) -> Call:
+        """The later calls of a file that keeps nothing are like its first, so they are spared."""
+        loaded, turn, before = self._loaded, self._evaluator.first_turn, self._state()
+        is_timed = timed and not loaded.kept_state
+        if loaded.kept_state:  # while this process holds none of the case's memory yet
+            loaded.fixtures.prepare(self._args, 1)
+        first = self._first_call(turn, timed=is_timed)
+        loaded.kept_state = bool(first.autotuned) or self._has_changed(before)
+        if self._is_right and loaded.kept_state:
+            return self._benchmark(timed=timed)
+        if self._is_right and timed and not is_timed:
+            self._take(turn, [0], "with new tensors", timed=True, sanitize=False)
+        return self._calls[-1]
+
     def _benchmark(self, *, timed: bool) -> Call:
         """The calls that follow a benchmark's first. The one returned is like those that score."""
-        evaluator = self._evaluator
         if timed and self._loaded.options.same_tensors:
             return self._call(timed=True)
-        ranked, state = evaluator.ranked_turn, self._state()
+        follow = self._single_calls if self._evaluator.calls == 1 else self._rows
+        turns, last = follow(timed=timed), self._calls[-1]
+        return self._go_on(turns, last, timed=timed) if turns and self._is_right else last
+
+    def _single_calls(self, *, timed: bool) -> Rounds:
+        """Returns the rounds for further turns, if these calls changed what the file keeps."""
+        ranked, before, is_small = self._evaluator.ranked_turn, self._state(), self._size < LARGE
+        if is_small:
+            self._warm_up()
+        self._take(ranked, [0], "with new tensors", sanitize=is_small)
+        has_changed = self._has_changed(before)
+        self._take(ranked, [1], "with other inputs where the first ones were", timed=timed)
+        return [[0], [1]] if has_changed else []
+
+    def _rows(self, *, timed: bool) -> Rounds:
+        """The same, for an evaluator that checks a row of calls after its last."""
+        evaluator = self._evaluator
         length = min(evaluator.calls_for(self._size), max(ROW_WORK // self._work(), 2))
-        if length > 1:
-            # Only the last call gets other values, so it shows in any output that it overwrites.
-            self._take(evaluator.first_turn, [0] * (length - 1) + [1], "in a row of calls")
-        if ranked.tensors is Tensors.NEW:
-            is_small = self._size < LARGE
-            if is_small:
-                self._warm_up()
-            self._take(ranked, [0], "with new tensors", sanitize=is_small)
-            has_changed = state is None or self._state() != state
-            turns, given = [[0], [1]], "with other inputs where the first ones were"
-        else:
-            turns, given = [[0, 1][:length]], "on the same inputs again"
-            self._take(ranked, turns[0], "on the inputs as the task made them")
-            state = self._state()
-        self._take(ranked, turns[-1], given, timed=timed)
-        last = self._calls[-1]
-        if ranked.tensors is not Tensors.NEW:
-            has_changed = state is None or self._state() != state
-        return self._go_on(turns, last, timed=timed) if has_changed and self._is_right else last
+        # Only the last call gets other values, so it shows in any output that it overwrites.
+        self._take(evaluator.first_turn, [0] * (length - 1) + [1], "in a row of calls")
+        rounds = [0, 1][:length]
+        self._take(evaluator.ranked_turn, rounds, "on the inputs as the task made them")
+        before = self._state()
+        self._take(evaluator.ranked_turn, rounds, "on the same inputs again", timed=timed)
+        return [rounds] if self._has_changed(before) else []
 
     def _warm_up(self) -> None:
         """The evaluator does not check these calls, so a file may overwrite its inputs."""
@@ -214,7 +226,7 @@ class CaseRun:
                 work += self._work(self._calls[-1])
         self._loaded.is_warm = True
 
-    def _go_on(self, turns: list[list[int]], last: Call, *, timed: bool) -> Call:
+    def _go_on(self, turns: Rounds, last: Call, *, timed: bool) -> Call:
         """Each call changes what the file keeps, so make as many as a ranked run, within means."""
         loaded, rounds = self._loaded, itertools.cycle(turns)
         count = min(RANKED_CALLS, loaded.ranked_work // self._work()) // len(turns[0])
@@ -318,6 +330,9 @@ class CaseRun:
         if (device := self._backend.device_state()) is None:
             return None
         return device, digest_of([sys.modules["submission"]]), native_digest()
+
+    def _has_changed(self, state: Hashable | None) -> bool:
+        return state is None or self._state() != state
 
     def _work(self, call: Call | None = None) -> int:
         """By default, that of the first call."""

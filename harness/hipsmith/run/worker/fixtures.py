@@ -43,16 +43,19 @@ class Fixtures:
             self._latest = args, round, self._fetch(args, round)
         return self._latest[2]
 
+    def prepare(self, args: CaseArgs, round: int) -> Fixture | None:
+        """From the store, which makes it now if it can keep it."""
+        step = Step(f"making the inputs of {shape_of(args)}, once", is_long=True)
+        on_wait = functools.partial(self._announce, step)
+        return self._store.get(args, round, on_wait) if self._store else None
+
     def _fetch(self, args: CaseArgs, round: int) -> Fixture:
         making = f"making the inputs of {shape_of(args)}"
         self._announce(Step(making))
-        if self._store is None:
-            return self.task.fixture(args, round)
-        on_wait = functools.partial(self._announce, Step(f"{making}, once", is_long=True))
-        if fixture := self._store.get(args, round, on_wait):
+        if fixture := self.prepare(args, round):
             return fixture
         fixture = self.task.fixture(args, round)
-        if self._store.has_notes() or fixture.size < LARGE:
+        if self._store is None or self._store.has_notes() or fixture.size < LARGE:
             return fixture
         self._announce(Step(f"{making}, which cannot be kept for the next run", is_long=True))
         return _on_disk(fixture)

@@ -17,7 +17,7 @@ import xxhash
 
 from hipsmith.host.sandbox.callers import is_installed
 
-LARGEST = 64 * 2**20  # of a larger tensor, only the size counts
+LARGEST = 64 * 2**20  # of a larger tensor, only the address and the version count
 MOST_OBJECTS = 200_000
 
 _PLAIN = (int, float, complex, str, bytes, type(None))
@@ -62,8 +62,9 @@ def _contents(value: object) -> bytes:
         if not value.is_cpu or value.layout != torch.strided:
             return b"tensor"
         storage = value.untyped_storage()
-        size = storage.nbytes() if storage.nbytes() <= LARGEST else 0
-        memory = (ctypes.c_char * size).from_address(storage.data_ptr())
+        if storage.nbytes() > LARGEST:
+            return f"{value.data_ptr()} {value._version}".encode()
+        memory = (ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())
         return xxhash.xxh3_64_digest(memory) + f"{value.shape}{value.storage_offset()}".encode()
     if isinstance(value, np.ndarray | bytearray | array.array | ctypes.Array | ctypes._SimpleCData):
         return xxhash.xxh3_64_digest(value.tobytes() if isinstance(value, np.ndarray) else value)
