@@ -101,7 +101,11 @@ def test_a_variable_with_a_computed_name_counts_and_a_submission_beside_the_task
     session, monkeypatch
 ):
     monkeypatch.setattr(session, "log", (lines := []).append)
-    biased(session, "int(print('made') or os.getenv('TOY_' + 'bias'.upper(), 0))")
+    (package := session.workspace.root / "stand_ins" / "vendor" / "ops").mkdir(parents=True)
+    (package / "tools.py").touch()
+    session.close()  # its next fork server has the stand-in, which is as good as the task's text
+    bias = "int(print('made') or os.getenv('TOY_' + 'bias'.upper(), 0))"
+    biased(session, bias, "import vendor.ops.tools")
     toy.write(session.workspace.root, "from submission import custom_kernel", "eval.py")
     for number in range(2):
         path = toy.write(session.workspace.root, f"{toy.RIGHT}# {number}", "submission.py")

@@ -1,7 +1,8 @@
 """Whether a task computes its cases from their arguments alone, so that they may be stored.
 
-The rule: its own code asks nothing of the system, looks for no module that is absent, and imports
-none of the workspace's late. What remains is its text and the environment variables that it reads.
+The rule: its code only computes, with Python, torch and numpy. It asks nothing of the system,
+looks for no module that is absent, and imports none of the workspace's late. What remains is its
+text and the environment variables that it reads.
 """
 
 import contextlib
@@ -18,8 +19,11 @@ from hipsmith.run.outcome import PACKAGE
 
 _SYSTEM = {"posix", "io", "_io", "_ctypes", "_socket", "_sqlite3", "mmap"}  # native modules
 _HARMLESS = {"fspath", "putenv", "unsetenv", "getpid", "cpu_count", "sched_getaffinity", "urandom"}
+_READING = {"read", "readall", "readinto"}  # methods, which name no module
 _READING_VARIABLE = type(os.environ).__getitem__.__code__
 _LISTING_VARIABLES = type(os.environ).__iter__.__code__
+_ARITHMETIC = {"torch", "numpy", *sys.stdlib_module_names}  # others may read files unseen
+_PASSING_ON = f"{PACKAGE}host/sandbox/"
 _IMPORTER = "<frozen importlib."
 
 
@@ -50,18 +54,24 @@ class Purity:
         code = frame.f_code
         if event == "c_call":
             name = value.__name__
-            is_system = value.__module__ in _SYSTEM and name not in _HARMLESS
+            is_system = (value.__module__ in _SYSTEM or name in _READING) and name not in _HARMLESS
             if (is_system or "file" in name) and self._is_for_task(frame):  # as in torch.from_file
                 self.is_broken = True
         elif event == "call" and code is _READING_VARIABLE and self._is_for_task(frame):
             self.variables.add(os.fsdecode(frame.f_locals["key"]))
         elif event == "call" and code is _LISTING_VARIABLES:
             self.is_broken |= self._is_for_task(frame)
-        elif event == "call" and code.co_name == "<module>":
-            self.is_broken |= not self._may_import and self._is_own(code.co_filename)
+        elif event == "call" and code.co_name == "<module>" and self._is_own(code.co_filename):
+            self.is_broken |= not self._may_import
+        elif event == "call" and code.co_name == "<module>" and code.co_filename != os.devnull:
+            package = str(frame.f_globals.get("__name__")).partition(".")[0]
+            self.is_broken |= package not in _ARITHMETIC and self._is_imported_by_task(frame.f_back)
         elif event == "return" and code.co_name == "_find_spec" and value is None:
-            files = (each for each in _files(frame) if "importlib" not in each)
-            self.is_broken |= self._is_own(next(each for each in files if PACKAGE not in each))
+            self.is_broken |= self._is_imported_by_task(frame)
+
+    def _is_imported_by_task(self, frame: FrameType | None) -> bool:
+        files = (each for each in _files(frame) if "importlib" not in each and PACKAGE not in each)
+        return self._is_own(next(files, ""))
 
     def _is_for_task(self, frame: FrameType) -> bool:
         """Not on behalf of an import, a traceback or hipsmith."""
@@ -78,5 +88,6 @@ class Purity:
 
 def _files(frame: FrameType | None) -> Iterator[str]:
     while frame:
-        yield frame.f_code.co_filename
+        if not frame.f_code.co_filename.startswith(_PASSING_ON):
+            yield frame.f_code.co_filename
         frame = frame.f_back
