@@ -28,6 +28,7 @@ _FIND_SITE = "import sysconfig; print(sysconfig.get_path('purelib'))"
 _ALSO_PINNED_BY_TORCH = re.compile(r"(?m)^(?:triton|nvidia-[\w-]+)==.*")
 # The emulator is compiled without these, and so while they download.
 _LATER = ("libcst", "ninja", "optuna", "rocm-llvm-python", "torch")
+_WARM = ("-m", "hipsmith", "cache", "warm")
 
 Command = Sequence[str | Path]
 
@@ -93,15 +94,7 @@ def install_core(folder: Path) -> None:
 
     step("installed the compiler", [*install, *first])
     with ThreadPoolExecutor() as pool:
-        warming = [
-            "env",
-            f"PYTHONPATH={ROOT / 'harness'}",
-            python,
-            "-m",
-            "hipsmith",
-            "cache",
-            "warm",
-        ]
+        warming: Command = ["env", f"PYTHONPATH={ROOT}/harness", python, *_WARM]
         warm = pool.submit(step, "compiled the emulator", warming)
         if not has_torch:  # most of it is never imported, so its bytecode can wait
             step("installed torch", [*install, "--no-compile", "torch"])

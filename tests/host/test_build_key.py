@@ -1,9 +1,11 @@
 """No edit to a header is missed, however a source reaches it."""
 
 import os
+import re
 
 import pytest
 from hipsmith.errors import CannotJudgeError
+from hipsmith.host.build.headers import header_flags
 from hipsmith.host.build.literals import Literals
 from hipsmith.host.build.places import Origin
 from hipsmith.host.build.sources import Unit, build
@@ -11,6 +13,7 @@ from hipsmith.target import MI355X
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.device import device_code, device_flags
 from hipsmith.toolchain.front_end import Source, with_its_headers
+from support import ROOT
 
 KERNEL = '\nextern "C" __global__ void k(int* p) { *p = VALUE; }'
 OPTIONAL = '#if __has_include("{}k.h")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif'
@@ -86,3 +89,20 @@ def test_a_change_between_asking_and_compiling_poisons_nothing(folder):
     with pytest.raises(CannotJudgeError, match=r"more\.h appeared while"):
         device_code(early, MI355X)
     assert stored(device_code(ask(), MI355X)) == 2
+
+
+def test_the_judged_code_is_what_one_plain_build_of_the_whole_file_gives(tmp_path, monkeypatch):
+    """Kernels that are built apart can differ, as LLVM optimises across them."""
+    text = re.search(r'(?s)SOURCE = r"""(.*?)"""', (ROOT / "submissions/tuned.py").read_text())[1]
+    origin, clang = Origin(os.devnull, Literals(b""), os.curdir, None), Clang.find()
+    unit = Unit("source.cu", text, True, ["-std=c++20"])
+    judged = build([unit], origin, clang, MI355X, for_host=False).code_object(MI355X)
+
+    monkeypatch.setenv("HIPSMITH_CACHE", str(tmp_path))
+    joined = re.sub("(-include)\n", r"\1", "\n".join(header_flags(text, [])))  # not precompiled
+    flags = device_flags(["-std=c++20", *joined.split("\n")], clang, MI355X)
+    plain = device_code(Source(unit.name, text, flags, clang), MI355X)
+    assert not (tmp_path / "precompiled").exists() and len(plain.elf.kernels) > 1
+    assert [(each.text, each.address) for each in judged.statements] == [
+        (each.text, each.address) for each in plain.statements
+    ]

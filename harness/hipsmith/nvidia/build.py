@@ -16,12 +16,11 @@ from hipsmith.nvidia.tools import Nvcc, Run, host_compiler, run_compiler
 from hipsmith.nvidia.usage import read_usage, unloadable_images
 from hipsmith.results.record import KernelUsage
 from hipsmith.target import NVIDIA, Target
-from hipsmith.toolchain.front_end import can_search
+from hipsmith.toolchain.front_end import is_self_contained
 
 _TORCH = Path(torch.__file__).parent / "include"
 _OWN_HEADERS = Path(__file__).parent / "include"
 _PYTHON = Path(sysconfig.get_path("include"))
-_SYSTEM = ("/usr/include/", "/usr/lib/")
 _DEFINES = (
     *("-DTORCH_EXTENSION_NAME=module", "-DTORCH_API_INCLUDE_EXTENSION_H"),
     "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE",  # a CPU build of torch lacks that file
@@ -61,18 +60,15 @@ def check_cpp(name: str, text: str, flags: Sequence[str], origin: Origin) -> Non
 
 
 def _run(compiler: list[str], flags: list[str], text: str, source: SourceMap, nvcc: Nvcc) -> Run:
-    installed = tuple(map(str, (_TORCH, _OWN_HEADERS, nvcc.toolkit, _PYTHON, *_SYSTEM)))
 
-    def reads_only_installed(run: Run) -> bool:
-        """Any other build is done anew each time, so no edit to a header can be missed."""
+    def can_keep(run: Run) -> bool:
+        """A build with headers of its own is done anew each time, so no edit can be missed."""
         require_machine_sufficed(run)
-        others = (each for each in run.read if not os.path.normpath(each).startswith(installed))
-        is_searching = can_search(text, flags) or bool(include_folders(flags))
-        return {*others} == {source.name} and not is_searching
+        return is_self_contained(text, flags) and not include_folders(flags)
 
-    command = [*compiler, *_complete(flags, nvcc), "-MD", "-MF", "read.d", "-MT", "read"]
+    command = [*compiler, *_complete(flags, nvcc)]
     key = f"{nvcc.version} {torch.__version__}"
-    run = run_compiler(command, source.name, text, key=key, keep=reads_only_installed)
+    run = run_compiler(command, source.name, text, key=key, keep=can_keep)
     if not run.succeeded:
         raise explain(run, source)
     return run

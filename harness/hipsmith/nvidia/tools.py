@@ -13,7 +13,6 @@ import msgspec
 
 from hipsmith.errors import CannotJudgeError
 from hipsmith.toolchain.cache import cached, content_key
-from hipsmith.toolchain.front_end import files_in_rule
 
 INSTALL = "pip install 'hipsmith[nvidia]'"
 TIME_LIMIT = 900  # seconds for one compiler
@@ -53,7 +52,6 @@ class Run:
     succeeded: bool
     output: str
     ptx: dict[str, str]  # by file name; only of a run that failed
-    read: list[str]  # the files that it listed in `read.d`, if it got that far
 
 
 class _NotKept(Exception):
@@ -73,8 +71,7 @@ def run_compiler(
         done = _run([*command, name], work, variables)
         files = work.glob("*.ptx") if done.returncode else ()
         ptx = {file.name: _relative(file.read_bytes(), work) for file in files}
-        rule = "".join(_relative(file.read_bytes(), work) for file in work.glob("read.d"))
-        run = Run(not done.returncode, _relative(done.stdout, work), ptx, files_in_rule(rule))
+        run = Run(not done.returncode, _relative(done.stdout, work), ptx)
         if not keep(run) or variables:  # they may name folders
             raise _NotKept(run)
         shutil.rmtree(work)

@@ -15,13 +15,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from hipsmith.errors import CannotJudgeError
-from hipsmith.toolchain.cache import cache_root, cached, content_key, is_cached
+from hipsmith.toolchain.cache import cache_root, cached, content_key
 from hipsmith.toolchain.clang import Clang, ToolError, split_llvm_options, zig_folder
 
 INSTALLED = "headers"  # the kind of cache entry whose headers stay as they are
 
 _PACKAGE = Path(__file__).parents[1]
-_RULE = re.compile(r"^read ?:((?:.*\\\n)*.*)", re.MULTILINE)
+_RULE = re.compile(r"^read:((?:.*\\\n)*.*)", re.MULTILINE)
+_PLAIN_INCLUDE_OR_COMMENT = re.compile(r'#\s*include\s*[<"](?:\w+/)*\w[\w.]*[>"]|//.*')
 _LIST_READS = ("-MT", "read", "-sys-header-deps", "-dependency-file")  # and where to
 
 Headers = Mapping[Path, bytes]
@@ -36,7 +37,6 @@ class Source:
     clang: Clang
     installed_key: str = ""  # stands for the content of this package's headers
     headers: Headers = field(default_factory=dict)  # all others that it reads
-    can_search: bool = True  # a file that appears later could change what it reads
 
     @functools.cached_property
     def key(self) -> str:
@@ -57,19 +57,13 @@ class Source:
 
     def unknown_headers(self) -> set[Path]:
         """Ask the preprocessor for the files that it finds now, besides those in `headers`."""
-        is_lasting = not (self.can_search or self.headers)
-        if is_lasting and is_cached("self-contained", self.key):
-            return set()
         flags = [*split_llvm_options(self.flags)[0], *self._overlay(), "-w", "-ferror-limit=0"]
         flags += ["-fsyntax-only", *_for_front_end("-Eonly", "-MG", *_LIST_READS, "-")]
         try:  # in a folder without headers, as the compile will be
             output = self.clang.run([*flags, "-"], _PACKAGE, self._data)
         except ToolError as error:  # the compile will say what is wrong
-            output, is_lasting = error.output, False
-        names = self._outside(output)
-        if is_lasting and not names:
-            cached("self-contained", self.key, lambda _: None)
-        return {name for name in names if name.is_absolute() and os.path.isfile(name)}
+            output = error.output
+        return {each for each in self._outside(output) if each.is_absolute() and each.is_file()}
 
     @property
     def _data(self) -> bytes:
@@ -101,7 +95,7 @@ class Source:
 
     def _outside(self, output: str) -> set[Path]:
         """Those files in the compiler's rule for which the key does not stand."""
-        names = files_in_rule(output)
+        names = _files_in_rule(output)
         caches = (cache_root() / INSTALLED, cache_root() / "precompiled")
         folders = (_PACKAGE, zig_folder(), self.clang.builtin_headers, *caches)
         installed = tuple(f"{folder}/" for folder in folders)
@@ -129,10 +123,14 @@ class Source:
         return ["-ivfsoverlay", str(folder / "overlay.json")]
 
 
-def can_search(text: str, flags: Sequence[str]) -> bool:
-    """Whether a compiler may look for a file that is not there, and go on without it."""
-    words = "".join(flags)
-    return "/" in words or bool(re.search("__has_(?:include|embed)", text + words))
+def is_self_contained(text: str, flags: Sequence[str]) -> bool:
+    """Whether it surely reads only installed headers, so that the compiler need not be asked.
+
+    That takes flags that name no path, and no mention of including but `#include <plain/name>`.
+    """
+    words, joined = " ".join(flags), re.sub(r"\\\s*\n", "", text)
+    rest = _PLAIN_INCLUDE_OR_COMMENT.sub("", joined) + words
+    return "/" not in words and not re.search("include|embed|import", rest)
 
 
 def with_its_headers(make: Callable[[Headers], Source]) -> Source:
@@ -149,8 +147,8 @@ def with_its_headers(make: Callable[[Headers], Source]) -> Source:
     return source
 
 
-def files_in_rule(output: str) -> list[str]:
-    """What a compiler says that it has read, when its rule for `make` has the target `read`."""
+def _files_in_rule(output: str) -> list[str]:
+    """What the compiler says that it has read, in the form of a rule for `make`."""
     words = re.findall(r"(?:\\[ #]|\S)+", "".join(_RULE.findall(output)).replace("\\\n", " "))
     return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
 

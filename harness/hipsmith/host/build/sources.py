@@ -17,7 +17,7 @@ from hipsmith.host.build.places import Origin, SourceMap
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang, DeviceCode, ToolError
 from hipsmith.toolchain.device import device_code, device_flags
-from hipsmith.toolchain.front_end import Headers, Source, can_search, with_its_headers
+from hipsmith.toolchain.front_end import Headers, Source, is_self_contained, with_its_headers
 from hipsmith.toolchain.host import UndefinedSymbolError, host_flags, host_object, link_extension
 from hipsmith.toolchain.library import Progress, compile_objects
 
@@ -123,8 +123,10 @@ def _source(unit: Unit, clang: Clang, complete: Callable[[list[str]], list[str]]
         visible = "\n".join([text, *(each.decode("latin-1") for each in headers.values())])
         ours = header_flags("" if RTC_FLAG in own else visible, unit.implicit)
         flags = complete([compiler_flags.STANDARD, *ours, *own])
-        return Source(unit.name, text, flags, clang, headers_key(), headers, can_search(text, own))
+        return Source(unit.name, text, flags, clang, headers_key(), headers)
 
+    if is_self_contained(text, given):
+        return make(given, {})
     source = with_its_headers(functools.partial(make, given))
     # Folders that gave nothing are left out of the key: a temporary one's name is new in each run.
     bare = compiler_flags.without_folders(given)

@@ -31,7 +31,7 @@ class Bridge:
     def dispatch(self, method: str, arguments: list[Any]) -> Any:
         return (_PLAIN.get(method) or getattr(self, method))(*arguments)
 
-    def current_queue(self) -> int:
+    def current_stream(self) -> int:
         return self._device.streams.current
 
     def method(self, tensor: torch.Tensor, name: str, arguments: list[Any]) -> Any:

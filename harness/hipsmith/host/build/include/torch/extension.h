@@ -27,7 +27,7 @@ struct CUDAStream {
   void synchronize() const { hipStreamSynchronize(queue); }
 };
 inline CUDAStream getCurrentCUDAStream(DeviceIndex = -1) {
-  return {(hipStream_t)hipsmith::bridge("current_queue", {}).as_integer()};
+  return {(hipStream_t)hipsmith::bridge("current_stream", {}).as_integer()};
 }
 inline CUDAStream getDefaultCUDAStream(DeviceIndex = -1) { return {}; }
 inline DeviceIndex current_device() { return 0; }
