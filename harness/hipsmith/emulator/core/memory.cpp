@@ -64,28 +64,17 @@ void copy(const Access& access) {
   }
 }
 
-// Lane after lane. An atomic's operands have the widest stride, as compare-and-swap has two.
-bool apply_atomic(const Access& access, AtomicUpdate update) {
-  bool changed = false;
-  for (int lane : LanesOf{access.lanes}) {
-    u8* operands = access.data + lane * kMaxLaneBytes;
-    update(access.memory(lane), operands);
-    changed |= std::memcmp(access.memory(lane), operands, access.bytes) != 0;
-  }
-  return changed;
-}
-
-// The same on a dword of which only the first bytes exist. The rest count as zeros, and must stay.
+// An atomic on a dword of which only the first bytes exist. The rest count as zeros, and must stay.
 bool apply_atomic_to_part(Wave& wave, const Instruction& in, const Access& access,
                           AtomicUpdate update) {
   bool changed = false;
   for (int lane : LanesOf{access.lanes}) {
     u32 word = 0;
     std::memcpy(&word, access.memory(lane), access.bytes);
-    const u32 old = word;
-    update(reinterpret_cast<u8*>(&word), access.data + lane * kMaxLaneBytes);
+    const u64 address = reinterpret_cast<u64>(&word);
+    changed |=
+        update({.lanes = 1, .address = &address, .data = access.data + lane * kMaxLaneBytes});
     std::memcpy(access.memory(lane), &word, access.bytes);
-    changed |= word != old;
     if (!(word >> 8 * access.bytes)) continue;
     wave.report({access.space == Space::kLds ? "outside-lds" : "outside-global", in.index,
                  .lane = lane, .details = {access.address[lane], 4, u64(Direction::kAtomic)}});
@@ -104,7 +93,7 @@ void perform(Wave& wave, const Instruction& in, const Access& access, AtomicUpda
   } else if (access.bytes < 4) {
     changed = apply_atomic_to_part(wave, in, access, update);
   } else {
-    changed = apply_atomic(access, update);
+    changed = update(access);
   }
   Workgroup& workgroup = *wave.workgroup;
   if (changed && access.space != Space::kScratch) ++workgroup.changes;

@@ -5,9 +5,9 @@
 
 namespace hipsmith {
 
-// Makes an atomic's change to `memory`, given the lane's operands, and leaves the old value in
-// their place.
-using AtomicUpdate = void (*)(u8* memory, u8* operands);
+// Makes an atomic's changes, lane after lane, and leaves the old values in the operands' place.
+// Those have the widest stride, as compare-and-swap has two. Returns whether memory changed.
+using AtomicUpdate = bool (*)(const Access& access);
 
 // One instruction's traffic. Lane l's bytes are at `data + l * max(bytes, 4)`.
 struct Transfer {

@@ -19,17 +19,24 @@ template <class T, class Function>
 constexpr Atomic atomic(const char* global_name, const char* lds_name, const char* lds_type,
                         Function) {
   constexpr bool kCompares = std::is_invocable_v<Function, T, T, T>;
-  const AtomicUpdate update = [](u8* memory, u8* operands) {
-    T old, given[2], result;
-    std::memcpy(&old, memory, sizeof old);
-    std::memcpy(given, operands, sizeof given);
-    if constexpr (kCompares) {
-      result = Function{}(old, given[0], given[1]);
-    } else {
-      result = Function{}(old, given[0]);
+  const AtomicUpdate update = [](const Access& given) {
+    const Access access = given;  // a copy, which no store can change
+    bool changed = false;
+    for (int lane : LanesOf{access.lanes}) {
+      u8 *memory = access.memory(lane), *data = access.data + lane * kMaxLaneBytes;
+      T old, operands[2], result;
+      std::memcpy(&old, memory, sizeof old);
+      std::memcpy(operands, data, sizeof operands);
+      if constexpr (kCompares) {
+        result = Function{}(old, operands[0], operands[1]);
+      } else {
+        result = Function{}(old, operands[0]);
+      }
+      std::memcpy(memory, &result, sizeof result);
+      std::memcpy(data, &old, sizeof old);
+      changed |= to_bits(result) != to_bits(old);
     }
-    std::memcpy(memory, &result, sizeof result);
-    std::memcpy(operands, &old, sizeof old);
+    return changed;
   };
   return {global_name,
           lds_name,
@@ -113,25 +120,20 @@ struct AtomicOperands {
 template <class Mode>
 [[gnu::noinline]] void run_atomic(Wave& wave, const Instruction& in, const Atomic& atomic,
                                   const AtomicOperands& operands) {
-  constexpr u32 kStride = kMaxLaneBytes / 4;
   const u32 words = atomic.bytes / 4;
   const u64 lanes = wave.exec();
   Transfer transfer(Direction::kAtomic, atomic.bytes, lanes);
   transfer.update = atomic.update;
-  for (int lane : LanesOf{lanes}) {
-    for (u32 word = 0; word < words; ++word) {
-      transfer.data[lane * kStride + word] = operands.value[word][lane];
-      if (operands.expected)
-        transfer.data[lane * kStride + words + word] = operands.expected[word][lane];
-    }
+  Lanes staged[kMaxLaneBytes / 4];
+  for (u32 word = 0; word < words; ++word) {
+    staged[word] = operands.value[word];
+    if (operands.expected) staged[words + word] = operands.expected[word];
   }
+  from_registers<kMaxLaneBytes>(staged, transfer);
   Mode::run(wave, in, operands.address_slot, transfer);
   if (!operands.result) return;
-  for (int lane : LanesOf{lanes}) {
-    for (u32 word = 0; word < words; ++word) {
-      operands.result[word][lane] = transfer.data[lane * kStride + word];
-    }
-  }
+  to_registers<kMaxLaneBytes>(transfer, staged, kAllLanes);
+  for (u32 word = 0; word < words; ++word) assign(operands.result[word], staged[word], lanes);
 }
 
 // Calls `add.operator()<index>()` for each of kAtomics.

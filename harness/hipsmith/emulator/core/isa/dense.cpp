@@ -54,6 +54,7 @@ template <class Format>
   for (int element = 0; element < run; ++element) {
     const Lanes& codes = registers[element * Format::kBits / 32];
     const int shift = element * Format::kBits % 32;
+#pragma clang loop vectorize_width(kHostLanes)
     for (int lane = 0; lane < kLanes; ++lane)
       out.value[element][lane] = Format::decode(codes[lane] >> shift);
   }

@@ -9,24 +9,23 @@ namespace {
 template <class T>
 class Half {
  public:
-  Half(const Wave& wave, const Instruction& in, int source, bool high) {
+  [[gnu::always_inline]] Half(const Wave& wave, const Instruction& in, int source, bool high) {
     const bool upper = (high ? in.op_sel_hi : in.op_sel) >> source & 1;
     const bool negated = (high ? in.neg_hi : in.neg_lo) >> source & 1;
-    word_ = &read_plain(wave, in.operands[1 + source], sizeof(T) == 4 && upper, spare_);
+    load_plain(wave, in.operands[1 + source], sizeof(T) == 4 && upper, word_);
+    if (sizeof(T) == 2) word_.all() >>= upper ? 16u : 0u;
+    word_.all() ^= u32{negated} << (kWidth<T> - 1);
     if (std::is_same_v<T, f32> && !(wave.mode() & Mode::kDenormalInputs)) [[unlikely]] {
-      flush_denormals(*word_, spare_);
-      word_ = &spare_;
+      const auto is_normal =
+          bit_cast<Vector<u32, kLanes>>((word_.all() & Ieee<f32>::kInfinity) != 0);
+      word_.all() &= is_normal | Ieee<f32>::kSign;
     }
-    shift_ = sizeof(T) == 2 && upper ? 16 : 0;
-    sign_ = u32{negated} << (kWidth<T> - 1);
   }
 
-  T operator[](int lane) const { return from_bits<T>((*word_)[lane] >> shift_ ^ sign_); }
+  T operator[](int lane) const { return from_bits<T>(word_[lane]); }
 
  private:
-  const Lanes* word_;
-  u32 shift_, sign_;
-  Lanes spare_;
+  Lanes word_;
 };
 
 template <class Function, class = decltype(&Function::operator())>
@@ -54,6 +53,8 @@ struct Packed<Function, T (Function::*)(Parameters...) const> {
   [[gnu::always_inline]] static void compute(const Wave& wave, const Instruction& in,
                                              Lanes& __restrict out,
                                              const Half<Parameters>&... sources) {
+#pragma clang loop vectorize_width(kHostLanes) \
+    interleave_count(sizeof(T) == 4 ? kLanes / kHostLanes : 1)
     for (int lane = 0; lane < kLanes; ++lane) out[lane] = to_bits(Function{}(sources[lane]...));
     if constexpr (kIsFloat<T>) {
       if (!in.has(Instruction::kClamp)) return;

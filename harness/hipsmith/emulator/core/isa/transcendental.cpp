@@ -19,9 +19,9 @@ f64 sine(f64 turns) {
 [[gnu::always_inline]] f64 exponential(f64 exponent) {
   const f64 bounded = min(max(exponent, -200.0), 200.0), whole = __builtin_rint(bounded);
   const f64 rest = (bounded - whole) * 0.6931471805599453;
-  f64 series = 1;
+  f64 factorial = 6227020800, series = 1 / factorial;
 #pragma unroll
-  for (int term = 13; term > 0; --term) series = 1 + series * (rest * (1.0 / term));
+  for (int term = 13; term > 0; --term) series = fused(series, rest, 1 / (factorial /= term));
   return series * bit_cast<f64>(bit_cast<u64>(whole + (0x1p52 + 1023)) << 52);
 }
 
