@@ -7,6 +7,7 @@ running them, on the same instructions and data. Each figure is from the least o
 import contextlib
 import ctypes
 import json
+import multiprocessing
 import pickle
 import statistics
 import subprocess
@@ -28,6 +29,13 @@ RATES = {
     "entry 568320": ENTRIES / "entry_568320.py",
     "tuned": ROOT / "submissions/tuned.py",
     "Triton GEMM": SUPPORT / "triton_gemm.py",
+}
+PROBLEMS = {
+    "MLA, one case": ("amd-mixed-mla", "batchsize=16,qseqlen=1,kvseqlen=8192"),
+    "MoE, one case": (
+        "amd-moe-mxfp4",
+        "dhidden=2048,dexpert=512,nroutedexperts=32,nexpertspertoken=8,nsharedexperts=1,bs=256",
+    ),
 }
 
 
@@ -75,6 +83,21 @@ def copy_of(states):
     return None if states is None else states.copy()
 
 
+def record_problem(problem, case, path):
+    """Needs a process of its own, as every task calls its module `reference`."""
+    root = ROOT / "problems" / problem
+    subprocess.run(
+        [sys.executable, "-m", "hipsmith", "render", "tuned"],
+        cwd=root,
+        check=True,
+        capture_output=True,
+    )
+    bench = Bench(Options(), root)
+    bench.backend.load(root / "submissions/tuned.py")
+    with recording(path):
+        assert bench.run(bench.workspace.parse_case(case), sanitize=False).right
+
+
 def record(folder):
     """The recordings for the table of rates, and those for the table of cores, by name."""
     bench, rates, cores = Bench(Options()), {}, {}
@@ -89,6 +112,10 @@ def record(folder):
         with recording(table[name]):
             if not all(bench.run(case, sanitize=False).right for case in bench.workspace.cases):
                 sys.exit(f"{name} is wrong")
+    for name, (problem, case) in PROBLEMS.items():
+        rates[name] = folder / problem
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(record_problem, (problem, case, rates[name]))
     bench.backend.load(SUPPORT / "atomics.py")
     for name, function in (
         ("split K: atomic adds", "atomic_gemm"),
@@ -119,7 +146,7 @@ def least(key, *runners):
 
 
 def compare_rates(recordings, ours, theirs):
-    print(f"{'one core, ten cases':22}{'M instructions':>15}{'plain':>22}{'sanitized':>22}")
+    print(f"{'one core':22}{'M instructions':>15}{'plain':>22}{'sanitized':>22}")
     print(f"{'':37}" + f"{'M a second':>12}{RELEASE:>10}" * 2)
     ratios = {False: [], True: []}
     for name, path in recordings.items():
@@ -127,13 +154,18 @@ def compare_rates(recordings, ours, theirs):
         for sanitize, found in ratios.items():
             runners = (lambda e=each, p=path, s=sanitize: e.run(p, s) for each in (ours, theirs))
             new, old = least("cpu", *runners)
-            if new["memory"] != old["memory"]:
-                sys.exit(f"{name} leaves other bytes than it does in {RELEASE}")
+            for key in ("memory", "instructions"):
+                if new[key] != old[key]:
+                    sys.exit(f"{name} differs in its {key} from {RELEASE}")
             found.append(old["cpu"] / new["cpu"])
             columns += f"{new['instructions'] / new['cpu'] / 1e6:12.1f}{found[-1]:9.2f}×"
         print(f"{name:22}{new['instructions'] / 1e6:15.1f}{columns}", flush=True)
     means = "".join(f"{statistics.geometric_mean(each):21.2f}×" for each in ratios.values())
-    print(f"{'geometric mean (≥ 2)':37}{means}")
+    print(f"{'geometric mean':37}{means}")
+    print(
+        f"{'least (sanitized: ≥ 2)':37}"
+        + "".join(f"{min(each):21.2f}×" for each in ratios.values())
+    )
 
 
 def compare_cores(recordings, ours):

@@ -40,8 +40,8 @@ class Outcome:
 
 
 class Bench:
-    def __init__(self, options: Options) -> None:
-        self.workspace = Workspace.find(ROOT)
+    def __init__(self, options: Options, root: Path = ROOT) -> None:
+        self.workspace = Workspace.find(root)
         self.backend = EmuBackend(self.workspace, options)
         self.task = Task(self.workspace, self.backend.task)
         self._fixtures = {}

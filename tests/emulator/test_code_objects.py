@@ -10,6 +10,7 @@ import pytest
 from hipsmith.emulator import Launch, Memory, Program
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host import compile_kernels
+from hipsmith.host.device.vendor_code import with_vendor_timing
 from hipsmith.sanitizer import Sanitizer
 from hipsmith.target import MI300X, MI355X
 from hipsmith.toolchain import (
@@ -214,3 +215,33 @@ def test_a_damaged_file_is_read_or_refused(compiled, edits):
 def test_a_narrow_mfma_operand_may_lie_in_the_last_registers(text):
     code = assemble(HANDWRITTEN.replace("back:\n", f"back:\n  {text}\n"), MI355X)
     assert text in [each.text for each in load_code_object(code.code_object, MI355X).statements]
+
+
+def test_a_prebuilt_kernel_may_count_on_its_waves_keeping_pace(tmp_path):
+    """Each wave reads the other's word after a barrier, and then overwrites its own."""
+    built = compile_kernels(
+        """extern "C" __global__ void k(int* out) {
+          __shared__ int words[128];
+          words[threadIdx.x] = threadIdx.x;
+          __syncthreads();
+          out[threadIdx.x] = words[threadIdx.x ^ 64];
+          asm volatile("" ::: "memory");
+          words[threadIdx.x] = -1;
+          asm volatile("" :: "v"(words) : "memory");
+        }""",
+        target=MI355X,
+    )
+    code, memory, out = (
+        load_code_object(built.code_object, MI355X),
+        Memory(),
+        np.zeros(128, np.int32),
+    )
+    memory.add(out.ctypes.data, out.nbytes, "out")
+    kernel, pointer = Program(code, memory).kernels["k"], out.ctypes.data.to_bytes(8, "little")
+    faults = Launch(kernel, (1, 1, 1), (128, 1, 1), [pointer]).run([Sanitizer()]).faults
+    assert (out == np.arange(128) ^ 64).all()
+
+    (tmp_path / "shipped.co").write_bytes(built.code_object)
+    for checkouts, severity in (([], "error"), ([tmp_path], "warning")):
+        judged = with_vendor_timing(faults, code, checkouts)
+        assert {(fault.kind, fault.severity) for fault in judged} == {("race", severity)}
