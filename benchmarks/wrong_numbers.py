@@ -8,28 +8,16 @@ the explanation off. The ratio is of their CPU times. Words choose bugs by name.
 
 import argparse
 import resource
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import yaml
 from hipsmith import Options, Session, Workspace
+from support.planted import ROOT, planted, render_released
 
-ROOT = Path(__file__).resolve().parents[1]
 BUGS = Path(__file__).with_name("support") / "wrong_numbers.yaml"
 RIGHT_SHARE, MOST_SLOWDOWN = 0.9, 3
-
-
-def plant(bug, folder):
-    text = (ROOT / bug["in"]).read_text()
-    for old, new in bug["change"].items():
-        if old not in text:
-            sys.exit(f"{bug['name']}: {bug['in']} does not hold {old!r}")
-        text = text.replace(old, new)
-    path = folder / "planted.py"
-    path.write_text(text)
-    return path
 
 
 def cpu_seconds():
@@ -65,8 +53,9 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         Session(workspace, Options(backend="emu")) as session,
     ):
+        released, path = render_released(Path(folder)), Path(folder, "planted.py")
         for bug in bugs:
-            path = plant(bug, Path(folder))
+            path.write_text(planted(bug, released))
             cases = [workspace.parse_case(bug["case"])] if "case" in bug else None
             record = session.evaluate(path, cases)  # which also fills the cache for the timed runs
             findings = [each for each in record.findings if each.kind == "mismatch"]

@@ -22,12 +22,11 @@ WORDS = {
 }
 
 
-def planted(bug):
-    text = (ROOT / bug["in"]).read_text()
-    for old, new in bug["change"].items():
-        assert old in text, bug["name"]
-        text = text.replace(old, new)
-    return text
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    module = runpy.run_path(str(ROOT / "benchmarks/support/planted.py"))
+    released = module["render_released"](tmp_path_factory.mktemp("released"))
+    return lambda bug: module["planted"](bug, released)
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +35,12 @@ def session():
         yield session
 
 
-def test_each_bug_of_the_benchmark_can_be_planted():
+def test_each_bug_of_the_benchmark_can_be_planted(planted):
     assert len({planted(bug) for bug in BUGS}) == len(BUGS) >= 20
 
 
 @pytest.mark.parametrize("name", WORDS)
-def test_a_planted_bug_is_explained_at_the_line_that_stores(session, tmp_path, name):
+def test_a_planted_bug_is_explained_at_the_line_that_stores(session, planted, tmp_path, name):
     bug = next(each for each in BUGS if each["name"] == name)
     (path := tmp_path / "planted.py").write_text(planted(bug))
     record = session.evaluate(path, [session.workspace.parse_case(bug["case"])])
