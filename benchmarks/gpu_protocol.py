@@ -1,14 +1,13 @@
 """On a GPU: does `diff` tell noise from a 3% slowdown, and how fast does a rendered file build?
 
-Twice, eleven copies of a file take turns with five whose kernels first spin for 3% of their time.
-Each copy is compared with the next, and each slowed one with two of them.
+Seven copies of a file take turns with three whose kernels first spin for about 3% of their time.
+That gives 21 pairs of copies, and 21 of a copy and a slowed one.
 """
 
 import argparse
 import itertools
 import os
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -22,8 +21,8 @@ from hipsmith.results.compare import Side, compare
 from hipsmith.run.backends.selection import may_have_gpu
 
 WORKSPACE = Workspace.find(Path(__file__).parent.parent)
-COPIES, SLOWED = 11, 5
-SLOWDOWN = 0.03
+COPIES, SLOWED = 7, 3
+SPIN_US = 0.26  # adds about 3% to hopper
 
 TIME_BUILD = """
 import runpy, sys, time, torch.utils.cpp_extension
@@ -75,24 +74,16 @@ def show(label, baseline, record):
     return ratio.verdict, quiet == len(comparison.rows)
 
 
-def taking_turns(workspace, path, scratch, store, options):
-    itself, planted = [], []
+def taking_turns(workspace, path, slow, store, options):
     with Session(workspace, options) as session:
-        (first,) = bench(session, [path], store)
-        print(f"{first.device}: {first.score_us:.3f} µs measured")
-        typical = statistics.harmonic_mean(case.mean_us for case in first.cases)
-        slow = scratch / "slowed.py"
-        slow.write_text(slowed(path.read_text(), SLOWDOWN * typical))
-        for _ in range(2):
-            records = bench(session, [path] * COPIES + [slow] * SLOWED, store)
-            copies = records[:COPIES]
-            itself += [show("itself", *pair) for pair in itertools.pairwise(copies)]
-            planted += [
-                show("slowed", *pair)[0] for pair in zip(copies, records[COPIES:] * 2, strict=False)
-            ]
+        records = bench(session, [path] * COPIES + [slow] * SLOWED, store)
+    copies, others = records[:COPIES], records[COPIES:]
+    print(f"{copies[0].device}: {copies[0].score_us:.3f} µs measured")
+    itself = [show("itself", *pair) for pair in itertools.combinations(copies, 2)]
+    planted = [show("slowed", *pair)[0] for pair in itertools.product(copies, others)]
     named = len(itself) - itself.count(("within noise", True))
     print(f"{named} of {len(itself)} self-diffs name any difference (target: at most 1)")
-    print(f"{planted.count('slower')} of {len(planted)} find the slowdown (target: 18)")
+    print(f"{planted.count('slower')} of {len(planted)} find the slowdown (target: 19)")
 
 
 def main():
@@ -101,6 +92,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder for the records")
     parser.add_argument("--flush", type=float, metavar="GIB", help="as for `hipsmith bench`")
     parser.add_argument("--samples", type=int, default=1000, help="at most, for each case")
+    parser.add_argument("--spin", type=float, default=SPIN_US, metavar="US", help="the slowdown")
     arguments = parser.parse_args()
     if not may_have_gpu():
         print("skipped: this benchmark needs a GPU")
@@ -117,7 +109,8 @@ def main():
         budget = replace(WORKSPACE.evaluator.benchmark, samples=arguments.samples)
         workspace = replace(WORKSPACE, evaluator=replace(WORKSPACE.evaluator, benchmark=budget))
         store = arguments.keep and Store(arguments.keep)
-        taking_turns(workspace, path, Path(scratch), store, options)
+        (slow := Path(scratch, "slowed.py")).write_text(slowed(text, arguments.spin))
+        taking_turns(workspace, path, slow, store, options)
         print(
             f"build: {rendered.result():.1f} s, or {heavy.result():.1f} s with torch's headers: "
             f"{rendered.result() / heavy.result():.2f}× (target 0.2)"

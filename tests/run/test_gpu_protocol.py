@@ -181,3 +181,21 @@ def test_a_stand_ins_time_is_not_measured(folder, card):
     record = report(done)
     assert (done.returncode, record["timing"], record["cases"][0]["passed"]) == (3, None, True)
     assert "only_there.add" in record["cannot_judge"]
+
+
+def test_host_code_that_the_server_s_longer_flush_hides_is_not_timed(folder, card):
+    card("nvidia")
+    slow_host = """
+        import torch
+
+        def custom_kernel(data):
+            card = torch.pretend
+            card.host_us = 3000
+            card.now_us += 5 + max(card.host_us - card.flushed_us, 0)
+            return data[0] + data[1]
+        """
+    options = Options(backend="gpu", contexts=1, second_call=False)
+    path, workspace = write(folder, slow_host), Workspace.find(folder)
+    with Session(workspace, options) as session:
+        (record,) = session.bench([path, path], workspace.benchmarks[:1])[1:]
+    assert record.cases[0].samples_us == [5, 5, 5]

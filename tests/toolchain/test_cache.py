@@ -99,8 +99,9 @@ def test_the_least_recently_used_go_first_but_not_those_in_use(root, monkeypatch
     held, old, used, young = (store(name, age=900 - 100 * at) for at, name in enumerate("abcd"))
     assert cache.is_cached("test", used.name)
     monkeypatch.setenv("HIPSMITH_CACHE_LIMIT", "4.8K")
-    with cache.in_use(held) as first, cache.in_use(held) as second:
-        assert first and not second
+    alone = []
+    with cache.in_use(held, lambda: alone.append(1)), cache.in_use(held, lambda: alone.append(2)):
+        assert alone == [1]
         new = store("e")
     assert [each.exists() for each in (held, old, used, young, new)] == [
         True,

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
@@ -150,6 +151,8 @@ class Session:
                 self._announce(f"{doing} {trial.path.stem}", case, trial.record.cases)
                 trial.check(case, timed=trial not in on_gpu)
 
+        with ThreadPoolExecutor(MOST_INTERLEAVED) as builders:
+            list(builders.map(self._load, on_gpu))
         for trial in on_gpu:
             check(trial, "checking")
         measure(on_gpu, self.workspace.evaluator, self.options, self.progress)

@@ -119,10 +119,14 @@ def require_room() -> None:
 
 
 @contextlib.contextmanager
-def in_use(entry: Path) -> Iterator[bool]:
-    """Keep an entry from being pruned. Tells whether no other process is using it."""
-    with _lock(mark := entry / f"{uuid.uuid4().hex}.user"):
-        yield not _is_in_use(entry, besides=mark)
+def in_use(entry: Path, if_alone: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Keep an entry from being pruned. `if_alone` runs while no other process can use it."""
+    with contextlib.ExitStack() as held:
+        with _lock(entry / "arrivals"):
+            if not _is_in_use(entry):
+                if_alone()
+            held.enter_context(_lock(entry / f"{uuid.uuid4().hex}.user"))
+        yield
 
 
 def scratch_folder() -> Path:
@@ -220,12 +224,12 @@ def _is_ours(folder: Path) -> bool:
     return (folder / _MANIFEST).exists()
 
 
-def _is_in_use(entry: Path, besides: Path | None = None) -> bool:
+def _is_in_use(entry: Path) -> bool:
     """The kernel frees a process's lock when it ends, even after a kill."""
     try:
-        for mark in set(entry.glob("*.user")) - {besides}:
+        for mark in entry.glob("*.user"):
             with _lock(mark).acquire(blocking=False):
-                mark.unlink()
+                mark.unlink(missing_ok=True)
     except OSError as error:
         return isinstance(error, TimeoutError)
     return False

@@ -16,7 +16,12 @@ def install(maker):
 
     log = Path(os.environ["PRETEND_LOG"]).open("a", buffering=1)  # noqa: SIM115
     card = torch.pretend = SimpleNamespace(
-        now_us=0.0, fault=None, owner=None, note=lambda x: print(x, file=log)
+        now_us=0.0,
+        host_us=0,
+        flushed_us=0,
+        fault=None,
+        owner=None,
+        note=lambda x: print(x, file=log),
     )
     properties = SimpleNamespace(name=f"Pretend {maker}", total_memory=64 * 2**30, major=9, minor=0)
     if maker == "amd":
@@ -25,6 +30,7 @@ def install(maker):
 
     def synchronize():
         card.note("synchronize")
+        card.host_us = card.flushed_us = 0
         if card.fault:
             raise RuntimeError(card.fault)
 
@@ -36,6 +42,9 @@ def install(maker):
             card.note("record")
             self.at = card.now_us
 
+        def query(self):
+            return card.host_us > card.flushed_us
+
         def elapsed_time(self, end):
             return (end.at - self.at) / 1e3
 
@@ -46,6 +55,7 @@ def install(maker):
             return draw(*shape, **named)
         card.note(f"flush {shape[0] * 4 / 2**30:g}")
         card.now_us += 1000
+        card.flushed_us += 1000
 
     torch.randn = randn
 

@@ -108,8 +108,8 @@ class Backend(ABC):
         `data` is a private copy of the inputs. The same one may come again.
         """
 
-    def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float]:
-        """One sample of a row of calls: their outputs, and the microseconds for each."""
+    def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float | None]:
+        """Sample a row of calls: their outputs, and µs for each or None for another try."""
         raise CannotJudgeError("measuring needs a GPU")
 
     def profile(self, data: Any, args: CaseArgs) -> CardProfile:

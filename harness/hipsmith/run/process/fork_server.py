@@ -70,6 +70,8 @@ def _serve(control: Connection) -> None:
         describe()
     elif os.waitpid(fork(functools.partial(_reporting_errors, control, describe)), 0)[1]:
         raise CannotJudgeError("the worker crashed while looking for a GPU")
+    else:
+        _import("setuptools")  # most of what each worker would wait for, on its way to load_inline
     while True:
         request: Fork = control.recv()
         with Connection(recv_handle(control)) as channel:

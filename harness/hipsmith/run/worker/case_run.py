@@ -136,6 +136,9 @@ class CaseRun:
                 seed = fixture.args.get("seed")
                 message = f"wrong in a ranked call, with seed {seed}: {message}"
                 return CaseResult(self._args, False, message=message)
+        if time_us is None:
+            del inputs, outputs
+            return self.sample(ranked=ranked)
         return CaseResult(self._args, True, mean_us=time_us)
 
     @functools.cached_property

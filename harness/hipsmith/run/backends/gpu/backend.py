@@ -22,7 +22,7 @@ from hipsmith.results import CaseArgs, Finding
 from hipsmith.run.backends.gpu import profiler, sanitizer
 from hipsmith.run.backends.gpu.build import RealBuilds
 from hipsmith.run.backends.gpu.guards import Guards
-from hipsmith.run.backends.gpu.stopwatch import flush_bytes, time_cold
+from hipsmith.run.backends.gpu.stopwatch import Stopwatch, flush_bytes
 from hipsmith.run.backends.gpu.tools import Calls
 from hipsmith.run.backends.interface import (
     Backend,
@@ -54,6 +54,7 @@ class GpuBackend(Backend):
         self._flush_bytes = flush_bytes(
             self._card.total_memory, options.flush_gib, workspace.evaluator.flush_gib
         )
+        self._stopwatch = Stopwatch(self._flush_bytes, workspace.evaluator)
         self.patches = Patches()
         self._builds = RealBuilds(self.patches)
         Guards.hide_from_dynamo(self.patches)
@@ -93,16 +94,16 @@ class GpuBackend(Backend):
         findings += self._guards.findings() if self._guards else []
         return Call(output, findings=findings, outside=list(used), partial=bool(used))
 
-    def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float]:
+    def time_calls(self, inputs: list[Any]) -> tuple[list[Any], float | None]:
         with self._running():
-            outputs, time_us = self._cold(lambda: [self._kernel(data) for data in inputs])
-        return outputs, time_us / len(inputs)
+            outputs, time_us = self._stopwatch.time(lambda: [self._kernel(data) for data in inputs])
+        return outputs, time_us and time_us / len(inputs)
 
     def profile(self, data: Any, args: CaseArgs) -> CardProfile:
         with self._running():
             tensors = tensors_in([data, self._kernel(data)])
             size = sum({each.data_ptr(): each.nbytes for each in tensors}.values())
-            events = profiler.trace(functools.partial(self._kernel, data), self._cold)
+            events = profiler.trace(functools.partial(self._kernel, data), self._stopwatch.time)
         launches = profiler.launches_in(events)
         kernels = profiler.kernel_times(launches, self._card)
         calls = Calls(self._workspace, self._path, [args], self._environment)
@@ -125,9 +126,6 @@ class GpuBackend(Backend):
         except RuntimeError:
             return False
         return True
-
-    def _cold(self, function: Callable[[], Any]) -> tuple[Any, float]:
-        return time_cold(function, self._flush_bytes, self._workspace.evaluator)
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:

@@ -88,10 +88,13 @@ def claim(folder: Path) -> contextlib.ExitStack:
 
     Torch guards a build with a file named `lock`, and waits for ever if a kill left one behind.
     """
-    held = contextlib.ExitStack()
-    if held.enter_context(in_use(folder)):
+
+    def clear() -> None:
         for abandoned in folder.glob("*/lock"):
             shutil.rmtree(abandoned.parent)
+
+    held = contextlib.ExitStack()
+    held.enter_context(in_use(folder, if_alone=clear))
     return held
 
 

@@ -1,7 +1,9 @@
 """One sample of the official protocol: a flush of the cache, and a call between two events."""
 
+import contextlib
+import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -10,6 +12,7 @@ from hipsmith.errors import UsageError
 from hipsmith.target import GIB
 from hipsmith.workspace.evaluator import Evaluator
 
+SERVERS_GIB = 62.5  # where the workspace does not say
 CARD_SHARE = 1 / 64
 LARGEST_SHARE = 1 / 16  # of the card, that a flush of the evaluator's own size may take
 _USUAL = Evaluator()
@@ -32,26 +35,70 @@ def time_cold(
     function: Callable[[], Any], flush_bytes: int, evaluator: Evaluator = _USUAL
 ) -> tuple[Any, float]:
     """One sample: what `function` returns, and its microseconds on the GPU from a cold cache."""
+    result, time_us, _ = _sample(function, flush_bytes, 1, evaluator)
+    return result, time_us
+
+
+class Stopwatch:
+    """Gives the server's times with a flush that is shorter than the server's."""
+
+    def __init__(self, flush_bytes: int, evaluator: Evaluator) -> None:
+        self._flush_bytes, self._evaluator = flush_bytes, evaluator
+        servers_gib = SERVERS_GIB if evaluator.flush_gib is None else evaluator.flush_gib
+        self._as_many_as_the_server = max(int(servers_gib * GIB) // max(flush_bytes, 1), 1)
+        self._flushes = 1
+
+    def time(self, function: Callable[[], Any]) -> tuple[Any, float | None]:
+        """No time if the GPU waited for host code that the server's flush may hide.
+
+        The next sample then has a flush as long as that.
+        """
+        result, time_us, waited = _sample(
+            function, self._flush_bytes, self._flushes, self._evaluator
+        )
+        is_spoilt = waited and self._flushes < self._as_many_as_the_server
+        self._flushes = self._as_many_as_the_server if is_spoilt else 1
+        return result, None if is_spoilt else time_us
+
+
+def _sample(
+    function: Callable[[], Any], flush_bytes: int, flushes: int, evaluator: Evaluator
+) -> tuple[Any, float, bool]:
+    """And whether the flush was over before the call's host code was."""
     torch.cuda.synchronize()
+    write = torch.randn if evaluator.flush_with == "randn" else torch.ones
     try:
-        if flush_bytes:
-            write = torch.randn if evaluator.flush_with == "randn" else torch.ones
+        for _ in range(flushes if flush_bytes else 0):
             write(flush_bytes // 4, dtype=torch.float32, device="cuda")
     except torch.OutOfMemoryError as error:
         raise UsageError(
             f"the GPU has no room for a cache flush of {flush_bytes / GIB:.3g} GiB; "
             "choose a smaller one with --flush"
         ) from error
-    if evaluator.clock == "host":
-        torch.cuda.synchronize()
-        started = time.perf_counter_ns()
+    with _without_collector():
+        if evaluator.clock == "host":
+            torch.cuda.synchronize()
+            started = time.perf_counter_ns()
+            result = function()
+            torch.cuda.synchronize()
+            return result, (time.perf_counter_ns() - started) / 1e3, False
+        # Nothing waits for the flush, so the call's host code runs while the GPU is still busy.
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+        start.record()
         result = function()
-        torch.cuda.synchronize()
-        return result, (time.perf_counter_ns() - started) / 1e3
-    # Nothing waits for the flush, so the call's host code runs while the GPU is still busy.
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
-    start.record()
-    result = function()
-    end.record()
+        end.record()
+        waited = start.query()  # type: ignore[no-untyped-call]
     torch.cuda.synchronize()
-    return result, round(start.elapsed_time(end) * 1e3, 4)
+    return result, round(start.elapsed_time(end) * 1e3, 4), waited
+
+
+@contextlib.contextmanager
+def _without_collector() -> Iterator[None]:
+    """In a young process, a collection of our own garbage would fall into an early sample."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
