@@ -86,6 +86,7 @@ class Target:
     software: Software | None = None
     emulated: bool = False  # only for CDNA's instruction set, whose waves have 64 lanes
     timed: bool = False  # the timing model was fitted to it
+    stands_for: "Target | None" = None  # the card whose files it runs the logic of
 
     @property
     def full_architecture(self) -> str:
@@ -244,6 +245,20 @@ ARCHITECTURES = {
     name: next(target for target in TARGETS if target.architecture == name)
     for name in dict.fromkeys(target.architecture for target in TARGETS)
 }
+
+
+def stand_in_for(card: Target) -> Target:
+    """The emulated GPU that runs the logic of an NVIDIA card's files, and answers as that card."""
+    return replace(
+        MI355X,
+        device_name=card.device_name,
+        capability=card.capability,
+        compute_units=card.compute_units,
+        lds_bytes=max(card.lds_bytes, MI355X.lds_bytes),
+        software=None,
+        timed=False,
+        stands_for=card,
+    )
 
 
 def find_target(gpu: str) -> Target | None:

@@ -20,18 +20,21 @@ from hipsmith.cli.output import plain, progress, publish, relay, say, write_expo
 from hipsmith.cli.report import print_record
 from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.files import write_atomically
-from hipsmith.results import Record, shape_of, to_json
-from hipsmith.run.capabilities import AUTO, EMU, GPU
+from hipsmith.results import Finding, Record, shape_of, to_json
+from hipsmith.run.capabilities import AUTO, COMPILE, EMU, GPU
 from hipsmith.run.options import Options
 
 if TYPE_CHECKING:
     from hipsmith.timing import Profile
+    from hipsmith.workspace import Workspace
 
 
 @click.command("profile")
 @click.argument("submission", shell_complete=complete_submission)
 @case_option
-@click.option("--asm", is_flag=True, help="Show the assembly, with each instruction's cost.")
+@click.option(
+    "--asm", is_flag=True, help="Show the assembly with each instruction's cost, or the SASS."
+)
 @click.option(
     "--trace",
     "trace_path",
@@ -56,11 +59,13 @@ def command(
     """Say where each kernel's time goes, and what to change.
 
     It checks the benchmark cases. On the emulator, counts are exact and times are estimates. On a
-    card, each kernel is measured.
+    card, each kernel is measured. For an NVIDIA card that is not here, it is only compiled.
     """
     from hipsmith.cli.card_report import print_card_profile
     from hipsmith.cli.profile_report import print_profile
+    from hipsmith.cli.sass_report import print_sass
     from hipsmith.render import resolve_submission
+    from hipsmith.run.backends.selection import is_compile_only
     from hipsmith.run.session import Session
     from hipsmith.target import MI355X
     from hipsmith.timing.timeline import timeline
@@ -76,20 +81,26 @@ def command(
     # The emulator tells more than a card does, so it is the default wherever it can serve.
     can_emulate = workspace.target and workspace.target.emulated and not options.host
     on_card = options.backend == GPU.name or (options.backend == AUTO and not can_emulate)
-    if on_card and (trace_path or html):
+    is_nvidia = is_compile_only(workspace)
+    if (on_card or is_nvidia) and (trace_path or html):
         raise UsageError("--trace and --html show the emulator's waves, which a card does not tell")
     if options.host and not on_card:
         raise UsageError("--host profiles on that machine's GPU, so it takes no other --backend")
+    may_only_compile = is_nvidia and not options.host  # as `bench` decides
     options = dataclasses.replace(
         options,
-        backend=(GPU if on_card else EMU).name,
+        backend=options.backend if may_only_compile else (GPU if on_card else EMU).name,
+        sass=asm,
         profile=True,
         timeline=bool(trace_path or html),
         contexts=1,
     )
     cases = [workspace.parse_case(spec) for spec in case_specs] or None
     with progress() as step, Session(workspace, options, progress=step, log=relay) as session:
-        (record,) = session.bench([resolve_submission(workspace, submission)], cases)
+        (record,) = session.bench([path := resolve_submission(workspace, submission)], cases)
+        if asm and is_nvidia and record.backend == GPU.name:
+            step("compiling for the SASS")
+            _add_sass(record, workspace, path, options)
     # A case that raised an exception has no profile, nor has one that was never reached.
     profiled = [(c, p) for c, p in zip(record.cases, session.profiles, strict=False) if p]
     if record.passed and not profiled:
@@ -111,10 +122,25 @@ def command(
         sys.exit(record.exit_code)
     for case, profile in profiled:
         print_card_profile(case, profile) if on_card else print_profile(case, profile, asm=asm)
+    print_sass(record.compiled)
     print_record(record)
     if trace_path and profiled:
         say(plain(f"wrote {trace_path}; open it at ui.perfetto.dev", "dim"))
     sys.exit(record.exit_code)
+
+
+def _add_sass(record: Record, workspace: "Workspace", path: Path, options: Options) -> None:
+    """From a build on this machine. If that fails, the measured profile stands."""
+    from hipsmith.run.session import Session
+
+    options = dataclasses.replace(options, backend=COMPILE.name, host=None, strict=False)
+    with Session(workspace, options) as session:
+        built = session.evaluate(path, [case.args for case in record.cases])
+    record.compiled = built.compiled
+    if not built.only_compiled:
+        errors = (each.message for each in built.findings if each.severity == "error")
+        cause = built.cannot_judge or next(errors)
+        record.findings.append(Finding("environment", "warning", f"SASS is missing: {cause}"))
 
 
 def _as_json(record: Record, profiles: "list[Profile | None]", *, asm: bool) -> dict[str, Any]:

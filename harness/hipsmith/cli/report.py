@@ -12,6 +12,7 @@ from hipsmith.results.record import (
     CaseResult,
     Finding,
     KernelUsage,
+    LogicRun,
     Record,
     Timing,
     shape_of,
@@ -79,6 +80,8 @@ def print_record(record: Record) -> None:
 def print_outcome(record: Record) -> None:
     """All that follows the table of cases: what ran, what was wrong, and the verdict."""
     _print_usage(record.compiled)
+    if record.logic:
+        _print_logic(record.logic)
     _print_work(record.cases)
     _print_untested(record.cases)
     _print_failures(record.cases)
@@ -121,6 +124,20 @@ def _print_usage(kernels: list[KernelUsage]) -> None:
             f"{each.spill_stores:12} B{each.spill_loads:11} B", "yellow" * bool(each.spill_stores)
         )
         say(f"{each.registers:11}", spills, f"{each.stack:5} B{each.shared:6} B  {each.name}")
+
+
+def _print_logic(logic: LogicRun) -> None:
+    shapes = [printable(shape_of(case.args)) for case in logic.cases]
+    say(*(["\nIts logic, on the emulator:"] if shapes else []))
+    for case, shape in zip(logic.cases, shapes, strict=True):
+        outcome = Text("nothing found") if case.clean else Text("FAULT", "bold red")
+        cause = plain("" if case.clean else f"  {printable(case.message.splitlines()[0])}", "dim")
+        say(f"  {shape:{max(map(len, shapes))}}  ", outcome, cause)
+    if logic.stopped:
+        start = "  It went no further" if shapes else "Its logic was not run"
+        say(plain(_wrapped(f"{start}: {logic.stopped}", "", "  ")))
+    if logic.unproven:
+        say(plain(_wrapped(logic.unproven, "  ", "  "), "dim"))
 
 
 def _print_work(cases: list[CaseResult]) -> None:
@@ -188,7 +205,11 @@ def _count_cases(cases: list[CaseResult]) -> list[str]:
 def _verdict(record: Record) -> Text:
     if record.only_compiled:
         outcome, _, reason = str(record.cannot_judge).partition(": ")
-        return Text.assemble((outcome, "bold yellow"), plain(f": {reason}"))
+        verdict = Text.assemble((outcome, "bold yellow"), plain(f": {reason}"))
+        if record.logic and record.logic.found_fault:
+            advice = ", which the card is likely to share; --strict fails on it\n"
+            return Text.assemble(("the emulator found a fault", "bold red"), advice, verdict)
+        return verdict
     counts = []
     # An error that kept every case from running is the whole verdict.
     if any(case.passed is not None or not record.failed for case in record.cases):

@@ -102,7 +102,11 @@ def _check(workspace: Workspace, path: Path, options: Options, *, as_json: bool)
     if record.only_compiled:
         print_findings(record.findings, stderr=True)
         say(f"{path.name}: {record.cannot_judge}", stderr=True)
-        say("Its results, its memory accesses and its time went unchecked.", stderr=True)
+        if record.logic and record.logic.unproven:
+            found = "a fault" if record.logic.found_fault else "no fault"
+            say(f"The emulator found {found} in its logic. {record.logic.unproven}", stderr=True)
+        else:
+            say("Its results, its memory accesses and its time went unchecked.", stderr=True)
         return
     print_json(to_json(record)) if as_json else print_record(record)
     reason = "fails here" if record.failed else "cannot be judged here"

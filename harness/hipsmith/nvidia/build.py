@@ -10,8 +10,9 @@ import torch
 
 from hipsmith.errors import SubmissionError
 from hipsmith.host.build.flags import include_folders
-from hipsmith.host.build.places import Origin, SourceMap
+from hipsmith.host.build.places import Origin, Place, SourceMap
 from hipsmith.nvidia.diagnosis import explain, require_machine_sufficed
+from hipsmith.nvidia.sass import disassemble
 from hipsmith.nvidia.tools import Nvcc, Run, host_compiler, run_compiler
 from hipsmith.nvidia.usage import read_usage, unloadable_images
 from hipsmith.results.record import KernelUsage
@@ -37,7 +38,7 @@ _ARCH_NAMES |= {"Blackwell": "10.0;10.3;12.0;12.1+PTX"}
 
 
 def compile_cuda(
-    name: str, text: str, flags: Sequence[str], origin: Origin, target: Target
+    name: str, text: str, flags: Sequence[str], origin: Origin, target: Target, *, sass: bool
 ) -> list[KernelUsage]:
     nvcc, source = Nvcc.find(), SourceMap(name, text, origin)
     own = [_NATIVE.sub(f"-arch={target.architecture}", flag) for flag in flags]
@@ -48,7 +49,15 @@ def compile_cuda(
     if images := unloadable_images(run.output, target):
         message = f"this build is for {', '.join(images)}, which the {target.name} cannot load"
         raise SubmissionError(message, file=source.fallback.file, line=source.fallback.line)
-    return read_usage(run.output, target)
+
+    def locate(frames: list[tuple[str, int]]) -> Place | None:
+        """The cubin has absolute names, under the folder in which it was built."""
+        own = [(file.rpartition("/work/")[2], line) for file, line in frames]
+        own = [(file, line) for file, line in own if source.has(file, line)]
+        place = source.place(*own[0]) if own else None
+        return place and Place(str(origin.root / place.file), place.line)
+
+    return read_usage(run.output, target, disassemble(run.cubins, locate) if sass else {})
 
 
 def check_cpp(name: str, text: str, flags: Sequence[str], origin: Origin) -> None:

@@ -33,9 +33,16 @@ Report = Callable[[list[KernelUsage]], None]
 
 
 def install(
-    patches: Patches, invocation: Invocation, root: Path, target: Target, report: Report
+    patches: Patches,
+    invocation: Invocation,
+    root: Path,
+    target: Target,
+    report: Report,
+    *,
+    sass: bool,
 ) -> Extensions:
-    extensions = Extensions(lambda: invocation, _Builder(invocation, root, target, report).build)
+    builder = _Builder(invocation, root, target, report, sass)
+    extensions = Extensions(lambda: invocation, builder.build)
     try:
         home = str(Nvcc.find().toolkit)
     except CannotJudgeError:  # a file that builds nothing needs none
@@ -49,8 +56,11 @@ def install(
 
 
 class _Builder:
-    def __init__(self, invocation: Invocation, root: Path, target: Target, report: Report) -> None:
+    def __init__(
+        self, invocation: Invocation, root: Path, target: Target, report: Report, sass: bool
+    ) -> None:
         self._invocation, self._root, self._target, self._report = invocation, root, target, report
+        self._sass = sass
         self._literals = Literals(invocation.submission.read_bytes())
 
     def build(self, extension: Extension) -> Any:
@@ -73,7 +83,7 @@ class _Builder:
         cuda, cpp = folders + extension.cuda_cflags, folders + extension.cflags
         with ThreadPoolExecutor() as pool:
             builds = [
-                pool.submit(compile_cuda, name, text, cuda, origin, self._target)
+                pool.submit(compile_cuda, name, text, cuda, origin, self._target, sass=self._sass)
                 for name, text in sources.items()
                 if name.endswith(".cu")
             ]

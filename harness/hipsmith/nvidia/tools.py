@@ -1,4 +1,4 @@
-"""Finding nvcc in NVIDIA's wheels, and running compilers through the cache."""
+"""Finding programs in NVIDIA's wheels, and running compilers through the cache."""
 
 import importlib.metadata
 import os
@@ -29,16 +29,21 @@ class Nvcc:
     @classmethod
     def find(cls) -> "Nvcc":
         """Never one on the PATH, which may be too old for the board's GPU."""
-        try:
-            wheel = importlib.metadata.distribution("nvidia-cuda-nvcc")
-            file = next(file for file in wheel.files or () if file.name == "nvcc")
-        except (importlib.metadata.PackageNotFoundError, StopIteration):
-            raise CannotJudgeError(f"nvcc is not installed here. Run: {INSTALL}") from None
-        return cls(Path(str(file.locate())).resolve(), wheel.version)
+        return cls(*find_tool("nvcc"))
 
     @property
     def toolkit(self) -> Path:
         return self.path.parent.parent
+
+
+def find_tool(name: str) -> tuple[Path, str]:
+    """A program in the wheel of its name, and its version."""
+    try:
+        wheel = importlib.metadata.distribution(f"nvidia-cuda-{name}")
+        file = next(file for file in wheel.files or () if file.name == name)
+    except (importlib.metadata.PackageNotFoundError, StopIteration):
+        raise CannotJudgeError(f"{name} is not installed here. Run: {INSTALL}") from None
+    return Path(str(file.locate())).resolve(), wheel.version
 
 
 def host_compiler() -> str:
@@ -52,6 +57,7 @@ class Run:
     succeeded: bool
     output: str
     ptx: dict[str, str]  # by file name; only of a run that failed
+    cubins: list[bytes]
 
 
 class _NotKept(Exception):
@@ -71,7 +77,8 @@ def run_compiler(
         done = _run([*command, name], work, variables)
         files = work.glob("*.ptx") if done.returncode else ()
         ptx = {file.name: _relative(file.read_bytes(), work) for file in files}
-        run = Run(not done.returncode, _relative(done.stdout, work), ptx)
+        cubins = [file.read_bytes() for file in sorted(work.glob("*.cubin"))]
+        run = Run(not done.returncode, _relative(done.stdout, work), ptx, cubins)
         if not keep(run) or variables:  # they may name folders
             raise _NotKept(run)
         shutil.rmtree(work)

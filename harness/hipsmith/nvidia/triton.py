@@ -10,11 +10,13 @@ from triton.backends.nvidia.compiler import get_ptxas
 from triton.backends.nvidia.driver import CudaDriver
 
 from hipsmith.errors import CannotJudgeError
+from hipsmith.host.build.places import Place
 from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.triton.cache import KernelCache
 from hipsmith.host.triton.compiler import Compiler
-from hipsmith.host.triton.sources import SUBMISSION, name_files
+from hipsmith.host.triton.sources import SUBMISSION, PythonSources, name_files
+from hipsmith.nvidia.sass import Listings, disassemble
 from hipsmith.nvidia.tools import Run, run_compiler
 from hipsmith.nvidia.usage import read_usage
 from hipsmith.results.record import KernelUsage
@@ -23,11 +25,14 @@ from hipsmith.target import Target
 Report = Callable[[list[KernelUsage]], None]
 
 
-def connect(patches: Patches, invocation: Invocation, target: Target, report: Report) -> None:
+def connect(
+    patches: Patches, invocation: Invocation, target: Target, report: Report, *, sass: bool
+) -> None:
     submission = invocation.submission
     cache = KernelCache(lambda: submission, [])
     starts = name_files(patches, lambda file: SUBMISSION if file == str(submission) else file)
-    _Compiler(patches, lambda: invocation, cache, starts, target).report = report
+    compiler = _Compiler(patches, lambda: invocation, cache, starts, target)
+    compiler.report, compiler.sass = report, sass
     driver = _Driver(target)
     patches.set(triton.runtime.driver, _active=driver, _default=driver)
     patches.set(triton.testing, do_bench=_bench)
@@ -36,6 +41,7 @@ def connect(patches: Patches, invocation: Invocation, target: Target, report: Re
 
 class _Compiler(Compiler):
     report: Report
+    sass: bool
 
     def compile(self, *arguments: Any, **named: Any) -> Any:
         compiled = super().compile(*arguments, **named)
@@ -46,9 +52,18 @@ class _Compiler(Compiler):
         run = run_compiler(
             command, "kernel.ptx", ptx, key=triton.__version__, keep=_require_success
         )
-        name, usage = _name_of(compiled), read_usage(run.output, self._target)
+        listings = self._listings(compiled.kernel) if self.sass else {}
+        name, usage = _name_of(compiled), read_usage(run.output, self._target, listings)
         self.report([dataclasses.replace(each, name=name, shared=facts.shared) for each in usage])
         return compiled
+
+    def _listings(self, cubin: bytes) -> Listings:
+        invocation = self._invocation()
+        sources = PythonSources(Place(str(invocation.submission), None))
+        try:
+            return disassemble([cubin], sources.place_instruction)
+        except CannotJudgeError as error:
+            invocation.abort(error)
 
 
 class _Driver(CudaDriver):  # type: ignore[misc]

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 
+from hipsmith.nvidia.sass import Listings
 from hipsmith.results.record import KernelUsage
 from hipsmith.target import Target
 
@@ -19,7 +20,7 @@ _FIGURES = {
 _LIBRARY_KERNEL = re.compile(r"_ZN3cub.*EmptyKernel")  # comes with torch's headers
 
 
-def read_usage(output: str, target: Target) -> list[KernelUsage]:
+def read_usage(output: str, target: Target, listings: Listings) -> list[KernelUsage]:
     """Of a build for several GPUs, the figures for the one that is nearest to the target."""
     _, *parts = _ENTRY.split(output)
     entries = list(zip(parts[::3], parts[1::3], parts[2::3], strict=True))
@@ -32,8 +33,12 @@ def read_usage(output: str, target: Target) -> list[KernelUsage]:
     )
     reports = {symbol: report for symbol, code, report in entries if code == nearest}
     return [
-        KernelUsage(name, **{key: _figure(pattern, report) for key, pattern in _FIGURES.items()})
-        for name, report in zip(_demangled(list(reports)), reports.values(), strict=True)
+        KernelUsage(
+            name,
+            **{key: _figure(pattern, reports[symbol]) for key, pattern in _FIGURES.items()},
+            sass=listings.get((symbol, nearest.rstrip("af")), ()),
+        )
+        for name, symbol in zip(_demangled(list(reports)), reports, strict=True)
     ]
 
 

@@ -120,6 +120,16 @@ class CaseResult:
 
 
 @dataclass(frozen=True)
+class SassLine:
+    """An instruction of an NVIDIA GPU, or a label."""
+
+    address: int | None  # None for a label
+    text: str
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
 class KernelUsage:
     """What a compiler says that a kernel needs. All but the registers are in bytes."""
 
@@ -129,6 +139,27 @@ class KernelUsage:
     spill_loads: int
     stack: int  # for each thread
     shared: int  # less what a CUDA launch adds
+    sass: tuple[SassLine, ...] = ()  # only for `profile --asm`
+
+
+@dataclass(frozen=True)
+class LogicCase:
+    """A case of an NVIDIA board, as it went on the emulator."""
+
+    args: CaseArgs
+    clean: bool  # the output matched, and the sanitizer found no fault
+    message: str = ""
+    kernels: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LogicRun:
+    """The emulator's run of a file that is meant for an NVIDIA card. It is never a pass."""
+
+    cases: list[LogicCase] = field(default_factory=list)  # those that ran
+    stopped: str | None = None  # why no case ran, or no more
+    unproven: str | None = None  # what the run cannot show
+    found_fault: bool = False  # the record's findings say which
 
 
 @dataclass(frozen=True)
@@ -172,6 +203,7 @@ class Record:
     # From the `compile` back end.
     compiled: list[KernelUsage] = field(default_factory=list)
     only_compiled: bool = False  # it was built without fault, for a GPU that is not here
+    logic: LogicRun | None = None
 
     tolerance: dict[str, float] | None = None  # the task's `rtol` and `atol`
 

@@ -34,6 +34,9 @@ class Options:
     flush_gib: float | None = None  # None: scaled to the card
     contexts: int = 10  # fresh ones, over which a file's samples are spread
 
+    # The compile back end's.
+    sass: bool = False  # keep each kernel's machine code
+
     # For `calibrate`.
     recording: bool = False  # keep each timed call in `Session.profiles`, to replay it
     same_tensors: bool = False  # time the second call on the first one's tensors, and stop there

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,12 +12,12 @@ from hipsmith.debugger.snapshot import Probe, Snapshot
 from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.files import read_bytes
 from hipsmith.results import CaseArgs, CaseResult, Record, Store, shape_of
-from hipsmith.results.record import Phase
+from hipsmith.results.record import LogicRun, Phase
 from hipsmith.rules import lint
-from hipsmith.run import capacity
+from hipsmith.run import capacity, logic
 from hipsmith.run.backends import selection
 from hipsmith.run.backends.interface import Machine
-from hipsmith.run.capabilities import AUTO, BACKENDS, EMU, GPU, Capabilities
+from hipsmith.run.capabilities import AUTO, BACKENDS, COMPILE, EMU, GPU, Capabilities
 from hipsmith.run.measuring import measure
 from hipsmith.run.messages import Shapes, Start
 from hipsmith.run.options import Options
@@ -99,6 +100,9 @@ class Session:
             ]
         trial = Trial(workspace, path, results, strict=self.options.strict)
         self._begin([trial], may_leave_out=cases is None)
+        runs_logic = trial.backend is COMPILE and self.options.backend == AUTO
+        if runs_logic and not logic.obstacle(trial.text):  # it gets ready while nvcc works
+            self._server(EMU).prebuild(trial.path, trial.source)
         self._load(trial)
         # Each phase has a process of its own, so its cases run together.
         ordered = sorted(results, key=lambda case: case.phase != results[0].phase)
@@ -109,6 +113,8 @@ class Session:
         if self.options.sanitize and trial.backend and trial.backend.uses_gpu:
             self.progress("running compute-sanitizer")
             trial.run_sanitizer()
+        if runs_logic and not trial.findings.errors:
+            self._run_logic(trial)
         return trial.finish()
 
     def bench(
@@ -190,6 +196,30 @@ class Session:
             raise CannotJudgeError(reply.failure.message)
         return reply.shapes
 
+    def _run_logic(self, compiled: Trial) -> None:
+        """Run the small cases of a file for an NVIDIA card on the emulator."""
+        if obstacle := logic.obstacle(compiled.text):
+            compiled.record.logic = LogicRun(stopped=obstacle)
+            return
+        cases = _pending(logic.small_cases(compiled.record.cases), "test")
+        trial = Trial(self.workspace, compiled.path, cases)
+        try:
+            trial.assign(self._server(EMU).machine(), functools.partial(self._server, EMU))
+        except CannotJudgeError as error:
+            trial.cannot_judge(str(error))
+        self.progress(f"building {trial.path.stem} for the emulator")
+        trial.load()
+        spent: list[float] = []  # the first case may include a compiler's time
+        for case in cases:
+            if trial.record.cannot_judge or sum(spent[1:]) > logic.SECONDS:
+                break
+            self._announce("emulating", case, cases)
+            started = time.monotonic()
+            trial.check(case, timed=False)
+            spent.append(time.monotonic() - started)
+        compiled.record.logic, findings = logic.conclude(trial.finish(), trial.text)
+        compiled.findings.add(findings)
+
     def _elsewhere(
         self,
         paths: Sequence[Path],
@@ -231,8 +261,7 @@ class Session:
                 trial.cannot_judge(str(error))
 
     def _choose(self, trial: Trial, wanted: str) -> Capabilities:
-        text = trial.source.decode(errors="replace")
-        return selection.choose(self.workspace, trial.path.name, text, wanted, self._find_gpu)
+        return selection.choose(self.workspace, trial.path.name, trial.text, wanted, self._find_gpu)
 
     def _find_gpu(self) -> Machine:
         if self._no_gpu is None:

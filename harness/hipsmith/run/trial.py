@@ -53,6 +53,10 @@ class Trial:
             cases=cases,
         )
 
+    @property
+    def text(self) -> str:
+        return self.source.decode(errors="replace")
+
     def assign(self, machine: Machine, find_server: Callable[[], ForkServer]) -> None:
         record, self.backend = self.record, BACKENDS[machine.backend]
         record.backend, record.device = machine.backend, machine.device
@@ -169,6 +173,7 @@ class Trial:
         is_open = not (record.failed or record.cannot_judge)
         if self.backend and not self.backend.runs_kernels and is_open:
             done = "compiled, not run" if record.compiled else "nothing to compile, and not run"
+            done += " on a card" if record.logic and record.logic.cases else ""
             record.cannot_judge = f"{done}: only a real {record.device} can check its results"
             record.only_compiled = True
         return record

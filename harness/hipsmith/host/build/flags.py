@@ -88,6 +88,12 @@ def include_folders(flags: Sequence[str]) -> list[tuple[str, Path]]:
     return [(each[1], Path(each[2]).absolute()) for each in named if each]
 
 
+def for_preprocessor(flags: Sequence[str]) -> list[str]:
+    """Only the macros, folders and included files."""
+    starts = ("-D", "-U", *_FOLDER_FLAGS, *_FILE_FLAGS)
+    return [word for option in _options(flags) if option[0].startswith(starts) for word in option]
+
+
 def without_folders(flags: Sequence[str]) -> list[str]:
     return [word for option in _options(flags) if not _FOLDER.match(option[0]) for word in option]
 

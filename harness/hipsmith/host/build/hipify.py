@@ -40,18 +40,22 @@ _PACKAGE, _WORD = "torch_hipify", re.compile(r"\w+")
 _importing = threading.Lock()
 
 
-def hipify(text: str, name: str) -> str:
-    """Translate a file's text. Only the ending of its `name` matters."""
+def hipify(text: str, name: str, *, only_names: bool = False) -> str:
+    """Translate a file's text. Only the ending of its `name` matters.
+
+    `only_names` is for a file that will never meet the real one, and so is spared its faults.
+    """
     is_cuda = name.endswith((".cu", ".cuh"))
 
     def translate(folder: Path) -> None:
-        (folder / "text").write_bytes(_translated(text, is_cuda).encode(errors="replace"))
+        translated = _translated(text, is_cuda, only_names)
+        (folder / "text").write_bytes(translated.encode(errors="replace"))
 
-    key = content_key(_version(), text.encode(errors="replace"), str(is_cuda))
+    key = content_key(_version(), text.encode(errors="replace"), str((is_cuda, only_names)))
     return (cached("hipify", key, translate) / "text").read_bytes().decode()
 
 
-def _translated(text: str, is_cuda: bool) -> str:
+def _translated(text: str, is_cuda: bool, only_names: bool) -> str:
     with _importing:
         tool = _tool_for(text)
 
@@ -60,6 +64,8 @@ def _translated(text: str, is_cuda: bool) -> str:
 
     # It finds a name only between two other characters. Torch's own includes supply the first.
     renamed = tool.RE_PYTORCH_PREPROCESSOR.sub(rename, f"\n{text}\n")
+    if only_names:
+        return str(renamed[1:-1])
     try:
         launched: str = tool.processKernelLaunches(renamed, {"kernel_launches": []})
     except Exception:  # on the server, load_inline raises it

@@ -77,6 +77,9 @@ class SourceMap:
     def fallback(self) -> Place:
         return Place(str(self._origin.path), self._origin.line)
 
+    def has(self, file: str, line: int) -> bool:
+        return (file, line) in self._indices
+
     def place(self, file: str, line: int) -> Place:
         index = self._indices.get((file, line))
         if index is None:

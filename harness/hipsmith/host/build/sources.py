@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hipsmith.errors import CannotJudgeError, HipsmithError
+from hipsmith.host.build import cuda_dialect
 from hipsmith.host.build import flags as compiler_flags
 from hipsmith.host.build.diagnosis import diagnose, diagnose_link
 from hipsmith.host.build.headers import INCLUDE_DIR, header_flags, headers_key
@@ -45,6 +46,7 @@ class Unit:
     flags: Sequence[str]
     implicit: Sequence[str] = ()  # headers that torch puts first
     is_hipified: bool = False  # torch translates it, and the headers of its own that it includes
+    card: Target | None = None  # the NVIDIA GPU that it was written for
 
 
 @dataclass(frozen=True)
@@ -115,13 +117,16 @@ def link(built: Build, origin: Origin) -> Path:
 
 def _source(unit: Unit, clang: Clang, complete: Callable[[list[str]], list[str]]) -> Source:
     """`complete` adds to a unit's flags those for the host or for a GPU."""
-    text = hipify(unit.text, unit.name) if unit.is_hipified else unit.text
+    translate = functools.partial(hipify, only_names=unit.card is not None)
+    text = translate(unit.text, unit.name) if unit.is_hipified else unit.text
     given = compiler_flags.usable(unit.flags)
 
     def make(own: list[str], found: Headers) -> Source:
-        headers = _hipified(found) if unit.is_hipified else found
+        headers = _hipified(found, translate) if unit.is_hipified else found
         visible = "\n".join([text, *(each.decode("latin-1") for each in headers.values())])
         ours = header_flags("" if RTC_FLAG in own else visible, unit.implicit)
+        if unit.card and unit.is_hip and not cuda_dialect.has_hip_branch(visible):
+            ours = [*cuda_dialect.header_flags(unit.card), *ours]
         flags = complete([compiler_flags.STANDARD, *ours, *own])
         return Source(unit.name, text, flags, clang, headers_key(), headers)
 
@@ -133,9 +138,9 @@ def _source(unit: Unit, clang: Clang, complete: Callable[[list[str]], list[str]]
     return source if source.headers or bare == given else make(bare, {})
 
 
-def _hipified(headers: Headers) -> Headers:
+def _hipified(headers: Headers, translate: Callable[[str, str], str]) -> Headers:
     return {
-        path: hipify(data.decode(errors="replace"), path.name).encode()
+        path: translate(data.decode(errors="replace"), path.name).encode()
         for path, data in headers.items()
     }
 

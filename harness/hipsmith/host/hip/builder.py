@@ -21,6 +21,7 @@ class Builder:
     ) -> None:
         self._build = functools.partial(build, clang=clang, target=device.target, redirect=redirect)
         self._device, self._root, self.clang = device, root, clang
+        self.target = device.target
         self._literals = Literals(device.invocation.submission.read_bytes())
         self._folder = tempfile.TemporaryDirectory()
         self.artifacts = Artifacts(Path(self._folder.name))

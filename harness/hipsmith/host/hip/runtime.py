@@ -63,6 +63,7 @@ class Runtime:
             "clock_khz": 1000 * target.clock_mhz,
             "registers_per_unit": target.simds * target.registers * target.wave_size,
             "supported": 1,
+            "wave_size": (target.stands_for or target).wave_size,
         }
         return derived[name] if name in derived else int(getattr(target, name))
 

@@ -11,7 +11,7 @@ from hipsmith.host.device.device import Device
 from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.torch.placement import require_device
 from hipsmith.host.torch.streams import patch_streams
-from hipsmith.target import Target
+from hipsmith.target import NVIDIA_TORCH_CUDA, Target
 
 Unsupported = Callable[[str], NoReturn]  # is told of what cannot be pretended
 
@@ -38,7 +38,8 @@ class DeviceProperties:
         self.name, self.gcnArchName = target.device_name, target.full_architecture
         self.major, self.minor = target.capability
         self.total_memory, self.L2_cache_size = target.memory_bytes, target.l2_bytes
-        self.multi_processor_count, self.warp_size = target.compute_units, target.wave_size
+        self.multi_processor_count = target.compute_units
+        self.warp_size = (target.stands_for or target).wave_size
         self.max_threads_per_multi_processor = target.threads_per_unit
         self.max_threads_per_block = target.max_threads
         self.regs_per_multiprocessor = target.simds * target.registers * target.wave_size
@@ -103,7 +104,8 @@ def patch_cuda(patches: Patches, device: Device, unsupported: Unsupported) -> No
     patches.set(torch.accelerator, current_accelerator=_answering(torch.device("cuda")))
     patches.set(torch.cuda.nvtx, _nvtx=_NoProfiler())
     patches.set(torch.cuda.profiler, start=_answering(None), stop=_answering(None))
-    patches.set(torch.version, hip=target.software and target.software.rocm, cuda=None)
+    cuda = NVIDIA_TORCH_CUDA if target.stands_for else None
+    patches.set(torch.version, hip=target.software and target.software.rocm, cuda=cuda)
     patches.wrap(torch.autocast, "__init__", _autocast_on_cpu)
     # A file may allow only the attention kernels of a GPU, and then the CPU needs this one.
     patches.set(torch._C, _set_sdp_use_math=_answering(None))

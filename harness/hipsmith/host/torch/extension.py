@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, SubmissionError
-from hipsmith.host.build import flags
+from hipsmith.host.build import cuda_dialect, flags
 from hipsmith.host.build.sources import Unit
+from hipsmith.target import Target
 
 if TYPE_CHECKING:  # they import numpy, which a build ahead of the worker can do without
     from hipsmith.host.device.invocation import Invocation
@@ -153,8 +154,10 @@ class Extensions:
             invocation.abort(error)
 
 
-def units_of(extension: Extension) -> list[Unit]:
+def units_of(extension: Extension, target: Target) -> list[Unit]:
     """Each source with the flags that a ROCm build of torch would give it."""
+    if target.stands_for:
+        return _cuda_units(extension, target.stands_for)
     common = [*flags.COMMON, *extension.cflags, *(f"-I{each}" for each in extension.include_paths)]
     for_hip = flags.torch_hip_flags(common, extension.cuda_cflags)
     implicit = _TORCH_HEADER if extension.has_implicit_headers else ()
@@ -170,8 +173,19 @@ def units_of(extension: Extension) -> list[Unit]:
     ]
 
 
+def _cuda_units(extension: Extension, card: Target) -> list[Unit]:
+    folders = [f"-I{each}" for each in extension.include_paths]
+    implicit = _TORCH_HEADER if extension.has_implicit_headers else ()
+    units = []
+    for name, text in extension.sources.items():
+        is_cuda = name.endswith(".cu")
+        given = folders + (extension.cuda_cflags if is_cuda else extension.cflags)
+        units.append(Unit(name, text, is_cuda, cuda_dialect.flags(given), implicit, True, card))
+    return units
+
+
 def build_for_emulator(builder: "Builder", extension: Extension) -> types.ModuleType | str:
-    path = builder.library(f"{Path(extension.name).name}.so", units_of(extension))
+    path = builder.library(f"{Path(extension.name).name}.so", units_of(extension, builder.target))
     library = _open(path)
     if extension.build_directory:
         link = Path(extension.build_directory, path.name)

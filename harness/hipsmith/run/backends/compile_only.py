@@ -74,13 +74,16 @@ class CompileBackend(Backend):
 
     def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         invocation = self._invocation = Invocation(path, time_limit=0)
-        extension.install(self.patches, invocation, self._root, self._target, self._report)
+        sass = self.options.sass
+        extension.install(
+            self.patches, invocation, self._root, self._target, self._report, sass=sass
+        )
         source = path.read_bytes()
         self._has_triton, self._awaits_build = b"triton" in source, b"cpp_extension" in source
         if self._has_triton and importlib.util.find_spec("triton"):
             from hipsmith.nvidia import triton
 
-            triton.connect(self.patches, invocation, self._target, self._report)
+            triton.connect(self.patches, invocation, self._target, self._report, sass=sass)
         self._kernel = self._run("importing the file", lambda: import_kernel(path, upload))
         return []
 

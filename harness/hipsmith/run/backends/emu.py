@@ -42,7 +42,7 @@ from hipsmith.run.backends.interface import (
     import_kernel,
 )
 from hipsmith.run.backends.native import build_native
-from hipsmith.run.backends.selection import emulated_target
+from hipsmith.run.backends.selection import target_for_emulator
 from hipsmith.run.options import Options
 from hipsmith.run.outcome import TooSlowError
 from hipsmith.sanitizer import Sanitizer
@@ -65,7 +65,7 @@ TORCH_HEADER_SECONDS = 30  # one pass of a compiler over the real ones
 class EmuBackend(Backend):
     def __init__(self, workspace: Workspace, options: Options) -> None:
         self._workspace, self.options = workspace, options
-        self._target = emulated_target(workspace)
+        self._target = target_for_emulator(workspace)
         self._clang = Clang.find(options.clang)
         chosen = options.constants
         self._model = load_model(workspace.root) if chosen is None else Model(chosen)

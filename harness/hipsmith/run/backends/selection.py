@@ -8,7 +8,7 @@ from hipsmith.errors import CannotJudgeError
 from hipsmith.rules import read_target
 from hipsmith.run.backends.interface import Machine
 from hipsmith.run.capabilities import AUTO, BACKENDS, COMPILE, EMU, GPU, Capabilities
-from hipsmith.target import AMD, NVIDIA, TARGETS, Target
+from hipsmith.target import AMD, NVIDIA, TARGETS, Target, stand_in_for
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.config import ENTRY_POINT
 
@@ -82,6 +82,13 @@ def emulated_target(workspace: Workspace) -> Target:
             f"{workspace.name} runs on {workspace.gpu}, and the emulator has only {known}"
         )
     return workspace.target
+
+
+def target_for_emulator(workspace: Workspace) -> Target:
+    """On an NVIDIA board it is a stand-in, which gives no verdict."""
+    if is_compile_only(workspace):
+        return stand_in_for(compiled_target(workspace))
+    return emulated_target(workspace)
 
 
 def compiled_target(workspace: Workspace) -> Target:

@@ -16,6 +16,7 @@ import psutil
 from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.results.record import Phase
 from hipsmith.run.backends.interface import Machine
+from hipsmith.run.backends.selection import target_for_emulator
 from hipsmith.run.forking import SIGNAL_BASE
 from hipsmith.run.messages import Fork, Prebuild, Reply, Request, Start, Step
 from hipsmith.run.outcome import Outcome, WorkerStopped
@@ -83,8 +84,9 @@ class ForkServer:
         """Compile what a worker for this file will ask for, if that worker has to wait."""
         workspace = self._start.workspace
         has_to_wait = self._machine is None or workspace.rules.kernelguard
-        if (target := workspace.target) and has_to_wait and b"load_inline" in source:
-            with contextlib.suppress(OSError):
+        if has_to_wait and b"load_inline" in source:
+            with contextlib.suppress(OSError, CannotJudgeError):
+                target = target_for_emulator(workspace)
                 self._upcoming.send(Prebuild(path, target, self._start.options.clang))
 
     def fork(self, source: bytes, phase: Phase) -> Connection:

@@ -27,7 +27,7 @@ def prebuild(request: Prebuild) -> None:
         calls = list(_constant_calls(ast.parse(source)))
         origin = Origin(request.path, Literals(source), Path(), None)
         for arguments, named in calls if len(calls) <= MOST_BUILDS else ():
-            units = units_of(Extension.load_inline(*arguments, **named))
+            units = units_of(Extension.load_inline(*arguments, **named), request.target)
             built = build(units, origin, Clang.find(request.clang), request.target)
             for code, _ in built.device_code:
                 _ = code.statements

@@ -1,0 +1,2 @@
+// What CUDA declares here is always included.
+#pragma once

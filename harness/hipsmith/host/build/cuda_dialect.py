@@ -1,0 +1,44 @@
+"""Building CUDA source for the emulator, so that its logic can run where there is no card."""
+
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hipsmith.host.build import flags as compiler_flags
+from hipsmith.target import Target
+from hipsmith.toolchain.cache import content_key
+
+INCLUDE_DIR = Path(__file__).with_name("cuda")
+_HIP_BRANCH = re.compile(r"#\s*(?:el)?if.*\b__HIP(?:CC|_PLATFORM_AMD)?__\b")
+
+
+def has_hip_branch(text: str) -> bool:
+    """Such a text gets HIP as it is, with its waves of 64 lanes."""
+    return bool(_HIP_BRANCH.search(text))
+
+
+def flags(given: Sequence[str]) -> list[str]:
+    """Of the flags for nvcc or g++, those that say what the source means."""
+    standards = [flag.lstrip("-") for flag in given if re.match(r"--?std=", flag)]
+    own = [
+        f"-{standards[-1]}" if standards else "-std=c++20",
+        *compiler_flags.for_preprocessor(given),
+    ]
+    return ["-D__HIP_PLATFORM_AMD__=1", "-DTORCH_EXTENSION_NAME=module", *own]
+
+
+def header_flags(card: Target) -> list[str]:
+    """Flags that give HIP the meaning of CUDA on that card."""
+    return [
+        "-DHIPSMITH_CUDA_ARCH={}{}0".format(*card.capability),
+        f"-DHIPSMITH_CUDA_HEADERS={_headers_key()}",  # so that a build's key covers them
+        "-Wno-c++11-narrowing",  # nvcc only warns
+        f"-isystem{INCLUDE_DIR}",
+        *("-include", "cuda_on_hip.h"),
+    ]
+
+
+@functools.cache
+def _headers_key() -> str:
+    return content_key(*(file.read_bytes() for file in sorted(INCLUDE_DIR.rglob("*.h"))))
