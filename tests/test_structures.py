@@ -9,7 +9,7 @@ import hipsmith
 import numpy as np
 import pytest
 from hipsmith.emulator.native import CORE_DIR
-from hipsmith.timing import ledger
+from hipsmith.timing import stats
 from hipsmith.timing.native import macros
 from hipsmith.toolchain import Clang
 
@@ -20,7 +20,7 @@ TYPES = {"f32": "f4", "f64": "f8", "bool": "b1", "char": "S1", "int": "i4", "siz
 
 def mirrors(stage):
     """By name, a stage's ctypes structures and NumPy records."""
-    found = {"Row": ledger._ROW, "Span": ledger._SPAN} if stage == "timing" else {}
+    found = {"Row": stats._ROW, "Span": stats._SPAN} if stage == "timing" else {}
     for path in (PACKAGE / stage).glob("*.py"):
         if "ctypes.Structure" in path.read_text():
             module = importlib.import_module(f"hipsmith.{stage}.{path.stem}")

@@ -238,12 +238,12 @@ def test_a_calibration_may_be_saved_by_any_editor(tmp_path, form):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("{", "not JSON"),
-        pytest.param("[" * 100_000, "not JSON", id="deep"),
-        ("[]", "no table"),
-        ('{"version": 2, "constants": {}}', "version 2"),
+        ("{", "damaged"),
+        pytest.param('{"a": ' + "[" * 100_000, "damaged", id="deep"),
+        ("[]", "Expected `object`"),
+        ('{"version": 2, "constants": {}}', "value 2.*version"),
         ('{"version": 1, "constants": {"luck": 1}}', "no constant 'luck'"),
-        ('{"version": 1, "constants": {"hbm_ns": NaN}}', "hbm_ns must be a number"),
+        ('{"version": 1, "constants": {"hbm_ns": true}}', "Expected `float`"),
         ('{"version": 1, "constants": {"hbm_tb_s": 0}}', "hbm_tb_s must be a number"),
     ],
 )

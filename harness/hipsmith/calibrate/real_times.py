@@ -35,7 +35,7 @@ class RealTime:
 
 
 @dataclass
-class Subject:
+class TimedFile:
     """One version of one submission."""
 
     name: str
@@ -47,7 +47,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Observation:
-    subject: Subject
+    file: TimedFile
     real: RealTime
     recordings: list[Recording]  # one for each of its cases
     problem: str  # the leaderboard's name
@@ -66,20 +66,20 @@ class RealTimes:
 
     def observe(self) -> list[Observation]:
         """Emulates each source once."""
-        subjects, observations = self._gather(), []
+        files, observations = self._gather(), []
         for is_ranked in (False, True):
             options = dataclasses.replace(self._options, same_tensors=not is_ranked)
             with Session(self._workspace, options, progress=self._progress) as session:
-                for subject in subjects:
-                    if times := [t for t in subject.times.values() if t.is_ranked == is_ranked]:
-                        observations += self._record(subject, times, session)
+                for file in files:
+                    if times := [t for t in file.times.values() if t.is_ranked == is_ranked]:
+                        observations += self._record(file, times, session)
         return observations
 
-    def _gather(self) -> list[Subject]:
+    def _gather(self) -> list[TimedFile]:
         store = Store(self._workspace.results_dir)
         history = store.history()
         self.skipped += history.skipped
-        subjects: dict[str, Subject] = {}
+        files: dict[str, TimedFile] = {}
         for entry in reversed(history.entries):
             if entry.timing not in ("measured", "leaderboard"):
                 continue
@@ -89,13 +89,13 @@ class RealTimes:
                 self._skip(entry.name, f"it is for the leaderboard {entry.leaderboard}")
             elif entry.sha256 is None or (source := store.source(entry.sha256)) is None:
                 self._skip(entry.name, "its source is unknown; import it with --submission")
-            elif entry.sha256 not in subjects and len(subjects) == MOST_SOURCES:
+            elif entry.sha256 not in files and len(files) == MOST_SOURCES:
                 self._skip(entry.name, f"only the newest {MOST_SOURCES} sources are used")
             elif times := self._times_of(record := store.load(entry)):
-                new = Subject(entry.name, record.author or OWN, entry.sha256, source)
-                subject = subjects.setdefault(entry.sha256, new)
-                subject.times = times | subject.times
-        return list(subjects.values())
+                new = TimedFile(entry.name, record.author or OWN, entry.sha256, source)
+                file = files.setdefault(entry.sha256, new)
+                file.times = times | file.times
+        return list(files.values())
 
     def _times_of(self, record: Record) -> dict[str, RealTime]:
         """A ranked time replaces the plain one of its shape, since it is the one that scores."""
@@ -115,12 +115,12 @@ class RealTimes:
         return times
 
     def _record(
-        self, subject: Subject, times: list[RealTime], session: Session
+        self, file: TimedFile, times: list[RealTime], session: Session
     ) -> list[Observation]:
         cases = {shape_key(args): args for time in times for args in time.cases}
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, re.sub(r"\W", "_", subject.name)[:64] + ".py")
-            path.write_bytes(subject.source)
+            path = Path(folder, re.sub(r"\W", "_", file.name)[:64] + ".py")
+            path.write_bytes(file.source)
             (record,) = session.bench([path], [*cases.values()])
         results = dict(zip(cases, record.cases, strict=True))
         recordings = dict(zip(cases, session.profiles, strict=False))  # it may have stopped early
@@ -128,11 +128,11 @@ class RealTimes:
         for time in times:
             shapes = [shape_key(args) for args in time.cases]
             if obstacle := _obstacle(record, [results[shape] for shape in shapes]):
-                self._skip(subject.name, obstacle)
+                self._skip(file.name, obstacle)
             else:
                 calls = [recordings[shape] for shape in shapes]
                 problem = self._workspace.name, self._workspace.ranking_by
-                observations.append(Observation(subject, time, calls, *problem))
+                observations.append(Observation(file, time, calls, *problem))
         return observations
 
     def _skip(self, name: str, reason: str) -> None:

@@ -22,8 +22,8 @@ _WORTHWHILE = 0.002  # of mean error, gained by the last two rounds
 
 # What is left out in turn: the first of these of which the history has more than one.
 _GROUPS: dict[str, Callable[[Observation], object]] = {
-    "author": lambda each: each.subject.author,
-    "submission": lambda each: each.subject.sha256,
+    "author": lambda each: each.file.author,
+    "submission": lambda each: each.file.sha256,
     "case": lambda each: each.real.label,
 }
 
@@ -140,7 +140,7 @@ def _weights(observations: Sequence[Observation]) -> list[float]:
     """
     repeats = Counter(tuple(each.recordings) for each in observations)
     votes = [len(each.recordings) / repeats[tuple(each.recordings)] for each in observations]
-    groups = [(each.subject.author, each.problem) for each in observations]
+    groups = [(each.file.author, each.problem) for each in observations]
     totals: defaultdict[tuple[str, str], float] = defaultdict(float)
     for group, vote in zip(groups, votes, strict=True):
         totals[group] += vote
@@ -154,6 +154,6 @@ def _loss(samples: Sequence[Sample]) -> float:
 
 
 def _prediction(observation: Observation, sample: Sample) -> Prediction:
-    subject, case = observation.subject, observation.real.label
+    file, case = observation.file, observation.real.label
     times = sample.real_us, sample.estimate_us, dict(sample.scenarios_us)
-    return Prediction(subject.author, subject.sha256, case, *times, observation.problem)
+    return Prediction(file.author, file.sha256, case, *times, observation.problem)

@@ -105,8 +105,8 @@ def _summarise(outcome: "Outcome", path: Path | None) -> dict[str, Any]:
         "file": path and str(path),
         "times": [
             {
-                "submission": row.observation.subject.name,
-                "author": row.observation.subject.author,
+                "submission": row.observation.file.name,
+                "author": row.observation.file.author,
                 "record": row.observation.real.record,
                 "case": row.observation.real.label,
                 "timing": row.observation.real.timing,

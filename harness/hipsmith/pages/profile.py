@@ -9,7 +9,7 @@ from hipsmith.pages.page import Axis, render
 from hipsmith.results import CaseResult, Record, shape_of
 from hipsmith.timing import wording
 from hipsmith.timing.figures import Cost, KernelProfile, Profile
-from hipsmith.timing.ledger import STATES
+from hipsmith.timing.stats import STATES
 
 MOST_WAVES = 48  # in a timeline
 _CONTEXT = 2  # lines around one that has a cost

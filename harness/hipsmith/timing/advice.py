@@ -10,10 +10,10 @@ from hipsmith.emulator import Unit
 from hipsmith.emulator.lane_maps import LANES
 from hipsmith.timing.call import HostWork, added_us, running_us, transfer_us
 from hipsmith.timing.figures import Advice, KernelProfile
-from hipsmith.timing.ledger import STATES, Ledger
 from hipsmith.timing.loops import Drain, loading_loops
 from hipsmith.timing.model import Values
 from hipsmith.timing.native import LINE_BYTES, Costs
+from hipsmith.timing.stats import STATES, Stats
 from hipsmith.timing.trace import LaunchTrace
 
 _WASTEFUL = 1.5  # times the least work
@@ -30,15 +30,15 @@ class Adviser:
         self,
         profile: KernelProfile,
         trace: LaunchTrace,
-        ledger: Ledger,
+        stats: Stats,
         values: Values,
         places: dict[int, tuple[str | None, int | None]],
         threads: int,
     ) -> None:
-        self._profile, self._trace, self._rows = profile, trace, ledger.rows
+        self._profile, self._trace, self._rows = profile, trace, stats.rows
         self._gpu = trace.launch.kernel.target
         self._values, self._places, self._threads = values, places, threads
-        self._costs, self._cycles = trace.costs(values), ledger.totals.end
+        self._costs, self._cycles = trace.costs(values), stats.totals.end
 
     def advise(self) -> list[Advice]:
         checks = (

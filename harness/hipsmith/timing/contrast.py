@@ -7,7 +7,7 @@ from itertools import groupby
 
 from hipsmith.results.record import CaseArgs, Figures
 from hipsmith.timing.figures import KernelProfile
-from hipsmith.timing.ledger import STATES
+from hipsmith.timing.stats import STATES
 
 Figure = int | float | str
 

@@ -83,9 +83,9 @@ class Summary(ctypes.Structure):
     )
 
 
-class LedgerView(ctypes.Structure):
+class StatsView(ctypes.Structure):
     _fields_ = (
-        *_each(c_void_p, "ledger rows spans"),
+        *_each(c_void_p, "stats rows spans"),
         *_each(c_uint64, "span_count distinct_read_bytes distinct_written_bytes"),
         *_each(c_uint64, "written_back_bytes matrix_cycles round_trips end"),
     )

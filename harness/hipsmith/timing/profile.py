@@ -1,4 +1,4 @@
-"""Turns the ledger of each launch into figures that a person can act on."""
+"""Turns the stats of each launch into figures that a person can act on."""
 
 import functools
 import math
@@ -15,9 +15,9 @@ from hipsmith.timing import figures
 from hipsmith.timing.advice import Adviser, advise_on_call
 from hipsmith.timing.call import added_us, running_us
 from hipsmith.timing.clock import Clock
-from hipsmith.timing.ledger import STATES, Ledger, read_ledger
 from hipsmith.timing.model import Model, Values, constants
 from hipsmith.timing.native import LINE_BYTES
+from hipsmith.timing.stats import STATES, Stats, read_stats
 from hipsmith.timing.trace import LaunchTrace
 
 Place = tuple[str | None, int | None]
@@ -49,13 +49,13 @@ def profile_call(
     kernels = []
     for index, trace in enumerate(clock.traces):
         kernel = trace.launch.kernel
-        ledger = read_ledger(trace, trace.costs(values), spans=timeline)
+        stats = read_stats(trace, trace.costs(values), spans=timeline)
         places = places_in(kernel)
         name = names[index] if names else kernel.name
-        profile = _describe(name, trace, ledger, values, is_first=not index)
-        profile.lines, profile.assembly = _lines(ledger, places), _assembly(kernel, ledger, places)
-        profile.advice = Adviser(profile, trace, ledger, values, places, threads).advise()
-        profile.spans = _spans(ledger, kernel, values) if timeline else None
+        profile = _describe(name, trace, stats, values, is_first=not index)
+        profile.lines, profile.assembly = _lines(stats, places), _assembly(kernel, stats, places)
+        profile.advice = Adviser(profile, trace, stats, values, places, threads).advise()
+        profile.spans = _spans(stats, kernel, values) if timeline else None
         kernels.append(profile)
     return figures.Profile(kernels, advise_on_call(kernels, values, clock.host))
 
@@ -64,8 +64,8 @@ def count_call(clock: Clock, model: Model, names: Sequence[str]) -> list[figures
     """The part of a profile that is cheap enough for every `bench`: no lines, and no advice."""
     kernels = []
     for index, (name, trace) in enumerate(zip(names, clock.traces, strict=False)):
-        ledger = read_ledger(trace, trace.costs(model.values), spans=False)
-        kernels.append(_describe(name, trace, ledger, model.values, is_first=not index))
+        stats = read_stats(trace, trace.costs(model.values), spans=False)
+        kernels.append(_describe(name, trace, stats, model.values, is_first=not index))
     return kernels
 
 
@@ -82,11 +82,11 @@ def _real(kernel: Kernel) -> list[Instruction]:
 
 
 def _describe(
-    name: str, trace: LaunchTrace, ledger: Ledger, values: Values, *, is_first: bool
+    name: str, trace: LaunchTrace, stats: Stats, values: Values, *, is_first: bool
 ) -> figures.KernelProfile:
-    launch, cycles = trace.launch, ledger.totals.end
-    spent = ledger.rows["spent"].sum(axis=0)
-    running, moved = running_us(values, cycles), _bytes(ledger)
+    launch, cycles = trace.launch, stats.totals.end
+    spent = stats.rows["spent"].sum(axis=0)
+    running, moved = running_us(values, cycles), _bytes(stats)
     return figures.KernelProfile(
         name=name,
         grid=launch.grid,
@@ -96,14 +96,14 @@ def _describe(
         added_us=round(added_us(values, running, is_first=is_first), 4),
         resources=_resources(launch),
         occupancy=_occupancy(launch),
-        instructions=_instructions(launch.kernel, ledger),
-        round_trips=ledger.totals.round_trips,
+        instructions=_instructions(launch.kernel, stats),
+        round_trips=stats.totals.round_trips,
         bytes=moved,
-        coalescing=_coalescing(ledger.rows),
-        bank_conflicts=_bank_conflicts(ledger.rows),
+        coalescing=_coalescing(stats.rows),
+        bank_conflicts=_bank_conflicts(stats.rows),
         stalls=dict(zip(STATES, (spent / spent.sum()).round(4).tolist(), strict=True)),
         roofline=_roofline(
-            moved, ledger.totals.matrix_cycles, running, values, trace.launch.kernel.target
+            moved, stats.totals.matrix_cycles, running, values, trace.launch.kernel.target
         ),
     )
 
@@ -134,26 +134,26 @@ def _occupancy(launch: Launch) -> figures.Occupancy:
     )
 
 
-def _instructions(kernel: Kernel, ledger: Ledger) -> dict[str, int]:
+def _instructions(kernel: Kernel, stats: Stats) -> dict[str, int]:
     counts: Counter[Unit] = Counter()
-    executions = ledger.rows["executions"]
+    executions = stats.rows["executions"]
     for each in kernel.instructions:
         counts[each.unit] += int(executions[each.index])
     return {"total": counts.total(), **{unit.name.lower(): counts[unit] for unit in Unit}}
 
 
-def _bytes(ledger: Ledger) -> figures.Bytes:
+def _bytes(stats: Stats) -> figures.Bytes:
     return figures.Bytes(
-        read=ledger.sum("read_bytes"),
-        written=ledger.sum("written_bytes"),
-        minimum_read=ledger.totals.distinct_read_bytes,
-        minimum_written=ledger.totals.distinct_written_bytes,
-        lds=ledger.sum("lds_bytes"),
-        scratch=ledger.sum("scratch_bytes"),
-        from_l2=ledger.sum("lines_from_l2") * LINE_BYTES,
-        from_fabric=ledger.sum("lines_from_fabric") * LINE_BYTES,
-        from_hbm=ledger.sum("lines_from_hbm") * LINE_BYTES,
-        written_back=ledger.totals.written_back_bytes,
+        read=stats.sum("read_bytes"),
+        written=stats.sum("written_bytes"),
+        minimum_read=stats.totals.distinct_read_bytes,
+        minimum_written=stats.totals.distinct_written_bytes,
+        lds=stats.sum("lds_bytes"),
+        scratch=stats.sum("scratch_bytes"),
+        from_l2=stats.sum("lines_from_l2") * LINE_BYTES,
+        from_fabric=stats.sum("lines_from_fabric") * LINE_BYTES,
+        from_hbm=stats.sum("lines_from_hbm") * LINE_BYTES,
+        written_back=stats.totals.written_back_bytes,
     )
 
 
@@ -187,29 +187,27 @@ def _cost(rows: Any, place: Place, total: float, text: str | None = None) -> fig
     return figures.Cost(*place, executions, share, mostly, text, ", ".join(notes) or None)
 
 
-def _lines(ledger: Ledger, places: dict[int, Place]) -> list[figures.Cost]:
+def _lines(stats: Stats, places: dict[int, Place]) -> list[figures.Cost]:
     indices = defaultdict(list)
     for index, place in places.items():
         indices[place].append(index)
-    total = ledger.rows["spent"].sum()
-    costs = [_cost(ledger.rows[chosen], place, total) for place, chosen in indices.items()]
+    total = stats.rows["spent"].sum()
+    costs = [_cost(stats.rows[chosen], place, total) for place, chosen in indices.items()]
     return sorted((each for each in costs if each.executions), key=lambda each: -each.share)
 
 
-def _assembly(kernel: Kernel, ledger: Ledger, places: dict[int, Place]) -> list[figures.Cost]:
-    total = ledger.rows["spent"].sum()
+def _assembly(kernel: Kernel, stats: Stats, places: dict[int, Place]) -> list[figures.Cost]:
+    total = stats.rows["spent"].sum()
     return [
-        _cost(ledger.rows[each.index : each.index + 1], places[each.index], total, each.text)
+        _cost(stats.rows[each.index : each.index + 1], places[each.index], total, each.text)
         for each in _real(kernel)
     ]
 
 
-def _spans(ledger: Ledger, kernel: Kernel, values: Values) -> Any:
+def _spans(stats: Stats, kernel: Kernel, values: Values) -> Any:
     """With times in µs from the packet, and instructions counted as in `assembly`."""
-    names = ledger.spans.dtype.names or ()
-    spans: Any = ledger.spans.astype(
-        [(name, "f8" if name in names[:2] else "u4") for name in names]
-    )
+    names = stats.spans.dtype.names or ()
+    spans: Any = stats.spans.astype([(name, "f8" if name in names[:2] else "u4") for name in names])
     for name in names[:2]:
         spans[name] = running_us(values, spans[name])
     indices = [each.index for each in _real(kernel)]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hipsmith.timing.figures import KernelProfile, Profile
-from hipsmith.timing.ledger import STATES
 from hipsmith.timing.native import GPU
+from hipsmith.timing.stats import STATES
 
 _LAUNCHES = 1  # the process that shows them; those of compute units follow
 _GAP_US = 5.0  # between two calls

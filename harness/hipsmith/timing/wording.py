@@ -7,8 +7,8 @@ from pathlib import Path
 from hipsmith.errors import UsageError
 from hipsmith.files import read_text
 from hipsmith.timing.figures import Cost, KernelProfile
-from hipsmith.timing.ledger import STATES
 from hipsmith.timing.native import GPU
+from hipsmith.timing.stats import STATES
 
 SMALLEST_SHARE = 0.02  # that is worth naming
 _SMALLEST_SAVING_US = 0.01

@@ -10,14 +10,14 @@ namespace {
 // A die is a few megabytes, so one thread's jobs take turns in the same memory.
 class Replayer {
  public:
-  void run(const Trace& trace, Job& job, Ledger* ledger) {
+  void run(const Trace& trace, Job& job, Stats* stats) {
     Signals signals(trace, job.engines);
     std::vector<Die*> dies;
     for (u32 index = 0; index < kDies; ++index) {
       if (!(job.engines & kEnginesOfFirstDie << index)) continue;
       auto& room = rooms_[dies.size()];
       if (!room) room.reset(new std::optional<Die>);
-      dies.push_back(&room->emplace(trace, job, index, signals, ledger));
+      dies.push_back(&room->emplace(trace, job, index, signals, stats));
     }
     for (Cycle now = 0, next; now < kNever; now = next) {
       next = kNever;
@@ -37,8 +37,8 @@ class Replayer {
 };
 
 // `native.py` mirrors this layout.
-struct LedgerView {
-  Ledger* ledger;
+struct StatsView {
+  Stats* stats;
   const Row* rows;
   const Span* spans;
   u64 span_count;
@@ -83,21 +83,21 @@ HIPSMITH_EXPORT void hipsmith_replay(const Trace* trace, Job* jobs, u32 count, u
   });
 }
 
-HIPSMITH_EXPORT void hipsmith_ledger_new(const Trace* trace, const Costs* costs, u32 keeps_spans,
-                                         LedgerView* view) {
-  Ledger* ledger = new Ledger(*trace, keeps_spans);
+HIPSMITH_EXPORT void hipsmith_stats_new(const Trace* trace, const Costs* costs, u32 keeps_spans,
+                                        StatsView* view) {
+  Stats* stats = new Stats(*trace, keeps_spans);
   Replayer replayer;
   const Summary& summary = trace->summary;
   for (u32 die = 0; die < (summary.couples_dies ? 1 : kDies); ++die) {
     const u32 engines = summary.couples_dies ? kAllEngines : kEnginesOfFirstDie << die;
     Job job = {*costs, engines, {1, 1, 1, 1}};
-    replayer.run(*trace, job, ledger);
-    ledger->totals.end = max(ledger->totals.end, job.end);
+    replayer.run(*trace, job, stats);
+    stats->totals.end = max(stats->totals.end, job.end);
   }
-  ledger->close(*trace);
-  *view = {ledger, ledger->rows.data(), ledger->spans.data(), ledger->spans.size(), ledger->totals};
+  stats->close(*trace);
+  *view = {stats, stats->rows.data(), stats->spans.data(), stats->spans.size(), stats->totals};
 }
 
-HIPSMITH_EXPORT void hipsmith_ledger_free(Ledger* ledger) { delete ledger; }
+HIPSMITH_EXPORT void hipsmith_stats_free(Stats* stats) { delete stats; }
 
 }  // namespace hipsmith::timing

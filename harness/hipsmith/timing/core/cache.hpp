@@ -15,9 +15,9 @@ class Cache {
   // When the line arrives or arrived, or null.
   Cycle* find(u32 line) {
     for (u32 at = newest_[bucket(line)]; next_ - at <= held_;) {
-      Entry& entry = ring_[at % kLines];
-      if (entry.line == line) return &entry.ready;
-      at = entry.older;
+      Tag& tag = ring_[at % kLines];
+      if (tag.line == line) return &tag.ready;
+      at = tag.older;
     }
     return nullptr;
   }
@@ -35,7 +35,7 @@ class Cache {
   void clear() { held_ = 0; }
 
  private:
-  struct Entry {
+  struct Tag {
     Cycle ready;
     u32 line, older;
   };
@@ -48,7 +48,7 @@ class Cache {
 
   u32 next_ = 1, held_ = 0;
   u32 newest_[kBuckets];
-  Entry ring_[kLines];
+  Tag ring_[kLines];
 };
 
 }  // namespace hipsmith::timing

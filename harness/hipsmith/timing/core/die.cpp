@@ -24,13 +24,13 @@ inline void Die::Unit::schedule(u32 slot, Cycle time) {
   due[1] = least;
 }
 
-Die::Die(const Trace& trace, const Job& job, u32 index, Signals& signals, Ledger* ledger)
+Die::Die(const Trace& trace, const Job& job, u32 index, Signals& signals, Stats* stats)
     : trace_(trace),
       costs_(job.costs),
       blocks_(trace.blocks.all.data()),
       index_(index),
       signals_(signals),
-      ledger_(ledger),
+      stats_(stats),
       memory_(trace, job) {
   for (const Block& block : trace.blocks.all) {
     const f64 stalls = block.dependent * costs_.dependent + block.crossings * costs_.to_scalar;
@@ -115,8 +115,8 @@ Span Die::span_of(const Wave& wave, Cycle start, Cycle end, State state, u32 ins
 }
 
 inline void Die::spend(Wave& wave, Cycle until, State state, u32 instruction) {
-  if (ledger_ && until > wave.now) [[unlikely]] {
-    ledger_->spend(span_of(wave, wave.now, until, state, instruction));
+  if (stats_ && until > wave.now) [[unlikely]] {
+    stats_->spend(span_of(wave, wave.now, until, state, instruction));
   }
   wave.now = max(wave.now, until);
 }
@@ -273,9 +273,9 @@ void Die::access(Unit& unit, Wave& wave, const Block& block) {
     const Cycle seen = block.returns ? wave.now : (wave.now + done) / 2;
     signals_.send(wave.link++->signal, seen, wave.round_trips);
   }
-  if (ledger_) [[unlikely]] {
+  if (stats_) [[unlikely]] {
     const Traffic traffic = std::exchange(memory_.traffic, {});
-    if (state != State::kArguments) ledger_->rows[block.last].traffic += traffic;
+    if (state != State::kArguments) stats_->rows[block.last].traffic += traffic;
   }
 }
 
@@ -315,9 +315,9 @@ void Die::retire(Unit& unit, Wave& wave) {
   if (wave.now > reached) return unit.schedule(wave.slot, wave.now);
 
   if (wave.now > last_exit_) last_exit_ = wave.now, last_unit_ = wave.unit;
-  if (ledger_) {
-    ledger_->spend(span_of(wave, wave.started, wave.now, State::kCount, 0));
-    ledger_->totals.round_trips = max<u64>(ledger_->totals.round_trips, wave.round_trips);
+  if (stats_) {
+    stats_->spend(span_of(wave, wave.started, wave.now, State::kCount, 0));
+    stats_->totals.round_trips = max<u64>(stats_->totals.round_trips, wave.round_trips);
   }
   const u32 place = wave.slot / trace_.waves_per_workgroup;
   Group& group = unit.groups[place];

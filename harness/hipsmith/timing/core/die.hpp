@@ -1,8 +1,8 @@
 // Replays the workgroups of one die: a clock for each wave, and the units that waves share.
 #pragma once
 
-#include "ledger.hpp"
 #include "signals.hpp"
+#include "stats.hpp"
 
 namespace hipsmith::timing {
 
@@ -10,7 +10,7 @@ constexpr Cycle kNever = Cycle{1} << 56;
 
 class Die {
  public:
-  Die(const Trace& trace, const Job& job, u32 index, Signals& signals, Ledger* ledger);
+  Die(const Trace& trace, const Job& job, u32 index, Signals& signals, Stats* stats);
 
   // Runs every wave for a short window from `start`. Returns when the next is due, or kNever.
   Cycle advance(Cycle start);
@@ -104,7 +104,7 @@ class Die {
   std::vector<Cycle> fixed_cycles_;  // by block: its time on a SIMD of its own
   u32 index_;
   Signals& signals_;
-  Ledger* ledger_;
+  Stats* stats_;
   Cycle last_exit_ = 0;
   u32 last_unit_ = 0;
   Engine engines_[kEngines];

@@ -13,19 +13,19 @@ struct LineUse {
   bool produced;         // written before anything read it
 };
 
-struct Census {
+struct Usage {
   Zeroed<LineUse> uses;
   std::vector<u8> touched_pages;
   u64 issue_cycles = 0, matrix_cycles = 0;
 };
 
-void note(const Step& step, const Block& block, u32 die, Census& census, u64& dirty_sectors) {
+void note(const Step& step, const Block& block, u32 die, Usage& usage, u64& dirty_sectors) {
   const Pattern& pattern = *step.pattern;
   const u8 bit = 1 << die;
   for (size_t i = 0; i < pattern.lines.size(); ++i) {
     const u32 line = step.line + pattern.lines[i];
-    census.touched_pages[line / kPageLines] = true;
-    LineUse& use = census.uses[line];
+    usage.touched_pages[line / kPageLines] = true;
+    LineUse& use = usage.uses[line];
     if (pattern.direction != Direction::kWrite) {
       use.readers |= bit;
       if (pattern.direction == Direction::kAtomic) use.updaters |= bit;
@@ -50,9 +50,9 @@ void note(const Block& block, Summary& summary) {
   summary.has_scratch |= block.is_scratch;
 }
 
-Census take_census(Trace& trace) {
+Usage count_usage(Trace& trace) {
   const u32 lines = trace.first_lines.back();
-  Census census = {Zeroed<LineUse>(lines), std::vector<u8>(lines / kPageLines)};
+  Usage usage = {Zeroed<LineUse>(lines), std::vector<u8>(lines / kPageLines)};
   std::vector<u8> ran(trace.blocks.all.size());
   for (size_t wave = 0; wave < trace.waves.size(); ++wave) {
     const u32 die = wave / trace.waves_per_workgroup % kDies;
@@ -61,37 +61,37 @@ Census take_census(Trace& trace) {
       if (step.block < Step::kEnd) {
         block = &trace.blocks.all[step.block];
         ran[step.block] = true;
-        census.issue_cycles += block->alone;
-        census.matrix_cycles += block->matrix;
+        usage.issue_cycles += block->alone;
+        usage.matrix_cycles += block->matrix;
       }
       if (!step.pattern || step.pattern->space != Space::kGlobal) continue;
-      note(step, *block, die, census, trace.dirty_sectors[die]);
+      note(step, *block, die, usage, trace.dirty_sectors[die]);
     }
   }
   for (size_t block = 0; block < ran.size(); ++block) {
     if (ran[block]) note(trace.blocks.all[block], trace.summary);
   }
-  return census;
+  return usage;
 }
 
 // Calls `visit` for each line of an allocation that the launch touched, with its mark in `cached`.
-void for_each_use(const Census& census, u32 first, u32 count, u8* cached, auto visit) {
+void for_each_use(const Usage& usage, u32 first, u32 count, u8* cached, auto visit) {
   for (u32 page = 0; page < count; page += kPageLines) {
-    if (!census.touched_pages[(first + page) / kPageLines]) continue;
+    if (!usage.touched_pages[(first + page) / kPageLines]) continue;
     for (u32 line = page; line < min(page + kPageLines, count); ++line) {
-      visit(first + line, census.uses[first + line], cached[line]);
+      visit(first + line, usage.uses[first + line], cached[line]);
     }
   }
 }
 
-void survey_lines(Trace& trace, const Launch& launch, const Census& census) {
+void survey_lines(Trace& trace, const Launch& launch, const Usage& usage) {
   struct Known {
     u32 first, count;
     u8* cached;
   };
   std::vector<Known> known;
   trace.sharing = Zeroed<Sharing>(trace.first_lines.back());
-  trace.cold_pages.assign(census.touched_pages.size(), true);
+  trace.cold_pages.assign(usage.touched_pages.size(), true);
   for (u32 i = 0; i < launch.allocation_count; ++i) {
     const u32 first = trace.first_lines[i];
     const u32 count = (launch.allocations[i].size + kLineBytes - 1) / kLineBytes;
@@ -109,7 +109,7 @@ void survey_lines(Trace& trace, const Launch& launch, const Census& census) {
   }
 
   for (const auto [first, count, cached] : known) {
-    for_each_use(census, first, count, cached, [&](u32 line, const LineUse& use, u8& is_cached) {
+    for_each_use(usage, first, count, cached, [&](u32 line, const LineUse& use, u8& is_cached) {
       if (is_cached) trace.cold_pages[line / kPageLines] = false;
       if (!use.readers && !use.produced) return;
       const u8 readers = is_cached || use.produced ? 0 : __builtin_popcount(use.readers);
@@ -123,21 +123,21 @@ void survey_lines(Trace& trace, const Launch& launch, const Census& census) {
   // It has pushed out all that was there, and most of what it read. Results come last.
   for (const auto [first, count, cached] : known) {
     std::memset(cached, 0, count);
-    for_each_use(census, first, count, cached,
+    for_each_use(usage, first, count, cached,
                  [](u32, const LineUse& use, u8& is_cached) { is_cached = use.produced; });
   }
 }
 
-struct Entry {
+struct WaveLink {
   Link* link;
   size_t wave;
 };
 
 // If a wave draws several tickets from one counter, their order is only the emulator's, which runs
 // one workgroup after another. Keeping it would make the replay do the same.
-bool has_one_ticket_each(std::span<const Entry> entries) {
+bool has_one_ticket_each(std::span<const WaveLink> entries) {
   std::vector<size_t> waves;
-  for (const Entry& entry : entries) {
+  for (const WaveLink& entry : entries) {
     if (entry.link->kind == Link::kTicket) waves.push_back(entry.wave);
   }
   std::sort(waves.begin(), waves.end(),
@@ -146,7 +146,7 @@ bool has_one_ticket_each(std::span<const Entry> entries) {
 }
 
 // Numbers the signals to one address, and gives each wait the last that was sent before it.
-void survey_address(Trace& trace, std::span<const Entry> entries) {
+void survey_address(Trace& trace, std::span<const WaveLink> entries) {
   const bool orders_tickets = has_one_ticket_each(entries);
   u32 latest = Trace::kNoSignal, dies = 0;
   for (const auto& [link, wave] : entries) {
@@ -166,11 +166,11 @@ void survey_address(Trace& trace, std::span<const Entry> entries) {
 }
 
 void survey_links(Trace& trace) {
-  std::vector<Entry> entries;
+  std::vector<WaveLink> entries;
   for (size_t wave = 0; wave < trace.waves.size(); ++wave) {
     for (Link& link : trace.waves[wave].links) entries.push_back({&link, wave});
   }
-  std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
+  std::sort(entries.begin(), entries.end(), [](const WaveLink& a, const WaveLink& b) {
     return std::pair(a.link->address, a.link->order) < std::pair(b.link->address, b.link->order);
   });
   for (auto first = entries.begin(), last = first; first != entries.end(); first = last) {
@@ -182,12 +182,12 @@ void survey_links(Trace& trace) {
 }  // namespace
 
 void survey(Trace& trace, const Launch& launch) {
-  const Census census = take_census(trace);
+  const Usage usage = count_usage(trace);
   trace.summary.scale =
-      trace.sampler->is_whole() ? 1 : f64(trace.issue_cycles) / census.issue_cycles;
+      trace.sampler->is_whole() ? 1 : f64(trace.issue_cycles) / usage.issue_cycles;
   if (trace.sampler->is_whole()) trace.summary.longest = 0;
-  trace.summary.matrix_cycles = census.matrix_cycles * trace.summary.scale;
-  survey_lines(trace, launch, census);
+  trace.summary.matrix_cycles = usage.matrix_cycles * trace.summary.scale;
+  survey_lines(trace, launch, usage);
   survey_links(trace);
 }
 

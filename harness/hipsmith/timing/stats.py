@@ -1,4 +1,4 @@
-"""Where one launch's bytes and cycles went: `core/ledger.hpp`, as NumPy arrays."""
+"""Where one launch's bytes and cycles went: `core/stats.hpp`, as NumPy arrays."""
 
 import ctypes
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipsmith.timing.native import Costs, LedgerView, library
+from hipsmith.timing.native import Costs, StatsView, library
 from hipsmith.timing.trace import LaunchTrace
 
 # What a wave may be doing, in the core's order: the name in JSON, and in a report.
@@ -37,26 +37,26 @@ _SPAN = np.dtype([("start", "i8"), ("end", "i8"), *((name, "u4") for name in _PL
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Stats:
     rows: NDArray[Any]  # one for each instruction of the program
     spans: NDArray[Any]  # a state past the last of STATES marks a wave's whole life
-    totals: LedgerView
+    totals: StatsView
 
     def sum(self, column: str) -> int:
         return round(float(self.rows[column].sum()))
 
 
-def read_ledger(trace: LaunchTrace, costs: Costs, *, spans: bool) -> Ledger:
-    view = LedgerView()
-    library().hipsmith_ledger_new(trace.handle, ctypes.byref(costs), spans, ctypes.byref(view))
+def read_stats(trace: LaunchTrace, costs: Costs, *, spans: bool) -> Stats:
+    view = StatsView()
+    library().hipsmith_stats_new(trace.handle, ctypes.byref(costs), spans, ctypes.byref(view))
     rows = _copy(view.rows, len(trace.launch.kernel.program.instructions), _ROW)
     rows = (rows.view("f8") * trace.summary.scale).view(_ROW)
     for name in _TOTALS:
         setattr(view, name, round(getattr(view, name) * trace.summary.scale))
     view.end = trace.extrapolate(view.end)
-    ledger = Ledger(rows, _copy(view.spans, view.span_count, _SPAN), view)
-    library().hipsmith_ledger_free(ctypes.c_void_p(view.ledger))
-    return ledger
+    stats = Stats(rows, _copy(view.spans, view.span_count, _SPAN), view)
+    library().hipsmith_stats_free(ctypes.c_void_p(view.stats))
+    return stats
 
 
 def _copy(address: int, count: int, kind: np.dtype[Any]) -> NDArray[Any]:

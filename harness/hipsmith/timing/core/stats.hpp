@@ -1,4 +1,4 @@
-// Where a replay's cycles went, for the profiler. `ledger.py` mirrors these layouts.
+// Where a replay's cycles went, for the profiler. `stats.py` mirrors these layouts.
 #pragma once
 
 #include "hierarchy.hpp"
@@ -47,8 +47,8 @@ struct Totals {
   Cycle end;
 };
 
-struct Ledger {
-  Ledger(const Trace& trace, bool keeps_spans);
+struct Stats {
+  Stats(const Trace& trace, bool keeps_spans);
 
   void spend(const Span& span);
   // Spreads what `spend` charged to a block's last instruction for issuing over the whole block.

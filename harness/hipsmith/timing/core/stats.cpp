@@ -1,4 +1,4 @@
-#include "ledger.hpp"
+#include "stats.hpp"
 
 namespace hipsmith::timing {
 namespace {
@@ -46,7 +46,7 @@ u64 mark(const Step& step, Zeroed<LineBytes>& seen) {
 }  // namespace
 
 // The counts, which depend on no constant.
-Ledger::Ledger(const Trace& trace, bool keeps_spans)
+Stats::Stats(const Trace& trace, bool keeps_spans)
     : rows(trace.blocks.ending_at.size()), keeps_spans_(keeps_spans), latest_(kDies * kSlots) {
   Zeroed<LineBytes> read(trace.first_lines.back()), written(trace.first_lines.back());
   for (const WaveTrace& wave : trace.waves) {
@@ -72,7 +72,7 @@ Ledger::Ledger(const Trace& trace, bool keeps_spans)
   for (u64 sectors : trace.dirty_sectors) totals.written_back_bytes += sectors * kLineBytes / 2;
 }
 
-void Ledger::spend(const Span& span) {
+void Stats::spend(const Span& span) {
   const bool is_life = span.state == State::kCount;
   if (!is_life) rows[span.instruction].spent[u32(span.state)] += span.end - span.start;
   if (!keeps_spans_ || spans.size() >= kMostSpans) return;
@@ -91,7 +91,7 @@ void Ledger::spend(const Span& span) {
   }
 }
 
-void Ledger::close(const Trace& trace) {
+void Stats::close(const Trace& trace) {
   for (const Block& block : trace.blocks.all) {
     const Row whole = rows[block.last];
     for (u32 i = block.first; i <= block.last; ++i) {
