@@ -118,7 +118,10 @@ def test_json_and_the_timeline(workspace, tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "words"),
-    [(("--backend", "gpu"), "needs the emulator"), (("--trace", "mine.py"), "overwrite")],
+    [
+        (("--backend", "gpu", "--trace", "a.json"), "emulator"),
+        (("--trace", "mine.py"), "overwrite"),
+    ],
 )
 def test_bad_flags(workspace, flags, words):
     assert (
@@ -176,13 +179,17 @@ def test_calibrate_predicts_each_author_from_the_others(workspace):
     assert not calibration_path(workspace.root).exists()
 
 
-def test_an_authors_times_have_no_say_in_their_own_prediction(workspace):
+def test_an_authors_times_have_no_say_in_their_own_prediction(workspace, tmp_path):
+    other = new_workspace(tmp_path / "other", "minimal")
     once, twice = submission(workspace, "once"), submission(workspace, "twice", launches=2)
-    keep_real(workspace, once, {65536: 7.0}, author="a")
+    keep_real(other, once, {65536: 7.0}, author="a")
     predictions = set()
     for real_us in (8.0, 30.0):
         keep_real(workspace, twice, {65536: real_us}, author="b")
-        times = answer(workspace, "calibrate", "--dry-run", "--from-priors")["times"]
+        times = answer(workspace, "calibrate", "--dry-run", "--from-priors", "--also", other.root)[
+            "times"
+        ]
+        assert {each["author"] for each in times} == {"a", "b"}
         predictions |= {each["left_out_estimate_us"] for each in times if each["author"] == "b"}
     assert len(predictions) == 1
 
