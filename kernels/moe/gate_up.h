@@ -10,7 +10,7 @@ parameters:
   waves: {default: 4, values: [1, 2, 4, 8]}
   wave_columns: {default: 16, values: [16, 32]}  # of gate, and as many of up
   stages: {default: 2, values: [1, 2, 3, 4]}  # steps of K in flight
-  occupancy: {default: 2, values: [1, 2, 3, 4]}  # waves that a SIMD's registers must hold
+  occupancy: {default: 2, values: [1, 2, 3, 4, 8]}  # waves on a SIMD
   die_panels: {default: false}  # a panel stays on one die, instead of a slice of the columns
 derived:
   columns: waves * wave_columns
@@ -18,7 +18,8 @@ derived:
   registers: ring_registers + rows * wave_columns // 32
 require:
   columns >= 32: a workgroup quantises whole blocks
-  registers + 48 <= 512 // max(occupancy, waves // 4): the registers must suffice
+  registers + 32 <= 512 // occupancy: the registers must suffice
+  waves <= 4 * occupancy: a workgroup must fit on a compute unit
   rows <= 128 or dhidden <= 8192: the panel's scales must fit in LDS
 search:
   - rows < bs + 16
@@ -66,10 +67,11 @@ struct Tokens {
   Vector<uint16_t, 4> scales[kRows][kSteps | 1];  // an odd length spreads the rows over the banks
 };
 
-// A pointer that comes first among the arguments is in registers from the start.
 template <class Config>
-__global__ __launch_bounds__(Config::waves* kLanes,
-                             Config::occupancy) void gate_up(const Panel* panels, Layer layer) {
+__global__ __launch_bounds__(Config::waves* kLanes)
+    __attribute__((amdgpu_waves_per_eu(Config::occupancy,
+                                       Config::occupancy))) void gate_up(const Panel* panels,
+                                                                         Layer layer) {
   constexpr int kWaves = Config::waves, kTiles = Config::rows / kTileRows;
   constexpr int kColumns = kWaves * Config::wave_columns;
   static_assert(kColumns % kBlock == 0, "a workgroup quantises whole blocks");

@@ -26,8 +26,11 @@ constexpr int kSlice = 128;  // of K, for one MFMA
 constexpr int kStep = 256;   // of K: it divides both widths, and one dword of scales covers it
 
 // Weights are read once, and no tile of them crosses an edge.
-constexpr ShuffledOptions kWeights{
-    .ragged_rows = false, .ragged_k = false, .policy = kNonTemporal, .byte_select = true};
+constexpr ShuffledOptions kWeights{.ragged_rows = false,
+                                   .ragged_k = false,
+                                   .policy = kNonTemporal,
+                                   .scale_policy = kNonTemporal,
+                                   .byte_select = true};
 
 struct alignas(8) Row {
   int token;

@@ -78,13 +78,17 @@ INLINE void sort_slots(const Layer& p) {
   }
 }
 
+// Pointers that come first among the arguments are in registers from the start. So the sort's loads
+// get ahead of the quantisers'.
 template <class Config>
-__global__ __launch_bounds__(kRouteThreads) void route(Layer layer) {
+__global__ __launch_bounds__(kRouteThreads) void route(const int* topk_ids,
+                                                       const float* topk_weights, Layer layer) {
   constexpr int kChoices = Config::nexpertspertoken && Config::nsharedexperts
                                ? Config::nexpertspertoken + Config::nsharedexperts
                                : kMostChoices;
   constexpr int kHeld = ceil_div(fixed_or(Config::bs, kMostTokens) * kChoices, kRouteThreads);
-  const Layer p = layer.sized<Config>();
+  Layer p = layer.sized<Config>();
+  p.topk_ids = topk_ids, p.topk_weights = topk_weights;
   if (blockIdx.x == 0) {
     sort_slots<kHeld, Config::rows>(p);
   } else {
@@ -95,7 +99,7 @@ __global__ __launch_bounds__(kRouteThreads) void route(Layer layer) {
 template <class Config>
 void launch_route(const Layer& p) {
   const int quantizers = ceil_div(p.bs * p.dhidden / kStep, kRouteWaves * Piece::kRows);
-  route<Config><<<1 + quantizers, kRouteThreads>>>(p);
+  route<Config><<<1 + quantizers, kRouteThreads>>>(p.topk_ids, p.topk_weights, p);
 }
 
 }  // namespace moe
