@@ -10,7 +10,8 @@ parameters:
   waves: {default: 4, values: [1, 2, 4, 8]}
   wave_columns: {default: 16, values: [16, 32]}  # of gate, and as many of up
   stages: {default: 2, values: [1, 2, 3, 4]}  # steps of K in flight
-  occupancy: {default: 2, values: [1, 2, 3, 4, 8]}  # waves on a SIMD
+  occupancy: {default: 2, values: [1, 2, 3, 4, 8]}  # waves on a SIMD, no more and no fewer
+  buffers: {default: 2, values: [1, 2]}  # for tokens in LDS; one costs a second barrier a step
   die_panels: {default: false}  # a panel stays on one die, instead of a slice of the columns
 derived:
   columns: waves * wave_columns
@@ -27,8 +28,8 @@ search:
 
 #include "layer.h"
 #include "tiles/memory/gather.h"
-#include "tiles/memory/shared.h"
 #include "tiles/schedule/register_pipeline.h"
+#include "tokens.h"
 
 namespace moe {
 
@@ -36,42 +37,12 @@ INLINE float swiglu(float gate, float up) {
   return gate * fast_reciprocal(1 + fast_exp2(-kLog2e * gate)) * up;
 }
 
-// A panel's tokens in LDS: all of their scales, and the codes of two steps. Each wave brings an
-// equal share of the rows.
-template <class Config>
-struct Tokens {
-  static constexpr int kWaveRows = ceil_div(Config::rows, 8 * Config::waves) * 8;
-  static constexpr int kRows = kWaveRows * Config::waves;
-  static constexpr int kSteps = fixed_or(Config::dhidden, kMostHidden) / kStep;
-  using Codes = RegisterTile<fp4, kWaveRows, kStep, RowLayout<8, kBlock>>;
-  using Scales = RegisterTile<uint8_t, kWaveRows, ceil_div(kSteps, 8) * 64, RowLayout<8, 8>>;
-
-  // A run is one step's scales. Those that a lane of the MFMA needs are put side by side.
-  INLINE void put(const Scales& own, int first_row) {
-    Scales::for_each_run([&](int i, int j) {
-      const int step = Scales::column(j) / 8;
-      const auto paired =
-          __builtin_shufflevector(own.runs[i][j], own.runs[i][j], 0, 4, 1, 5, 2, 6, 3, 7);
-      if (step < kSteps)
-        scales[first_row + Scales::row(i)][step] = bit_cast<Vector<uint16_t, 4>>(paired);
-    });
-  }
-
-  INLINE Activations<kStep> tile(int i, int step) const {
-    using Result = Activations<kStep>;
-    const uint16_t* pairs = (const uint16_t*)&scales[i * kTileRows + Result::Layout::row()][step];
-    return {load<Result::Codes>(codes[step % 2], i * kTileRows), pairs[Result::Layout::group()]};
-  }
-
-  SharedTile<fp4, kRows, kStep> codes[2];
-  Vector<uint16_t, 4> scales[kRows][kSteps | 1];  // an odd length spreads the rows over the banks
-};
+// With few workgroups on a compute unit, the next starts wherever one ends, which evens the load.
+#define WAVES_PER_SIMD(count) __attribute__((amdgpu_waves_per_eu(count, count)))
 
 template <class Config>
 __global__ __launch_bounds__(Config::waves* kLanes)
-    __attribute__((amdgpu_waves_per_eu(Config::occupancy,
-                                       Config::occupancy))) void gate_up(const Panel* panels,
-                                                                         Layer layer) {
+    WAVES_PER_SIMD(Config::occupancy) void gate_up(const Panel* panels, Layer layer) {
   constexpr int kWaves = Config::waves, kTiles = Config::rows / kTileRows;
   constexpr int kColumns = kWaves * Config::wave_columns;
   static_assert(kColumns % kBlock == 0, "a workgroup quantises whole blocks");
@@ -97,7 +68,7 @@ __global__ __launch_bounds__(Config::waves* kLanes)
   if (panel.count == 0) return;
 
   const int wave = wave_id<kWaves>(), column = turn % slices * kColumns;
-  const int own_row = wave * Codes::kRows, own_column = wave * Config::wave_columns;
+  const int own_row = Tokens<Config>::first_row(wave), own_column = wave * Config::wave_columns;
   const auto token_of = [&](int row) {
     const int token = row_of(p, panel, own_row + row).token;
     return own_row + row < panel.count ? token : -1;
@@ -113,11 +84,12 @@ __global__ __launch_bounds__(Config::waves* kLanes)
 
   const Scales own_scales = load<Scales>(x_scales);
   RegisterPipeline<Stage, Config::stages> pipeline(p.dhidden / kStep, fetch);
-  shared.tokens.put(own_scales, own_row);
+  shared.tokens.put_scales(own_scales, own_row);
 
   Accumulator<kTileRows, Config::wave_columns> gates[kTiles] = {}, ups[kTiles] = {};
   pipeline.run(fetch, [&](const Stage& stage, int step) {
-    store(shared.tokens.codes[step % 2], stage.x, own_row);
+    if constexpr (Config::buffers == 1) lds_barrier();
+    shared.tokens.put_codes(stage.x, own_row, step);
     lds_barrier();
     const auto read = [&](int i) { return shared.tokens.tile(i, step); };
     unroll_ahead<kTiles, 3>(read, [&](const auto& tokens, int i) {

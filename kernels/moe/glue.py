@@ -43,13 +43,18 @@ def custom_kernel(data: input_t) -> output_t:
         raise ValueError("dhidden and dexpert must be multiples of 256, and at most 16,384")
     if experts > 1024 or choices > 16:
         raise ValueError("there may be at most 1,024 experts, and 16 for each token")
+    if gate_up_scales.numel() >= 2**32:
+        raise ValueError("the gate and up weights must be smaller than 64 GiB")
 
     tokens = min(bs, MOST_TOKENS)
     tiles = experts + tokens * choices // 16  # each expert may have one that is not full
     shapes = (
-        *((tokens, dhidden // 2), (tokens, dhidden // 32)),
-        *((tokens * choices, 8), (tiles, 16)),
-        *((tiles * 16, dexpert // 2), (tiles * 16, dexpert // 32)),
+        (tokens, dhidden // 2),  # x
+        (tokens, dhidden // 32),  # x_scales
+        (tokens * choices, 8),  # rows
+        (tiles, 16),  # panels
+        (tiles * 16, dexpert // 2),  # inner
+        (tiles * 16, dexpert // 32),  # inner_scales
     )
     scratch = [torch.empty(shape, dtype=torch.uint8, device=hidden.device) for shape in shapes]
     output = torch.empty_like(hidden)

@@ -25,7 +25,7 @@ constexpr int kTileRows = 16;
 constexpr int kSlice = 128;  // of K, for one MFMA
 constexpr int kStep = 256;   // of K: it divides both widths, and one dword of scales covers it
 
-// Weights are read once, and no tile of them crosses an edge.
+// Weights are read once, and no tile of them crosses an edge. ROCm 7.1 keeps the byte select.
 constexpr ShuffledOptions kWeights{.ragged_rows = false,
                                    .ragged_k = false,
                                    .policy = kNonTemporal,

@@ -1,8 +1,11 @@
 """The MoE templates on the emulator, under the sanitizer and a tighter check than the task's."""
 
+import random
+from dataclasses import replace
+
 import pytest
 import yaml
-from hipsmith.render import resolve_submission
+from hipsmith.render import Entry, dump_recipe, find_recipe, load_recipe, resolve_submission
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
 from workspaces import edit, new_workspace
@@ -71,7 +74,7 @@ def test_baseline_takes_any_routing_and_shapes_that_divide_badly(session):
 
 
 def test_the_tuned_parameters_are_right_on_small_shapes(session):
-    """The benchmarks take minutes, so each entry is moved to a shape with few weights."""
+    """The benchmarks are slow to emulate, so each entry is moved to a shape with few weights."""
     tuned = (session.workspace.submissions_dir / "tuned.yaml").read_text()
     recipe = yaml.safe_load(tuned)
     cases = []
@@ -81,6 +84,24 @@ def test_the_tuned_parameters_are_right_on_small_shapes(session):
         entry["when"] = {name: cases[-1][name] for name in entry["when"]}
     (session.workspace.submissions_dir / "moved.yaml").write_text(yaml.safe_dump(recipe))
     assert_clean(evaluate(session, "moved", cases))
+
+
+def test_any_allowed_parameters_are_right(session, count=2, seed=1):
+    recipe = load_recipe(session.workspace, find_recipe(session.workspace, "baseline"))
+    (fallback,) = recipe.entries
+    template, draw, entries, cases = fallback.template, random.Random(seed), [], []
+    while len(entries) < count:
+        widths = (256 * draw.randint(1, most) for most in (5, 4))
+        shape = case(draw.randint(1, 150), *widths, routing=draw.choice(ROUTINGS))
+        values = {name: draw.choice(each.values) for name, each in template.parameters.items()}
+        if not template.violation(values, recipe.shape_of(shape)):
+            entries.append(Entry(recipe.shape_of(shape), template, values))
+            cases.append(shape)
+    text = dump_recipe(recipe.with_entries(entries))
+    (session.workspace.submissions_dir / "random.yaml").write_text(text)
+    record = evaluate(session, "random", cases)
+    # The template only estimates its registers, so an extreme choice may still spill.
+    assert_clean(replace(record, findings=[f for f in record.findings if f.kind != "spill"]))
 
 
 def test_a_layer_past_the_limits_is_refused_with_the_limit(session):
