@@ -4,7 +4,7 @@
 # One kernel for every shape, with nothing known at compile time.
 # Rendered from submissions/baseline.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: c6cf06dcd85ea99d
+# hipsmith checksum: af83cdd213e3e291
 
 import ctypes
 import os
@@ -637,7 +637,7 @@ struct ShuffledMatrix {
 
 struct ShuffledOptions {
   bool ragged_rows = true, ragged_k = true;  // a tile may cross that edge, and reads zeros past it
-  int policy = 0;                            // the cache bits for what no other wave needs
+  int policy = 0, scale_policy = 0;          // the cache bits for codes, and for scales
   bool buffer_loads = true;
   bool dword_scales = true;  // fetch up to four scales with one load
   bool byte_select = false;  // let the MFMA pick one, which stock clang 20 gets wrong
@@ -669,9 +669,8 @@ class ShuffledOperand {
       if (slice < first * kStepSlices || slice >= end * kStepSlices) return;
       const bool valid = has_row(n) && has_block(slice);
       if (byte_in_word(n, slice) == 0) {
-        words_[slice][n] =
-            load_or_zero<Word, Options.buffer_loads, kOwnsWords ? Options.policy : 0>(
-                matrix_.scales, scale_offset(n, slice) & -sizeof(Word), valid);
+        words_[slice][n] = load_or_zero<Word, Options.buffer_loads, Options.scale_policy>(
+            matrix_.scales, scale_offset(n, slice) & -sizeof(Word), valid);
       }
       const uint32_t offset = start + mxfp4::b_offset(n * Edge, slice * Layout::kGroups, matrix_.k);
       codes_[slice][n] =
@@ -1444,7 +1443,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_35b9bbe647b83126",
+    name="hipsmith_c50d2a2b3b6be882",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[
