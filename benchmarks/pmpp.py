@@ -86,7 +86,7 @@ def only_moving(rivals, name, data):
 
 
 def measure(calls, evaluator):
-    from hipsmith.run.backends.gpu import time_cold
+    from hipsmith.run.backends.gpu.stopwatch import time_cold
 
     flush = int(evaluator.flush_gib * GIB)
     samplers = [lambda call=call: time_cold(call, flush, evaluator)[1] for call in calls.values()]
