@@ -96,12 +96,10 @@ def measure(calls, evaluator):
 
 
 def compare(rivals, name, workspace):
-    from hipsmith.run.backends.interface import import_kernel
-
     sys.modules.pop("task", None)
     sys.path.insert(0, str(workspace.root))
     reference = runpy.run_path(str(workspace.root / "reference.py"))
-    tuned = import_kernel(resolve_submission(workspace, "tuned"))
+    tuned = runpy.run_path(str(resolve_submission(workspace, "tuned")))["custom_kernel"]
     for case in workspace.benchmarks:
         data = reference["generate_input"](**case)
         others = libraries(rivals, name, data, reference)

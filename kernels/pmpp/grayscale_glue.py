@@ -13,6 +13,8 @@ def launch(image: torch.Tensor, output: torch.Tensor, size: int, count: ctypes.c
 
 def custom_kernel(data: input_t) -> output_t:
     image, output = data
+    if not image.dtype == output.dtype == torch.float32:
+        raise TypeError("both must be float32")
     if image.shape != (*output.shape, 3) or not output.is_contiguous():
         raise ValueError("the output must be contiguous, with one element for each pixel")
     launch(image.contiguous(), output, len(image), output.numel())

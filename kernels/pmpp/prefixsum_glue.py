@@ -13,6 +13,8 @@ def launch(x: torch.Tensor, output: torch.Tensor, size: int, count: ctypes.c_int
 
 def custom_kernel(data: input_t) -> output_t:
     x, output = data
+    if not x.dtype == output.dtype == torch.float32:
+        raise TypeError("both must be float32")
     if x.shape != output.shape or not output.is_contiguous():
         raise ValueError("the output must be contiguous, with the input's shape")
     launch(x.contiguous(), output, len(x), x.numel())

@@ -15,6 +15,8 @@ def launch(
 
 def custom_kernel(data: input_t) -> output_t:
     a, b, output = data
+    if not a.dtype == b.dtype == output.dtype == torch.float16:
+        raise TypeError("all three must be float16")
     if not a.shape == b.shape == output.shape or not output.is_contiguous():
         raise ValueError("all three must have one shape, and the output must be contiguous")
     launch(a.contiguous(), b.contiguous(), output, len(a), a.numel())

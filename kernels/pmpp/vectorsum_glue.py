@@ -13,5 +13,8 @@ def launch(x: torch.Tensor, output: torch.Tensor, size: int, count: ctypes.c_int
 
 def custom_kernel(data: input_t) -> output_t:
     x, output = data
-    launch(x.contiguous(), output, len(x), x.numel())
-    return output[0]
+    if not x.dtype == output.dtype == torch.float32:
+        raise TypeError("both must be float32")
+    total = output[0]
+    launch(x.contiguous(), total, len(x), x.numel())
+    return total

@@ -1,10 +1,8 @@
-// counts[b] = how many elements have bin_of(element) == b. Those with no bin below Bins are left
-// out.
+// counts[b] = how many elements have bin_of(element) == b, for each b below Bins.
 //
 // It is one launch, with a workgroup for each compute unit. A workgroup counts in shared memory,
 // where each bin has a counter in every bank, so that the time does not depend on the data. Its
-// last wave reads nothing: it sees to it that the output is clear before the counts are added to
-// it.
+// last wave reads nothing: it waits until the first workgroup has cleared the output.
 #pragma once
 
 /* hipsmith
@@ -23,8 +21,8 @@ namespace primitives {
 template <class Config, int Bins, class BinOf, class In>
 __global__ __launch_bounds__(Config::histogram_threads) void histogram_kernel(
     BinOf bin_of, Shares<In> in, unsigned long long* counts, Flag cleared) {
-  constexpr int kThreads = Config::histogram_threads, kReaders = kThreads - kLanes,
-                kQuads = Config::copies / 4;
+  constexpr int kThreads = Config::histogram_threads, kReaders = kThreads - kLanes;
+  constexpr int kQuads = Config::copies / 4;
   ShareReader<In, kReaders, Config::histogram_items> reader(in, blockIdx.x);
 
   __shared__ uint4 counters[Bins * kQuads];

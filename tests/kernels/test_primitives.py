@@ -27,8 +27,9 @@ CASES = {
     "histogram": [(0, "drawn", 0), (9, "drawn", 3), (40007, "drawn", 5), (20000, "equal", 0)],
     "prefixsum": [(0, "drawn", 0), (1, "drawn", 0), (20001, "drawn", 1), (17000, "undefined", 0)],
     "sort": [
-        *[(0, "drawn", 0), (1, "drawn", 0), (1025, "outliers", 1), (2000, "bits", 0)],
-        *[(28673, "special", 1), (29000, "equal", 0), (30000, "drawn", 0)],
+        *[(0, "drawn", 0), (5, "equal", 0), (1025, "outliers", 1), (2000, "bits", 0)],
+        *[(700, "sorted", 0), (3001, "reversed", 2), (999, "normal", 3)],
+        *[(28673, "special", 1), (29000, "few", 0), (30000, "drawn", 0)],
     ],
 }
 
