@@ -11,7 +11,7 @@ from hipsmith.host.build.places import Origin
 from hipsmith.host.build.sources import Unit, build
 from hipsmith.target import MI355X
 from hipsmith.toolchain import Clang
-from hipsmith.toolchain.device import device_code, device_flags
+from hipsmith.toolchain.device import device_flags, device_ir
 from hipsmith.toolchain.front_end import Source, with_its_headers
 from support import ROOT
 
@@ -83,26 +83,27 @@ def test_a_change_between_asking_and_compiling_poisons_nothing(folder):
     (folder / "k.h").write_text("#define VALUE 1")
     early = ask()
     (folder / "k.h").write_text("#define VALUE 2")
-    assert stored(device_code(early, MI355X)) == 1
+    assert stored(device_ir(early, MI355X).code) == 1
     early = ask()
     (folder / "more.h").touch()
     with pytest.raises(CannotJudgeError, match=r"more\.h appeared while"):
-        device_code(early, MI355X)
-    assert stored(device_code(ask(), MI355X)) == 2
+        device_ir(early, MI355X)
+    assert stored(device_ir(ask(), MI355X).code) == 2
 
 
 def test_the_judged_code_is_what_one_plain_build_of_the_whole_file_gives(tmp_path, monkeypatch):
-    """Kernels that are built apart can differ, as LLVM optimises across them."""
     text = re.search(r'(?s)SOURCE = r"""(.*?)"""', (ROOT / "submissions/tuned.py").read_text())[1]
     origin, clang = Origin(os.devnull, Literals(b""), os.curdir, None), Clang.find()
     unit = Unit("source.cu", text, True, ["-std=c++20"])
-    judged = build([unit], origin, clang, MI355X, for_host=False).code_object(MI355X)
-
     monkeypatch.setenv("HIPSMITH_CACHE", str(tmp_path))
+    built = build([unit], origin, clang, MI355X, for_host=False, in_a_hurry=True)
+
     joined = re.sub("(-include)\n", r"\1", "\n".join(header_flags(text, [])))  # not precompiled
     flags = device_flags(["-std=c++20", *joined.split("\n")], clang, MI355X)
-    plain = device_code(Source(unit.name, text, flags, clang), MI355X)
-    assert not (tmp_path / "precompiled").exists() and len(plain.elf.kernels) > 1
-    assert [(each.text, each.address) for each in judged.statements] == [
-        (each.text, each.address) for each in plain.statements
-    ]
+    with monkeypatch.context() as patch:
+        patch.setenv("HIPSMITH_CACHE", str(tmp_path / "plain"))
+        plain = device_ir(Source(unit.name, text, flags, clang), MI355X).code.elf
+    [(ir, _)] = built.device_ir
+    for alone in [ir.alone(each[".name"]) for each in plain.kernels]:
+        assert len(alone.elf.kernels) == 2 and ir.holds(alone)
+    assert built.code_object(MI355X).elf.contents() == plain.contents()

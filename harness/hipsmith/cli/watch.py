@@ -70,7 +70,8 @@ def _run_once(
     say(plain(f"{time.strftime('%X')} checking {name}", "bold"))
     cases = sorted(cases or workspace.tests + workspace.scored_benchmarks, key=size_of)
     with Session(workspace, options, log=relay) as session:
-        print_outcome(session.evaluate(resolve_submission(workspace, name), cases, on_case=report))
+        path = resolve_submission(workspace, name)
+        print_outcome(session.evaluate(path, cases, on_case=report, in_a_hurry=True))
 
 
 def watched_files(workspace: Workspace, name: str) -> list[Path]:

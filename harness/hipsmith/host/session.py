@@ -38,7 +38,7 @@ class Host:
 
         self.tensors = TrackedTensors(device)
         self.extensions = Extensions(
-            lambda: device.invocation, lambda asked: build_for_emulator(self._builder, asked)
+            lambda: device.invocation, lambda asked: build_for_emulator(self.builder, asked)
         )
         self.tensors.patch(patches)
         patch_cuda(patches, device, unsupported)
@@ -50,8 +50,8 @@ class Host:
     def begin(self, invocation: Invocation) -> None:
         """Give a submission its compilers and libraries."""
         self.device.invocation, redirects = invocation, Redirects(self.patches)
-        self._builder = Builder(self.device, self._root, self._clang, redirects.for_compiler)
-        self._rocm = Installation(self.patches, redirects, self.device, self._builder)
+        self.builder = Builder(self.device, self._root, self._clang, redirects.for_compiler)
+        self._rocm = Installation(self.patches, redirects, self.device, self.builder)
         self.libraries.use_checkouts(redirects)
 
     def run(self, invocation: Invocation, code: Callable[[], Any]) -> Any:

@@ -56,6 +56,12 @@ class Load:
     path: Path
     upcoming: list[Check]
     for_timing: bool = False  # it has been checked, and nothing may watch it any more
+    in_a_hurry: bool = False  # a kernel may run before its whole file is built, until `Confirm`
+
+
+@dataclass(frozen=True)
+class Confirm:
+    """Finish the builds, and reply whether what has run in a hurry was their very code."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,7 @@ class Shapes:
     cases: Sequence[CaseArgs]
 
 
-Request = Load | Check | Sample | Profile | Sanitize | Debug | Shapes
+Request = Load | Confirm | Check | Sample | Profile | Sanitize | Debug | Shapes
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,7 @@ class Reply:
     findings: list[Finding] = field(default_factory=list)
     failure: Failure | None = None  # that ended the request early
     needs_restart: bool = False
+    is_confirmed: bool = False
     server_build_seconds: float = 0.0
     compiled: list[KernelUsage] = field(default_factory=list)
     profile: Any = None

@@ -86,8 +86,13 @@ class Session:
         cases: Sequence[CaseArgs] | None = None,
         *,
         on_case: Callable[[CaseResult], None] = _ignore,
+        in_a_hurry: bool = False,
     ) -> Record:
-        """Lint a file and check it on `cases`: by default, all that the server would run."""
+        """Lint a file and check it on `cases`: by default, all that the server would run.
+
+        `in_a_hurry`, the first case waits only for its own kernel. If the whole file's build then
+        fails or gives that kernel other bytes, the run starts over.
+        """
         if self._remote:
             return self._elsewhere([path], cases, on_case=on_case)[0]
         workspace = self.workspace
@@ -103,6 +108,7 @@ class Session:
         runs_logic = trial.backend is COMPILE and self.options.backend == AUTO
         if runs_logic and not logic.obstacle(trial.text):  # it gets ready while nvcc works
             self._server(EMU).prebuild(trial.path, trial.source)
+        trial.in_a_hurry = in_a_hurry and bool(trial.backend and trial.backend.emulates)
         self._load(trial)
         # Each phase has a process of its own, so its cases run together.
         ordered = sorted(results, key=lambda case: case.phase != results[0].phase)
@@ -110,6 +116,8 @@ class Session:
             self._announce("checking", case, ordered)
             trial.check(case, timed=False)
             on_case(case)
+            if trial.in_a_hurry and not trial.confirm():
+                return self.evaluate(path, cases, on_case=on_case)
         if self.options.sanitize and trial.backend and trial.backend.uses_gpu:
             self.progress("running compute-sanitizer")
             trial.run_sanitizer()

@@ -14,7 +14,17 @@ from hipsmith.results.record import Phase, Timing
 from hipsmith.run.backends.interface import Machine
 from hipsmith.run.capabilities import BACKENDS, Capabilities
 from hipsmith.run.findings import Findings
-from hipsmith.run.messages import Check, Debug, Load, Profile, Reply, Request, Sample, Sanitize
+from hipsmith.run.messages import (
+    Check,
+    Confirm,
+    Debug,
+    Load,
+    Profile,
+    Reply,
+    Request,
+    Sample,
+    Sanitize,
+)
 from hipsmith.run.outcome import Failure, Outcome, WorkerStopped, classify
 from hipsmith.run.process.client import ForkServer
 from hipsmith.workspace import Workspace
@@ -36,6 +46,7 @@ class Trial:
         self.backend: Capabilities | None = None  # None: there is none that can take the file
         self.findings = Findings(workspace.root, strict=strict)
         self.profiles: list[Any] = []
+        self.in_a_hurry = False  # until `confirm`
         # The server calls a test once. With no benchmark to go by, tests stand in for them.
         has_benchmarks = any(case.phase != "test" for case in cases)
         self._called_once = workspace.tests if has_benchmarks else []
@@ -86,7 +97,7 @@ class Trial:
             return False
         if self._worker is None or self._worker[1].closed or phase != self._phase:
             upcoming = [self._check_of(case) for case in pending if case.phase == phase]
-            self._load(phase, Load(self.path, upcoming))
+            self._load(phase, Load(self.path, upcoming, in_a_hurry=self.in_a_hurry))
         return self._find_server is not None
 
     def load_for_timing(self) -> None:
@@ -123,6 +134,13 @@ class Trial:
         if case.passed and kinds:
             case.passed, case.mean_us, case.scenarios_us = False, None, {}
             case.message = f"the output matches, but --strict allows no warning; see: {kinds}"
+
+    def confirm(self) -> bool:
+        """End the hurry. If this is False, what has been found so far does not count."""
+        self.in_a_hurry = False
+        if self._worker is None:
+            return True
+        return not self._worker[1].closed and self._ask(Confirm()).is_confirmed
 
     def sample(self, case: CaseResult, *, ranked: bool) -> float | None:
         """One more time for a case that has passed, or None if it can have none."""

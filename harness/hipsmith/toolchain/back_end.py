@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hipsmith.target import Target
-from hipsmith.toolchain.cache import cached, content_key
+from hipsmith.toolchain.cache import content_key
 from hipsmith.toolchain.clang import ToolError, link_shared
-from hipsmith.toolchain.ir import as_rocms_clang_writes_it
 from hipsmith.toolchain.rocm import RocmLlvm
 
 _LEVELS = {"-O": "1", "-Og": "1", "-Ofast": "3"}
@@ -19,25 +18,25 @@ _IN_ASSEMBLY = re.compile(r"^(?:device\.s|<inline asm>):(\d+):\d+: (.*)", re.MUL
 _LOCATION = re.compile(r"\s*\.loc\s[^;]*; (.+?:[1-9]\d*:\d+)")
 
 
-def generate(ir: bytes, settings: Sequence[str], target: Target) -> Path:
-    """A folder with `device.s`, `device.so` and `lowered.ll`. It is cached by the IR.
+def key_of(ir: bytes, settings: Sequence[str], target: Target) -> str:
+    """An edit that leaves the device's IR as it was, as one to host code does, keeps the key."""
+    stripped = _OF_THE_TEXT.sub(b"", ir)
+    return content_key(RocmLlvm.find().key, stripped, target.architecture, *settings)
+
+
+def generate(folder: Path, ir: bytes, settings: Sequence[str], target: Target) -> None:
+    """Write `device.s`, `device.so` and `lowered.ll`.
 
     `settings` are those of `optimiser_settings`, and then the options that `-mllvm` gave.
     """
-    ir = as_rocms_clang_writes_it(ir)
-    llvm, command = RocmLlvm.find(), ["compile", target.architecture, *settings]
-
-    def build(folder: Path) -> None:
-        (folder / "device.ll").write_bytes(ir)
-        try:
-            llvm.run(command, folder)
-        except ToolError as error:
-            placed = _as_clang_says_it(error.output, ir.decode(errors="replace"))
-            raise ToolError(_in_source_terms(placed, folder / "device.s")) from None
-        (folder / "device.ll").unlink()
-        link_code_object(folder)
-
-    return cached("machine-code", content_key(llvm.key, _OF_THE_TEXT.sub(b"", ir), *command), build)
+    (folder / "device.ll").write_bytes(ir)
+    try:
+        RocmLlvm.find().run(["compile", target.architecture, *settings], folder)
+    except ToolError as error:
+        placed = _as_clang_says_it(error.output, ir.decode(errors="replace"))
+        raise ToolError(_in_source_terms(placed, folder / "device.s")) from None
+    (folder / "device.ll").unlink()
+    link_code_object(folder)
 
 
 def link_code_object(folder: Path) -> None:

@@ -98,6 +98,14 @@ class Elf:
         address, _ = self.objects[kernel[".symbol"]]
         return address + int(struct.unpack_from("<16xq40x", self.image, address)[0])
 
+    def contents(self) -> dict[str, bytes]:
+        """Each function's instructions, and each descriptor without the distance to them."""
+        found = {name: self.image[start : start + size] for name, start, size in self.functions}
+        for kernel in self.kernels:
+            descriptor = self.image[self.objects[kernel[".symbol"]][0] :][:DESCRIPTOR_BYTES]
+            found[kernel[".symbol"]] = descriptor[:16] + descriptor[24:]
+        return found
+
     def _read_symbols(self, sections: list[Any]) -> list[Function]:
         starts: dict[int, tuple[str, int]] = {}
         for table in (each for each in sections if isinstance(each, SymbolTableSection)):

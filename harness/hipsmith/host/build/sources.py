@@ -17,7 +17,7 @@ from hipsmith.host.build.hipify import hipify
 from hipsmith.host.build.places import Origin, SourceMap
 from hipsmith.target import Target
 from hipsmith.toolchain import Clang, DeviceCode, ToolError
-from hipsmith.toolchain.device import device_code, device_flags
+from hipsmith.toolchain.device import DeviceIr, device_flags, device_ir
 from hipsmith.toolchain.front_end import Headers, Source, is_self_contained, with_its_headers
 from hipsmith.toolchain.host import UndefinedSymbolError, host_flags, host_object, link_extension
 from hipsmith.toolchain.library import Progress, compile_objects
@@ -52,14 +52,18 @@ class Unit:
 @dataclass(frozen=True)
 class Build:
     objects: list[Path]  # the host's code
-    device_code: list[tuple[DeviceCode, SourceMap]]  # of each unit, for each architecture
+    device_ir: list[tuple[DeviceIr, SourceMap]]  # of each unit, for each architecture
+
+    def device_code(self) -> list[tuple[DeviceCode, SourceMap]]:
+        """An error for any of a unit's architectures fails the build, as it does on the server."""
+        return [(_diagnosed(functools.partial(_code_of, ir), at), at) for ir, at in self.device_ir]
 
     def code_for(self, target: Target) -> list[tuple[DeviceCode, SourceMap]]:
-        return [each for each in self.device_code if each[0].target == target]
+        return [each for each in self.device_code() if each[0].target == target]
 
     def code_object(self, target: Target) -> DeviceCode:
         """Of a single unit. One that is for another GPU fails only when it is loaded."""
-        for code, _ in [*self.code_for(target), *self.device_code]:
+        for code, _ in [*self.code_for(target), *self.device_code()]:
             return code
         raise CannotJudgeError(f"this build is for no GPU like the emulator's {target.name}")
 
@@ -78,15 +82,19 @@ def build(
     target: Target,
     *,
     for_host: bool = True,
+    in_a_hurry: bool = False,
     redirect: Callable[[str], str] = str,
 ) -> Build:
-    """An error for any of a unit's architectures fails the build, as it does on the server.
+    """A build `in_a_hurry` leaves the machine code, and its errors, to `Build.device_code`.
 
     `redirect` turns the server's paths in a text or a flag into local ones.
     """
 
-    def for_gpu(unit: Unit, gpu: Target) -> DeviceCode:
-        return device_code(_source(unit, clang, lambda own: device_flags(own, clang, gpu)), gpu)
+    def for_gpu(unit: Unit, gpu: Target) -> DeviceIr:
+        ir = device_ir(_source(unit, clang, lambda own: device_flags(own, clang, gpu)), gpu)
+        if not in_a_hurry:
+            _code_of(ir)
+        return ir
 
     def for_cpu(unit: Unit) -> Path:
         gpu = target if unit.is_hip else None
@@ -95,7 +103,7 @@ def build(
         )
 
     objects: list[Future[Path]] = []
-    kernels: list[tuple[Future[DeviceCode], SourceMap]] = []
+    kernels: list[tuple[Future[DeviceIr], SourceMap]] = []
     with ThreadPoolExecutor() as pool:
         for unit in units:
             sources = SourceMap(unit.name, unit.text, origin)
@@ -136,6 +144,10 @@ def _source(unit: Unit, clang: Clang, complete: Callable[[list[str]], list[str]]
     # Folders that gave nothing are left out of the key: a temporary one's name is new in each run.
     bare = compiler_flags.without_folders(given)
     return source if source.headers or bare == given else make(bare, {})
+
+
+def _code_of(ir: DeviceIr) -> DeviceCode:
+    return ir.code
 
 
 def _hipified(headers: Headers, translate: Callable[[str, str], str]) -> Headers:

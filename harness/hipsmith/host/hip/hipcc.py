@@ -159,7 +159,7 @@ def main() -> None:
 def _joined(builds: Sequence[Build]) -> Build:
     return Build(
         [path for each in builds for path in each.objects],
-        [code for each in builds for code in each.device_code],
+        [ir for each in builds for ir in each.device_ir],
     )
 
 

@@ -16,6 +16,7 @@ from hipsmith.host.device.handles import Handles, words_at
 from hipsmith.host.device.module import DeviceModule, kernel_name
 from hipsmith.host.device.status import HipError, Status
 from hipsmith.host.hip.builder import Builder
+from hipsmith.host.hip.kernels import LibraryKernels
 from hipsmith.toolchain import InvalidCodeObjectError, WrongArchitectureError, load_code_object
 from hipsmith.toolchain.elf import image_size
 
@@ -35,8 +36,8 @@ class _AddressInfo(ctypes.Structure):
 class Modules:
     def __init__(self, device: Device, builder: Builder, handles: Handles) -> None:
         self._device, self._builder, self._handles = device, builder, handles
-        self._libraries: dict[bytes, list[DeviceModule]] = {}  # by path
-        self._symbols: dict[int, tuple[str, list[DeviceModule]]] = {}  # by the host's address
+        self._libraries: dict[bytes, LibraryKernels] = {}  # by path
+        self._symbols: dict[int, tuple[str, LibraryKernels]] = {}  # by the host's address
 
     def register(self, address: int, name: str) -> None:
         """A library that is being opened names one of its kernels or variables."""
@@ -44,9 +45,9 @@ class Modules:
         ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), ctypes.byref(found))
         if found.library not in self._libraries:
             path = Path(os.fsdecode(found.library))
-            if (modules := self._builder.load(path.read_bytes())) is None:
+            if (library := self._builder.load(path.read_bytes())) is None:
                 self._device.invocation.unsupported(f"{path}, which was not built in this run,")
-            self._libraries[found.library] = modules
+            self._libraries[found.library] = library
         self._symbols[address] = name, self._libraries[found.library]
 
     def load_file(self, path: str) -> int:
@@ -78,8 +79,8 @@ class Modules:
         return _variable([self._handles.get(module, DeviceModule)], name, Status.NOT_FOUND)[1]
 
     def variable_at(self, shadow: int) -> int:
-        name, modules = self._symbols.get(shadow, ("", []))
-        return _variable(modules, name, Status.INVALID_SYMBOL)[0]
+        name, library = self._symbols.get(shadow, ("", None))
+        return _variable(library.modules if library else [], name, Status.INVALID_SYMBOL)[0]
 
     def kernel_figure(self, function: int, name: str) -> int:
         return int(getattr(self._function_at(function).kernel, name))
@@ -115,8 +116,8 @@ class Modules:
         )
 
     def _load(self, data: bytes) -> int:
-        if modules := self._builder.load(data):
-            return self._handles.add(modules[0])
+        if (built := self._builder.load(data)) and built.modules:
+            return self._handles.add(built.modules[0])
         try:
             with self._device.invocation.untimed():
                 module = self._device.load_module(load_code_object(data, self._device.target))
@@ -129,11 +130,10 @@ class Modules:
     def _function_at(self, address: int) -> Function:
         if function := self._handles.find(address, Function):
             return function
-        name, modules = self._symbols.get(address, ("", []))
-        for module in modules:
-            if name in module.program.kernels:
-                return Function(module, module.program.kernels[name])
-        if name and not modules:
+        name, library = self._symbols.get(address, ("", None))
+        if library and (module := library.module_of(name)):
+            return Function(module, module.program.kernels[name])
+        if library and not library.modules:
             message = (
                 f"{kernel_name(name)} was not built for {self._device.target.architecture}: "
                 "name that in PYTORCH_ROCM_ARCH, or with --offload-arch"

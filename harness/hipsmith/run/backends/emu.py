@@ -121,9 +121,13 @@ class EmuBackend(Backend):
         self._path, self._kernel = path, None
         invocation = Invocation(path, self.options.timeout)
         self._host.begin(invocation)
+        self._host.builder.in_a_hurry = self.in_a_hurry
         kernel = self._run(invocation, functools.partial(import_kernel, path, upload))
         self._kernel = None if invocation.stopped else kernel
         return invocation.findings
+
+    def confirm(self) -> bool:
+        return self._host.builder.confirm()
 
     def call(self, data: Any, *, sanitize: bool, timed: bool) -> Call:
         if self._kernel is None:  # a kernel was stopped during the import

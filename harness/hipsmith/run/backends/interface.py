@@ -76,6 +76,7 @@ class Backend(ABC):
     extend_time_limit: Callable[[], None] = staticmethod(lambda: None)  # the worker sets it
 
     options: Options  # a worker sets its own, where the fork server made the back end
+    in_a_hurry = False  # see `Load`
     patches: Patches  # all that has been changed in this process
 
     @abstractmethod
@@ -96,6 +97,10 @@ class Backend(ABC):
     @abstractmethod
     def load(self, path: Path, upload: Path | None = None) -> list[Finding]:
         """Import the submission with `import_kernel`."""
+
+    def confirm(self) -> bool:
+        """See `Confirm`."""
+        return True
 
     def begin_case(self, *, on_gpu: bool) -> Allocate | None:
         """Where a case's inputs get their memory, if not from torch."""

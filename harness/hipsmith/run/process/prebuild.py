@@ -29,7 +29,7 @@ def prebuild(request: Prebuild) -> None:
         for arguments, named in calls if len(calls) <= MOST_BUILDS else ():
             units = units_of(Extension.load_inline(*arguments, **named), request.target)
             built = build(units, origin, Clang.find(request.clang), request.target)
-            for code, _ in built.device_code:
+            for code, _ in built.device_code():
                 _ = code.statements
 
 

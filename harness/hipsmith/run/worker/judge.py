@@ -17,6 +17,7 @@ from hipsmith.run.messages import (
     CALLING,
     IMPORTING,
     Check,
+    Confirm,
     Debug,
     Load,
     Profile,
@@ -78,6 +79,9 @@ class Judge:
         match request:
             case Load():
                 reply.findings += self._load(request)
+            case Confirm():
+                self._announce(Step("building"))
+                reply.is_confirmed = self._backend.confirm()
             case Check() if not self._capabilities.runs_kernels:
                 reply.findings += self._compile(request.args)
             case Check():
@@ -107,7 +111,7 @@ class Judge:
 
     def _load(self, request: Load) -> list[Finding]:
         workspace, options, backend = self._workspace, self._options, self._backend
-        self._path = request.path
+        self._path, backend.in_a_hurry = request.path, request.in_a_hurry
         if request.for_timing:
             options = backend.options = replace(options, sanitize=False)
         wanted = [
