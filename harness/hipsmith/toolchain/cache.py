@@ -30,7 +30,7 @@ _RECOUNT_SECONDS = 600  # an entry can grow after it was counted, as torch's bui
 _RECENT_SECONDS = 60  # a running build may still need what it has looked up
 _LARGE_BYTES = 32 * 2**20  # only a task's tensors are larger, and they are mapped at once
 _ROOM_BYTES = 64 * 2**20  # with less free, a compiler may fail for that reason alone
-_SAMPLE_BYTES = 2**16
+_BLOCK_BYTES = 2**16  # stays in the CPU's cache
 _ABANDONED_SECONDS = 3600
 _ENTRY = re.compile(r"[0-9a-f]{32}")
 _LEFTOVER = re.compile(r"[0-9a-f]{32}\.(?:draft|lock)")
@@ -194,12 +194,13 @@ def _publish(entry: Path, build: Callable[[Path], None]) -> None:
 
 def _checksum(path: Path) -> int:
     """Of a large file, only its size and its two ends count: it may have gigabytes."""
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
-        if size < _LARGE_BYTES:
-            return xxhash.xxh3_64_intdigest(file.read())
-        ends = (os.pread(file.fileno(), _SAMPLE_BYTES, at) for at in (0, size - _SAMPLE_BYTES))
-        return xxhash.xxh3_64_intdigest(b"".join(ends), seed=size)
+        is_large = size >= _LARGE_BYTES
+        checksum = xxhash.xxh3_64(seed=size if is_large else 0)
+        for at in (0, size - _BLOCK_BYTES) if is_large else range(0, size, _BLOCK_BYTES):
+            checksum.update(os.pread(file.fileno(), _BLOCK_BYTES, at))
+    return checksum.intdigest()
 
 
 def _new_draft(parent: Path) -> Path:
@@ -259,7 +260,7 @@ def _free_bytes() -> int:
 def _lock(path: Path) -> "BaseFileLock":
     from filelock import FileLock  # which takes 40 ms, and most runs build nothing
 
-    return FileLock(path, poll_interval=0.005)
+    return FileLock(path, poll_interval=0.01)
 
 
 @contextlib.contextmanager
