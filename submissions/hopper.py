@@ -3,7 +3,7 @@
 # For NVIDIA's H100 and H200. Its times say nothing about an MI355X.
 # Rendered from submissions/hopper.yaml. Edit that or its templates.
 # hipsmith target: sm_90
-# hipsmith checksum: c79648f8300e686d
+# hipsmith checksum: 05eaea2296cc37df
 
 import ctypes
 import os
@@ -665,7 +665,7 @@ class BQuads {
 // a thread block, and across a cluster. Nothing passes through global memory, and the order of the
 // additions is fixed, so equal inputs give equal bits.
 
-#line 16 "kernels/sm90/output.h"
+#line 15 "kernels/sm90/output.h"
 namespace sm90 {
 
 // The problem, with constants for the dimensions that the recipe fixes.
@@ -1255,7 +1255,7 @@ class Producer {
 };
 
 }  // namespace resident
-#line 43 "kernels/sm90/resident.cu"
+#line 44 "kernels/sm90/resident.cu"
 namespace resident {
 
 template <class Config>
@@ -1292,7 +1292,7 @@ void launch(Problem p) {
 // into registers, so the only barrier is the one before the sums are added. A is quantised again
 // for every `columns` of C: resident.cu is faster wherever k is known.
 
-#line 20 "kernels/sm90/warp_split.cu"
+#line 21 "kernels/sm90/warp_split.cu"
 namespace warp_split {
 
 using namespace sm90;
@@ -1483,7 +1483,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["TORCH_CUDA_ARCH_LIST"] = "9.0a"
 library_path = load_inline(
-    name="hipsmith_3f814d08b90124d9",
+    name="hipsmith_5325b1822ce3ebe4",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -2,6 +2,7 @@
 // once, in the task's shuffled order, and takes any routing. glue.py has the limits.
 
 /* hipsmith
+target: gfx950
 glue: glue.py
 */
 

@@ -5,7 +5,6 @@
 #pragma once
 
 /* hipsmith
-target: gfx950
 require:
   not fixed(bs) or bs <= 1024: the glue cuts a larger batch into parts
 */

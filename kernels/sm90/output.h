@@ -3,7 +3,6 @@
 // additions is fixed, so equal inputs give equal bits.
 
 /* hipsmith
-target: sm_90
 derived:
   groups: rows // 8
   tiles: columns // 16

@@ -9,6 +9,7 @@
 // rows B is unpacked less often; splitting K allows both and still fills the GPU.
 
 /* hipsmith
+target: sm_90
 parameters:
   rows: {default: 16, values: [8, 16, 32, 64]}  # of C, for each thread block
   columns: {default: 32, values: [16, 32, 48, 64, 96, 128, 144, 192, 256]}

@@ -3,6 +3,7 @@
 // for every `columns` of C: resident.cu is faster wherever k is known.
 
 /* hipsmith
+target: sm_90
 parameters:
   rows: {default: 16, values: [8, 16, 32]}  # of C, for each thread block
   columns: {default: 32, values: [16, 32, 64]}

@@ -135,14 +135,13 @@ def load_template(workspace: Workspace, path: Path, gpu: Target) -> Template:
         derived[key] = expression(node.text(), node)
         known.append(_new_name(key, node, known))
     searches = [node for nodes in declarations for node in nodes["search"].items()]
-    targets = [nodes["target"] for nodes in declarations if nodes["target"].value]
     return Template(
         path=path,
         name=name_source(workspace, path),
         files=tuple(amalgam.files),
         digest=hashlib.sha256("\n".join(amalgam.lines).encode(errors="replace")).hexdigest(),
         namespace=_namespace(own["namespace"], path),
-        target=targets[-1].choice(ARCHITECTURES) if targets else None,
+        target=own["target"].choice(ARCHITECTURES) if own["target"].value else None,
         glue=glue,
         parameters=parameters,
         derived=derived,
