@@ -4,7 +4,7 @@
 # One kernel for every shape, with nothing known at compile time.
 # Rendered from submissions/baseline.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: af83cdd213e3e291
+# hipsmith checksum: bf3ea6cdbbe5fba8
 
 import ctypes
 import os
@@ -84,6 +84,9 @@ constexpr float kLargestFp8 = kGfx950 ? 448 : 240;
 
 template <class T, class U>
 constexpr bool kSame = __is_same(T, U);
+
+template <bool First, class T, class U>
+using Either = __type_pack_element<First ? 0 : 1, T, U>;
 
 template <class T>
 constexpr int kBits = kSame<const T, const fp4> ? 4 : 8 * sizeof(T);
@@ -1443,7 +1446,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_c50d2a2b3b6be882",
+    name="hipsmith_0b07cbaf451271cb",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # K split across workgroups in one launch, for every shape.
 # Rendered from submissions/grid_split.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 56ea4d21046c4858
+# hipsmith checksum: 1e720f5045e0df2b
 
 import ctypes
 import os
@@ -128,6 +128,9 @@ constexpr float kLargestFp8 = kGfx950 ? 448 : 240;
 
 template <class T, class U>
 constexpr bool kSame = __is_same(T, U);
+
+template <bool First, class T, class U>
+using Either = __type_pack_element<First ? 0 : 1, T, U>;
 
 template <class T>
 constexpr int kBits = kSame<const T, const fp4> ? 4 : 8 * sizeof(T);
@@ -1674,7 +1677,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_f398ac982837851b",
+    name="hipsmith_d7c9f3934785bb00",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

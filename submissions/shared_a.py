@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: ffc593d80dd9db92
+# hipsmith checksum: b0815a1b023d0253
 
 import ctypes
 import os
@@ -93,6 +93,9 @@ constexpr float kLargestFp8 = kGfx950 ? 448 : 240;
 
 template <class T, class U>
 constexpr bool kSame = __is_same(T, U);
+
+template <bool First, class T, class U>
+using Either = __type_pack_element<First ? 0 : 1, T, U>;
 
 template <class T>
 constexpr int kBits = kSame<const T, const fp4> ? 4 : 8 * sizeof(T);
@@ -1604,7 +1607,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_823b957e0735d579",
+    name="hipsmith_b6dfeab7776549b8",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

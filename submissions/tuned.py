@@ -4,7 +4,7 @@
 # For each benchmark shape, the kernel with the lowest estimated time.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 3e5fdbc418438aa2
+# hipsmith checksum: 712e0e72fec73c56
 
 import ctypes
 import os
@@ -93,6 +93,9 @@ constexpr float kLargestFp8 = kGfx950 ? 448 : 240;
 
 template <class T, class U>
 constexpr bool kSame = __is_same(T, U);
+
+template <bool First, class T, class U>
+using Either = __type_pack_element<First ? 0 : 1, T, U>;
 
 template <class T>
 constexpr int kBits = kSame<const T, const fp4> ? 4 : 8 * sizeof(T);
@@ -1825,7 +1828,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_f513db6b30c3652c",
+    name="hipsmith_6c1ac6be3def207f",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A rival to tuned, with no pipeline, and a handoff between workgroups for m=16.
 # Rendered from submissions/tuned_handoff.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: e3cd3d2c39873267
+# hipsmith checksum: cc99327652a889d3
 
 import ctypes
 import os
@@ -84,6 +84,9 @@ constexpr float kLargestFp8 = kGfx950 ? 448 : 240;
 
 template <class T, class U>
 constexpr bool kSame = __is_same(T, U);
+
+template <bool First, class T, class U>
+using Either = __type_pack_element<First ? 0 : 1, T, U>;
 
 template <class T>
 constexpr int kBits = kSame<const T, const fp4> ? 4 : 8 * sizeof(T);
@@ -1902,7 +1905,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_868364cfb798cbe0",
+    name="hipsmith_d421c76c92442c72",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

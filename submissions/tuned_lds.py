@@ -4,7 +4,7 @@
 # A rival to tuned, with loads straight to LDS, and no handoff between workgroups.
 # Rendered from submissions/tuned_lds.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 806a6b2f7825c16c
+# hipsmith checksum: 1b8f622c13cbf009
 
 import ctypes
 import os
@@ -83,6 +83,9 @@ constexpr float kLargestFp8 = kGfx950 ? 448 : 240;
 
 template <class T, class U>
 constexpr bool kSame = __is_same(T, U);
+
+template <bool First, class T, class U>
+using Either = __type_pack_element<First ? 0 : 1, T, U>;
 
 template <class T>
 constexpr int kBits = kSame<const T, const fp4> ? 4 : 8 * sizeof(T);
@@ -567,14 +570,15 @@ struct GlobalTile {
 
   template <int Bytes, int Policy>
   INLINE void read_to_lds(void* slots, int, uint32_t row, uint32_t column, bool wanted) const {
-    load_to_lds<Bytes, Policy>(slots, buffer(), wanted ? offset<Bytes>(row, column) : kNowhere);
+    const uint32_t at = offset<Bytes>(row, column);
+    load_to_lds<Bytes, Policy>(slots, buffer(), wanted ? at : kNowhere);
   }
 
  private:
   // It ends with the last row, so the hardware checks that edge.
   INLINE Buffer buffer() const {
     const uint64_t bytes = uint64_t(rows > 0 ? rows : 0) * uint32_t(bytes_of<T>(stride));
-    return {data, bytes >> 32 ? kNowhere : uint32_t(bytes) - (uint32_t(bytes) > kNowhere) * 16};
+    return {data, min(bytes >> 32 ? kNowhere : uint32_t(bytes), kNowhere)};
   }
 
   template <int Bytes>
@@ -625,7 +629,7 @@ class SharedTile {
 
   // Rows trade their chunks of 16 bytes, within as large a power of two as divides a row. If that
   // is 2 or more, the lanes that LDS serves together meet in no bank: in reads and writes of an
-  // Operand of either edge, and in transposed reads. Applied twice, it undoes itself.
+  // Operand of either edge, and in transposed reads at edge 16. It undoes itself.
   static INLINE uint32_t swizzle(uint32_t row, uint32_t byte) {
     constexpr uint32_t kSpan = kRowBytes % 256 ? kRowBytes & -kRowBytes : 256;
     if constexpr (kSpan <= 16) return byte;
@@ -762,23 +766,29 @@ class Pipeline {
   // readers that this step has landed, and learn that they have done with the last.
   template <class HandOver>
   INLINE Stage& next(HandOver hand_over) {
-    leave_in_flight<kAhead - 1>(steps_ - step_ - 1);
-    hand_over();
-    if (step_ + kAhead < steps_) fill_(stage(step_ + kAhead), step_ + kAhead);
-    return stage(step_++);
+    const uint32_t freed = place_;
+    place_ = freed + 1 < Stages ? freed + 1 : 0;
+    if (step_ + kAhead < steps_) {
+      leave_in_flight<kAhead - 1>(kAhead - 1);
+      hand_over();
+      fill_(stages_[freed], step_ + kAhead);
+    } else {
+      leave_in_flight<kAhead - 1>(steps_ - step_ - 1);
+      hand_over();
+    }
+    ++step_;
+    return stages_[place_];
   }
 
   INLINE Stage& next() { return next(lds_barrier); }
 
  private:
   INLINE void start(int steps) {
-    steps_ = steps, step_ = 0;
+    steps_ = steps, step_ = 0, place_ = Stages - 1;
     unroll<kAhead>([&](int step) {
       if (step == 0 || step < steps) fill_(stages_[step], step);
     });
   }
-
-  INLINE Stage& stage(uint32_t step) const { return stages_[step % Stages]; }
 
   // Loads land in order, so only those of the `later` steps, Most at most, may still be counted.
   template <int Most>
@@ -793,6 +803,7 @@ class Pipeline {
   Stage* const stages_;
   const Fill fill_;
   int steps_, step_;
+  uint32_t place_;  // of the stage that was last handed out
 };
 
 }  // namespace tiles
@@ -2018,7 +2029,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_60fe4a8cd857f280",
+    name="hipsmith_38a0a43a17561597",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -29,6 +29,9 @@ constexpr float kLargestFp8 = kGfx950 ? 448 : 240;
 template <class T, class U>
 constexpr bool kSame = __is_same(T, U);
 
+template <bool First, class T, class U>
+using Either = __type_pack_element<First ? 0 : 1, T, U>;
+
 template <class T>
 constexpr int kBits = kSame<const T, const fp4> ? 4 : 8 * sizeof(T);
 

@@ -2,23 +2,22 @@
 // LDS, and what the matrix cores get from there. Nothing is read twice, so loads are non-temporal.
 #pragma once
 
-#include "../tiles/registers/mx.h"
-#include "problem.h"
+#include "work.h"
 
 namespace mla {
 
-template <int Bits, int StepTokens>
-struct Cache;
-
 // bf16, and FP8 with one scale for all, are multiplied as they are.
-template <class T, int StepTokens>
-struct PlainCache {
-  using Element = T;
-  using Keys = Operand<T, kWaveTokens, kKeyWidth>;
-  using Stage = SharedTile<T, StepTokens, kKeyWidth, kWaves>;
+template <int Bits, int StepTokens>
+struct Cache {
+  using Element = Either<Bits == 8, fp8, bf16>;
+  using Keys = Operand<Element, kWaveTokens, kKeyWidth>;
+  using Stage = SharedTile<Element, StepTokens, kKeyWidth, kWaves>;
+
+  INLINE Cache(const void* codes, const void* scales, int)
+      : codes(codes), scale(Bits == 8 ? *static_cast<const float*>(scales) : 1) {}
 
   INLINE auto fill(Stage& stage, Tokens tokens) const {
-    return stage.template copy_async<kNonTemporal>(tokens.rows<T>(codes));
+    return stage.template copy_async<kNonTemporal>(tokens.rows<Element>(codes));
   }
 
   static INLINE Keys keys(const Stage& stage, int first) { return load<Keys>(stage, first); }
@@ -26,17 +25,6 @@ struct PlainCache {
 
   const void* codes;
   float scale;
-};
-
-template <int StepTokens>
-struct Cache<16, StepTokens> : PlainCache<bf16, StepTokens> {
-  INLINE Cache(const void* codes, const void*, int) : Cache::PlainCache{codes, 1} {}
-};
-
-template <int StepTokens>
-struct Cache<8, StepTokens> : PlainCache<fp8, StepTokens> {
-  INLINE Cache(const void* codes, const void* scale, int)
-      : Cache::PlainCache{codes, *static_cast<const float*>(scale)} {}
 };
 
 // MXFP4's blocks lie along a token, but the second product sums across tokens, which no scaled MFMA

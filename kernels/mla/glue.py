@@ -27,7 +27,7 @@ def launch(
     """Rendering replaces this body. The arguments fill problem.h's struct, in order."""
 
 
-PARTS_BYTES = 256 * (16 * 512 * 2 + 128)  # kMostParts of problem.h's Part
+PARTS_BYTES = 256 * 16 * (512 * 2 + 8)  # problem.h's kMostParts * kPartBytes
 
 
 def custom_kernel(data: input_t) -> output_t:
@@ -40,6 +40,8 @@ def custom_kernel(data: input_t) -> output_t:
     if len(q) > 2**20:
         raise ValueError("the kernel takes at most 1,048,576 queries")
     (fp8, fp8_scale), (mxfp4, mxfp4_scales) = kv_data["fp8"], kv_data["mxfp4"]
+    if mxfp4_scales.stride(0) % 4:  # their rows are copied by dwords; the task pads them already
+        mxfp4_scales = torch.nn.functional.pad(mxfp4_scales.view(torch.uint8)[:, :18], (0, 2))
     caches = kv_data["bf16"], fp8, fp8_scale, mxfp4, mxfp4_scales
     if (q.dtype, kv_indptr.dtype) != (torch.bfloat16, torch.int32):
         raise ValueError("q must be bfloat16, and kv_indptr int32")

@@ -2,47 +2,47 @@
 // cores want a lane for each head, and memory wants neighbouring lanes on neighbouring bytes.
 #pragma once
 
-#include "../tiles/registers/quantize_rows.h"
 #include "problem.h"
 
 namespace mla {
 
-class Heads {
- public:
-  INLINE void copy_async(const bf16* q, size_t query) {
-    tile_.copy_async(GlobalTile(q + query * kHeads * kKeyWidth, kHeads, kKeyWidth));
-  }
+template <class T>
+INLINE auto& shared_heads() {
+  __shared__ SharedTile<T, kHeads, kKeyWidth, kWaves> tile;
+  return tile;
+}
 
-  // Every wave gets all heads, but quantises only four. The copy must have landed.
-  template <class Query>
-  INLINE RowScaled<Query> operand() {
-    using PerHead = typename Query::PerRow;
-    if constexpr (kSame<typename Query::Element, fp8>) {
-      __shared__ SharedTile<fp8, kHeads, kKeyWidth> codes;
-      __shared__ SharedTile<float, kHeads, 1> scales;
-      using Own = RegisterTile<bf16, kHeads / kWaves, kKeyWidth, RowLayout<16, 4>>;
-      const int first = wave_id<kWaves>() * Own::kRows;
-      const auto quantized = quantize_rows(load<Own>(tile_, first));
-      store(codes, quantized.codes, first);
-      store(scales, quantized.scales, first);
-      lds_barrier();
-      return {load<Query>(codes), load<PerHead>(scales)};
-    } else {
-      return {load<Query>(tile_), full<PerHead>(1)};
-    }
-  }
+INLINE void copy_query_async(const bf16* q, size_t query) {
+  shared_heads<bf16>().copy_async(GlobalTile(q + query * kHeads * kKeyWidth, kHeads, kKeyWidth));
+}
 
-  // A wave's result for the columns from `first` on, laid out for a store. A barrier must
-  // lie between operand() and this.
-  template <class Result>
-  INLINE auto in_rows(const Result& result, int first) {
-    store(tile_, result, 0, first);
-    lanes_barrier();
-    return load<RegisterTile<bf16, kHeads, Result::kColumns, RowLayout<16, 8>>>(tile_, 0, first);
+// Once that copy has landed. Every wave gets all heads, but quantises only four.
+template <class Query>
+INLINE RowScaled<Query> query_operand() {
+  using PerHead = typename Query::PerRow;
+  if constexpr (kSame<typename Query::Element, fp8>) {
+    __shared__ SharedTile<float, kHeads, 1> scales;
+    using Own = RegisterTile<bf16, kHeads / kWaves, kKeyWidth, RowLayout<16, 4>>;
+    const int first = wave_id<kWaves>() * Own::kRows;
+    const auto quantized = quantize_rows(load<Own>(shared_heads<bf16>(), first));
+    store(shared_heads<fp8>(), quantized.codes, first);
+    store(scales, quantized.scales, first);
+    lds_barrier();
+    return {load<Query>(shared_heads<fp8>()), load<PerHead>(scales)};
+  } else {
+    return {load<Query>(shared_heads<bf16>()), full<PerHead>(1)};
   }
+}
 
- private:
-  SharedTile<bf16, kHeads, kKeyWidth, kWaves> tile_;
-};
+// Stores a wave's columns of all heads. A barrier must lie between query_operand and this.
+template <int Policy = 0, class T, class Sums>
+INLINE void store_heads(T* heads, const Sums& sums, int wave) {
+  constexpr int kRun = 16 / sizeof(T), kColumns = Sums::kColumns;
+  using InRows = RegisterTile<T, kHeads, kColumns, RowLayout<kColumns / kRun, kRun>>;
+  store(shared_heads<T>(), convert<T>(sums), 0, wave * kColumns);
+  lanes_barrier();
+  const auto rows = load<InRows>(shared_heads<T>(), 0, wave * kColumns);
+  store<Policy>(GlobalTile(heads, kHeads, kValueWidth), rows, 0, wave * kColumns);
+}
 
 }  // namespace mla

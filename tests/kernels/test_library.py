@@ -1,6 +1,8 @@
 """Each piece of the tile library against torch, under the sanitizer, on gfx950 and gfx942."""
 
+import dataclasses
 import functools
+import re
 import runpy
 import sys
 from unittest import mock
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from device import Device, Undefined
+from hipsmith import evaluate
 from hipsmith.host import compile_kernels
 from hipsmith.render.sources import Amalgam
 from hipsmith.sanitizer import Sanitizer
@@ -16,6 +19,8 @@ from hipsmith.target import MI300X, MI355X
 from hipsmith.toolchain import ToolError
 from hipsmith.workspace import Workspace
 from support import ROOT
+from timing.lab import timed
+from workspaces import new_workspace
 
 FP8 = {"ocp": torch.float8_e4m3fn, "fnuz": torch.float8_e4m3fnuz}
 
@@ -153,19 +158,28 @@ def test_rows_are_gathered_scattered_and_found_past_4_gib(gpu):
 RINGS = ["fp8_192", "fp8_128", "bf16_64", "bf16_128", "bf16_80"]
 
 
-def run_ring(gpu, name, rows, **options):
+def ring_arguments(gpu, name, rows):
     kind, columns = name.split("_")
     x = whole(rows, int(columns)).to(gpu.types[kind])
-    same, turned = torch.empty_like(x), torch.empty(64, rows + -rows % 32, dtype=x.dtype)
-    gpu.run(f"ring_{name}", x, fresh(same), fresh(turned), rows, block=128, **options)
-    assert_equal(same, x)
-    assert_equal(turned, torch.nn.functional.pad(x.float()[:, -64:].T, (0, -rows % 32)))
+    return x, torch.empty_like(x), torch.empty(64, rows + -rows % 32, dtype=x.dtype)
 
 
 @pytest.mark.parametrize("name", RINGS)
 def test_a_pipeline_brings_tiles_through_lds_plain_and_transposed(gpu, name):
     for rows in (1, 64, 75, 200):
-        run_ring(gpu, name, rows, seed=rows)
+        x, same, turned = ring_arguments(gpu, name, rows)
+        gpu.run(f"ring_{name}", x, fresh(same), fresh(turned), rows, block=128, seed=rows)
+        assert_equal(same, x)
+        assert_equal(turned, torch.nn.functional.pad(x.float()[:, -64:].T, (0, -rows % 32)))
+
+
+@pytest.mark.parametrize("name", RINGS)
+def test_operands_cross_lds_with_no_bank_conflict(gfx950, name):
+    waves = 2 if name in ("fp8_192", "bf16_64") else 1  # the second transposes; these at edge 16
+    arrays = map(raw, ring_arguments(gfx950, name, 32))
+    kernel = timed(gfx950.device, f"ring_{name}", *arrays, 32, block=64 * waves).kernel
+    cycles, conflicts = dataclasses.astuple(kernel.bank_conflicts)
+    assert cycles > 0 and conflicts == 0
 
 
 @pytest.mark.parametrize("count", [0, 1, 45, 96])
@@ -278,3 +292,15 @@ def test_a_wrong_pairing_is_refused_in_plain_words():
         compile_kernels(source, ["-ferror-limit=0"], target=MI355X)
     said = [line for line in error.value.output.splitlines() if "static assertion failed" in line]
     assert [words for words in MISTAKES.values() if not any(words in line for line in said)] == []
+
+
+@pytest.mark.parametrize("target", [MI355X, MI300X], ids=["gfx950", "gfx942"])
+def test_the_guide_s_kernel_works_as_it_is_printed(tmp_path, target):
+    root = new_workspace(tmp_path, "minimal").root
+    page = (ROOT / "docs/library.md").read_text()
+    for path, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
+        ours = text.replace("MI355X", target.name).replace("gfx950", target.architecture)
+        (root / path).write_text(ours.replace("torch.float8_e4m3fn", str(FP8[target.fp8])))
+    assert not re.search("builtin|asm|threadIdx", (root / "kernels/norm_gemm.hip").read_text())
+    record = evaluate("baseline", workspace=root, backend="emu")
+    assert (record.passed, record.findings, len(record.cases)) == (True, [], 3)

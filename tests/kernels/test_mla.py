@@ -10,7 +10,7 @@ from hipsmith.run.session import Session
 from workspaces import new_workspace
 
 # The seed's thousands choose how the inputs are changed, and its hundreds the check.
-CHANGES = ["none", "ragged", "peaked", "narrow", "uneven queries"]
+CHANGES = ["none", "ragged", "peaked", "narrow", "uneven queries", "unpadded"]
 CHECKS = ["bf16 within 1%", "bf16 within 8%", "mxfp4 within 1%"]
 STRICT_REFERENCE = """
 _generate = generate_input
@@ -27,6 +27,9 @@ def generate_input(batchsize, qseqlen, kvseqlen, seed):
         q = q[:, :8]
     if seed // 1000 == 4:
         q = q[1:]
+    if seed // 1000 == 5:
+        codes, scales = kv_data["mxfp4"]
+        kv_data["mxfp4"] = codes, scales.view(torch.uint8)[:, :18].contiguous().view(scales.dtype)
     return q, kv_data, qo_indptr, kv_indptr, config | {"check": seed // 100 % 10}
 
 def ref_kernel(data):
@@ -110,10 +113,9 @@ def test_the_parameters_of_the_large_benchmarks_are_right_on_small_shapes(sessio
 
 
 def test_the_mxfp4_cache_adds_no_error_to_that_of_its_format(session):
-    parameters = "{cache_bits: 4, stages: 2, one_launch: true}"
-    recipe = f"fallback: {{template: mla/decode.hip, parameters: {parameters}}}"
-    (session.workspace.submissions_dir / "four.yaml").write_text(recipe)
-    assert_clean(evaluate(session, "four", awkward_cases("mxfp4 within 1%")))
+    check = "mxfp4 within 1%"
+    cases = [*awkward_cases(check), case(32, 70, check, "ragged"), case(2, 70, check, "unpadded")]
+    assert_clean(evaluate(session, "tuned_mxfp4", cases))
 
 
 @pytest.mark.parametrize(

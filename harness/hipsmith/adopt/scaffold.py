@@ -1,17 +1,9 @@
 """The glue, template and recipe with which work on an adopted task starts."""
 
 from hipsmith.adopt.arguments import Argument, Signature
-from hipsmith.starters import kernel_files, library_files
+from hipsmith.starters import kernel_files
 from hipsmith.target import AMD, Target
 
-# The headers that know no problem, by the architecture that they need.
-_TILES = ("common/mxfp4.h", "cdna/*.h", "tiles/**/*.h")
-_BUILDING_BLOCKS = {
-    "": ("common/basics.h", "common/scratch.h"),
-    "gfx950": (*_TILES, "gfx950/intrinsics.h", "gfx950/quantize.h"),
-    "gfx942": _TILES,
-    "sm_90": ("sm90/bf16.h", "sm90/async.h", "sm90/mma.h"),
-}
 _TYPES = {
     **{"float64": "double", "float32": "float", "bool": "bool"},
     **{"float16": "uint16_t", "bfloat16": "uint16_t"},
@@ -89,11 +81,6 @@ description: One kernel for every shape.
 fallback:
   template: {template}
 """
-
-
-def building_blocks(target: Target) -> dict[str, bytes]:
-    names = (*_BUILDING_BLOCKS[""], *_BUILDING_BLOCKS.get(target.architecture, ()))
-    return library_files(names)
 
 
 def shipped_kernels(names: tuple[str, ...], target: Target) -> dict[str, bytes]:

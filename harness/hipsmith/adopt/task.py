@@ -19,7 +19,7 @@ from hipsmith.errors import UsageError
 from hipsmith.files import read_bytes
 from hipsmith.results import shape_of
 from hipsmith.rules.job_size import room_beside
-from hipsmith.starters import stand_ins_for, starter_files
+from hipsmith.starters import library_files, stand_ins_for, starter_files
 from hipsmith.target import DEFAULT, GIB
 from hipsmith.workspace import CONFIG_NAME, Workspace
 from hipsmith.workspace.cases import read_cases
@@ -140,7 +140,7 @@ def _describe_inputs(
                 kernels |= scaffold.generate_kernels(
                     signature, target, has_reference=bool(reference)
                 )
-        adoption.files |= scaffold.building_blocks(target) | kernels
+        adoption.files |= library_files(target) | kernels
 
     names = dict(enumerate(inputs.names))
     large = (

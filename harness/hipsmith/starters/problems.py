@@ -22,6 +22,14 @@ _PACKAGED = Path(__file__).resolve().with_name("checkout")
 _ROOT = _PACKAGED if _PACKAGED.is_dir() else _PACKAGED.parents[3]  # an editable install has none
 _FOLDERS = {"amd-mxfp4-mm": _ROOT} | {folder.name: folder for folder in problem_folders(_ROOT)}
 _HEADERS = (".h", ".hpp", ".cuh")
+# The headers that know no problem, by the architecture that they need.
+_TILES = ("common/mxfp4.h", "cdna/*.h", "tiles/**/*.h")
+_LIBRARY = {
+    "": ("common/basics.h", "common/scratch.h"),
+    "gfx950": (*_TILES, "gfx950/intrinsics.h", "gfx950/quantize.h"),
+    "gfx942": _TILES,
+    "sm_90": ("sm90/bf16.h", "sm90/async.h", "sm90/mma.h"),
+}
 
 STARTERS = tuple(_FOLDERS)
 
@@ -56,14 +64,17 @@ def kernel_files(name: str, target: Target) -> Files:
     names = {file for template in templates for file in (*template.files, template.glue.name)}
     root = _kernels_root(folder)
     files = _read(root, (root / name for name in names)) | _headers_beside(root, names)
+    if recipes and name == "minimal":  # which is there to be rewritten
+        files |= library_files(target)
     for recipe in recipes:
         text = _with_value(recipe.path.read_bytes(), "target", recipe.target)
         files[f"submissions/{recipe.path.name}"] = text
     return files
 
 
-def library_files(patterns: Iterable[str]) -> Files:
-    """The files of kernels/ that match."""
+def library_files(target: Target) -> Files:
+    """What a first kernel for this GPU can build on."""
+    patterns = (*_LIBRARY[""], *_LIBRARY.get(target.architecture, ()))
     return _read(_ROOT, (file for each in patterns for file in (_ROOT / "kernels").glob(each)))
 
 

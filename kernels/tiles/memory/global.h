@@ -42,14 +42,15 @@ struct GlobalTile {
 
   template <int Bytes, int Policy>
   INLINE void read_to_lds(void* slots, int, uint32_t row, uint32_t column, bool wanted) const {
-    load_to_lds<Bytes, Policy>(slots, buffer(), wanted ? offset<Bytes>(row, column) : kNowhere);
+    const uint32_t at = offset<Bytes>(row, column);
+    load_to_lds<Bytes, Policy>(slots, buffer(), wanted ? at : kNowhere);
   }
 
  private:
   // It ends with the last row, so the hardware checks that edge.
   INLINE Buffer buffer() const {
     const uint64_t bytes = uint64_t(rows > 0 ? rows : 0) * uint32_t(bytes_of<T>(stride));
-    return {data, bytes >> 32 ? kNowhere : uint32_t(bytes) - (uint32_t(bytes) > kNowhere) * 16};
+    return {data, min(bytes >> 32 ? kNowhere : uint32_t(bytes), kNowhere)};
   }
 
   template <int Bytes>

@@ -35,7 +35,7 @@ class SharedTile {
 
   // Rows trade their chunks of 16 bytes, within as large a power of two as divides a row. If that
   // is 2 or more, the lanes that LDS serves together meet in no bank: in reads and writes of an
-  // Operand of either edge, and in transposed reads. Applied twice, it undoes itself.
+  // Operand of either edge, and in transposed reads at edge 16. It undoes itself.
   static INLINE uint32_t swizzle(uint32_t row, uint32_t byte) {
     constexpr uint32_t kSpan = kRowBytes % 256 ? kRowBytes & -kRowBytes : 256;
     if constexpr (kSpan <= 16) return byte;

@@ -35,23 +35,29 @@ class Pipeline {
   // readers that this step has landed, and learn that they have done with the last.
   template <class HandOver>
   INLINE Stage& next(HandOver hand_over) {
-    leave_in_flight<kAhead - 1>(steps_ - step_ - 1);
-    hand_over();
-    if (step_ + kAhead < steps_) fill_(stage(step_ + kAhead), step_ + kAhead);
-    return stage(step_++);
+    const uint32_t freed = place_;
+    place_ = freed + 1 < Stages ? freed + 1 : 0;
+    if (step_ + kAhead < steps_) {
+      leave_in_flight<kAhead - 1>(kAhead - 1);
+      hand_over();
+      fill_(stages_[freed], step_ + kAhead);
+    } else {
+      leave_in_flight<kAhead - 1>(steps_ - step_ - 1);
+      hand_over();
+    }
+    ++step_;
+    return stages_[place_];
   }
 
   INLINE Stage& next() { return next(lds_barrier); }
 
  private:
   INLINE void start(int steps) {
-    steps_ = steps, step_ = 0;
+    steps_ = steps, step_ = 0, place_ = Stages - 1;
     unroll<kAhead>([&](int step) {
       if (step == 0 || step < steps) fill_(stages_[step], step);
     });
   }
-
-  INLINE Stage& stage(uint32_t step) const { return stages_[step % Stages]; }
 
   // Loads land in order, so only those of the `later` steps, Most at most, may still be counted.
   template <int Most>
@@ -66,6 +72,7 @@ class Pipeline {
   Stage* const stages_;
   const Fill fill_;
   int steps_, step_;
+  uint32_t place_;  // of the stage that was last handed out
 };
 
 }  // namespace tiles
