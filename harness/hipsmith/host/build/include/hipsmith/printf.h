@@ -1,4 +1,5 @@
-// Device printf and assert. A lane fills one record, and host/device/printf.py prints it after the launch.
+// Device printf and assert. A lane fills one record, and host/device/printf.py prints it after the
+// launch.
 #pragma once
 
 #include <hipsmith/workgroup.h>
