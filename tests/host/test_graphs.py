@@ -82,14 +82,16 @@ def test_graph_nodes_need_an_edge_only_if_their_order_matters(judge):
     void run(torch::Tensor a, torch::Tensor b, torch::Tensor c, torch::Tensor d, int form) {
       void *x = a.data_ptr(), *y = b.data_ptr(), *z = c.data_ptr(), *w = d.data_ptr();
       void *writes[] = {&x, &y, &z}, *reads[] = {&z, &y, &w}, *apart[] = {&x, &y, &w};
-      void** forms[][2] = {{writes, reads}, {reads, writes}, {writes, apart}, {apart, apart}};
+      void** forms[][2] = {{writes, reads}, {reads, writes}, {writes, apart}, {apart, apart},
+                           {apart, apart}};
       hipGraph_t graph;
       hipGraphExec_t instance;
       hipGraphNode_t node;
       hipGraphCreate(&graph, 0);
+      int counts = form == 3 ? 2 : form == 4;  // the nodes that use atomics
       for (void** arguments : forms[form]) {
         hipKernelNodeParams launch = {dim3(64), nullptr, (void*)add, dim3(4), arguments, 0};
-        if (form == 3) launch = {dim3(1), nullptr, (void*)count, dim3(1), arguments, 0};
+        if (counts-- > 0) launch = {dim3(1), nullptr, (void*)count, dim3(1), arguments, 0};
         hipGraphAddKernelNode(&node, graph, nullptr, 0, &launch);
       }
       hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0);
@@ -97,8 +99,9 @@ def test_graph_nodes_need_an_edge_only_if_their_order_matters(judge):
     }
     """
     body = "module.run(a, b, torch.zeros_like(a), torch.zeros_like(a), {})\nreturn a + b"
-    found = [errors(judge(submission(ADD + run, body.format(form)))) for form in range(4)]
-    assert found == [[("race", judge.line_of("module.run"))]] * 2 + [[]] * 2
+    found = [errors(judge(submission(ADD + run, body.format(form)))) for form in range(5)]
+    race = [("race", judge.line_of("module.run"))]
+    assert found == [race, race, [], [], race]
 
 
 def test_hip_s_graphs_are_captured_built_and_changed(judge):

@@ -6,7 +6,7 @@ Work is done as soon as it is submitted, unless its stream is being captured.
 import graphlib
 import itertools
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hipsmith.host.device.status import HipError, Status
@@ -30,17 +30,23 @@ class Graph:
 
 
 class GraphExec:
-    """A graph's work as it was at one moment, and two orders that its dependencies allow.
-
-    They are as unlike as they can be, and the same only if the graph is a chain.
-    """
+    """A graph's work as it was at one moment, and an order that its dependencies allow."""
 
     def __init__(self, graph: Graph) -> None:
         self.works = {node: node.work for node in graph.nodes}
-        self.order, self.other_order = _sorted(graph.nodes), _sorted(graph.nodes[::-1])
+        self._edges = {node: list(node.dependencies) for node in graph.nodes}
+        self.order = _sorted(self._edges)
+        self.is_chain = self.order == self.opposite_order()
 
-    def run(self, order: Iterable[Node] | None = None) -> None:
-        for node in order or self.order:
+    def opposite_order(self, keeping: Sequence[Node] = ()) -> list[Node]:
+        """As unlike `order` as the dependencies allow, but for the nodes in `keeping`."""
+        edges = {node: list(self._edges[node]) for node in reversed(self.order)}
+        for earlier, later in itertools.pairwise(keeping):
+            edges[later].append(earlier)
+        return _sorted(edges)
+
+    def run(self, nodes: Iterable[Node] | None = None) -> None:
+        for node in nodes or self.order:
             self.works[node]()
 
 
@@ -115,14 +121,14 @@ class Streams:
             raise HipError(Status.CAPTURE_UNSUPPORTED, message)
 
 
-def _sorted(nodes: Sequence[Node]) -> list[Node]:
-    """Each node as early in `nodes` as its dependencies allow."""
-    sorter = graphlib.TopologicalSorter({node: node.dependencies for node in nodes})
+def _sorted(dependencies: Mapping[Node, list[Node]]) -> list[Node]:
+    """In the order of the keys, as far as their dependencies allow."""
+    sorter = graphlib.TopologicalSorter(dependencies)
     try:
         sorter.prepare()
     except graphlib.CycleError:
         raise HipError(Status.INVALID_VALUE, "the graph has a cycle") from None
-    places = {node: place for place, node in enumerate(nodes)}
+    places = {node: place for place, node in enumerate(dependencies)}
     order: list[Node] = []
     ready: set[Node] = set()
     while sorter.is_active():
