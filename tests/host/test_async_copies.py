@@ -9,11 +9,15 @@ float run(torch::Tensor one, int wait) {
   float* pinned;
   hipHostMalloc((void**)&pinned, 4);
   *pinned = 0;
+  hipEvent_t event;
+  hipEventCreate(&event), hipEventRecord(event, 0);
   if (wait == 1) hipMemcpy(pinned, one.data_ptr(), 4, hipMemcpyDeviceToHost);
   else hipMemcpyAsync(pinned, one.data_ptr(), 4, hipMemcpyDeviceToHost, 0);
   nothing<<<1, 1>>>();
   if (wait == 2) hipStreamSynchronize(0);
   while (wait == 3 && hipStreamQuery(0) != hipSuccess) continue;
+  if (wait == 4) hipEventRecord(event, 0);
+  hipEventSynchronize(event);
   return *pinned;
 }
 """
@@ -33,6 +37,7 @@ def judged(judge, statements):
     [
         f"{DOWNLOAD}.item()",
         f"{DOWNLOAD}.tolist()",
+        f"event.record(); {DOWNLOAD}; event.synchronize(); pinned.item()",
         "one.to('cpu', non_blocking=True) + 1",
         "pinned.cuda(non_blocking=True); pinned.zero_()",
     ],
@@ -43,7 +48,7 @@ def test_torch_s_early_access_is_a_race(judge, early):
 
 def test_all_other_readers_see_the_old_bytes_until_a_wait(judge):
     statements = f"""\
-assert [module.run(one, wait) for wait in range(4)] == [0, 1, 1, 1]
+assert [module.run(one, wait) for wait in range(5)] == [0, 1, 1, 1, 1]
 for wait in (torch.cuda.synchronize, event.synchronize, event.query, one.item, one.cpu):
     pinned.zero_(), {DOWNLOAD}, event.record()
     on_device = pinned.to("cuda", non_blocking=True)

@@ -5,6 +5,8 @@ of the destination, as it would on a GPU that is busy.
 """
 
 import contextlib
+import math
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -13,6 +15,7 @@ from hipsmith.host.device.contents import Bytes, bytes_at
 
 @dataclass
 class _Copy:
+    started: float
     addresses: range  # on the host
     owner: object  # of that memory, which must outlast the copy
     other_bytes: Bytes | None  # for a copy to the host: those that are out of sight at the moment
@@ -25,7 +28,7 @@ class AsyncCopies:
     def add(self, address: int, size: int, owner: object, *, to_host: bool) -> None:
         """Call it inside `arrived`, just before the copy is made."""
         before = bytes_at(address, size).copy() if to_host else None
-        self._copies.append(_Copy(range(address, address + size), owner, before))
+        self._copies.append(_Copy(time.monotonic(), range(address, address + size), owner, before))
 
     @contextlib.contextmanager
     def arrived(self) -> Iterator[None]:
@@ -36,9 +39,10 @@ class AsyncCopies:
         finally:
             _swap(reversed(self._copies))
 
-    def finish(self) -> None:
-        _swap(self._copies)
-        self._copies.clear()
+    def finish(self, until: float = math.inf) -> None:
+        """Those that started before that time, such as an event's."""
+        with self.arrived():
+            self._copies = [each for each in self._copies if each.started > until]
 
     def races_with(self, address: int, size: int, *, writes: bool) -> bool:
         """Whether an access by the host would."""

@@ -31,7 +31,7 @@ from hipsmith.host.device.pages import spaced_bytes
 from hipsmith.host.device.printf import take_printed
 from hipsmith.host.device.replays import Replays
 from hipsmith.host.device.status import HipError, Status
-from hipsmith.host.device.streams import DEFAULT_STREAM, Streams
+from hipsmith.host.device.streams import DEFAULT_STREAM, Event, Streams
 from hipsmith.host.device.vendor_code import with_vendor_timing
 from hipsmith.results.record import Finding
 from hipsmith.target import Target
@@ -113,6 +113,10 @@ class Device:
     def synchronize(self, stream: int | None = None) -> None:
         self.streams.refuse_in_capture(stream)
         self.async_copies.finish()
+        self.invocation.synchronized = True
+
+    def wait_for(self, event: Event) -> None:
+        self.async_copies.finish(event.seconds)
         self.invocation.synchronized = True
 
     def allocate(self, size: int, shared: bool = False) -> int:

@@ -80,6 +80,9 @@ class Runtime:
     def wait_for_event(self, stream: int, event: int) -> None:
         self.streams.wait(stream, self.handles.get(event, Event))
 
+    def synchronize_event(self, event: int) -> None:
+        self.device.wait_for(self.handles.get(event, Event))
+
     def nanoseconds_between(self, start: int, stop: int) -> int:
         first, second = (self.handles.get(each, Event) for each in (start, stop))
         return round((second.seconds - first.seconds) * 1e9)

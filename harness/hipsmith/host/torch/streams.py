@@ -82,11 +82,11 @@ class Event(streams.Event):
         Stream.gpu.streams.wait((stream or current_stream()).cuda_stream, self)
 
     def query(self) -> bool:
-        Stream.gpu.async_copies.finish()
+        Stream.gpu.async_copies.finish(self.seconds)
         return True
 
     def synchronize(self) -> None:
-        torch.cuda.synchronize()
+        Stream.gpu.wait_for(self)
 
     def elapsed_time(self, end: "Event") -> float:
         return (end.seconds - self.seconds) * 1000

@@ -105,7 +105,7 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   return serve("record_event", event, stream);
 }
 hipError_t hipEventQuery(hipEvent_t) { return hipStreamQuery(nullptr); }
-hipError_t hipEventSynchronize(hipEvent_t) { return hipStreamSynchronize(nullptr); }
+hipError_t hipEventSynchronize(hipEvent_t event) { return serve("synchronize_event", event); }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
   long nanoseconds = 0;
