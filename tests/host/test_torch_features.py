@@ -9,6 +9,7 @@ import torch._inductor.config
 
 torch._inductor.config.coordinate_descent_tuning = True
 torch.use_deterministic_algorithms(True)
+torch.backends.cuda.preferred_blas_library("hipblaslt")
 properties = torch.cuda.get_device_properties(0)
 assert not properties.is_integrated and properties.regs_per_multiprocessor == 2**17
 assert not hasattr(properties, "no_such_figure")

@@ -109,6 +109,8 @@ def patch_cuda(patches: Patches, device: Device, unsupported: Unsupported) -> No
     patches.wrap(torch.autocast, "__init__", _autocast_on_cpu)
     # A file may allow only the attention kernels of a GPU, and then the CPU needs this one.
     patches.set(torch._C, _set_sdp_use_math=_answering(None))
+    for library in ("blas", "linalg", "rocm_fa"):  # which a CPU's build refuses to choose
+        patches.set(torch._C, **{f"_set_{library}_preferred_backend": _answering(None)})
     # With nothing compiled, nothing must be kept from the compiler, whose import takes seconds.
     patches.set(torch, Generator=Generator, compile=_unchanged, _disable_dynamo=_unchanged)
 
