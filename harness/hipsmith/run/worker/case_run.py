@@ -4,7 +4,6 @@ import functools
 import gc
 import itertools
 import statistics
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -22,7 +21,7 @@ from hipsmith.run.worker.arguments import Arguments
 from hipsmith.run.worker.explainer import Explainer
 from hipsmith.run.worker.fixture import LARGE, Fixture
 from hipsmith.run.worker.fixtures import Fixtures
-from hipsmith.run.worker.state import digest_of, native_digest
+from hipsmith.run.worker.state import submission_digest
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.evaluator import PLAIN, Tensors, Turn
 
@@ -332,7 +331,7 @@ class CaseRun:
         gc.collect()  # else a tensor in a cycle would count, and might be freed while it is read
         if (device := self._backend.device_state()) is None:
             return None
-        return device, digest_of([sys.modules["submission"]]), native_digest()
+        return device, submission_digest()
 
     def _has_changed(self, state: Hashable | None) -> bool:
         return state is None or self._state() != state

@@ -6,9 +6,11 @@ import functools
 import gc
 import os
 import random
+import re
+import sys
 import tempfile
 import types
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from pathlib import Path
 
 import numpy as np
@@ -21,16 +23,22 @@ LARGEST = 64 * 2**20  # of a larger tensor, only the address and the version cou
 MOST_OBJECTS = 200_000
 
 _PLAIN = (int, float, complex, str, bytes, type(None))
-_CONTAINERS = {"builtins", "collections", "functools", "itertools", "types", "_thread", "argparse"}
+_IMPORTER_S = ("__builtins__", "__loader__", "__spec__", "__warningregistry__")
+_CONTAINERS = sys.stdlib_module_names - {"_io", "logging"}  # the modules whose objects are opened
 _MEMO = type(functools.cache(print))
 
 
-def digest_of(modules: Collection[types.ModuleType], *, with_memos: bool = True) -> bytes:
-    """Of all that their globals reach, short of the insides of other modules and their classes."""
+def digest_of(
+    modules: Collection[types.ModuleType], words: Set[str] = frozenset(), *, with_memos: bool = True
+) -> bytes:
+    """Of all that their globals reach, short of the insides of libraries' functions and classes.
+
+    Of another module, only the attributes that are among `words` count.
+    """
     names = {each.__name__ for each in modules}
     digest = xxhash.xxh3_128()
     seen: dict[int, object] = {}  # which also keeps each id taken
-    waiting = [v for each in modules for k, v in vars(each).items() if not k.startswith("__")]
+    waiting = [v for each in modules for k, v in vars(each).items() if k not in _IMPORTER_S]
     while waiting and len(seen) < MOST_OBJECTS:
         value = waiting.pop()
         if isinstance(value, _PLAIN):
@@ -38,11 +46,20 @@ def digest_of(modules: Collection[types.ModuleType], *, with_memos: bool = True)
         elif id(value) not in seen and (with_memos or type(value) is not _MEMO):
             seen[id(value)] = value
             digest.update(_contents(value))
-            waiting += _parts(value, names)
+            waiting += _parts(value, names, words)
     return digest.digest()
 
 
-def native_digest() -> bytes:
+def submission_digest() -> bytes:
+    """It may keep things on another module too, such as torch, but only by names in its text."""
+    module = sys.modules["submission"]
+    words = set(re.findall(r"\w+", Path(str(module.__file__)).read_text("latin-1"))) - set(
+        _IMPORTER_S
+    )
+    return digest_of([module], words) + _native_digest()
+
+
+def _native_digest() -> bytes:
     """Of the static variables in the libraries that were built for the submission."""
     digest = xxhash.xxh3_128()
     for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
@@ -66,20 +83,24 @@ def _contents(value: object) -> bytes:
             return f"{value.data_ptr()} {value._version}".encode()
         memory = (ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())
         return xxhash.xxh3_64_digest(memory) + f"{value.shape}{value.storage_offset()}".encode()
-    if isinstance(value, np.ndarray | bytearray | array.array | ctypes.Array | ctypes._SimpleCData):
-        return xxhash.xxh3_64_digest(value.tobytes() if isinstance(value, np.ndarray) else value)
+    if isinstance(value, np.ndarray | np.generic):
+        return xxhash.xxh3_64_digest(value.tobytes())
+    if isinstance(value, bytearray | array.array | ctypes.Array | ctypes._SimpleCData):
+        return xxhash.xxh3_64_digest(value)
     if isinstance(value, Iterator | random.Random):  # its position is not to be had
         return os.urandom(8)
     return type(value).__name__.encode()
 
 
-def _parts(value: object, modules: Collection[str]) -> list[object]:
+def _parts(value: object, modules: Collection[str], words: Set[str]) -> list[object]:
     if isinstance(value, types.FunctionType):
         is_own = value.__module__ in modules
         return [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)] * is_own
     if isinstance(value, type):
         return list(vars(value).values()) if value.__module__ in modules else []
-    if isinstance(value, types.ModuleType | types.CodeType | types.FrameType):
+    if isinstance(value, types.ModuleType):
+        return [each for name, each in vars(value).items() if name in words]
+    if isinstance(value, types.CodeType | types.FrameType):
         return []
     if isinstance(value, dict):
         return [*value.keys(), *value.values()]
