@@ -76,6 +76,7 @@ def test_a_file_that_torch_reads_itself_is_read_in_every_run(session):
     ("first", "bias", "file"),
     [
         ("", "os.path.exists('ROOT/flag')", "flag"),
+        ("", "next(map(os.listdir, ['ROOT'])).count('seen')", "seen"),
         ("try: from late import BIAS\nexcept ImportError: BIAS = 0", "BIAS", "late.py"),
         ("from importlib.util import find_spec", "bool(find_spec('later'))", "later.py"),
     ],

@@ -31,8 +31,9 @@ class Fixtures:
     ) -> None:
         announce(Step("importing the task"))
         import_task = functools.partial(Task, workspace, backend.task)
-        # A GPU makes its references in no time.
-        self._store = Store(workspace, import_task, wanted) if capabilities.emulates else None
+        self._store: Store | None = None
+        if capabilities.emulates:  # a GPU makes its references in no time
+            self._store = Store(workspace, backend.patches, import_task, wanted)
         self.task = self._store.task if self._store else import_task()
         self._announce = announce
         self._latest: tuple[CaseArgs, int, Fixture] | None = None

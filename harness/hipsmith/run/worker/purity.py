@@ -15,6 +15,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from hipsmith.host.sandbox.callers import is_installed
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.run.outcome import PACKAGE
 
 _SYSTEM = {"posix", "io", "_io", "_ctypes", "_socket", "_sqlite3", "mmap"}  # native modules
@@ -28,11 +29,12 @@ _IMPORTER = "<frozen importlib."
 
 
 class Purity:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, patches: Patches) -> None:
         self.is_broken = False
         self.variables: set[str] = set()  # that were read
         self._root = root
         self._may_import = True
+        patches.audit(("open", "os.listdir", "os.scandir"), self._hear)
 
     def modules(self) -> list[ModuleType]:
         """The task's, as Python has imported them. From now on, importing another is a breach."""
@@ -49,6 +51,10 @@ class Purity:
         finally:
             sys.setprofile(None)
             threading.setprofile(None)
+
+    def _hear(self, *_: object) -> None:
+        """No profiler sees what native code calls, as in `map(open, names)`."""
+        self.is_broken |= sys.getprofile() == self._see and self._is_for_task(sys._getframe(1))
 
     def _see(self, frame: FrameType, event: str, value: Any) -> None:
         code = frame.f_code

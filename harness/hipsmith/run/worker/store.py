@@ -19,6 +19,7 @@ import torch
 
 from hipsmith import __version__
 from hipsmith.errors import HipsmithError
+from hipsmith.host.sandbox.patches import Patches
 from hipsmith.results import CaseArgs, shape_of
 from hipsmith.run.forking import fork
 from hipsmith.run.worker.fixture import Fixture, load, save
@@ -41,10 +42,11 @@ class Store:
     def __init__(
         self,
         workspace: Workspace,
+        patches: Patches,
         import_task: Callable[[], Task],
         wanted: Sequence[tuple[CaseArgs, int]],
     ) -> None:
-        self._workspace, self._purity = workspace, Purity(workspace.root)
+        self._workspace, self._purity = workspace, Purity(workspace.root, patches)
         self._maker: Connection | None = None
         self._whole: set[str] = set()  # keys whose entries have been checked
         self._is_making = False  # the first missing one, while the submission compiles
