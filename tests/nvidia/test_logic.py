@@ -3,7 +3,10 @@
 import json
 
 import pytest
+from hipsmith.results import CaseResult, Record, Source
 from hipsmith.run.backends import selection
+from hipsmith.run.card_profile import CardProfile
+from hipsmith.run.session import Session
 from workspaces import edit, invoke, line_of, new_workspace
 
 # It adds two vectors, by way of each kind of exchange among the 32 lanes of a warp.
@@ -117,6 +120,21 @@ def test_right_logic_is_still_no_pass_and_has_sass(run):
     assert "registers" in result.stdout and "µs" not in result.stdout
 
 
+def test_a_measured_profile_gets_sass_and_outlasts_a_build_that_fails(run, monkeypatch):
+    def measure(session, paths, cases):
+        session.profiles = [CardProfile([], limit_gb_s=1.0, tensor_bytes=0)]
+        return [
+            Record(
+                Source("file"), "gpu", "measured", cases=[CaseResult(cases[0], True, mean_us=7.0)]
+            )
+        ]
+
+    monkeypatch.setattr(Session, "bench", measure)
+    for text, words in ((CUDA, "BAR.SYNC"), ("import absent_here", "SASS is missing")):
+        result = run(text, "profile", "--asm")
+        assert result.exit_code == 0 and "7.00 µs" in result.stdout and words in result.stdout
+
+
 def test_a_deleted_barrier_is_a_warning_at_its_line_and_fails_only_strictly(run):
     text = CUDA.replace("  __syncthreads();\n", "")
     result = run(text, "eval")
@@ -134,6 +152,11 @@ def test_triton_and_torch_run_too(run):
     ]
     (kernel,) = json.loads(run(TRITON, "profile", "--asm", "--json").stdout)["compiled"]
     assert {each["line"] for each in kernel["sass"] if "STG" in each["text"]} == {store}
+
+    clustered = json.loads(
+        run(TRITON.replace("len(out))", "len(out), num_ctas=2)"), "eval", "--json").stdout
+    )
+    assert clustered["findings"] == [] and "num_ctas" in clustered["logic"]["stopped"]
 
     result = run("def custom_kernel(data): return data[0] - data[1]", "eval")
     assert result.exit_code == 3 and "FAULT" in result.stdout and "[mismatch" in result.stdout

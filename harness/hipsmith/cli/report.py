@@ -130,8 +130,11 @@ def _print_logic(logic: LogicRun) -> None:
     shapes = [printable(shape_of(case.args)) for case in logic.cases]
     say(*(["\nIts logic, on the emulator:"] if shapes else []))
     for case, shape in zip(logic.cases, shapes, strict=True):
+        summary = case.message.partition("\n")[0]
         outcome = Text("nothing found") if case.clean else Text("FAULT", "bold red")
-        cause = plain("" if case.clean else f"  {printable(case.message.splitlines()[0])}", "dim")
+        cause = plain(
+            "" if case.clean else f"  {textwrap.shorten(summary, 80, placeholder=' ...')}", "dim"
+        )
         say(f"  {shape:{max(map(len, shapes))}}  ", outcome, cause)
     if logic.stopped:
         start = "  It went no further" if shapes else "Its logic was not run"

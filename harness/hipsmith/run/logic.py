@@ -22,7 +22,7 @@ _NOT_PORTABLE = {
 }
 _COMMENT = re.compile(r"(?://|# ).*")
 _ONLY_ON_AMD = ("environment", "hazard", "missing-wait", "spill")
-_TRITON_ON_AMD = re.compile(r"OutOfResources|was specified but unrecognised")
+_TRITON_ON_AMD = re.compile(r"OutOfResources|was specified but unrecognised|\bgfx\d")
 _CUDA_WORDS = {
     r" (?:in|through) `[^`]*`": "",
     r"may still be in another die's L2": "may not be visible yet",
@@ -62,7 +62,7 @@ def conclude(emulated: Record, text: str) -> tuple[LogicRun, list[Finding]]:
     ]
     wrong = next((case for case in cases if not case.clean), None)
     if wrong and not any(each.severity == "error" for each in emulated.findings):
-        kept.append(Finding("mismatch", "error", wrong.message))
+        kept.append(Finding("mismatch", "error", wrong.message, emulated.submission.path))
     found_fault = any(each.severity == "error" for each in kept)
     findings, stopped = list(map(_for_card, kept)), None
     if refusal:
@@ -90,7 +90,8 @@ def _name(finding: Finding) -> str:
 
 def _is_refusal(finding: Finding) -> bool:
     """The card's own compiler took the file, so the fault is not the file's."""
-    return finding.kind == "compile" or bool(_TRITON_ON_AMD.search(finding.message))
+    is_amds = finding.kind == "exception" and _TRITON_ON_AMD.search(finding.message)
+    return finding.kind == "compile" or bool(is_amds)
 
 
 def _concerns_card(finding: Finding) -> bool:

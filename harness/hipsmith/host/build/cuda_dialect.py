@@ -10,6 +10,7 @@ from hipsmith.target import Target
 from hipsmith.toolchain.cache import content_key
 
 INCLUDE_DIR = Path(__file__).with_name("cuda")
+_WANTS_HALF_OPERATORS = re.compile("__CUDA_NO_HALF2?_OPERATORS__")  # which torch defines
 _HIP_BRANCH = re.compile(r"#\s*(?:el)?if.*\b__HIP(?:CC|_PLATFORM_AMD)?__\b")
 
 
@@ -28,9 +29,10 @@ def flags(given: Sequence[str]) -> list[str]:
     return ["-D__HIP_PLATFORM_AMD__=1", "-DTORCH_EXTENSION_NAME=module", *own]
 
 
-def header_flags(card: Target) -> list[str]:
-    """Flags that give HIP the meaning of CUDA on that card."""
+def header_flags(card: Target, text: str) -> list[str]:
+    """Flags that give HIP the meaning of CUDA on that card. `text` has the source and its flags."""
     return [
+        *([] if _WANTS_HALF_OPERATORS.search(text) else ["-D__HIP_NO_HALF_OPERATORS__"]),
         "-DHIPSMITH_CUDA_ARCH={}{}0".format(*card.capability),
         f"-DHIPSMITH_CUDA_HEADERS={_headers_key()}",  # so that a build's key covers them
         "-Wno-c++11-narrowing",  # nvcc only warns

@@ -134,7 +134,7 @@ def _source(unit: Unit, clang: Clang, complete: Callable[[list[str]], list[str]]
         visible = "\n".join([text, *(each.decode("latin-1") for each in headers.values())])
         ours = header_flags("" if RTC_FLAG in own else visible, unit.implicit)
         if unit.card and unit.is_hip and not cuda_dialect.has_hip_branch(visible):
-            ours = [*cuda_dialect.header_flags(unit.card), *ours]
+            ours = [*cuda_dialect.header_flags(unit.card, " ".join([visible, *own])), *ours]
         flags = complete([compiler_flags.STANDARD, *ours, *own])
         return Source(unit.name, text, flags, clang, headers_key(), headers)
 

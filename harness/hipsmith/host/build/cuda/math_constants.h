@@ -1,0 +1,7 @@
+// The constants that kernels commonly ask for.
+#pragma once
+
+#define CUDART_INF __builtin_inf()
+#define CUDART_INF_F __builtin_inff()
+#define CUDART_NAN_F __builtin_nanf("")
+#define CUDART_PI_F 3.14159265f
