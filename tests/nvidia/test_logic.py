@@ -3,10 +3,14 @@
 import json
 
 import pytest
+from click.testing import CliRunner
+from hipsmith.cli import main
 from hipsmith.results import CaseResult, Record, Source
 from hipsmith.run.backends import selection
 from hipsmith.run.card_profile import CardProfile
+from hipsmith.run.process.pool import keep_warm
 from hipsmith.run.session import Session
+from hipsmith.workspace import Workspace
 from workspaces import edit, invoke, line_of, new_workspace
 
 # It adds two vectors, by way of each kind of exchange among the 32 lanes of a warp.
@@ -18,7 +22,11 @@ from torch.utils.cpp_extension import load_inline
 SOURCE = r"""
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
+#if defined(__HIP__)
+#include <hip/hip_bf16.h>
+#else
 #include <cuda_bf16.h>
+#endif
 namespace cg = cooperative_groups;
 
 __device__ bool is_a_warp_of_32(int t) {
@@ -90,7 +98,8 @@ def custom_kernel(data):
 def workspace(tmp_path_factory):
     workspace = new_workspace(tmp_path_factory.mktemp("h100"), "minimal")
     edit(workspace.root / "leaderboard.yaml", "gpu: MI355X", "gpu: H100")
-    return workspace
+    with keep_warm():
+        yield workspace
 
 
 @pytest.fixture
@@ -142,6 +151,15 @@ def test_a_deleted_barrier_is_a_warning_at_its_line_and_fails_only_strictly(run)
     assert f"file.py:{line_of(run.path, 'tile[255 - t]')}: warning" in result.stdout
     assert "[race]" in result.stdout and "LDS" not in result.stdout and "ds_" not in result.stdout
     assert run(text, "eval", "--strict").exit_code == 1
+
+
+def test_a_portable_recipe_runs_its_hip_branches(tmp_path, run):
+    CliRunner().invoke(main, ["init", str(tmp_path / "sum"), "--task=vectorsum_v2", "--gpu=H100"])
+    result = invoke(
+        Workspace.find(tmp_path / "sum"), "eval", "tuned", "--case", "size=1023", "--json"
+    )
+    logic = json.loads(result.stdout)["logic"]
+    assert [case["clean"] for case in logic["cases"]] == [True] and "HIP" in logic["unproven"]
 
 
 def test_triton_and_torch_run_too(run):

@@ -11,12 +11,19 @@ from hipsmith.toolchain.cache import content_key
 
 INCLUDE_DIR = Path(__file__).with_name("cuda")
 _WANTS_HALF_OPERATORS = re.compile("__CUDA_NO_HALF2?_OPERATORS__")  # which torch defines
-_HIP_BRANCH = re.compile(r"#\s*(?:el)?if.*\b__HIP(?:CC|_PLATFORM_AMD)?__\b")
+_HIP_BRANCH = re.compile(
+    r"#\s*(?:el)?if.*\b__HIP(?:CC|_PLATFORM_AMD)?__\b.*\n((?s:.*?))#\s*(?:else|elif|endif)"
+)
+_ONLY_SPELLING = re.compile(r"^\s*(?:#\s*(?:include|line)\b|//|$)|\bhip[A-Z]\w+\(")
 
 
 def has_hip_branch(text: str) -> bool:
-    """Such a text gets HIP as it is, with its waves of 64 lanes."""
-    return bool(_HIP_BRANCH.search(text))
+    """Such a text gets HIP as it is, with its waves of 64 lanes.
+
+    A branch that only names HIP's headers or calls its runtime does not count.
+    """
+    lines = (line for branch in _HIP_BRANCH.findall(text) for line in branch.splitlines())
+    return not all(map(_ONLY_SPELLING.search, lines))
 
 
 def flags(given: Sequence[str]) -> list[str]:
