@@ -4,7 +4,7 @@ import pytest
 from host.texts import submission
 
 FEATURES = """
-import copy
+import copy, io, pickle
 import torch._inductor.config
 
 torch._inductor.config.coordinate_descent_tuning = True
@@ -36,6 +36,11 @@ with torch.cuda.device_of(a), torch.cuda.device(None):
     assert torch.jit.trace(lambda x: x * 2, a)(b).equal(2 * b)
 assert torch.tensor([1.0], device="cuda", requires_grad=True).is_leaf
 assert copy.deepcopy(a).is_cuda and not copy.deepcopy(a.cpu()).is_cuda
+assert pickle.loads(pickle.dumps(a)).equal(a) and not pickle.loads(pickle.dumps(a.cpu())).is_cuda
+torch.save([a, a.cpu()], saved := io.BytesIO())
+for to, places in {None: ["cuda", "cpu"], "cpu": ["cpu"] * 2, a.device: ["cuda"] * 2}.items():
+    loaded = torch.load(io.BytesIO(saved.getvalue()), to)
+    assert [each.device.type for each in loaded] == places and loaded[1].cuda().equal(a)
 assert (a.to_sparse() @ b.T).is_cuda
 half = a.half()
 assert torch._softmax(half, 1, True).equal(half.float().softmax(1))

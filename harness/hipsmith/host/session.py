@@ -19,6 +19,7 @@ from hipsmith.host.torch.cpp_extension import patch_cpp_extension
 from hipsmith.host.torch.cuda import patch_cuda
 from hipsmith.host.torch.cuda_on_cpu import CudaOnCpu
 from hipsmith.host.torch.extension import Extensions, build_for_emulator
+from hipsmith.host.torch.serialization import patch_serialization
 from hipsmith.host.torch.tensors import TrackedTensors
 from hipsmith.host.triton.support import Triton
 from hipsmith.target import Target
@@ -41,6 +42,7 @@ class Host:
             lambda: device.invocation, lambda asked: build_for_emulator(self.builder, asked)
         )
         self.tensors.patch(patches)
+        patch_serialization(patches, self.tensors.storages)
         patch_cuda(patches, device, unsupported)
         patch_cpp_extension(patches, self.extensions, unsupported)
         patches.set(bridge, dispatch=bridge.Bridge(device, self.tensors.storages).dispatch)
