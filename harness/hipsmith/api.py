@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hipsmith.debugger.snapshot import Probe, Snapshot, parse_place
+from hipsmith.errors import UsageError
 from hipsmith.render import resolve_submission
 from hipsmith.results import CaseArgs, Record, Store
 from hipsmith.run.options import Options
@@ -21,7 +22,7 @@ def evaluate(
 ) -> Record:
     """Lint and check a recipe or a file. A wrong submission gives a record, not an exception."""
     found = _find(workspace)
-    with Session(found, Options(**options)) as session:
+    with Session(found, _options(options)) as session:
         path = resolve_submission(found, os.fspath(submission))
         return session.evaluate(path, _parse(found, cases))
 
@@ -31,7 +32,7 @@ def bench(
 ) -> list[Record]:
     """Lint, check and time recipes or files, and add their records to the workspace's history."""
     found = _find(workspace)
-    with Session(found, Options(**options)) as session:
+    with Session(found, _options(options)) as session:
         paths = [resolve_submission(found, os.fspath(name)) for name in submissions]
         return session.bench(paths, _parse(found, cases), store=Store(found.results_dir))
 
@@ -49,6 +50,13 @@ def debug(
     args = cases[0] if (cases := _parse(found, [case] if case else None)) else None
     with Session(found, Options(backend="emu")) as session:
         return session.debug(resolve_submission(found, os.fspath(submission)), wanted, args)
+
+
+def _options(given: dict[str, Any]) -> Options:
+    try:
+        return Options(**given)
+    except TypeError as error:
+        raise UsageError(f"the options {given} are not valid: {error}") from None
 
 
 def _find(workspace: Name | None) -> Workspace:

@@ -177,6 +177,8 @@ def test_the_python_api_returns_records(folder):
     record = api.evaluate(folder / "entry.py", cases=cases, workspace=folder, backend="emu")
     assert api.to_json(record)["passed"]
     assert [case.args for case in record.cases] == [{"rows": 5, "columns": 8, "seed": 0}, cases[1]]
-    with pytest.raises(api.UsageError, match="backend"):
-        api.bench("entry.py", workspace=folder, backend="tpu")
+    for name, value in {"backend": "tpu", "time_out": 1}.items():
+        with pytest.raises(api.UsageError, match=name):
+            api.bench("entry.py", workspace=folder, **{name: value})
+    assert api.Options(dump="wrong").dump == Path.cwd() / "wrong"
     assert all(getattr(api, name) for name in api.__all__)

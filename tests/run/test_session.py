@@ -230,3 +230,8 @@ def test_a_case_that_the_task_refuses_is_bad_usage(session):
     with pytest.raises(UsageError, match="rows must be positive") as caught:
         judge(session, RIGHT, [{"rows": 0, "columns": 8, "seed": 0}])
     assert caught.value.file.endswith("reference.py")
+
+
+def test_no_case_is_no_pass(session):
+    with pytest.raises(UsageError, match="no case"):
+        judge(session, RIGHT, [])

@@ -53,3 +53,5 @@ class Options:
                 raise UsageError(f"{name} must be a positive number, not {value}")
         if self.host is not None and (not self.host or self.dump or self.clang):
             raise UsageError("host must name a machine, and does not go with dump or clang")
+        if self.dump is not None:  # a worker runs in another folder
+            object.__setattr__(self, "dump", Path(self.dump).absolute())

@@ -17,7 +17,7 @@ from hipsmith.rules import lint
 from hipsmith.run import capacity, logic
 from hipsmith.run.backends import selection
 from hipsmith.run.backends.interface import Machine
-from hipsmith.run.capabilities import AUTO, BACKENDS, COMPILE, EMU, GPU, Capabilities
+from hipsmith.run.capabilities import AUTO, BACKENDS, EMU, GPU, Capabilities
 from hipsmith.run.measuring import measure
 from hipsmith.run.messages import Shapes, Start
 from hipsmith.run.options import Options
@@ -103,9 +103,11 @@ class Session:
                 CaseResult(args, None, "benchmark" if args in workspace.benchmarks else "test")
                 for args in cases
             ]
+        if not results:
+            raise UsageError("there is no case to check; name one with --case")
         trial = Trial(workspace, path, results, strict=self.options.strict)
         self._begin([trial], may_leave_out=cases is None)
-        runs_logic = trial.backend is COMPILE and self.options.backend == AUTO
+        runs_logic = trial.only_compiles and self.options.backend == AUTO
         if runs_logic and not logic.obstacle(trial.text):  # it gets ready while nvcc works
             self._server(EMU).prebuild(trial.path, trial.source)
         trial.in_a_hurry = in_a_hurry and bool(trial.backend and trial.backend.emulates)

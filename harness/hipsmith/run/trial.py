@@ -45,7 +45,7 @@ class Trial:
         self.source = read_bytes(path, limit=SOURCE_LIMIT)
         self.backend: Capabilities | None = None  # None: there is none that can take the file
         self.findings = Findings(workspace.root, strict=strict)
-        self.profiles: list[Any] = []
+        self.profiles: list[Any] = []  # one for each case, or None
         self.in_a_hurry = False  # until `confirm`
         # The server calls a test once. With no benchmark to go by, tests stand in for them.
         has_benchmarks = any(case.phase != "test" for case in cases)
@@ -67,6 +67,10 @@ class Trial:
     @property
     def text(self) -> str:
         return self.source.decode(errors="replace")
+
+    @property
+    def only_compiles(self) -> bool:
+        return self.backend is not None and not self.backend.runs_kernels
 
     def assign(self, machine: Machine, find_server: Callable[[], ForkServer]) -> None:
         record, self.backend = self.record, BACKENDS[machine.backend]
@@ -126,6 +130,7 @@ class Trial:
     def check(self, case: CaseResult, *, timed: bool) -> None:
         """Fill in `case`, unless the submission cannot run any more."""
         if case.args in self._left_out or not self.load(case.phase):
+            self.profiles.append(None)
             return
         reply = self._ask(self._check_of(case, timed=timed))
         vars(case).update(vars(reply.case), args=case.args, phase=case.phase)
@@ -188,8 +193,7 @@ class Trial:
         record.findings = list(self.findings)
         if any(case.mean_us is not None for case in record.cases):
             record.timing = self._timing
-        is_open = not (record.failed or record.cannot_judge)
-        if self.backend and not self.backend.runs_kernels and is_open:
+        if self.only_compiles and not (record.failed or record.cannot_judge):
             done = "compiled, not run" if record.compiled else "nothing to compile, and not run"
             done += " on a card" if record.logic and record.logic.cases else ""
             record.cannot_judge = f"{done}: only a real {record.device} can check its results"
