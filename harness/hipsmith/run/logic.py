@@ -29,8 +29,8 @@ _CUDA_WORDS = {
     r"[;,] [^;,]*(?:s_waitcnt|sc1|buffer_wbl2|buffer access).*": "",
     r"`hipsmith debug .*": "",
     r"\bLDS\b": "shared memory",
-    r"\bworkgroup": "block",
-    r"\bwave\b(?! \d)": "warp",
+    r"\bworkgroup(?=s?\b(?!\.\w))": "block",  # but not in a file's name
+    r"\bwave\b(?! \d|\.\w)": "warp",
     r"\bhip(?=[A-Z])": "cuda",
 }
 
