@@ -7,7 +7,7 @@ from unittest import mock
 
 from hipsmith.emulator import Execution, Launch
 from hipsmith.results import CaseArgs
-from hipsmith.run.backends.emu import EmuBackend
+from hipsmith.run.backends.emu.backend import EmuBackend
 from hipsmith.run.backends.interface import Call
 from hipsmith.run.options import Options
 from hipsmith.run.worker.task import Task

@@ -28,7 +28,7 @@ def describe_cache(facts: dict[str, str | int]) -> str:
 
 
 def warm_cache() -> None:
-    from hipsmith.run.backends.native import build_native
+    from hipsmith.run.backends.emu.native import build_native
 
     with progress() as step:
         build_native(lambda doing, done, total: step(f"{doing} ({done} of {total} files)"))

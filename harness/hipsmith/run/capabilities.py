@@ -16,7 +16,7 @@ class Capabilities:
         return self.runs_kernels and not self.uses_gpu
 
 
-EMU = Capabilities("emu", "emu:EmuBackend", runs_kernels=True, uses_gpu=False)
+EMU = Capabilities("emu", "emu.backend:EmuBackend", runs_kernels=True, uses_gpu=False)
 GPU = Capabilities("gpu", "gpu.backend:GpuBackend", runs_kernels=True, uses_gpu=True)
 COMPILE = Capabilities("compile", "compile_only:CompileBackend", runs_kernels=False, uses_gpu=False)
 

@@ -15,6 +15,7 @@ from hipsmith.emulator import (
     Allocation,
     Execution,
     Fault,
+    Kernel,
     Launch,
     Memory,
     Observer,
@@ -76,6 +77,9 @@ class Device:
         self.modules.append(DeviceModule(Program(code, self.memory), sources))
         return self.modules[-1]
 
+    def module_of(self, kernel: Kernel) -> DeviceModule:
+        return next(each for each in self.modules if each.program is kernel.program)
+
     def launch_kernel(
         self,
         module: DeviceModule,
@@ -101,14 +105,14 @@ class Device:
 
     def report(self, fault: Fault, otherwise: Place) -> None:
         """Add a fault that an observer found after the last launch."""
+        self.invocation.add(self.finding(fault, otherwise))
+
+    def finding(self, fault: Fault, otherwise: Place) -> Finding:
         for module in self.modules:
             instruction, program = fault.instruction, module.program
             if instruction is None or instruction in program.instructions[instruction.index :][:1]:
-                self.invocation.add(module.finding(fault, otherwise))
-                return
-        self.invocation.add(
-            Finding(fault.kind, fault.severity, fault.message, *otherwise, fault.advice)
-        )
+                return module.finding(fault, otherwise)
+        return Finding(fault.kind, fault.severity, fault.message, *otherwise, fault.advice)
 
     def synchronize(self, stream: int | None = None) -> None:
         self.streams.refuse_in_capture(stream)
@@ -234,6 +238,7 @@ class Device:
             invocation.abort(error)
         sys.stdout.write(take_printed(module.program))
         invocation.stopped = not execution.completed
+        invocation.instructions += execution.instructions
         for fault in with_vendor_timing(
             execution.faults, module.program.code, self.library_checkouts
         ):

@@ -31,6 +31,7 @@ class Invocation:
 
     findings: list[Finding] = field(default_factory=list)
     kernels: list[str] = field(default_factory=list)  # launched, in order
+    instructions: int = 0  # that were emulated, which a replayed launch's are not
     outside: list[str] = field(default_factory=list)  # work that no kernel of the file did
     transfers: list[Transfer] = field(default_factory=list)  # the part of it that can be timed
     has_untimed_work: bool = False  # there is more

@@ -34,15 +34,14 @@ class Replays:
 
     def __init__(self, memory: Memory, allocator: Allocator) -> None:
         self.inputs: list[Allocation] = []  # of the current call, from `allocator`
-        self.instructions = 0  # that were emulated
         self._memory, self._allocator = memory, allocator
         self._effects: dict[Hashable, Effect] = {}
         self._checked: set[Hashable] = set()
-        self._compared = 0
+        self._compared = self._emulated = 0  # bytes, and instructions
 
     def run(self, launch: Launch, observers: Sequence[Observer], execute: Execute) -> Execution:
         execution = self._run(launch, observers, execute)
-        self.instructions += execution.instructions
+        self._emulated += execution.instructions
         if any(isinstance(each, Checker) and each.follows_garbage for each in observers):
             self._checked.clear()
         return execution
@@ -76,7 +75,7 @@ class Replays:
         """What each holds: the name of the file that it still equals, or else a digest."""
         files = [self._allocator.unchanged_file(each.address) for each in allocations]
         size = sum(each.size for each, file in zip(allocations, files, strict=True) if not file)
-        if self._compared + size > FREE_BYTES + BYTES_PER_INSTRUCTION * self.instructions:
+        if self._compared + size > FREE_BYTES + BYTES_PER_INSTRUCTION * self._emulated:
             return None
         self._compared += size
         return tuple(file or digest(each) for each, file in zip(allocations, files, strict=True))

@@ -1,28 +1,25 @@
-"""The emulator back end: a submission's compiled code, run on this machine's CPU."""
+"""Loading a submission on the emulator, and calling it under the sanitizer and the clock."""
 
 import contextlib
 import ctypes
 import functools
 import importlib.metadata
 import itertools
-import math
-import os
 import re
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import xxhash
 
-from hipsmith.debugger.debugger import Debugger
 from hipsmith.debugger.snapshot import Probe, Snapshot
-from hipsmith.emulator import Fault, Instruction, Kernel, Observer
+from hipsmith.emulator import Observer
 from hipsmith.emulator.memory import LINE_BYTES
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host import STAND_INS
-from hipsmith.host.build.places import Place, is_library
+from hipsmith.host.build.places import Place
 from hipsmith.host.device.device import Schedule
 from hipsmith.host.device.invocation import Invocation
 from hipsmith.host.device.pages import Allocator
@@ -33,6 +30,9 @@ from hipsmith.host.torch.storages import byte_offsets, storage_of
 from hipsmith.mismatch.inputs import named_tensors
 from hipsmith.mismatch.unread import ReadLines, is_loose
 from hipsmith.results.record import Finding
+from hipsmith.run.backends.emu.estimates import Estimator
+from hipsmith.run.backends.emu.native import build_native
+from hipsmith.run.backends.emu.reruns import Reruns
 from hipsmith.run.backends.interface import (
     Allocate,
     Backend,
@@ -41,17 +41,13 @@ from hipsmith.run.backends.interface import (
     definition_line,
     import_kernel,
 )
-from hipsmith.run.backends.native import build_native
 from hipsmith.run.backends.selection import target_for_emulator
 from hipsmith.run.options import Options
 from hipsmith.run.outcome import TooSlowError
 from hipsmith.sanitizer import Sanitizer
 from hipsmith.sanitizer.garbage import HOST_READ
 from hipsmith.tensors import tensors_in
-from hipsmith.timing import Clock, Model, load_model, profile_call, profile_stopped
-from hipsmith.timing.contrast import figures_of
-from hipsmith.timing.profile import count_call
-from hipsmith.timing.recording import Recording
+from hipsmith.timing import Clock, Model, load_model
 from hipsmith.toolchain import Clang
 from hipsmith.toolchain.rocm import RocmLlvm
 from hipsmith.workspace import Workspace
@@ -68,18 +64,19 @@ class EmuBackend(Backend):
         self._target = target_for_emulator(workspace)
         self._clang = Clang.find(options.clang)
         chosen = options.constants
-        self._model = load_model(workspace.root) if chosen is None else Model(chosen)
+        model = load_model(workspace.root) if chosen is None else Model(chosen)
         build_native(_announce)
         schedule = Schedule(options.threads, options.schedule_seed)
         self._host = Host(workspace.root, self._clang, schedule, self._target)
         self.patches = self._host.patches
-        self._host.triton.measure = self._measure
+        self._estimator = Estimator(self._host.device, model, workspace.root)
+        self._host.triton.measure = self._time_trial
         self._trials = itertools.count()
         self._path = Path()
         self._kernel: Callable[[Any], Any] | None = None
 
     def machine(self) -> Machine:
-        versions = {"clang": self._clang.version, "timing model": self._model.version}
+        versions = {"clang": self._clang.version, "timing model": self._estimator.model.version}
         versions["back end"] = RocmLlvm.find().name
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions["triton"] = importlib.metadata.version("triton")
@@ -101,14 +98,10 @@ class EmuBackend(Backend):
 
     def checking(self, output: Any) -> AbstractContextManager[object]:
         """An output on the CPU fails just those checks that would raise on a GPU."""
-        tensors = self._host.tensors
-        if not (
-            self._host.device.has_own_memory
-            and any(map(tensors.storages.is_on_host, tensors_in(output)))
-        ):
+        if not (self._host.device.has_own_memory and self._is_on_host(output)):
             return self.task()
         self._host.device.invocation = Invocation(self._path, self.options.timeout)
-        return tensors.watching()
+        return self._host.tensors.watching()
 
     def begin_case(self, *, on_gpu: bool) -> Allocate:
         self._host.device.has_own_memory = on_gpu
@@ -138,8 +131,6 @@ class EmuBackend(Backend):
         clock = Clock(existing=self._host.device.memory) if timed and self._target.timed else None
         observers: list[Observer] = [each for each in (sanitizer, clock) if each is not None]
         invocation = Invocation(self._path, self.options.timeout, observers)
-        replays = self._host.device.replays
-        emulated = replays.instructions if replays else 0
         output = self._run(invocation, functools.partial(self._kernel, data))
         call = Call(
             output,
@@ -147,27 +138,21 @@ class EmuBackend(Backend):
             invocation.findings,
             invocation.kernels,
             invocation.outside,
+            invocation.instructions,
         )
         call.read = read
-        call.instructions = replays.instructions - emulated if replays else 0
         triton = self._host.triton
         call.autotuned, call.alternatives = triton.choices(), triton.alternatives()
         # A call that launches nothing may belong to a task that runs on the CPU.
-        tensors = self._host.tensors
-        is_misplaced = any(map(tensors.storages.is_on_host, tensors_in(output)))
-        if is_misplaced and (call.kernels or self._host.device.has_own_memory):
+        if self._is_on_host(output) and (call.kernels or self._host.device.has_own_memory):
             call.findings.append(self._host_output())
-        is_replay = replays and call.kernels and not (call.instructions or call.outside)
+        is_replay = call.kernels and not (call.instructions or call.outside)
         if sanitizer and call.completed and not is_replay:
             self._finish(sanitizer, output, invocation)
-        if clock and call.completed:
-            clock.synchronized, clock.allocations = invocation.synchronized, invocation.allocations
-            clock.transfers, call.partial = invocation.transfers, invocation.has_untimed_work
-            self._time(clock, call)
-        elif clock and clock.traces and self.options.profile:
-            kernel = clock.traces[-1].launch.kernel
-            call.profile = profile_stopped(kernel, call.kernels[-1], self._locate)
-        elif timed and not self._target.timed:
+        if clock:
+            self.extend_time_limit()
+            self._estimator.fill_in(call, clock, self.options)
+        elif timed:
             message = (
                 f"there is no time, as the timing model has no data for the {self._target.name}"
             )
@@ -195,31 +180,16 @@ class EmuBackend(Backend):
     def findings_so_far(self) -> list[Finding]:
         return self._host.device.invocation.findings
 
-    def emulator(self) -> Self:
-        return self
-
-    def observe(self, data: Any, observers: Sequence[Observer]) -> Any:
+    def emulator(self) -> Reruns:
         assert self._kernel is not None
-        invocation = Invocation(self._path, self.options.timeout, observers)
-        with _silenced(), contextlib.suppress(Exception, SystemExit):
-            output = self._host.run(invocation, functools.partial(self._kernel, data))
-            return None if invocation.stopped else output
-        return None
-
-    def finding(self, fault: Fault) -> Finding:
-        device = self._host.device
-        device.invocation = Invocation(self._path, self.options.timeout)
-        device.report(fault, Place(str(self._path), definition_line()))
-        return device.invocation.findings[0]
+        root, time_limit = self._workspace.root, self.options.timeout
+        return Reruns(self._host, root, self._path, self._kernel, time_limit)
 
     def debug(self, data: Any, probe: Probe) -> Snapshot | str:
         if self._kernel is None:
             return "a kernel was stopped during the import; `hipsmith eval` says why"
         self._place_inputs(data)
-        debugger = Debugger(probe, self._path, self._lines_of)
-        invocation = Invocation(self._path, self.options.timeout, [debugger.observer])
-        self._host.run(invocation, functools.partial(self._kernel, data))
-        return debugger.snapshot(invocation.kernels)
+        return self.emulator().debug(data, probe)
 
     def _run(self, invocation: Invocation, code: Callable[[], Any]) -> Any:
         """A kernel that is still at work when time runs out may end in a moment on a GPU."""
@@ -234,19 +204,8 @@ class EmuBackend(Backend):
             )
         return result
 
-    def _lines_of(self, kernel: Kernel, instruction: Instruction) -> set[tuple[str, int]]:
-        module = next(m for m in self._host.device.modules if m.program is kernel.program)
-        frames = [each for each in instruction.frames if each[1] > 0 and not is_library(each[0])]
-        if module.sources is None or not frames:
-            return set()
-        places = [module.place(instruction), *(module.sources.place(*each) for each in frames)]
-        return {(str(self._workspace.root / p.file), p.line) for p in places if p and p.line}
-
     def _place_inputs(self, data: Any) -> None:
-        storages, names = (
-            self._host.tensors.storages,
-            dict(enumerate(self._workspace.input_names)),
-        )
+        storages, names = self._host.tensors.storages, dict(enumerate(self._workspace.input_names))
         storages.space_out(tensors_in(data))
         placed = []
         items = data.values() if isinstance(data, dict) else data
@@ -262,6 +221,9 @@ class EmuBackend(Backend):
         tensors = named_tensors(data, self._workspace.input_names)
         lines = self._host.tensors.storages.watch_reads(tensors)
         return {name: ReadLines(flags, LINE_BYTES) for name, flags in lines.items()}
+
+    def _is_on_host(self, output: Any) -> bool:
+        return any(map(self._host.tensors.storages.is_on_host, tensors_in(output)))
 
     def _host_output(self) -> Finding:
         message = "the output is on the CPU; on a GPU, a check that compares it as it is will raise"
@@ -283,60 +245,10 @@ class EmuBackend(Backend):
             for fault in sanitizer.finish(allocation, offsets, followed):
                 self._host.device.report(fault, Place(str(self._path), definition_line()))
 
-    def _time(self, clock: Clock, call: Call) -> None:
-        options = self.options
-        self.extend_time_limit()
-        estimate = clock.estimate(self._model, scenarios=options.scenarios, threads=options.threads)
-        call.time_us, call.scenarios_us = estimate.time_us, estimate.scenarios_us
-        call.margin_us, call.untested = estimate.margin_us, estimate.untested
-        if options.scenarios:
-            call.figures = figures_of(count_call(clock, self._model, call.kernels))
-        if options.recording:
-            call.profile = Recording.of(clock)
-        elif options.profile:
-            call.profile = profile_call(
-                clock,
-                self._model,
-                names=call.kernels,
-                locate=self._locate,
-                timeline=options.timeline,
-                threads=options.threads,
-            )
-
-    def _measure(self, work: Callable[[], object]) -> float:
-        """The estimated time of one of the trials by which a submission tunes itself."""
-        device = self._host.device
+    def _time_trial(self, work: Callable[[], object]) -> float:
         if next(self._trials) < MOST_TRIALS:
             self.extend_time_limit()
-        clock = Clock(existing=device.memory)
-        with device.invocation.aside([clock]):
-            work()
-        if device.invocation.stopped:
-            return math.inf
-        return clock.estimate(self._model, scenarios=False, threads=self.options.threads).time_us
-
-    def _locate(self, kernel: Kernel, instruction: Instruction) -> Place | None:
-        modules = self._host.device.modules
-        place = next(each for each in modules if each.program is kernel.program).place(instruction)
-        return place and Place(str(self._workspace.root / place.file), place.line)
-
-
-@contextlib.contextmanager
-def _silenced() -> Iterator[None]:
-    """What a submission prints has been shown once already."""
-    streams = sys.stdout, sys.stderr
-    kept = [os.dup(each.fileno()) for each in streams]
-    with Path(os.devnull).open("w") as nowhere:
-        for each in streams:
-            each.flush()
-            os.dup2(nowhere.fileno(), each.fileno())
-    try:
-        yield
-    finally:
-        for each, descriptor in zip(streams, kept, strict=True):
-            each.flush()
-            os.dup2(descriptor, each.fileno())
-            os.close(descriptor)
+        return self._estimator.time_trial(work, self.options)
 
 
 def _announce(step: str, done: int, total: int) -> None:
