@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipsmith.errors import CannotJudgeError, SubmissionError
+from hipsmith.host.sandbox.callers import PACKAGE
 from hipsmith.results import Finding, Record
 from hipsmith.toolchain.cache import require_room
 
 MESSAGE_LIMIT = 4000  # characters; a failed build's exception holds the compiler's whole output
-PACKAGE = f"{Path(__file__).parents[1]}/"
 
 # Torch and the loader tell these causes only in words.
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EMFILE)
@@ -151,11 +151,8 @@ def _classify_stop(stop: WorkerStopped, submission: Path) -> Failure:
     if stop.outcome is Outcome.CANNOT_JUDGE:
         return Failure(stop.outcome, f"the worker {stop}")
     frame = re.search(rf'{re.escape(_in_trace(submission))}", line (\d+)', stop.trace)
-    file, line, message = (
-        str(submission),
-        int(frame[1]) if frame else None,
-        f"the submission {stop}",
-    )
+    file, line = str(submission), int(frame[1]) if frame else None
+    message = f"the submission {stop}"
     if stop.outcome is Outcome.CRASHED:
         return _blamed(Finding("crash", "error", message, file, line))
     # Frames of ours below the submission's are at work that a GPU would have done.

@@ -2,8 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
-import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +11,7 @@ from typing import NoReturn
 
 from hipsmith.emulator import Observer
 from hipsmith.errors import CannotJudgeError, HipsmithError
+from hipsmith.host.sandbox.callers import current_line
 from hipsmith.results.record import Finding
 from hipsmith.transfer import Transfer
 
@@ -57,12 +56,7 @@ class Invocation:
 
     def line(self) -> int | None:
         """The line that the submission is executing."""
-        frame = sys._getframe()
-        while frame.f_code.co_filename != self._file_name:
-            if frame.f_back is None:
-                return None
-            frame = frame.f_back
-        return frame.f_lineno
+        return current_line(str(self.submission))
 
     def add(self, finding: Finding) -> None:
         """Fold the repeats of a fault at one line."""
@@ -152,10 +146,6 @@ class Invocation:
         if error.file is None:
             error.file, error.line = str(self.submission), self.line()
         return error
-
-    @functools.cached_property
-    def _file_name(self) -> str:
-        return str(self.submission)
 
 
 def _identity(finding: Finding) -> tuple[object, ...]:

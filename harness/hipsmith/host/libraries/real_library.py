@@ -15,6 +15,7 @@ from hipsmith.errors import CannotJudgeError, HipsmithError
 from hipsmith.host.device.device import Arguments, Device
 from hipsmith.host.device.module import DeviceModule
 from hipsmith.host.libraries.checkouts import Library, commit_of
+from hipsmith.host.sandbox.patches import replaced
 from hipsmith.host.sandbox.private_copy import PrivateCopy
 from hipsmith.host.sandbox.redirects import Redirects
 from hipsmith.host.triton import INSTALL
@@ -132,8 +133,5 @@ class RealLibrary(importlib.abc.Loader):
 def _import_start(adapter: Path) -> types.ModuleType:
     package = sys.modules[adapter.name] = types.ModuleType(adapter.name)
     package.__path__ = [str(adapter)]
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it would litter the workspace
-    try:
+    with replaced(sys, "dont_write_bytecode", True):  # it would litter the workspace
         return importlib.import_module(f"{adapter.name}.start")
-    finally:
-        sys.dont_write_bytecode = before

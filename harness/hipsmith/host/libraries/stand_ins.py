@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from hipsmith.host.libraries.checkouts import PREFIX
+from hipsmith.host.sandbox.patches import NotifyingLoader
 
 Caller = Callable[[str, Callable[[], Any], Any], Any]  # takes a name, the call, and its arguments
 
@@ -91,15 +92,7 @@ def _is_installed(name: str) -> bool:
     return bool(getattr(importlib.machinery.PathFinder.find_spec(name), "origin", None))
 
 
-class _Loader(importlib.machinery.SourceFileLoader):
-    def __init__(self, name: str, path: str, adopt: Callable[[types.ModuleType], None]) -> None:
-        super().__init__(name, path)
-        self._adopt = adopt
-
+class _Loader(NotifyingLoader):
     def get_code(self, fullname: str) -> types.CodeType:
         """Without cached bytecode, which would litter the workspace."""
         return self.source_to_code(self.get_data(self.path), self.path)
-
-    def exec_module(self, module: types.ModuleType) -> None:
-        super().exec_module(module)
-        self._adopt(module)

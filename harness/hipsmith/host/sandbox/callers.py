@@ -11,7 +11,7 @@ from types import FrameType
 
 from hipsmith.toolchain.cache import cache_root
 
-PACKAGE = Path(__file__).parents[2]
+PACKAGE = f"{Path(__file__).parents[2]}/"  # how the names of hipsmith's own files begin
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _SANDBOX = f"{Path(__file__).parent}/"
@@ -33,7 +33,7 @@ def is_installed(path: Path | str, workspace: Path | None = None) -> bool:
 @functools.cache
 def _installed_folders(workspace: Path | None, temporary: str | None, *_: str) -> tuple[str, ...]:
     """Kept for each search path, since thousands of modules are asked about."""
-    ours = (_STANDARD_LIBRARY, PACKAGE, cache_root(), temporary or cache_root())
+    ours = (_STANDARD_LIBRARY, Path(PACKAGE), cache_root(), temporary or cache_root())
     folders = (f"{each}/" for each in (*_site_folders(), *ours, *_SYSTEM))
     return tuple(each for each in folders if not f"{workspace}/".startswith(each))
 
@@ -54,9 +54,14 @@ def caller(is_passed_over: Callable[[str], bool]) -> str | None:
     return next((each for each in files if not is_passed_over(each)), None)
 
 
+def current_line(file: str) -> int | None:
+    """The line of that file which is being executed."""
+    return next((each.f_lineno for each in frames() if each.f_code.co_filename == file), None)
+
+
 def is_library(file: str) -> bool:
     """Python's or an installed package's, but not hipsmith's."""
-    is_package = _is_in_site_folder(file) and not file.startswith(f"{PACKAGE}/")
+    is_package = _is_in_site_folder(file) and not file.startswith(PACKAGE)
     return is_package or file.startswith("<frozen") or is_standard(file)
 
 

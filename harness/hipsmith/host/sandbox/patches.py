@@ -62,7 +62,7 @@ class Patches:
     def set(self, owner: object, scope: Scope = Scope.PROCESS, /, **values: object) -> None:
         """Replace or add attributes of a module, a class or an object."""
         for name, value in values.items():
-            context = functools.partial(_replaced, owner, name, value)
+            context = functools.partial(replaced, owner, name, value)
             self.add(f"{_name_of(owner)}.{name}", context, scope)
 
     def wrap(
@@ -77,7 +77,7 @@ class Patches:
             def wrapped(*arguments: Any, **named: Any) -> Any:
                 return wrapper(original, *arguments, **named)
 
-            return _replaced(owner, name, wrapped)
+            return replaced(owner, name, wrapped)
 
         self.add(f"{_name_of(owner)}.{name}", context, scope)
 
@@ -88,9 +88,8 @@ class Patches:
         self.add(f"[{key!r}]", functools.partial(_replaced_item, mapping, key, value), scope)
 
     def audit(self, events: Iterable[str], hook: AuditHook, scope: Scope = Scope.PROCESS) -> None:
-        if (
-            not self._hooks
-        ):  # Python cannot remove it again, but it is idle once the lists are empty
+        # Python cannot remove the hook again, but it is idle once the lists are empty.
+        if not self._hooks:
             sys.addaudithook(self._audit)
         for event in events:
             context = functools.partial(_listed, self._hooks[event], hook)
@@ -109,7 +108,7 @@ class Patches:
         def find(wanted: str, path: Sequence[str] | None) -> ModuleSpec | None:
             spec = self.find_unpatched(name, path) if wanted == name else None
             if spec and spec.origin:
-                spec.loader = _Notifying(name, spec.origin, then)
+                spec.loader = NotifyingLoader(name, spec.origin, then)
             return spec
 
         if module := sys.modules.get(name):
@@ -169,7 +168,9 @@ class Patches:
                 patch.apply()
 
 
-class _Notifying(SourceFileLoader):
+class NotifyingLoader(SourceFileLoader):
+    """Calls `then` with the module that it has run."""
+
     def __init__(self, name: str, path: str, then: Callable[[ModuleType], None]) -> None:
         super().__init__(name, path)
         self._then = then
@@ -180,14 +181,17 @@ class _Notifying(SourceFileLoader):
 
 
 @contextlib.contextmanager
-def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """One attribute. A change that ends with a `with` block needs no place in the registry."""
     before = vars(owner).get(name, _ABSENT)
     setattr(owner, name, value)
-    yield
-    if before is _ABSENT:
-        delattr(owner, name)
-    else:
-        setattr(owner, name, before)
+    try:
+        yield
+    finally:
+        if before is _ABSENT:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, before)
 
 
 @contextlib.contextmanager

@@ -25,7 +25,7 @@ from typing import Any, NoReturn
 from hipsmith.errors import CannotJudgeError
 from hipsmith.host import STAND_INS
 from hipsmith.host.sandbox import callers
-from hipsmith.host.sandbox.callers import PACKAGE, caller, is_installed
+from hipsmith.host.sandbox.callers import PACKAGE, caller, current_line, is_installed
 from hipsmith.host.sandbox.patches import Patches
 from hipsmith.host.sandbox.server_module import ServerModule
 from hipsmith.target import AMD, NVIDIA
@@ -82,8 +82,7 @@ class ServerFolder:
         patches.audit(_FILE_EVENTS, self._audit)
 
     def cannot_judge(self, cause: str) -> NoReturn:
-        own = (it.f_lineno for it in callers.frames() if it.f_code.co_filename == self._submission)
-        error = CannotJudgeError(cause, file=self._submission, line=next(own, None))
+        error = CannotJudgeError(cause, file=self._submission, line=current_line(self._submission))
         self._failure = self._failure or error
         raise error
 
@@ -135,7 +134,7 @@ class ServerFolder:
 
     def _withholds(self, module: str) -> bool:
         name = module.partition(".")[0]
-        if name == PACKAGE.name:
+        if name == Path(PACKAGE).name:
             return True
         folders = [*self._neighbours, *self._added_folders()]
         places = [folder / each for folder in folders for each in (name, f"{name}.py")]

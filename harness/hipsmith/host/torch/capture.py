@@ -1,8 +1,6 @@
 """Torch's operations while a graph is captured: they become its work instead of being done."""
 
 import re
-import sys
-import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +10,12 @@ import torch
 from hipsmith.emulator.memory import GARBAGE
 from hipsmith.host.device.contents import bytes_at
 from hipsmith.host.device.device import Device
+from hipsmith.host.sandbox.callers import PACKAGE, caller
 from hipsmith.host.torch.operators import Operation, new_tensors
 from hipsmith.host.torch.storages import Storages, unwatched
 from hipsmith.tensors import tensors_in
 
-_MACHINERY = (f"{Path(__file__).parents[2]}/", f"{Path(torch.__file__).parent}/")
+_MACHINERY = (PACKAGE, f"{Path(torch.__file__).parent}/")
 _BAD_INDEX = re.compile(r"index -\d+ is out of|index out of range in self")
 
 
@@ -100,6 +99,5 @@ class Capture:
             raise
 
     def _is_called_by_submission(self) -> bool:
-        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
-        caller = next((each for each in files if not each.startswith(_MACHINERY)), None)
-        return caller == str(self._device.invocation.submission)
+        file = caller(lambda each: each.startswith(_MACHINERY))
+        return file == str(self._device.invocation.submission)

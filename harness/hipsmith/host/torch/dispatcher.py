@@ -54,9 +54,7 @@ class Dispatcher(TorchDispatchMode):
         if set(types) - {torch.Tensor}:  # a subclass, which comes back with plain tensors
             return NotImplemented
         named = kwargs or {}
-        if isinstance(
-            func, torch._ops.HigherOrderOperator
-        ):  # such as `cond`, which allows no watch
+        if isinstance(func, torch._ops.HigherOrderOperator):  # such as `cond`; it allows no watch
             return func(*args, **named)
         operator = operator_of(func)
         with torch._C.DisableTorchFunction():

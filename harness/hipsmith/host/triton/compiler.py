@@ -55,12 +55,8 @@ class Compiler:
         starts: Starts,
         target: Target,
     ) -> None:
-        self._invocation, self._cache, self._starts, self._target = (
-            invocation,
-            cache,
-            starts,
-            target,
-        )
+        self._invocation, self._cache = invocation, cache
+        self._starts, self._target = starts, target
         self.assembly: dict[bytes, str] = {}  # the text of each code object
         self._original = triton.compiler.compile
         self._failures: dict[str, _Failure] = {}  # from `compile_together`, not yet raised

@@ -13,7 +13,7 @@ from hipsmith.run.backends.interface import Backend
 from hipsmith.run.capabilities import Capabilities
 from hipsmith.run.messages import Step
 from hipsmith.run.worker.fixture import LARGE, Fixture, save
-from hipsmith.run.worker.store import INPUTS, UNSAVABLE, Store, mapped
+from hipsmith.run.worker.store import INPUTS, UNSAVABLE, FixtureStore, mapped
 from hipsmith.run.worker.task import Task
 from hipsmith.workspace import Workspace
 
@@ -31,9 +31,9 @@ class Fixtures:
     ) -> None:
         announce(Step("importing the task"))
         import_task = functools.partial(Task, workspace, backend.task)
-        self._store: Store | None = None
+        self._store: FixtureStore | None = None
         if capabilities.emulates:  # a GPU makes its references in no time
-            self._store = Store(workspace, backend.patches, import_task, wanted)
+            self._store = FixtureStore(workspace, backend.patches, import_task, wanted)
         self.task = self._store.task if self._store else import_task()
         self._announce = announce
         self._latest: tuple[CaseArgs, int, Fixture] | None = None

@@ -42,12 +42,8 @@ class Judge:
     def __init__(
         self, workspace: Workspace, options: Options, backend: Backend, send: Callable[[Step], None]
     ) -> None:
-        self._workspace, self._options, self._backend, self._send = (
-            workspace,
-            options,
-            backend,
-            send,
-        )
+        self._workspace, self._options = workspace, options
+        self._backend, self._send = backend, send
         self._capabilities = BACKENDS[options.backend]
         backend.options = options
         backend.extend_time_limit = functools.partial(self._announce, CALLING)

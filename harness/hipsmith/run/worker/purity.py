@@ -14,9 +14,8 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
-from hipsmith.host.sandbox.callers import is_installed
+from hipsmith.host.sandbox.callers import PACKAGE, is_installed
 from hipsmith.host.sandbox.patches import Patches
-from hipsmith.run.outcome import PACKAGE
 
 _SYSTEM = {"posix", "io", "_io", "_ctypes", "_socket", "_sqlite3", "mmap"}  # native modules
 _HARMLESS = {"fspath", "putenv", "unsetenv", "getpid", "cpu_count", "sched_getaffinity", "urandom"}

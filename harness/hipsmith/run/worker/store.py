@@ -36,7 +36,7 @@ INPUTS, EXPECTED, VARIABLES = "inputs.pickle", "expected.pickle", "variables.jso
 UNSAVABLE = (pickle.PicklingError, AttributeError, TypeError)
 
 
-class Store:
+class FixtureStore:
     """Imports the task, to see what its results depend on. `wanted` are cases with their rounds."""
 
     def __init__(
@@ -80,7 +80,8 @@ class Store:
         with contextlib.suppress(EOFError, OSError, RuntimeError, pickle.UnpicklingError):
             if self._maker and self._is_making:
                 on_wait()
-                self._is_making = self._maker.recv()
+                self._maker.recv()
+                self._is_making = False
             folder = self._find(args, round)[1]
             if self._maker and not folder:
                 on_wait()
@@ -130,13 +131,11 @@ class Store:
         torch.set_num_threads(threads)
         with contextlib.suppress(EOFError, ConnectionError):
             while request := requests.recv():
-                with contextlib.suppress(
-                    HipsmithError, MemoryError, OSError
-                ):  # the worker meets it again
-                    cached(
-                        "fixture", self._find(*request)[0], functools.partial(self._make, *request)
-                    )
-                requests.send(False)
+                # The worker meets such an error again.
+                with contextlib.suppress(HipsmithError, MemoryError, OSError):
+                    key, _ = self._find(*request)
+                    cached("fixture", key, functools.partial(self._make, *request))
+                requests.send("done")
 
     def _make(self, args: CaseArgs, round: int, folder: Path) -> None:
         """An entry without tensors says that this fixture cannot be kept."""

@@ -7,11 +7,11 @@ import types
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
-from unittest import mock
 
 import torch
 
 from hipsmith.errors import CannotJudgeError, HipsmithError, UsageError
+from hipsmith.host.sandbox.patches import replaced
 from hipsmith.mismatch.comparison import USUAL_TOLERANCE, describe_mismatch
 from hipsmith.results import CaseArgs
 from hipsmith.run.outcome import describe_exception, is_out_of_room, line_in
@@ -31,8 +31,7 @@ class Task:
         sys.path.insert(0, str(workspace.root))
         torch.manual_seed(workspace.seed or 42)
         # Cached bytecode would hide an edit of equal size that is made within a second.
-        no_bytecode = mock.patch.object(sys, "dont_write_bytecode", True)
-        with self._running("cannot be imported"), no_bytecode:
+        with self._running("cannot be imported"), replaced(sys, "dont_write_bytecode", True):
             self._module = importlib.import_module("reference")
         sys.path.append(sys.path.pop(sys.path.index(str(workspace.root))))  # let it hide no package
         for name in ("generate_input", "check_implementation"):
@@ -104,7 +103,7 @@ class Task:
         try:
             for cell in cells:
                 cell.cell_contents = remembered
-            with mock.patch.object(self._module, "ref_kernel", remembered):
+            with replaced(self._module, "ref_kernel", remembered):
                 yield data
         finally:
             for cell in cells:
