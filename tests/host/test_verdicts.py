@@ -52,6 +52,7 @@ def test_a_compile_error_fails_at_its_line_despite_a_fallback(judge, line, befor
         ("torch::linspace(0, 1, 5);", IN_HOST, "torch::linspace"),
         ("a.to(torch::kComplexFloat);", IN_HOST, "kComplexFloat"),
         ("c[0] = lgammaf(a[0]);", IN_KERNEL, "lgammaf"),
+        ("c[0] = std::erfc(a[0]);", IN_KERNEL, "this form of erfc"),
         ("c[0] = erfinvf(sqrtf(a[0]));", IN_KERNEL, "erfinvf"),
         ("c[0] = __ll2float_rz(i);", IN_KERNEL, "__ll2float_rz"),
     ],

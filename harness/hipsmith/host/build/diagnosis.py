@@ -154,7 +154,8 @@ def _gap(error: Message) -> str | None:
         is_overload = error.text.startswith("no matching")
         candidates = [note for note in error.notes if note.text.startswith("candidate")]
         is_own = any(map(_is_users, candidates))
-        if is_overload and candidates and not any(map(_is_inexact, candidates)):
+        is_exact = not (any(map(_is_inexact, candidates)) or _is_host_math(name, candidates))
+        if is_overload and candidates and is_exact:
             return None
         if not is_own and _might_exist(name, scope, error.excerpt):
             what = f"{scope}::{name}" if scope else f"this form of {name}" if is_overload else name
@@ -205,5 +206,11 @@ def _might_exist(name: str, scope: str, excerpt: str) -> bool:
     return bool(_HIP_NAME.fullmatch(name)) and may_be_in_hip(name)
 
 
+def _is_host_math(name: str, candidates: list[Message]) -> bool:
+    """Whether only <cmath>'s function fits. HIP has each of those for the device too."""
+    return _is_in_libm(name) and any("call to __host__ function" in it.text for it in candidates)
+
+
 def _is_in_libm(name: str) -> bool:
-    return not hasattr(ctypes.CDLL("libc.so.6"), name) and hasattr(ctypes.CDLL("libm.so.6"), name)
+    is_in_libc = name != "modf" and hasattr(ctypes.CDLL("libc.so.6"), name)  # both have that one
+    return not is_in_libc and hasattr(ctypes.CDLL("libm.so.6"), name)
