@@ -54,6 +54,10 @@ assert spectrum.allclose(torch.fft.hfftn(a))
 grown = torch.add(a, b, out=a[:1].clone().resize_(0))
 return torch.vmap(lambda row: row.to(a.device) * torch.ones(64, device=row.device))(grown)
 """
+MX_PRODUCT = """
+values = torch.ones(128, 128, device="cuda").to(torch.float8_e4m3fn)
+scales = torch.ones(128, 4, device="cuda").to(torch.float8_e8m0fnu)
+torch._scaled_mm(values, values.T, scales, scales, out_dtype=torch.bfloat16)"""
 
 
 def test_a_right_file_may_use_them(judge):
@@ -66,6 +70,7 @@ def test_a_right_file_may_use_them(judge):
         ("torch.ops.aten._cudnn_init_dropout_state(0.5, True, 1, device='cuda')", 3),
         ("torch.cuda.get_device_properties(0).memory_bus_width", 3),
         ("torch.empty(0, device='cuda').untyped_storage().resize_(64)", 3),
+        (MX_PRODUCT, 3),
         ("a @ b", 1),
         ("a[torch.tensor([4], device='cuda')]", 1),
     ],

@@ -13,6 +13,7 @@ from hipsmith.target import GIB
 
 _NO_MEMORY = re.compile(r"can't allocate memory: you tried to allocate (\d+) bytes")
 _NAMES_A_BACK_END = re.compile(r"cpu|cuda|rocm|mkl|onednn|lapack", re.IGNORECASE)
+_WIDER_ON_A_GPU = re.compile(r"_scaled_(?:grouped_)?mm")  # only there in MX formats and blocks
 _PRODUCTS = ("mm", "bmm", "addmm", "baddbmm")
 
 
@@ -21,7 +22,7 @@ def run_on_cpu(operation: Operation, device: Device) -> Any:
     layouts = [(each.storage_offset(), each.shape, each.stride()) for each in operation.mutated]
     try:
         return compute(operation)
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         message = str(error).partition("\n")[0]
         if "not resizable" in message and any(map(_is_spaced_out, operation.mutated)):
             for tensor, layout in zip(operation.mutated, layouts, strict=True):
@@ -32,7 +33,8 @@ def run_on_cpu(operation: Operation, device: Device) -> Any:
             if int(wanted[1]) > device.target.memory_bytes:
                 raise torch.OutOfMemoryError(f"Out of memory. Tried to allocate {size}") from None
             device.invocation.abort(CannotJudgeError(f"this machine has no room for {size}"))
-        if isinstance(error, NotImplementedError) or _NAMES_A_BACK_END.search(message):
+        is_its_own = isinstance(error, NotImplementedError) or _NAMES_A_BACK_END.search(message)
+        if is_its_own or _WIDER_ON_A_GPU.match(operation.operator.name):
             device.invocation.unsupported(f"torch.{operation.operator.name} on a CPU ({message})")
         raise
 
