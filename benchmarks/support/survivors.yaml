@@ -9,7 +9,7 @@
 
 - in: grid_split
   mutation: drop a fence
-  lines: [168]
+  lines: [214]
   harmless: true
   why: It acquires LDS alone, just after a barrier, and needs no instruction of its own.
 
