@@ -65,31 +65,35 @@ def _sample(
     function: Callable[[], Any], flush_bytes: int, flushes: int, evaluator: Evaluator
 ) -> tuple[Any, float, bool]:
     """And whether the flush was over before the call's host code was."""
-    torch.cuda.synchronize()
-    write = torch.randn if evaluator.flush_with == "randn" else torch.ones
-    try:
-        for _ in range(flushes if flush_bytes else 0):
-            write(flush_bytes // 4, dtype=torch.float32, device="cuda")
-    except torch.OutOfMemoryError as error:
-        raise UsageError(
-            f"the GPU has no room for a cache flush of {flush_bytes / GIB:.3g} GiB; "
-            "choose a smaller one with --flush"
-        ) from error
+    # A short flush hides little host time, so none of ours comes between it and the call.
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
     with _without_collector():
+        torch.cuda.synchronize()
+        for _ in range(flushes if flush_bytes else 0):
+            _flush(flush_bytes, evaluator)
         if evaluator.clock == "host":
             torch.cuda.synchronize()
             started = time.perf_counter_ns()
             result = function()
             torch.cuda.synchronize()
             return result, (time.perf_counter_ns() - started) / 1e3, False
-        # Nothing waits for the flush, so the call's host code runs while the GPU is still busy.
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
-        start.record()
+        start.record()  # nothing waits for the flush, so the call's host code runs during it
         result = function()
         end.record()
         waited = start.query()  # type: ignore[no-untyped-call]
     torch.cuda.synchronize()
     return result, round(start.elapsed_time(end) * 1e3, 4), waited
+
+
+def _flush(size: int, evaluator: Evaluator) -> None:
+    write = torch.randn if evaluator.flush_with == "randn" else torch.ones
+    try:
+        write(size // 4, dtype=torch.float32, device="cuda")
+    except torch.OutOfMemoryError as error:
+        raise UsageError(
+            f"the GPU has no room for a cache flush of {size / GIB:.3g} GiB; "
+            "choose a smaller one with --flush"
+        ) from error
 
 
 @contextlib.contextmanager
