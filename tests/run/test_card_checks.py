@@ -76,6 +76,10 @@ def test_overruns_and_unwritten_memory_fail_and_unusual_torch_does_not(tmp_path,
             assert words in finding.message
             assert finding.line == (made_by and line_of(path, made_by))
 
+        copies = WRITES.replace("memset({where}, 0", "memmove(made.data_ptr() + 64, {where}")
+        path = write(folder, copies.format(where="data[0].data_ptr() + 64"))  # band to band
+        assert "4 bytes beyond the end" in session.evaluate(path, ONE_CASE).findings[0].message
+
         sums = RIGHT.replace("data[0] +", "data[0].new_empty(2, 8) * 0 + data[0] +")
         assert session.evaluate(write(folder, sums), ONE_CASE).exit_code == 1
         record = session.evaluate(write(folder, LEGAL), ONE_CASE)

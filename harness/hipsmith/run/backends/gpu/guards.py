@@ -1,9 +1,11 @@
 """Guard bands around a card's tensors, and poison in its fresh memory.
 
-Both are bytes of 0xFF: a NaN in every floating-point type, so garbage that is used shows in the
-output. A band that holds anything else was written to.
+Poison is bytes of 0xFF: a NaN in every floating-point type, so garbage that is used shows in the
+output. In a band every other byte is a mark of the tensor's, or a kernel that copies past two ends
+would leave no trace. From 16 bits on, that is still a NaN.
 """
 
+import itertools
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ from hipsmith.results import Finding
 
 BAND = 2**16  # bytes on either side
 POISON = 0xFF
+_MARKS = range(0xF1, POISON)
 _MOST_HELD = 2**30  # bytes of new tensors, before those that are gone are inspected and freed
 _ADVICE = "Mask or bound the store. On the server it lands in whatever lies there."
 
@@ -30,13 +33,17 @@ class _Guarded:
     storage: Any  # a weak reference to that
     name: str
     line: int | None  # at which it was made
+    mark: int
 
     def overruns(self) -> Iterator[str]:
-        for band, side in ((self.memory[:BAND].flip(0), "start"), (self.memory[-BAND:], "end")):
-            if len(written := (band != POISON).nonzero()):
-                distance = f"up to {int(written[-1]) + 1:,} bytes"
+        intact = self.memory.new_full((BAND,), POISON)
+        intact[::2] = self.mark
+        for band, side in ((self.memory[:BAND], "start"), (self.memory[-BAND:], "end")):
+            if len(written := (band != intact).nonzero()):
+                reach = BAND - int(written[0]) if side == "start" else int(written[-1]) + 1
+                distance = f"up to {reach + reach % 2:,} bytes"
                 yield f"a kernel writes {distance} beyond the {side} of {self.name}"
-                self.memory[:BAND] = self.memory[-BAND:] = POISON
+                band.copy_(intact)
 
 
 class Guards(TorchDispatchMode):
@@ -50,6 +57,7 @@ class Guards(TorchDispatchMode):
         self._guarded: list[_Guarded] = []
         self._findings: dict[tuple[int | None, str], Finding] = {}
         self._held = 0
+        self._marks = itertools.cycle(_MARKS)
 
     @classmethod
     def hide_from_dynamo(cls, patches: Patches) -> None:
@@ -109,9 +117,10 @@ class Guards(TorchDispatchMode):
             self._inspect([each for each in self._guarded if each.storage.expired()])
         size = like.nbytes()
         memory = torch.full((size + 2 * BAND,), POISON, dtype=torch.uint8, device=like.device)
+        memory[:BAND:2] = memory[-BAND::2] = mark = next(self._marks)
         storage: torch.UntypedStorage = memory.untyped_storage()[BAND : BAND + size]
         weak = StorageWeakRef(storage)  # type: ignore[no-untyped-call]
-        self._guarded.append(_Guarded(memory, weak, name, self._line()))
+        self._guarded.append(_Guarded(memory, weak, name, self._line(), mark))
         self._held += len(memory)
         return storage
 
