@@ -17,6 +17,7 @@ benchmarks:
   - { size: 512, seed: 54352 }
   - { size: 1024, seed: 93246 }
   - { size: 2048, seed: 6256 }
+  # Too large for the emulator:
   - { size: 4096, seed: 8841 }
   - { size: 8192, seed: 6252 }
   - { size: 16384, seed: 54352 }

@@ -20,6 +20,7 @@ benchmarks:
   - { size: 1048576, seed: 13579 }
   - { size: 2097152, seed: 24680 }
   - { size: 4194304, seed: 35791 }
+  # Too large for the emulator:
   - { size: 8388608, seed: 46802 }
   - { size: 16777216, seed: 57913 }
   - { size: 33554432, seed: 68024 }

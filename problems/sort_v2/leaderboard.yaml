@@ -19,6 +19,7 @@ benchmarks:
   - { size: 100000, seed: 54352 }
   - { size: 500000, seed: 93246 }
   - { size: 1000000, seed: 6256 }
+  # Too large for the emulator:
   - { size: 10000000, seed: 8841 }
   - { size: 100000000, seed: 6252 }
 

@@ -18,6 +18,7 @@ tests:
 benchmarks:
   - { size: 1024, seed: 31232 }
   - { size: 2048, seed: 4052 }
+  # Too large for the emulator:
   - { size: 4096, seed: 2146 }
   - { size: 8192, seed: 3129 }
   - { size: 16384, seed: 54352 }

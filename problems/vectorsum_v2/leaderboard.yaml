@@ -19,6 +19,7 @@ benchmarks:
   - { size: 1638400, seed: 93246 }
   - { size: 3276800, seed: 6256 }
   - { size: 6553600, seed: 8841 }
+  # Too large for the emulator:
   - { size: 13107200, seed: 6252 }
   - { size: 26214400, seed: 82135 }
   - { size: 52428800, seed: 12345 }

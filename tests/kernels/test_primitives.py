@@ -122,6 +122,15 @@ def test_nvcc_compiles_tuned_without_a_warning_or_a_spill(tmp_path, name, gpu):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_only_a_workspace_for_the_emulator_lacks_the_largest_cases(tmp_path):
+    for name in CASES:
+        board, emulated = (init(tmp_path / gpu / name, name, gpu) for gpu in ("B200", "MI355X"))
+        assert emulated.benchmarks == board.benchmarks[: len(emulated.benchmarks)]
+        dimensions = 2 if name in ("vectoradd", "grayscale") else 1
+        elements = [each.benchmarks[-1]["size"] ** dimensions for each in (emulated, board)]
+        assert 10**6 <= elements[0] <= 10 * 2**20 <= elements[1]
+
+
 def test_the_sort_has_a_recipe_that_fits_each_gpu(tmp_path):
     for gpu in ARCHITECTURES.values():
         init(tmp_path / gpu.name, "sort", gpu.name)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hipsmith.errors import UsageError
 from hipsmith.render import Recipe, list_recipes, load_recipe
-from hipsmith.target import TARGETS, Target, find_target
+from hipsmith.target import AMD, TARGETS, Target, find_target
 from hipsmith.workspace import CONFIG_NAME, Workspace
 from hipsmith.workspace.document import suggest
 from hipsmith.workspace.layout import problem_folders, source_files
@@ -30,6 +30,7 @@ _LIBRARY = {
     "gfx942": _TILES,
     "sm_90": ("sm90/bf16.h", "sm90/async.h", "sm90/mma.h"),
 }
+_TOO_LARGE = re.compile(rb"# Too large for the emulator:\n(?:  - .*\n)+")
 
 STARTERS = tuple(_FOLDERS)
 
@@ -47,7 +48,10 @@ def starter_files(name: str = STARTERS[0], gpu: str | None = None) -> Files:
     if not (kernels := kernel_files(name, _target(gpu))):
         cards = ", ".join(each.name for each in TARGETS if _recipes(folder, each))
         raise UsageError(f"{name} has no kernel for {gpu}; it has kernels for {cards}")
-    return files | kernels | {CONFIG_NAME: _with_value(files[CONFIG_NAME], "gpu", gpu)}
+    config = _with_value(files[CONFIG_NAME], "gpu", gpu)
+    if _target(gpu).platform is AMD:  # where no board ranks them, and they would deny a verdict
+        config = _TOO_LARGE.sub(lambda cases: cases[0].replace(b"  - ", b"  # - "), config)
+    return files | kernels | {CONFIG_NAME: config}
 
 
 def kernel_files(name: str, target: Target) -> Files:
