@@ -15,6 +15,7 @@ def custom_kernel(data: input_t) -> output_t:
     x, output = data
     if not x.dtype == output.dtype == torch.float32:
         raise TypeError("both must be float32")
-    total = output[0]
-    launch(x.contiguous(), total, len(x), x.numel())
-    return total
+    if not output.numel():
+        raise ValueError("the output must have an element")
+    launch(x.contiguous(), output, len(x), x.numel())
+    return output[0]
