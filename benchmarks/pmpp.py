@@ -2,7 +2,8 @@
 
 All take turns under the problem's own protocol, and all results are checked. The libraries get
 their scratch memory beforehand. "Bytes" is a kernel that only reads and writes as much. Times
-are medians of 100 samples, or of fewer that add up to 0.2 s.
+are medians of 1,000 samples, which outlast a slow spell of the host, or of fewer that add up to
+0.2 s.
 """
 
 import argparse
@@ -30,7 +31,7 @@ TARGET = {
     "grayscale": 0.17,
 }
 READS_FOR_A_WRITE = {"sort": 1, "prefixsum": 1, "vectoradd": 2, "grayscale": 3}
-BUDGET = sampling.Budget(samples=100, summed_us=2e5, precision=0)
+BUDGET = sampling.Budget(samples=1000, summed_us=2e5, precision=0)
 
 
 def build_rivals():

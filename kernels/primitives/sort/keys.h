@@ -8,7 +8,7 @@
 
 namespace primitives {
 
-// For integers and floats of 32 or 64 bits. As in torch, NaNs of either sign come last.
+// For integers and floats of 32 or 64 bits. As in torch on a CPU, all NaNs come last.
 template <class T>
 struct Ascending {
   static_assert(sizeof(T) == 4 || sizeof(T) == 8);
