@@ -1,7 +1,9 @@
 """A real compile error is the submission's failure; a name that we lack is not."""
 
 import pytest
+from hipsmith import Options, Session
 from host.texts import ADD, RUN, errors, submission, with_fallback
+from run.toy import write
 
 IN_KERNEL, IN_HOST = "  c[i] =", "  return c;"
 BF16 = "#include <hip/hip_bf16.h>\n"
@@ -142,3 +144,18 @@ def test_the_fp8_formats_of_another_gpu_are_only_for_the_host(judge, conversion,
     record = judge(submission(on_host + ADD.replace("b[i]", conversion) + RUN))
     assert [each for each, _ in errors(record)] == [kind]
     assert "gfx942 only the _fnuz" in str(record.findings[0]).lower()
+
+
+def test_a_kernel_that_runs_out_of_time_is_not_judged_wherever_its_waves_are(judge, tmp_path):
+    slow = """
+    __global__ void add(const float* a, const float* b, volatile float* c) {
+      for (int i = 0; threadIdx.x == 0 && i < 1 << 30; ++i) c[blockIdx.x] = i;
+      __syncthreads();
+      c[0] = 0;
+    }
+    """
+    path = write(tmp_path, submission(slow + RUN.replace("a.size(0), a.size(1)", "1, 128")))
+    with Session(judge.session.workspace, Options(backend="emu", timeout=0.3)) as session:
+        record = session.evaluate(path, [{"rows": 4, "columns": 64, "seed": 1}])
+    assert (record.exit_code, errors(record)) == (3, [])
+    assert "the emulator was still running" in record.cannot_judge

@@ -195,7 +195,7 @@ class EmuBackend(Backend):
         """A kernel that is still at work when time runs out may end in a moment on a GPU."""
         result = self._host.run(invocation, code)
         if late := next((each for each in invocation.findings if each.kind == "timeout"), None):
-            invocation.findings.remove(late)
+            invocation.findings[:] = [f for f in invocation.findings if f.kind != "timeout"]
             raise TooSlowError(
                 f"a GPU for {late.kernel}, which the emulator was still running after "
                 f"{self.options.timeout:g} s; unless it loops for ever, a larger --timeout will do",
