@@ -1,5 +1,7 @@
 """The gpu back end on a pretend card: the order of its steps, its faults and when it is chosen."""
 
+from dataclasses import replace
+
 import pytest
 from hipsmith import Options, Session, Workspace
 from hipsmith.results import Store
@@ -199,3 +201,12 @@ def test_host_code_that_the_server_s_longer_flush_hides_is_not_timed(folder, car
     with Session(workspace, options) as session:
         (record,) = session.bench([path, path], workspace.benchmarks[:1])[1:]
     assert record.cases[0].samples_us == [5, 5, 5]
+
+    # What outlasts the server's own flush counts, but a sample is retaken before it does.
+    slower_once = slow_host.replace("= 3000", "= next(HOST_US, 1020)").replace(
+        "import torch", "import torch; HOST_US = iter([1] * 5 + [1500])"
+    )
+    workspace = replace(workspace, evaluator=replace(workspace.evaluator, flush_gib=0.25))
+    with Session(workspace, options) as session:
+        (record,) = session.bench([write(folder, slower_once)], workspace.benchmarks[:1])
+    assert set(record.cases[0].samples_us) == {5, 25}

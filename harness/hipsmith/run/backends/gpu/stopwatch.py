@@ -46,19 +46,18 @@ class Stopwatch:
         self._flush_bytes, self._evaluator = flush_bytes, evaluator
         servers_gib = SERVERS_GIB if evaluator.flush_gib is None else evaluator.flush_gib
         self._as_many_as_the_server = max(int(servers_gib * GIB) // max(flush_bytes, 1), 1)
-        self._flushes = 1
+        self._is_retake = False
 
     def time(self, function: Callable[[], Any]) -> tuple[Any, float | None]:
-        """No time if the GPU waited for host code that the server's flush may hide.
+        """No time if the GPU waited for host code that it may not wait for on the server.
 
-        The next sample then has a flush as long as that.
+        The server's flush may be longer, and its loop keeps that code in the CPU's caches. So the
+        caller takes the sample again at once, with a flush as long, and that one counts.
         """
-        result, time_us, waited = _sample(
-            function, self._flush_bytes, self._flushes, self._evaluator
-        )
-        is_spoilt = waited and self._flushes < self._as_many_as_the_server
-        self._flushes = self._as_many_as_the_server if is_spoilt else 1
-        return result, None if is_spoilt else time_us
+        flushes = self._as_many_as_the_server if self._is_retake else 1
+        result, time_us, waited = _sample(function, self._flush_bytes, flushes, self._evaluator)
+        self._is_retake = waited and not self._is_retake
+        return result, None if self._is_retake else time_us
 
 
 def _sample(
@@ -68,6 +67,8 @@ def _sample(
     # A short flush hides little host time, so none of ours comes between it and the call.
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
     with _without_collector():
+        start.record()  # untimed: cold, this code alone can outlast such a flush
+        end.record()
         torch.cuda.synchronize()
         for _ in range(flushes if flush_bytes else 0):
             _flush(flush_bytes, evaluator)
