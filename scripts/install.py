@@ -27,7 +27,7 @@ _FIND_SITE = "import sysconfig; print(sysconfig.get_path('purelib'))"
 # A GPU build of torch pins other versions of these, so pip would refuse them in one command.
 _ALSO_PINNED_BY_TORCH = re.compile(r"(?m)^(?:triton|nvidia-[\w-]+)==.*")
 # The emulator is compiled without these, and so while they download.
-_LATER = ("libcst", "ninja", "optuna", "rocm-llvm-python", "torch")
+_LATER = ("libcst", "ninja", "rocm-llvm-python", "torch")
 _WARM = ("-m", "hipsmith", "cache", "warm")
 
 Command = Sequence[str | Path]

@@ -44,13 +44,28 @@ def stored(workspace):
     return [line for file in files for line in file.read_text().splitlines()]
 
 
-def test_a_template_that_stops_working_after_some_calls_does_not_win(workspace):
-    tires = "  static int calls = 0;\n  if (Config::items == 2 && ++calls > 8) return;\n"
-    edit(
-        workspace.root / "kernels/add.hip", "  constexpr int kSpan", tires + "  constexpr int kSpan"
+def outcomes(workspace):
+    """The latest line of each candidate that was compiled, by its threads and items."""
+    lines = [json.loads(line) for line in stored(workspace) if line.endswith("}")]
+    return {
+        (each["parameters"]["threads"], each["parameters"]["items"]): each
+        for each in lines
+        if each["status"] != "invalid"
+    }
+
+
+def test_a_batch_survives_a_crash_and_what_only_passes_in_it_does_not_win(workspace):
+    faults = (
+        "  static int calls = 0;\n  if (Config::items == 2 && ++calls > 8) return;\n"
+        "  if (Config::items == 4) __builtin_trap();\n  constexpr int kSpan"
     )
-    (case,) = tune(workspace)["cases"]
+    edit(workspace.root / "kernels/add.hip", "  constexpr int kSpan", faults)
+    (case,) = tune(workspace, "--jobs", "1", "--top", "4")["cases"]
     assert (case["candidates"]["timed"], case["parameters"]["items"]) == (2, 1)
+    assert (case["candidates"]["wrong"], case["candidates"]["uncompilable"]) == (4, 2)
+    screened = [json.loads(line) for line in stored(workspace) if '"screened"' in line]
+    assert [each["parameters"]["items"] for each in screened].count(2) == 2
+    assert not any(each["time_us"] for each in screened)
 
 
 def test_a_killed_search_resumes_sorts_its_candidates_and_writes_the_best(workspace):
@@ -59,35 +74,39 @@ def test_a_killed_search_resumes_sorts_its_candidates_and_writes_the_best(worksp
         while len(stored(workspace)) < 3 and first.poll() is None:
             time.sleep(0.02)
         first.send_signal(signal.SIGKILL)
-    kept = sum('"invalid"' not in line for line in stored(workspace))
+    kept = len(outcomes(workspace))
     with next(workspace.root.glob(".hipsmith/studies/*")).open("a") as study:
         study.write('{"version": 1, "case": "si')
 
     report = tune(workspace, "--jobs", "1", "--top", "2")
     (case,) = report["cases"]
     assert case["candidates"].pop("invalid") > 0
-    assert case["candidates"] == {
-        "timed": 4,
-        "uncompilable": 2,
-        "wrong": 2,
-        "flagged": 0,
-        "unjudged": 0,
-    }
+    assert case["candidates"].pop("timed") + case["candidates"].pop("screened") == 4
+    assert case["candidates"] == {"uncompilable": 2, "wrong": 2, "flagged": 0, "unjudged": 0}
     assert report["judged"] == 1 + 8 - kept  # the recipe itself is always judged again
     assert report["timing"] == "estimated"
-    times = [json.loads(line)["time_us"] for line in stored(workspace) if '"timed"' in line]
+    found = outcomes(workspace)
+    times = list(filter(None, (each["time_us"] or each["screened_us"] for each in found.values())))
     assert min(times) <= case["mean_us"] <= min(times) + 0.001 < max(times)  # ranked by whole ns
 
     paths = [workspace.submissions_dir / f"baseline_best{rank}.yaml" for rank in ("", "_2")]
     best, second = (load_recipe(workspace, path).entries for path in paths)
     assert (best[0].when, best[0].parameters) == ({"size": 1048576}, case["parameters"])
     assert second[0] != best[0]
+    for written in (best[0].parameters, second[0].parameters):
+        assert found[written["threads"], written["items"]]["status"] == "timed"
     assert best[1].parameters == {"threads": 64, "items": 1}
     assert invoke(workspace, "render", "baseline_best", "baseline_best_2", "--check").exit_code == 0
 
     # Outcomes belong to the source that they were got with.
     edit(workspace.root / "kernels/add.hip", " && item < 3;", ";")
-    assert tune(workspace, "--jobs", "1")["cases"][0]["candidates"]["timed"] == 6
+    earlier = len(stored(workspace))
+    (case,) = tune(workspace, "--jobs", "1")["cases"]
+    tally, lines = case["candidates"], map(json.loads, stored(workspace)[earlier:])
+    screened, judged = (each for each in lines if each["parameters"] == case["parameters"])
+    assert screened["screened_us"] == judged["time_us"] == case["mean_us"]
+    assert (tally["timed"] + tally["screened"], tally["wrong"]) == (6, 0)
+    assert tally["screened"] >= 3  # only the leaders and the recipe's own entry were judged
 
 
 def test_outcomes_depend_on_what_the_task_imports_and_on_no_file_beside_it(workspace):
@@ -130,7 +149,8 @@ def test_the_manual_s_dask_cluster_shares_the_search_and_listens_on_loopback_alo
             process.kill()
             process.wait()
     assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}
-    assert report["cases"][0]["candidates"]["timed"] == 4
+    tally = report["cases"][0]["candidates"]
+    assert tally["timed"] + tally["screened"] == 4
     assert min(counts.values()) > 0
 
 

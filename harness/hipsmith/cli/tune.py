@@ -96,8 +96,8 @@ def command(
     A recipe's parameters are its templates'. In FILE.py, a comment such as `// tune: 2, 4, 8` or
     `# tune: 2, 4, 8` makes the constant before it one.
 
-    Every candidate is checked before it is timed. Outcomes are kept, so the same command carries
-    on after an interruption, and a larger --trials goes further.
+    Only a candidate that has been checked and sanitized can win. Outcomes are kept, so the same
+    command carries on after an interruption, and a larger --trials goes further.
     """
     from hipsmith.tune.marks import MarkedFile
     from hipsmith.tune.pools import dask_pool, local_pool
@@ -127,7 +127,7 @@ def command(
     with progress() as step, pool as workers:
         step(f"checking {subject.name} as it stands")
         tuner = Tuner(workspace, subject, workers, allow_warnings=is_file and not options.strict)
-        budget = Budget(trials, minutes * 60 if minutes else math.inf)
+        budget = Budget(trials, minutes * 60 if minutes else math.inf, top)
         tuner.run(
             cases, templates, budget, seed, lambda search: step(_progress(tuner, search, trials))
         )
@@ -228,7 +228,7 @@ def _print_report(tuner: Tuner, seconds: float, written: list[Path], checks: lis
         name = row.get("changes", Path(row["template"] or "-").stem) or "none"
         table.add_row(*map(plain, (shape_of(search.case), *times, name, tally)))
         for outcome in search.outcomes.values():
-            if outcome.status not in ("timed", "invalid"):
+            if outcome.status not in ("timed", "screened", "invalid"):
                 message = outcome.message.replace(CANDIDATE, f"{tuner.recipe.name}.py")
                 failures.setdefault(outcome.status, message.partition("\n")[0])
     console().print(table)

@@ -29,7 +29,8 @@ def generate_dispatch(recipe: Recipe, recipe_name: str, used: Collection[str]) -
     lines = ["", line_directive(1, recipe_name), _POINTER]
     for entry in recipe.entries:
         lines += [*_config(entry, recipe.glue.dimensions, used), ""]
-    declarations = ", ".join(f"{_TYPES[kind]} {name}" for name, kind in arguments.items())
+    declared = arguments | recipe.settings
+    declarations = ", ".join(f"{_TYPES[kind]} {name}" for name, kind in declared.items())
     lines += [
         "// Returns null, or why the launch failed.",
         f'extern "C" const char* dispatch({declarations}) {{',

@@ -1,6 +1,7 @@
 """The integer expressions in which a template states its limits. They never run code."""
 
 import ast
+import functools
 import operator
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -38,18 +39,19 @@ class NotFixedError(Exception):
 
 # A dimension that the recipe leaves open, and whatever is derived from it, holds its name.
 Values = Mapping[str, int | str]
+Function = Callable[[Values], int]
 
 
 @dataclass(frozen=True)
 class Expression:
     text: str
-    tree: ast.expr = field(compare=False)
+    function: Function = field(compare=False)
     place: Node
     names: tuple[str, ...]  # the variables that it uses
 
     def evaluate(self, values: Values) -> int:
         try:
-            result = _evaluate(self.tree, values)
+            result = self.function(values)
         except (ZeroDivisionError, TypeError) as error:
             self.place.refuse(f"`{self.text}` cannot be evaluated: {error}")
         if abs(result) >= 2**63:
@@ -74,7 +76,7 @@ def parse_expression(text: str, place: Node, known: Collection[str]) -> Expressi
     for name in names:
         if name not in known:
             place.refuse(f"unknown name {name!r} in `{text}`; {suggest(name, known)}")
-    return Expression(text, tree, place, tuple(dict.fromkeys(names)))
+    return Expression(text, _function(tree), place, tuple(dict.fromkeys(names)))
 
 
 def _is_allowed(node: ast.AST) -> bool:
@@ -89,30 +91,38 @@ def _is_allowed(node: ast.AST) -> bool:
     return isinstance(node, (*structure, ast.boolop, *_OPERATORS))
 
 
-def _evaluate(node: ast.expr, values: Values) -> int:
-    def value(child: ast.expr) -> int:
-        return _evaluate(child, values)
-
+def _function(node: ast.expr) -> Function:
+    """Made once, since a search evaluates its conditions many thousand times."""
     match node:
         case ast.Constant(int(number)):
-            return number
+            return lambda _: number
         case ast.Name(name):
-            if isinstance(found := values[name], str):
-                raise NotFixedError(found)
-            return found
+            return functools.partial(_look_up, name)
         case ast.Call(ast.Name("fixed"), [ast.Name(name)]):
-            return not isinstance(values[name], str)
-        case ast.Call(ast.Name(function), arguments):
-            return _FUNCTIONS[function](*map(value, arguments))
+            return lambda values: not isinstance(values[name], str)
+        case ast.Call(ast.Name(callee), arguments):
+            parts = list(map(_function, arguments))
+            return lambda values: _FUNCTIONS[callee](*[part(values) for part in parts])
         case ast.UnaryOp(sign, operand):
-            return int(_OPERATORS[type(sign)](value(operand)))
+            unary, inner = _OPERATORS[type(sign)], _function(operand)
+            return lambda values: int(unary(inner(values)))
         case ast.BinOp(left, sign, right):
-            return int(_OPERATORS[type(sign)](value(left), value(right)))
+            binary, first, second = _OPERATORS[type(sign)], _function(left), _function(right)
+            return lambda values: int(binary(first(values), second(values)))
         case ast.BoolOp(sign, operands):
-            return (all if isinstance(sign, ast.And) else any)(map(value, operands))
+            join, parts = all if isinstance(sign, ast.And) else any, list(map(_function, operands))
+            return lambda values: join(part(values) for part in parts)
         case ast.Compare(left, signs, rights):
-            links = zip([left, *rights], signs, rights, strict=False)
-            return all(_OPERATORS[type(sign)](value(a), value(b)) for a, sign, b in links)
+            parts = list(map(_function, [left, *rights]))
+            links = list(zip(parts, [_OPERATORS[type(s)] for s in signs], parts[1:], strict=False))
+            return lambda values: all(holds(a(values), b(values)) for a, holds, b in links)
         case ast.IfExp(condition, then, otherwise):
-            return value(then if value(condition) else otherwise)
+            test, yes, no = map(_function, (condition, then, otherwise))
+            return lambda values: yes(values) if test(values) else no(values)
     raise AssertionError(node)
+
+
+def _look_up(name: str, values: Values) -> int:
+    if isinstance(found := values[name], str):
+        raise NotFixedError(found)
+    return found

@@ -46,6 +46,15 @@ class Recipe:
         return self.entries[-1].template.glue
 
     @property
+    def settings(self) -> dict[str, str]:
+        """What entries fix besides dimensions. The file has a whole-number global for each.
+
+        No recipe on disk has any: they let `tune` put many candidates for a shape in one file.
+        """
+        names = (name for entry in self.entries for name in entry.when)
+        return {name: "int" for name in names if name not in self.glue.arguments}
+
+    @property
     def name(self) -> str:
         return self.path.stem
 

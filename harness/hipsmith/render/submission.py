@@ -81,22 +81,22 @@ def render_recipe(workspace: Workspace, recipe: Recipe) -> str:
     lines = [*amalgam.lines, *generate_dispatch(recipe, recipe_name, names_in(amalgam.code))]
     source = "\n".join(["", f"#include <{target.platform.header}>", *lines, ""])
     flags = "\n".join(f"        {json.dumps(flag)}," for flag in (*target_flags, *recipe.flags))
+    arguments = glue.arguments | recipe.settings
     text = _FILE.substitute(
         header="\n".join(_header(workspace, recipe, recipe_name)),
         target=recipe.target,
         checksum=UNSEALED,
-        imports=glue.imports,
+        imports="\n".join([glue.imports, *(f"{name} = 0" for name in recipe.settings)]),
         source=_literal(source),
         variable=target.platform.arch_variable,
         architecture=architecture,
         # torch builds in a folder of this name, which two variants must not share.
         module=f"hipsmith_{digest(source + flags)}",
         flags=flags,
-        types="\n".join(f"    {_CTYPES[kind]},  # {name}" for name, kind in glue.arguments.items()),
+        types="\n".join(f"    {_CTYPES[kind]},  # {name}" for name, kind in arguments.items()),
         signature=glue.signature,
         arguments=", ".join(
-            f"{name}.data_ptr()" if kind == "tensor" else name
-            for name, kind in glue.arguments.items()
+            f"{name}.data_ptr()" if kind == "tensor" else name for name, kind in arguments.items()
         ),
         rest=glue.rest,
     )

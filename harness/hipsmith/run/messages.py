@@ -65,6 +65,14 @@ class Confirm:
 
 
 @dataclass(frozen=True)
+class Screen:
+    """Set some of the submission's globals, and time one call of it without the sanitizer."""
+
+    args: CaseArgs
+    settings: dict[str, int]
+
+
+@dataclass(frozen=True)
 class Sample:
     """Measure one more turn on a case."""
 
@@ -102,7 +110,7 @@ class Shapes:
     cases: Sequence[CaseArgs]
 
 
-Request = Load | Confirm | Check | Sample | Profile | Sanitize | Debug | Shapes
+Request = Load | Confirm | Check | Screen | Sample | Profile | Sanitize | Debug | Shapes
 
 
 @dataclass(frozen=True)

@@ -182,6 +182,24 @@ class Session:
             keep(trial)
         return [trial.record for trial in trials]
 
+    def screen(
+        self, path: Path, calls: Sequence[tuple[CaseArgs, dict[str, int]]]
+    ) -> list[float | None] | None:
+        """Estimate one call on each case, with the given values in the file's globals.
+
+        This is no verdict: nothing is sanitized, and the evaluator's later calls are left out. A
+        call that fails has no time. The result is None if the file cannot be imported.
+        """
+        trial = Trial(self.workspace, path, _pending([case for case, _ in calls]))
+        find_server = functools.partial(self._server, self._choose(trial, EMU.name))
+        trial.assign(find_server().machine(), find_server)
+        if not trial.load():
+            return None
+        return [
+            trial.screen(case, settings)
+            for case, (_, settings) in zip(trial.record.cases, calls, strict=True)
+        ]
+
     def debug(self, path: Path, probe: Probe, case: CaseArgs | None = None) -> Snapshot:
         """Call a file once on the emulator, and show one line. By default, on the first case."""
         case = case or [*self.workspace.tests, *self.workspace.benchmarks][0]

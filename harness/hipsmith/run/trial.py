@@ -24,6 +24,7 @@ from hipsmith.run.messages import (
     Request,
     Sample,
     Sanitize,
+    Screen,
 )
 from hipsmith.run.outcome import Failure, Outcome, WorkerStopped, classify
 from hipsmith.run.process.client import ForkServer
@@ -146,6 +147,9 @@ class Trial:
         if self._worker is None:
             return True
         return not self._worker[1].closed and self._ask(Confirm()).is_confirmed
+
+    def screen(self, case: CaseResult, settings: dict[str, int]) -> float | None:
+        return self._ask(Screen(case.args, settings)).case.mean_us if self.load() else None
 
     def sample(self, case: CaseResult, *, ranked: bool) -> float | None:
         """One more time for a case that has passed, or None if it can have none."""

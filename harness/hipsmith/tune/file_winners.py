@@ -36,7 +36,7 @@ def choose_variants(tuner: Tuner, file: MarkedFile, rank: int) -> list[Variant]:
 
     # Other shapes get a winner only if it is right on the task's other cases, and no slower.
     tuned = {shape_of(search.case) for search in tuner.searches}
-    cases = within_reach(tuner.workspace, tuner.workspace.cases, tuner.pool.blank.options.backend)
+    cases = within_reach(tuner.workspace, tuner.workspace.cases, tuner.pool.job.options.backend)
     others = [tuner.search_of(case) for case in cases if shape_of(case) not in tuned]
     members = [
         (each, _judge(tuner, each, {}) if each.case in tuner.workspace.benchmarks else None)

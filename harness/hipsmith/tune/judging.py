@@ -1,4 +1,4 @@
-"""Checking and timing one candidate, wherever that happens: in this process or on a Dask worker."""
+"""Screening and judging candidates, wherever that happens: in this process or on a Dask worker."""
 
 import json
 import shutil
@@ -20,6 +20,7 @@ from hipsmith.tune.study import Status
 from hipsmith.workspace import CaseArgs, Workspace
 
 CANDIDATE = "candidate.py"
+CHOICE = "hipsmith_candidate"  # the global that says which of a batch's candidates a call runs
 MESSAGE_LENGTH = 500
 _NO_FLAG = ("rule", "environment")  # warnings about the file or the machine, not the kernel
 _STATUSES: dict[Outcome, Status] = {
@@ -31,13 +32,12 @@ _STATUSES: dict[Outcome, Status] = {
 
 @dataclass(frozen=True)
 class Job:
+    """What all the work of one run of `tune` has in common."""
+
     run: str  # names the search, whose jobs share warm workers
     root: Path | None  # the workspace; None on a machine that has only `task_files`
     task_files: dict[str, bytes]
     options: Options
-    submission: str
-    case: CaseArgs
-    emulate_too: bool  # a GPU has no sanitizer, so the emulator checks what it can run
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Verdict:
     timing: Timing | None = None
     conditions: str = ""  # the back end, the device and the versions
     outside: str = ""  # if the time is partial, the work of torch and the stand-ins
+    screened_us: float | None = None
 
 
 class _Workplace:
@@ -62,6 +63,10 @@ class _Workplace:
         # No parameter changes what KernelGuard thinks of a file.
         self.workspace = replace(workspace, rules=replace(workspace.rules, kernelguard=None))
 
+    def write(self, submission: str) -> Path:
+        write_atomically(path := self.folder / str(threading.get_ident()) / CANDIDATE, submission)
+        return path
+
     def session(self, options: Options) -> Session:
         return Session(self.workspace, options, pool=self.pool)
 
@@ -70,25 +75,33 @@ _workplaces: dict[str, _Workplace] = {}
 _lock = threading.Lock()
 
 
-def judge(job: Job) -> Verdict:
-    place = _workplace(job)
-    write_atomically(path := place.folder / str(threading.get_ident()) / CANDIDATE, job.submission)
+def screen(job: Job, batch: str, cases: list[CaseArgs]) -> list[float | None] | None:
+    """A time for each candidate whose output is right, or None if the batch does not build."""
+    place, calls = _workplace(job), [(case, {CHOICE: at}) for at, case in enumerate(cases)]
     with place.session(job.options) as session:
-        (record,) = session.bench([path], [job.case])
+        return session.screen(place.write(batch), calls)
+
+
+def judge(job: Job, submission: str, case: CaseArgs, emulate_too: bool) -> Verdict:
+    """A GPU has no sanitizer, so with `emulate_too` the emulator checks what a GPU has timed."""
+    place = _workplace(job)
+    path = place.write(submission)
+    with place.session(job.options) as session:
+        (record,) = session.bench([path], [case])
     verdict = _verdict(record)
-    if verdict.time_us and job.emulate_too and not BACKENDS[str(record.backend)].emulates:
+    if verdict.time_us and emulate_too and not BACKENDS[str(record.backend)].emulates:
         with place.session(replace(job.options, backend=EMU.name, host=None)) as session:
-            if fault := _fault(session.evaluate(path, [job.case])):
+            if fault := _fault(session.evaluate(path, [case])):
                 time = verdict.time_us if fault[0] == "flagged" else None
                 return replace(verdict, status=fault[0], message=fault[1], time_us=time)
     return verdict
 
 
-def start(blank: Job, count: int) -> None:
+def start(job: Job, count: int) -> None:
     """Have so many fork servers import torch at once, ahead of the first candidate."""
     with ExitStack() as sessions:
         for _ in range(count):
-            sessions.enter_context(_workplace(blank).session(blank.options))
+            sessions.enter_context(_workplace(job).session(job.options))
 
 
 def release(run: str) -> None:

@@ -4,7 +4,7 @@ import importlib
 import os
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -12,8 +12,8 @@ from hipsmith.errors import CannotJudgeError, UsageError
 from hipsmith.run.backends.selection import likely_backend
 from hipsmith.run.capabilities import AUTO
 from hipsmith.run.options import Options
-from hipsmith.tune.judging import Job, Verdict, judge, release, start
-from hipsmith.workspace import CaseArgs, Workspace
+from hipsmith.tune.judging import Job, release, start
+from hipsmith.workspace import Workspace
 from hipsmith.workspace.layout import task_files
 
 MOST_DEFAULT_JOBS = 8  # each holds torch and the cases' inputs: about 1 GB
@@ -24,12 +24,8 @@ CONNECT_SECONDS = 10
 @dataclass(frozen=True)
 class Pool:
     executor: Executor
-    size: int  # candidates at once
-    blank: Job
-
-    def submit(self, submission: str, case: CaseArgs, *, emulate_too: bool) -> Future[Verdict]:
-        job = replace(self.blank, submission=submission, case=case, emulate_too=emulate_too)
-        return self.executor.submit(judge, job)
+    size: int  # files at once
+    job: Job
 
 
 def task_contents(workspace: Workspace) -> dict[str, bytes]:
@@ -46,13 +42,13 @@ def local_pool(workspace: Workspace, options: Options, jobs: int | None) -> Iter
         jobs = 1
     jobs = jobs or min(cores, MOST_DEFAULT_JOBS)
     options = _for_candidates(options, threads=None if options.host else max(cores // jobs, 1))
-    blank = Job(uuid.uuid4().hex, workspace.root, {}, options, "", {}, False)
+    job = Job(uuid.uuid4().hex, workspace.root, {}, options)
     try:
-        start(blank, jobs)
+        start(job, jobs)
         with ThreadPoolExecutor(jobs) as executor:
-            yield Pool(executor, jobs, blank)
+            yield Pool(executor, jobs, job)
     finally:
-        release(blank.run)
+        release(job.run)
 
 
 @contextmanager
@@ -68,15 +64,15 @@ def dask_pool(workspace: Workspace, options: Options, address: str) -> Iterator[
     except (OSError, ValueError) as error:
         raise UsageError(f"no Dask scheduler answers at {address}: {error}") from error
     options = _for_candidates(options, threads=1)
-    blank = Job(uuid.uuid4().hex, None, task_contents(workspace), options, "", {}, False)
+    job = Job(uuid.uuid4().hex, None, task_contents(workspace), options)
     with client:
         if not (size := sum(client.nthreads().values())):
             raise UsageError(f"the Dask scheduler at {address} has no workers")
         try:
             with client.get_executor(pure=False) as executor:
-                yield Pool(executor, size, blank)
+                yield Pool(executor, size, job)
         finally:
-            client.run(release, blank.run, on_error="ignore")
+            client.run(release, job.run, on_error="ignore")
 
 
 def _for_candidates(options: Options, *, threads: int | None) -> Options:

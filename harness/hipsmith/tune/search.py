@@ -17,6 +17,9 @@ from hipsmith.workspace import CaseArgs, Workspace, format_case
 
 ATTEMPTS = 300  # proposals in a row with nothing new, after which the space counts as exhausted
 PATIENCE = 10  # such proposals before the search looks beyond its best candidates
+EXPLORERS = 12  # candidates of a case that look far and wide, before the search closes in
+# To be judged before the end, a candidate must have led for so many others, by so much.
+LEAD, GAIN = 6, 1.01
 FIRST_LOOKS = 4  # candidates of each template before the faster templates get more
 
 Identity = tuple[str, tuple[tuple[str, int], ...]]
@@ -54,8 +57,8 @@ class Search:
             name: Proposer(each, self.incumbent.when, self._random.getrandbits(32))
             for name, each in self._templates.items()
         }
-        for outcome in earlier:
-            self._learn(outcome)
+        for outcome in sorted(earlier, key=lambda each: each.status != "screened"):
+            self.outcomes[_identity(outcome.template, outcome.parameters)] = outcome
 
     @property
     def tally(self) -> Counter[Status]:
@@ -64,7 +67,7 @@ class Search:
     @property
     def spent(self) -> int:
         """Candidates that count against the budget: all that were, or are being, compiled."""
-        return len(self.outcomes) - self.tally["invalid"] + len(self._running)
+        return len(self.outcomes.keys() | self._running) - self.tally["invalid"]
 
     def outcome_of(self, entry: Entry) -> Outcome | None:
         return self.outcomes.get(_identity(entry.template.name, entry.parameters))
@@ -73,12 +76,28 @@ class Search:
         return Entry(self.incumbent.when, self._templates[outcome.template], outcome.parameters)
 
     def next_candidate(self) -> Entry | None:
-        for entry in self._proposals():
-            identity = _identity(entry.template.name, entry.parameters)
-            if identity not in self.outcomes and identity not in self._running:
-                self._running.add(identity)
-                return entry
-        self.is_exhausted = True
+        entry = next(filter(self._is_new, self._proposals()), None)
+        self.is_exhausted = entry is None
+        return entry and self._start(entry)
+
+    def next_leader(self, count: int, *, is_over: bool) -> Entry | None:
+        """A screened candidate to judge: in the end, any that would be among the best `count`.
+
+        Before that, only a clear leader, lest a wrong one mislead the search for long.
+        """
+        if not is_over:
+            recent = list(self.outcomes.values())[-LEAD:]
+            to_beat = min((each.likely_us for each in self.ranking()), default=math.inf) / GAIN
+            due = [e for e in self._standings()[:1] if e.likely_us < to_beat and e not in recent]
+        elif self._running <= self.outcomes.keys():
+            due = _distinct(self._standings(), count)
+            due += filter(None, [self.outcome_of(self.incumbent)])  # another recipe's candidate
+        else:
+            return None
+        for outcome in due:
+            is_running = _identity(outcome.template, outcome.parameters) in self._running
+            if outcome.status == "screened" and not is_running:
+                return self._start(self.entry_of(outcome))
         return None
 
     def record(self, entry: Entry, verdict: Verdict) -> Outcome:
@@ -93,10 +112,11 @@ class Search:
             verdict.err_us,
             verdict.message,
             verdict.outside,
+            verdict.screened_us,
         )
-        self._running.discard(_identity(name, entry.parameters))
+        self._running.discard(identity := _identity(name, entry.parameters))
         self._study.add(outcome)
-        self._learn(outcome)
+        self.outcomes[identity] = outcome
         return outcome
 
     def ranking(self) -> list[Outcome]:
@@ -104,27 +124,15 @@ class Search:
 
         Partial times compare only if they leave out the same work: the incumbent's, if it passes.
         """
-
-        def cost(outcome: Outcome) -> tuple[float, int]:
-            defaults = self._templates[outcome.template].defaults
-            # The error is added so that a lucky measurement has less chance to win.
-            time = (outcome.time_us or math.inf) + (outcome.err_us or 0)
-            return round(time, 3), _distance(outcome.parameters, defaults)
-
         timed = [each for each in self.outcomes.values() if each.status == "timed"]
         present = self.outcome_of(self.incumbent)
         usual = min(timed, key=lambda each: (each is not present, len(each.outside)), default=None)
-        return sorted((each for each in timed if usual and each.outside == usual.outside), key=cost)
+        alike = (each for each in timed if usual and each.outside == usual.outside)
+        return sorted(alike, key=self._cost)
 
     def distinct(self, count: int) -> list[Outcome]:
         """The best few that are worth a real run each: near copies of a better one come last."""
-        picks: list[Outcome] = []
-        ranking = self.ranking()
-        for outcome in ranking:
-            rivals = (pick for pick in picks if pick.template == outcome.template)
-            if all(_distance(outcome.parameters, rival.parameters) > 2 for rival in rivals):
-                picks.append(outcome)
-        return [*picks, *(outcome for outcome in ranking if outcome not in picks)][:count]
+        return _distinct(self.ranking(), count)
 
     def unseen(self) -> list[str]:
         """The parameters that estimates cannot rank: those declared so, and any that moved none."""
@@ -132,11 +140,22 @@ class Search:
             return []
         declared = [name for each in self._templates.values() for name in self._held(each)]
         moved: dict[str, bool] = {}
-        for one, other in itertools.combinations(self.ranking(), 2):
+        for one, other in itertools.combinations(self._standings(), 2):
             if one.template == other.template and _distance(one.parameters, other.parameters) == 1:
                 (name,) = (k for k, value in one.parameters.items() if value != other.parameters[k])
-                moved[name] = moved.get(name, False) or one.time_us != other.time_us
+                moved[name] = moved.get(name, False) or one.likely_us != other.likely_us
         return sorted({*declared, *(name for name in moved if not moved[name])})
+
+    def _standings(self) -> list[Outcome]:
+        """The ranking, with the screened candidates where they would be."""
+        screened = (each for each in self.outcomes.values() if each.status == "screened")
+        return sorted([*self.ranking(), *screened], key=self._cost)
+
+    def _cost(self, outcome: Outcome) -> tuple[float, int]:
+        # The error is added so that a lucky measurement has less chance to win.
+        time = outcome.likely_us + (outcome.err_us or 0)
+        defaults = self._templates[outcome.template].defaults
+        return round(time, 3), _distance(outcome.parameters, defaults)
 
     def _held(self, template: Template) -> Parameters:
         """What the model cannot see keeps its value, since only chance would favour another."""
@@ -157,21 +176,24 @@ class Search:
             value in declared[name].values for name, value in outcome.parameters.items()
         )
 
-    def _learn(self, outcome: Outcome) -> None:
-        self.outcomes[_identity(outcome.template, outcome.parameters)] = outcome
-        if outcome.status != "invalid":
-            self._proposers[outcome.template].tell(outcome.parameters, outcome.time_us)
+    def _is_new(self, entry: Entry) -> bool:
+        identity = _identity(entry.template.name, entry.parameters)
+        return identity not in self.outcomes and identity not in self._running
+
+    def _start(self, entry: Entry) -> Entry:
+        self._running.add(_identity(entry.template.name, entry.parameters))
+        return entry
 
     def _proposals(self) -> Iterator[Entry]:
         if not self.incumbent.template.violation(self.incumbent.parameters, self.incumbent.when):
             yield self.incumbent
-        ranking = self.ranking()
+        standings = self._standings()
         for attempt in range(ATTEMPTS):
             is_stuck = attempt >= PATIENCE
-            name = self._choose_template(ranking, at_random=is_stuck)
+            name = self._choose_template(standings, at_random=is_stuck)
             proposer = self._proposers[name]
-            best = [outcome.parameters for outcome in ranking if outcome.template == name]
-            parameters = self._propose(proposer, best if is_stuck else best[:2])
+            best = [outcome.parameters for outcome in standings if outcome.template == name]
+            parameters = self._propose(proposer, best, is_stuck=is_stuck)
             parameters |= self._held(proposer.template)
             entry = Entry(self.incumbent.when, proposer.template, parameters)
             violation = entry.template.violation(parameters, entry.when)
@@ -180,23 +202,35 @@ class Search:
             if (repaired := proposer.repair(parameters)) is not None:
                 yield replace(entry, parameters=repaired)
 
-    def _propose(self, proposer: Proposer, best: list[Parameters]) -> Parameters:
-        """Sampling finds the right region; only small steps find the bottom of it."""
-        start = self._random.choice(best) if best else proposer.template.defaults
-        move = self._random.choices((proposer.vary, proposer.retile, None), (5, 4, 1))[0]
-        return move(start) if move else proposer.sample()
+    def _propose(self, proposer: Proposer, best: list[Parameters], *, is_stuck: bool) -> Parameters:
+        # With no tiling to find, as in a plain file, the present values are the best start.
+        if not best or (self.spent < EXPLORERS and proposer.template.tiling_parameters()):
+            return proposer.explore(best[0] if best else proposer.template.defaults)
+        return proposer.improve(self._random.choice(best) if is_stuck else best[0], best[1:4])
 
-    def _choose_template(self, ranking: list[Outcome], *, at_random: bool) -> str:
+    def _choose_template(self, standings: list[Outcome], *, at_random: bool) -> str:
         tried = Counter(
             each.template for each in self.outcomes.values() if each.status != "invalid"
         )
+        tried.update(name for name, _ in self._running)
         names = sorted(self._templates, key=lambda name: tried[name])
         if at_random:
             return self._random.choice(names)
         if tried[names[0]] < FIRST_LOOKS:
             return names[0]
-        order = list(dict.fromkeys([*(outcome.template for outcome in ranking), *names]))
+        order = list(dict.fromkeys([*(outcome.template for outcome in standings), *names]))
         return self._random.choices(order, [0.5**place for place in range(len(order))])[0]
+
+
+def _distinct(ranking: list[Outcome], count: int) -> list[Outcome]:
+    picks: list[Outcome] = []
+    for outcome in ranking:
+        rivals = (pick for pick in picks if pick.template == outcome.template)
+        if all(_distance(outcome.parameters, rival.parameters) > 2 for rival in rivals):
+            picks.append(outcome)
+        if len(picks) == count:
+            return picks
+    return [*picks, *(outcome for outcome in ranking if outcome not in picks)][:count]
 
 
 def _identity(template: str, parameters: Parameters) -> Identity:

@@ -1,6 +1,7 @@
 """What became of every candidate, one JSON line each, so that a search resumes after a kill."""
 
 import contextlib
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,8 @@ from hipsmith.workspace import CaseArgs, Workspace, format_case
 
 # invalid: the template's own requirements refuse it, so it was never compiled.
 # flagged: right, but with a warning, such as a spill.
-Status = Literal["timed", "invalid", "uncompilable", "wrong", "flagged", "unjudged"]
+# screened: one call among other candidates gave a right output. That is no verdict.
+Status = Literal["timed", "screened", "invalid", "uncompilable", "wrong", "flagged", "unjudged"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
@@ -30,15 +32,23 @@ class Outcome:
     err_us: Time | None = None
     message: str = ""
     outside: str = ""  # if the time is partial, the work of torch and the stand-ins
+    screened_us: Time | None = None  # which steers the search, and is never shown
     version: Literal[1] = 1
 
     def __post_init__(self) -> None:
         if self.status == "timed" and not self.time_us:
             raise ValueError("a timed candidate needs a time")
 
+    @property
+    def likely_us(self) -> float:
+        return self.time_us or self.screened_us or math.inf
+
 
 class Study:
-    """One case's outcomes. All recipes share them, and so may two runs at once."""
+    """One case's outcomes. All recipes share them, and so may two runs at once.
+
+    A candidate that was screened and then judged has a line for each.
+    """
 
     def __init__(self, workspace: Workspace, case: CaseArgs) -> None:
         self.path: Path = (

@@ -119,6 +119,20 @@ class CaseRun:
         elif request.timed and options.profile:  # a wrong kernel has a profile too
             self.profile = last.profile or self._call(sanitize=False, timed=True).profile
 
+    def screen(self, settings: dict[str, int]) -> CaseResult:
+        """A time if the output is right. A first call that sets things up is not the one timed."""
+        vars(sys.modules["submission"]).update(settings)
+        fixture, before = self.fixture(0), self._state()
+        for _ in range(2):
+            self.arguments.give(self._evaluator.first_turn.tensors, fixture)
+            call = self._call(timed=True, sanitize=False)
+            passed, message = self._verdict(fixture, call)
+            call.output = None
+            if not passed or not self._has_changed(before):
+                break
+        time_us = call.time_us if passed else None
+        return CaseResult(self._args, passed, message=message, mean_us=time_us)
+
     def sample(self, *, ranked: bool) -> CaseResult:
         """Measure one turn of the evaluator's."""
         turn = self._evaluator.ranked_turn if ranked else PLAIN

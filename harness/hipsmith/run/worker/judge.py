@@ -25,6 +25,7 @@ from hipsmith.run.messages import (
     Request,
     Sample,
     Sanitize,
+    Screen,
     Shapes,
     Step,
 )
@@ -84,6 +85,8 @@ class Judge:
                 run = self._begin(request.args)
                 run.check(request)
                 reply.case, reply.profile = run.case, run.profile
+            case Screen():
+                reply.case = self._begin(request.args).screen(request.settings)
             case Sample():
                 if self._run is None or self._run.case.args != request.args:
                     self._begin(request.args).sample(ranked=False)  # the server's untimed call
