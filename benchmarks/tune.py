@@ -72,7 +72,8 @@ def search(code, workspace, seed):
     options = ["--backend", "emu", "--jobs", "2", "--seed", str(seed), "--json"]
     command, before = [*HIPSMITH, "tune", "shared_a", *CASES, *options], cpu_seconds()
     seen = {}  # the CPU time at which each judged candidate appeared
-    with psutil.Popen(command, cwd=workspace, env=environment(code), stdout=subprocess.PIPE) as run:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with psutil.Popen(command, cwd=workspace, env=environment(code), **pipes) as run:
         while run.status() != psutil.STATUS_ZOMBIE:
             if new := judged_in(workspace).keys() - seen.keys():
                 seen |= dict.fromkeys(new, tree_seconds(run))

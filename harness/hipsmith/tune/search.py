@@ -203,10 +203,13 @@ class Search:
                 yield replace(entry, parameters=repaired)
 
     def _propose(self, proposer: Proposer, best: list[Parameters], *, is_stuck: bool) -> Parameters:
+        best = best or [proposer.template.defaults]
+        if is_stuck:
+            return proposer.improve(self._random.choice(best), best[1:4])
         # With no tiling to find, as in a plain file, the present values are the best start.
-        if not best or (self.spent < EXPLORERS and proposer.template.tiling_parameters()):
-            return proposer.explore(best[0] if best else proposer.template.defaults)
-        return proposer.improve(self._random.choice(best) if is_stuck else best[0], best[1:4])
+        if self.spent < EXPLORERS and proposer.template.tiling_parameters():
+            return proposer.explore(best[0])
+        return proposer.improve(best[0], best[1:4])
 
     def _choose_template(self, standings: list[Outcome], *, at_random: bool) -> str:
         tried = Counter(

@@ -4,6 +4,7 @@ import functools
 import gc
 import itertools
 import statistics
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
