@@ -189,7 +189,7 @@ class Tuner:
 
     def _sort_out(self, batch: list[Candidate], times: list[float | None] | None) -> None:
         """A batch convicts nobody: what fails in one is judged alone."""
-        if times is None and len(batch) > 2:
+        if times is None and len(batch) > 1:
             self._screen(batch[: len(batch) // 2])
             self._screen(batch[len(batch) // 2 :])
             return
