@@ -4,7 +4,7 @@ import itertools
 import random
 
 import pytest
-from hipsmith.results import wording
+from hipsmith.results import noise, wording
 from hipsmith.results.compare import Side, compare
 from results.history import measured, record
 
@@ -46,6 +46,12 @@ def test_a_file_matches_itself_and_a_five_percent_slowdown_shows(drift, batch):
 
     assert trials(1.0).count("within noise") >= 47
     assert trials(1.05).count("slower") >= 47
+
+
+def test_a_slow_call_in_every_context_is_the_file_s_own():
+    (case, *_) = measured("a", random.Random(3)).cases
+    case.samples_us, case.mean_us, case.contexts = ([10.0] * 9 + [30.0]) * 10, 12.0, 10
+    assert noise.time_of(case, estimated=False).mean_us == 12
 
 
 def test_over_ten_contexts_no_case_of_a_copy_differs_and_three_percent_shows():

@@ -91,7 +91,7 @@ def time_of(case: CaseResult, *, estimated: bool) -> Time | None:
         )
     error, trimmed = (case.err_us or 0.0) / mean, False
     if samples := [sample for sample in case.samples_us if sample]:
-        kept = _uninterrupted(samples, case.contexts)
+        kept = _uninterrupted(samples)
         if trimmed := len(kept) < len(samples):
             mean = statistics.fmean(kept)
         error = math.hypot(_standard_error(kept) / mean, _UNSEEN_SPREAD / len(kept))
@@ -160,10 +160,10 @@ def _margin_of_ratio(one: Time, other: Time, distance: float) -> float:
     return min(related, independent)
 
 
-def _uninterrupted(samples: list[float], contexts: int) -> list[float]:
+def _uninterrupted(samples: list[float]) -> list[float]:
     """Drop rare, wild samples if they move the mean. A commoner tail is the kernel's own."""
     limit = _INTERRUPTION_FACTOR * statistics.median(samples)
-    most = max(math.ceil(_INTERRUPTION_SHARE * len(samples)), contexts)
+    most = math.ceil(_INTERRUPTION_SHARE * len(samples))
     kept = [sample for sample in samples if sample <= limit]
     matters = statistics.fmean(samples) > statistics.fmean(kept) * (1 + _INTERRUPTION_EFFECT)
     return kept if matters and len(samples) - len(kept) <= most else samples
