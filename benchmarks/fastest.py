@@ -21,6 +21,7 @@ PROBLEMS = {
     "mla": ("amd-mixed-mla", 30, [17, 33.2, 25.9, 79.9, 37, 130, 88.5, 293]),
     "moe": ("amd-moe-mxfp4", 88, [90.9, 175, 239, 62.1, 111, 178, 320]),
 }
+ASSUMED = "nt_dirty_share doubled"  # both depend on this constant, which no real time supports
 CACHES = {"baseline": "bf16", "tuned": "FP8", "tuned_mxfp4": "MXFP4"}
 FLOAT64_ATTENTION = """
 def ref_kernel(data):
@@ -51,6 +52,8 @@ def table(record, target, published):
             missed.append(f"{shape} is not ahead{when}")
     ours, theirs = record.geomean_us, statistics.geometric_mean(published)
     print(f"{'geometric mean':34}{ours:10.1f}{theirs:10.1f}{ours / theirs:7.2f}   target {target}")
+    varied = statistics.geometric_mean(case.scenarios_us[ASSUMED] for case in record.cases)
+    print(f"{'with ' + ASSUMED:34}{varied:10.1f}")
     for reason in sorted({reason for case in record.cases for reason in case.untested}):
         print(f"No real time has tested the model on {reason}.")
     return missed + [f"the geometric mean is over {target}"] * (ours > target)

@@ -3,7 +3,7 @@
 
 - in: grid_split
   mutation: shrink an array
-  text: f32x4 quads[(Config::splits) - 1]
+  text: f32x4 runs[(Config::splits) - 1]
   harmless: true
   why: With these parameters every second mailbox is unused, and the overrun lands exactly there.
 

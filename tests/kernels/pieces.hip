@@ -57,7 +57,25 @@ INLINE void arithmetic(const fp16* x, float* mapped, float* rows, float* columns
 ARITHMETIC(mma, MmaLayout<16, 4>)
 ARITHMETIC(rows, RowLayout<8, 8>)
 
-KERNEL(wave_sum)(const int* x, int* sums) { sums[lane_id()] = reduce_lanes(x[lane_id()], Sum()); }
+KERNEL(wave_sum)(const int* x, int* sums, int* lower) {
+  sums[lane_id()] = reduce_lanes(x[lane_id()], Sum());
+  lower[lane_id()] = sum_of_lower_lanes(x[lane_id()]);
+}
+
+// Four waves add x's tiles of 16 x 32 to the rows of y that `to` names, three tiles ahead.
+KERNEL(scatter_add)(const float* x, const int* to, int steps, float* y) {
+  using Tile = Accumulator<16, 32>;
+  __shared__ SharedSums<16, 32> sums;
+  sums.clear<4>(16);
+  lds_barrier();
+  const auto top = [](int step) { return (4 * step + wave_id<4>()) * 16; };
+  const auto fetch = [&](int step) { return load<Tile>(GlobalTile{x, 64 * steps, 32}, top(step)); };
+  RegisterPipeline<Tile, 3>(steps, fetch).run(fetch, [&](const Tile& tile, int step) {
+    sums.add(to[top(step) + Tile::row(0)], tile);
+  });
+  lds_barrier();
+  if (wave_id<4>() == 0) store(GlobalTile{y, 16, 32}, load<Tile>(sums));
+}
 
 // Rows `from` of x go to rows `to` of y, 32 of them: through registers, and through LDS.
 KERNEL(move_rows)(const bf16* x, int rows, int stride, const int* from, const int* to, bf16* y) {
@@ -153,6 +171,16 @@ KERNEL(split_through)(const float* x, Rendezvous<true>* a, float* b, float* c) {
 }
 KERNEL(split_fenced)(const float* x, Rendezvous<false>* a, float* b, float* c) {
   split(x, a, b, c);
+}
+
+// Each of five workgroups leaves a tile of 64 x 16, waits, and takes that of the next.
+KERNEL(pass_on)(const float* x, Rendezvous<>* place, float* parts, float* y) {
+  using Tile = Accumulator<16, 16>;
+  const int own = blockIdx.x * 64 + wave_id<4>() * 16;
+  store<kSc1>(GlobalTile{parts, 320, 16}, load<Tile>(GlobalTile{x, 320, 16}, own), own);
+  place->wait_for_workgroups(5);
+  store(GlobalTile{y, 320, 16}, load<Tile, kSc1>(GlobalTile{parts, 320, 16}, (own + 64) % 320),
+        own);
 }
 
 #if defined(__gfx950__)

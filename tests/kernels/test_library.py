@@ -127,10 +127,19 @@ def test_maps_reductions_and_fp8_rows(gpu, layout):
     assert_equal(widened, codes)
 
 
-def test_a_wave_s_sum_reaches_every_lane(gpu):
-    x, sums = torch.randint(10**6, (64,)).int(), torch.empty(64, dtype=torch.int32)
-    gpu.run("wave_sum", x, fresh(sums))
+def test_a_wave_s_sum_and_scan(gpu):
+    x = torch.randint(10**6, (64,)).int()
+    sums, lower = torch.empty_like(x), torch.empty_like(x)
+    gpu.run("wave_sum", x, fresh(sums), fresh(lower))
     assert set(sums.tolist()) == {x.sum().item()}
+    assert lower.tolist() == (x.cumsum(0) - x).tolist()
+
+
+@pytest.mark.parametrize("steps", [1, 5, 10])
+def test_a_pipeline_in_registers_feeds_sums_in_lds(gpu, steps):
+    x, to, y = whole(64 * steps, 32), torch.randint(-1, 16, (64 * steps,)), torch.empty(16, 32)
+    gpu.run("scatter_add", x, to.int(), steps, fresh(y), block=256, seed=steps)
+    assert_equal(y, torch.zeros(16, 32).index_add(0, to[to >= 0], x[to >= 0]))
 
 
 def test_rows_are_gathered_scattered_and_found_past_4_gib(gpu):
@@ -199,6 +208,14 @@ def test_a_split_across_waves_and_workgroups_is_ready_for_the_next_launch(gpu, n
         x, parts, total = whole(15, 32, 32), torch.empty(160, 32), torch.empty(32, 32)
         gpu.run(name, x, places, fresh(parts), fresh(total), grid=5, block=192, seed=seed)
         assert_equal(total, x.sum(0))
+
+
+def test_workgroups_wait_for_one_another_launch_after_launch(gpu):
+    place = torch.zeros(32, dtype=torch.int32)
+    for seed in (1, 2):
+        x, parts, y = whole(320, 16), torch.empty(320, 16), torch.empty(320, 16)
+        gpu.run("pass_on", x, place, fresh(parts), fresh(y), grid=5, block=256, seed=seed)
+        assert_equal(y, x.roll(-64, 0))
 
 
 def blocks_of_many_sizes(rows, columns):

@@ -101,14 +101,20 @@ def test_tuned_is_within_8_percent_of_float64_but_not_within_1(session):
     assert re.search(r"relative errors \[0\.0[3-7]", strict.message)
 
 
-def test_the_parameters_of_the_large_benchmarks_are_right_on_small_shapes(session):
-    recipe = yaml.safe_load((session.workspace.submissions_dir / "tuned.yaml").read_text())
-    large = {str(entry["parameters"]): entry for entry in recipe["shapes"][2:]}
-    recipe["shapes"], cases = list(large.values()), []
-    for index, entry in enumerate(recipe["shapes"]):
-        cases.append(case(3, 400 + index, "bf16 within 8%", "ragged"))
-        entry["when"] = {name: cases[-1][name] for name in entry["when"]}
-    (session.workspace.submissions_dir / "moved.yaml").write_text(yaml.safe_dump(recipe))
+def test_tuned_s_other_parameters_and_the_deepest_rings_are_right_on_small_shapes(session):
+    path = session.workspace.submissions_dir / "tuned.yaml"
+    large = [entry["parameters"] for entry in yaml.safe_load(path.read_text())["shapes"][2:]]
+    extremes = [
+        {"cache_bits": 16, "tokens": 32, "stages": 3, "splits": 64, "one_launch": True},
+        {"cache_bits": 8, "tokens": 32, "stages": 6, "splits": 2, "fp8_parts": True},
+        {"cache_bits": 4, "tokens": 32, "stages": 6, "splits": 1},
+    ]
+    template, shapes, cases = {"template": "mla/decode.hip"}, [], []
+    for index, parameters in enumerate({str(each): each for each in large + extremes}.values()):
+        check = {16: CHECKS[0], 8: CHECKS[1], 4: CHECKS[2]}[parameters.get("cache_bits", 8)]
+        cases.append(case(3, 400 + index, check, "ragged"))
+        shapes.append(template | {"when": {"kvseqlen": 400 + index}, "parameters": parameters})
+    path.with_stem("moved").write_text(yaml.safe_dump({"shapes": shapes, "fallback": template}))
     assert_clean(evaluate(session, "moved", cases))
 
 

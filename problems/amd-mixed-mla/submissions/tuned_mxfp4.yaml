@@ -1,6 +1,6 @@
 version: 1
 target: gfx950
-description: Over the MXFP4 cache, which has half the bytes of FP8 and three times its error.
+description: Over the MXFP4 cache, which has half the bytes of FP8 and over twice its error.
 shapes:
 - when: {batchsize: 4, qseqlen: 1, kvseqlen: 1024}
   template: kernels/mla/decode.hip
