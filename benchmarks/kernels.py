@@ -8,12 +8,14 @@ with no finding. All times are estimates.
 
 import statistics
 import sys
+import tempfile
 from pathlib import Path
 
 from hipsmith import Options, Workspace, resolve_submission
 from hipsmith.results import shape_of
 from hipsmith.run.session import Session
 from support.in_process import ENTRIES, ROOT
+from support.planted import render_released
 
 FAMILIES = ("baseline", "shared_a", "grid_split", "producer_consumer")
 RIVALS = ("tuned_handoff", "tuned_lds")
@@ -74,9 +76,15 @@ def main():
         for name in (*FAMILIES, *RIVALS, "tuned"):
             (ours,) = session.bench([check(session, name)])
             print(f"{name:22}passes all cases; {ours.geomean_us:.2f} µs estimated")
+        our_profiles = session.profiles
+        with tempfile.TemporaryDirectory() as folder:
+            (released,) = session.bench([render_released(Path(folder)) / "submissions/tuned.py"])
+        ratio = ours.geomean_us / released.geomean_us
+        print(f"tuned takes {ratio:.3f} of the time of the release's, estimated (target 1)")
+        if ratio > 1:
+            sys.exit("tuned is slower than the release's")
         if not ENTRY.is_file():
             return print(f"No comparison: {ENTRY} is absent.")
-        our_profiles = session.profiles
         (theirs,) = session.bench([ENTRY])
         if not compare(ours, our_profiles, theirs, session.profiles):
             sys.exit("tuned misses its target")

@@ -4,7 +4,7 @@
 # K split across workgroups in one launch, for every shape.
 # Rendered from submissions/grid_split.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 1e720f5045e0df2b
+# hipsmith checksum: b846a4f86099efa6
 
 import ctypes
 import os
@@ -399,9 +399,8 @@ __host__ __device__ constexpr uint32_t b_scale_offset(uint32_t row, uint32_t blo
 // sums += a * transpose(b), on the matrix cores. Both operands have K along their rows.
 
 #line 1 "kernels/cdna/mfma.h"
-// The matrix instructions. Each gives sum + x * transpose(y), 16x16 or 32x32 by the type of the
-// sum.
-#line 7 "kernels/cdna/mfma.h"
+// The matrix instructions. Each gives sum + x * transpose(y), 16x16 or 32x32 by the sum's type.
+#line 6 "kernels/cdna/mfma.h"
 namespace cdna {
 
 // A lane's operand of a scaled MFMA: 32 codes of FP4 or FP8, and the E8M0 scale of a block.
@@ -577,13 +576,11 @@ using Accumulator = RegisterTile<float, Rows, Columns, MmaLayout<Edge, 4>>;
 #line 7 "kernels/tiles/registers/mma.h"
 namespace tiles {
 
-// An operand with block scales hands out one MFMA's worth at a time: fragment(row tile, slice of
-// K).
+// An operand with block scales hands out one MFMA's worth at a time: fragment(row tile, K slice).
 template <class T>
 concept BlockScaled = requires(T operand) { operand.fragment(0, 0); };
 
-// A fragment whose scale is in any byte of its register. `byte` is constant once loops are
-// unrolled.
+// A fragment whose scale is in any byte of its register. Unrolling makes `byte` a constant.
 template <class T>
 struct ByteScaled : Scaled<T> {
   int byte;
@@ -1677,7 +1674,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_d7c9f3934785bb00",
+    name="hipsmith_b41240ac79cac386",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: b0815a1b023d0253
+# hipsmith checksum: 880c635f7ba9fcc9
 
 import ctypes
 import os
@@ -364,9 +364,8 @@ __host__ __device__ constexpr uint32_t b_scale_offset(uint32_t row, uint32_t blo
 // sums += a * transpose(b), on the matrix cores. Both operands have K along their rows.
 
 #line 1 "kernels/cdna/mfma.h"
-// The matrix instructions. Each gives sum + x * transpose(y), 16x16 or 32x32 by the type of the
-// sum.
-#line 7 "kernels/cdna/mfma.h"
+// The matrix instructions. Each gives sum + x * transpose(y), 16x16 or 32x32 by the sum's type.
+#line 6 "kernels/cdna/mfma.h"
 namespace cdna {
 
 // A lane's operand of a scaled MFMA: 32 codes of FP4 or FP8, and the E8M0 scale of a block.
@@ -542,13 +541,11 @@ using Accumulator = RegisterTile<float, Rows, Columns, MmaLayout<Edge, 4>>;
 #line 7 "kernels/tiles/registers/mma.h"
 namespace tiles {
 
-// An operand with block scales hands out one MFMA's worth at a time: fragment(row tile, slice of
-// K).
+// An operand with block scales hands out one MFMA's worth at a time: fragment(row tile, K slice).
 template <class T>
 concept BlockScaled = requires(T operand) { operand.fragment(0, 0); };
 
-// A fragment whose scale is in any byte of its register. `byte` is constant once loops are
-// unrolled.
+// A fragment whose scale is in any byte of its register. Unrolling makes `byte` a constant.
 template <class T>
 struct ByteScaled : Scaled<T> {
   int byte;
@@ -1607,7 +1604,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_b6dfeab7776549b8",
+    name="hipsmith_b3c405dd20a02cf9",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A rival to tuned, with loads straight to LDS, and no handoff between workgroups.
 # Rendered from submissions/tuned_lds.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 1b8f622c13cbf009
+# hipsmith checksum: 3b26cf587ed2b736
 
 import ctypes
 import os
@@ -549,7 +549,7 @@ struct GlobalTile {
   T* data;
   int rows, columns, stride;
 
-  // The part of the matrix from (row, column) on.
+  // The part of the matrix from (row, column) on. Neither is negative.
   INLINE GlobalTile from(int row, int column = 0) const {
     const int64_t skipped = int64_t{row} * bytes_of<T>(stride) + bytes_of<T>(column);
     GlobalTile rest = *this;
@@ -592,15 +592,14 @@ struct GlobalTile {
 }  // namespace tiles
 
 #line 1 "kernels/tiles/schedule/pipeline.h"
-// A ring of stages in LDS. While the waves work on one step, the copies of later ones are in
-// flight.
+// A ring of stages in LDS. While the waves work on one step, later ones are on their way.
 
 #line 1 "kernels/tiles/memory/shared.h"
 // A matrix in LDS, swizzled against bank conflicts, and the copy that fills it from global memory.
 #line 7 "kernels/tiles/memory/shared.h"
 namespace tiles {
 
-// The right to wait for `Count` loads to LDS. A Pipeline counts by these.
+// Says that each wave has started `Count` loads to LDS. A Pipeline counts its waits by these.
 template <int Count>
 struct Copies {
   static constexpr int kCount = Count;
@@ -734,7 +733,7 @@ INLINE Tile load_transposed(const Shared& shared, int row = 0, int column = 0) {
 }
 
 }  // namespace tiles
-#line 7 "kernels/tiles/schedule/pipeline.h"
+#line 6 "kernels/tiles/schedule/pipeline.h"
 namespace tiles {
 
 // fill(stage, step) starts a step's copies and returns their sum, whose type tells how many loads a
@@ -815,9 +814,8 @@ class Pipeline {
 // MXFP4 and MXFP8: each block of 32 elements along a row shares a power of two.
 
 #line 1 "kernels/cdna/mfma.h"
-// The matrix instructions. Each gives sum + x * transpose(y), 16x16 or 32x32 by the type of the
-// sum.
-#line 7 "kernels/cdna/mfma.h"
+// The matrix instructions. Each gives sum + x * transpose(y), 16x16 or 32x32 by the sum's type.
+#line 6 "kernels/cdna/mfma.h"
 namespace cdna {
 
 // A lane's operand of a scaled MFMA: 32 codes of FP4 or FP8, and the E8M0 scale of a block.
@@ -1188,13 +1186,11 @@ INLINE Fragment quantize(const BlockPart<1>& block) {
 #line 7 "kernels/tiles/registers/mma.h"
 namespace tiles {
 
-// An operand with block scales hands out one MFMA's worth at a time: fragment(row tile, slice of
-// K).
+// An operand with block scales hands out one MFMA's worth at a time: fragment(row tile, K slice).
 template <class T>
 concept BlockScaled = requires(T operand) { operand.fragment(0, 0); };
 
-// A fragment whose scale is in any byte of its register. `byte` is constant once loops are
-// unrolled.
+// A fragment whose scale is in any byte of its register. Unrolling makes `byte` a constant.
 template <class T>
 struct ByteScaled : Scaled<T> {
   int byte;
@@ -2029,7 +2025,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_38a0a43a17561597",
+    name="hipsmith_8008cadae7b04f0e",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

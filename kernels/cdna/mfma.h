@@ -1,5 +1,4 @@
-// The matrix instructions. Each gives sum + x * transpose(y), 16x16 or 32x32 by the type of the
-// sum.
+// The matrix instructions. Each gives sum + x * transpose(y), 16x16 or 32x32 by the sum's type.
 #pragma once
 
 #include "types.h"

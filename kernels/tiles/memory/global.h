@@ -21,7 +21,7 @@ struct GlobalTile {
   T* data;
   int rows, columns, stride;
 
-  // The part of the matrix from (row, column) on.
+  // The part of the matrix from (row, column) on. Neither is negative.
   INLINE GlobalTile from(int row, int column = 0) const {
     const int64_t skipped = int64_t{row} * bytes_of<T>(stride) + bytes_of<T>(column);
     GlobalTile rest = *this;

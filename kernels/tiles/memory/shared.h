@@ -6,7 +6,7 @@
 
 namespace tiles {
 
-// The right to wait for `Count` loads to LDS. A Pipeline counts by these.
+// Says that each wave has started `Count` loads to LDS. A Pipeline counts its waits by these.
 template <int Count>
 struct Copies {
   static constexpr int kCount = Count;

@@ -6,13 +6,11 @@
 
 namespace tiles {
 
-// An operand with block scales hands out one MFMA's worth at a time: fragment(row tile, slice of
-// K).
+// An operand with block scales hands out one MFMA's worth at a time: fragment(row tile, K slice).
 template <class T>
 concept BlockScaled = requires(T operand) { operand.fragment(0, 0); };
 
-// A fragment whose scale is in any byte of its register. `byte` is constant once loops are
-// unrolled.
+// A fragment whose scale is in any byte of its register. Unrolling makes `byte` a constant.
 template <class T>
 struct ByteScaled : Scaled<T> {
   int byte;

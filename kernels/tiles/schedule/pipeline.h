@@ -1,5 +1,4 @@
-// A ring of stages in LDS. While the waves work on one step, the copies of later ones are in
-// flight.
+// A ring of stages in LDS. While the waves work on one step, later ones are on their way.
 #pragma once
 
 #include "../memory/shared.h"
