@@ -24,8 +24,8 @@ WRAPPER = """
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-template <class T> __host__ __device__ T min(T, T);
-template <class T> __host__ __device__ T max(T, T);
+template <class T> __host__ __device__ T min(T x, T y) { return y < x ? y : x; }
+template <class T> __host__ __device__ T max(T x, T y) { return x < y ? y : x; }
 extern "C" __device__ size_t __ockl_get_local_id(unsigned) {
   return __builtin_amdgcn_workitem_id_x();
 }
