@@ -122,3 +122,13 @@ def test_a_note_that_overwrites_another_is_seen(session):
     reference.write_text(text + "KEPT = {'rows': 3}\n")  # as the first benchmark leaves it
     path, cases = toy.write(session.workspace.root, toy.RIGHT), session.workspace.benchmarks
     assert [session.evaluate(path, each).exit_code for each in (cases, cases[::-1])] == [0, 0]
+
+
+def test_a_note_that_is_kept_outside_the_task_s_globals_reaches_the_check(session):
+    reference = set_task(session, "    generator =", "    torch.noted = rows\n    generator =")
+    text = reference.read_text().replace("good = ", "good = len(output) == torch.noted and ")
+    reference.write_text(text)
+    root, cases = session.workspace.root, session.workspace.benchmarks
+    assert session.evaluate(toy.write(root, toy.RIGHT), cases).exit_code == 0
+    wrong = "def custom_kernel(data):\n    return data[0]\n"
+    assert session.evaluate(toy.write(root, wrong), cases).exit_code == 1

@@ -333,6 +333,8 @@ class CaseRun:
         loaded.announce(Step("checking the output"))
         context = self._backend.checking(call.output)
         passed, message = loaded.fixtures.task.check(fixture, call.output, context)
+        if not passed and loaded.fixtures.retake_notes():
+            return self._verdict(fixture, call)
         if not passed:
             loaded.explainer.dump(fixture.args, fixture.inputs, call.output, fixture.expected)
         return passed, message

@@ -15,6 +15,7 @@ from hipsmith.run.messages import Step
 from hipsmith.run.worker.fixture import LARGE, Fixture, save
 from hipsmith.run.worker.store import INPUTS, UNSAVABLE, FixtureStore, mapped
 from hipsmith.run.worker.task import Task
+from hipsmith.tensors import clone
 from hipsmith.workspace import Workspace
 
 
@@ -49,6 +50,20 @@ class Fixtures:
         step = Step(f"making the inputs of {shape_of(args)}, once", is_long=True)
         on_wait = functools.partial(self._announce, step)
         return self._store.get(args, round, on_wait) if self._store else None
+
+    def retake_notes(self) -> bool:
+        """Give up the store if the check refuses even the reference's output for the latest case.
+
+        It then lacks something that `generate_input` leaves where the store does not look.
+        """
+        assert self._latest is not None
+        args, round, fixture = self._latest
+        is_stored = self._store is not None and fixture.files and fixture.expected is not None
+        if not is_stored or self.task.check(fixture, clone(fixture.expected))[0]:
+            return False
+        self._store = None
+        self.task.fixture(args, round)
+        return True
 
     def _fetch(self, args: CaseArgs, round: int) -> Fixture:
         making = f"making the inputs of {shape_of(args)}"
