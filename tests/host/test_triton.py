@@ -179,7 +179,7 @@ def test_a_file_finds_its_code_objects_in_the_cache_folder_that_it_names(judge):
 def test_without_triton_only_a_file_that_needs_it_cannot_be_judged(judge):
     hidden = "import sys\nsys.modules['triton'] = None\n"
     record = judge(hidden + add())
-    assert record.exit_code == 3 and "pip install 'hipsmith[triton]'" in record.cannot_judge
+    assert record.exit_code == 3 and "-m pip install 'einops>=0.7' " in record.cannot_judge
     optional = (
         "try: import triton\nexcept ImportError: pass\ncustom_kernel = lambda data: sum(data)"
     )

@@ -47,7 +47,7 @@ def _percent(context: click.Context, parameter: click.Parameter, text: str | Non
     "--drift",
     metavar="PERCENT",
     callback=_percent,
-    help="How much a whole run varies.  [default: 0.4 to 0.8, and more below 8 µs]",
+    help="How much a whole run varies.  [default: 0.4 to 0.8, more if very short]",
 )
 @click.option(
     "--fail-above",

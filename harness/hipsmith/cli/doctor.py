@@ -18,13 +18,14 @@ from hipsmith.cli.cache import cache_facts, describe_cache, warm_cache
 from hipsmith.cli.options import clang_option, json_option, workspace_option
 from hipsmith.cli.output import plain, print_json, say
 from hipsmith.errors import CannotJudgeError, UsageError
+from hipsmith.extras import install_command
 from hipsmith.results.record import SCHEMA
 
 if TYPE_CHECKING:
     from hipsmith.host.libraries.checkouts import Library
 
 _LABEL_WIDTH = 12
-_INSTALL_TRITON = "run pip install 'hipsmith[triton]'"
+
 _FAMILIES = {
     "matrix": r"v_s?mfma",
     "vector": r"v_",
@@ -142,7 +143,7 @@ def _library(library: "Library") -> dict[str, str | None]:
     if not (commit or "").startswith(library.server_commit):
         status += f"; the server's is at {library.server_commit}"
     if missing := library.missing_modules():
-        status += f"; it needs {', '.join(missing)}: {_INSTALL_TRITON}"
+        status += f"; it needs {', '.join(missing)}: run {install_command('triton')}"
     return {"checkout": str(checkout), "commit": commit, "status": status}
 
 
@@ -180,10 +181,11 @@ def _print(facts: dict[str, Any], *, list_instructions: bool) -> None:
     rows = {
         "hipsmith": f"{facts['hipsmith']} on {facts['platform']}",
         "torch": facts["torch"] or "missing",
-        "Triton": facts["triton"] or f"missing; for files that need it, {_INSTALL_TRITON}",
+        "Triton": facts["triton"]
+        or f"missing; for files that need it, run {install_command('triton')}",
         "compiler": facts["clang"] or "missing",
         "back end": facts["back_end"] or "missing",
-        "nvcc": facts["nvcc"] or "missing; for NVIDIA boards, pip install 'hipsmith[nvidia]'",
+        "nvcc": facts["nvcc"] or f"missing; for NVIDIA boards, run {install_command('nvidia')}",
         "GPU": facts["gpu"] or "none that torch can use, so submissions run on the emulator",
         "coverage": f"{len(facts['instructions'])} instructions: {counts}",
         "cache": describe_cache(facts["cache"]),

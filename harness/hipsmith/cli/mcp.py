@@ -8,6 +8,7 @@ import click
 
 from hipsmith.cli.options import workspace_option
 from hipsmith.errors import CannotJudgeError
+from hipsmith.extras import install_command
 
 
 @click.command("mcp")
@@ -23,7 +24,7 @@ def command(workspace_path: Path | None) -> None:
     from hipsmith.workspace import Workspace
 
     if find_spec("mcp") is None:
-        raise CannotJudgeError("this needs the protocol's SDK: pip install 'hipsmith[mcp]'")
+        raise CannotJudgeError(f"this needs the protocol's SDK: run {install_command('mcp')}")
     workspace = Workspace.find(workspace_path)
     os.chdir(workspace.root)
     with keep_warm():

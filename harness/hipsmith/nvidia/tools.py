@@ -12,9 +12,9 @@ from typing import cast
 import msgspec
 
 from hipsmith.errors import CannotJudgeError
+from hipsmith.extras import install_command
 from hipsmith.toolchain.cache import cached, content_key
 
-INSTALL = "pip install 'hipsmith[nvidia]'"
 TIME_LIMIT = 900  # seconds for one compiler
 
 # What reaches a compiler of this process's environment.
@@ -42,7 +42,8 @@ def find_tool(name: str) -> tuple[Path, str]:
         wheel = importlib.metadata.distribution(f"nvidia-cuda-{name}")
         file = next(file for file in wheel.files or () if file.name == name)
     except (importlib.metadata.PackageNotFoundError, StopIteration):
-        raise CannotJudgeError(f"{name} is not installed here. Run: {INSTALL}") from None
+        remedy = install_command("nvidia")
+        raise CannotJudgeError(f"{name} is not installed here. Run: {remedy}") from None
     return Path(str(file.locate())).resolve(), wheel.version
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from hipsmith.errors import CannotJudgeError, UsageError
+from hipsmith.extras import install_command
 from hipsmith.run.backends.selection import likely_backend
 from hipsmith.run.capabilities import AUTO
 from hipsmith.run.options import Options
@@ -57,7 +58,7 @@ def dask_pool(workspace: Workspace, options: Options, address: str) -> Iterator[
     try:
         distributed = importlib.import_module("distributed")
     except ImportError as error:
-        raise CannotJudgeError("--dask needs Dask: pip install 'hipsmith[dask]'") from error
+        raise CannotJudgeError(f"--dask needs Dask: run {install_command('dask')}") from error
     try:
         distributed.comm.get_address_host_port(address)  # a client would hang on a malformed one
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -13,8 +13,6 @@ from hipsmith.host.sandbox.patches import Patches
 from hipsmith.results.record import Finding
 from hipsmith.toolchain.clang import zig_folder
 
-INSTALL = "pip install 'hipsmith[flydsl]'"
-
 _DOUBT = "FlyDSL changes quickly, and the server's release of it is not published"
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from hipsmith.errors import SubmissionError
+from hipsmith.extras import install_command
 from hipsmith.host import STAND_INS
 from hipsmith.host.device.device import Device
-from hipsmith.host.hip import flydsl
 from hipsmith.host.libraries.checkouts import libraries
 from hipsmith.host.libraries.real_library import RealLibrary
 from hipsmith.host.libraries.stand_ins import StandIns
@@ -82,7 +82,7 @@ class Libraries:
         if is_absent and package in self._stand_ins.names:
             self._missing(name)
         if error.name == "flydsl":
-            invocation.cannot_judge(f"this file needs FlyDSL: run {flydsl.INSTALL}")
+            invocation.cannot_judge(f"this file needs FlyDSL: run {install_command('flydsl')}")
         if "triton" in (package, error.name) and not sys.modules.get("triton"):
             self._triton.note_missing(error)
         elif is_absent and self._is_as_on_server(error.name or ""):

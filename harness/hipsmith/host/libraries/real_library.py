@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import NoReturn
 
 from hipsmith.errors import CannotJudgeError, HipsmithError
+from hipsmith.extras import install_command
 from hipsmith.host.device.device import Arguments, Device
 from hipsmith.host.device.module import DeviceModule
 from hipsmith.host.libraries.checkouts import Library, commit_of
 from hipsmith.host.sandbox.patches import replaced
 from hipsmith.host.sandbox.private_copy import PrivateCopy
 from hipsmith.host.sandbox.redirects import Redirects
-from hipsmith.host.triton import INSTALL
 from hipsmith.results.record import Finding
 from hipsmith.toolchain import load_code_object
 
@@ -100,7 +100,7 @@ class RealLibrary(importlib.abc.Loader):
         library, invocation = self.library, self._device.invocation
         if missing := library.missing_modules():
             needs = f"the real {library.name} needs {', '.join(missing)}"
-            self._fail(f"{needs}: run {INSTALL}")
+            self._fail(f"{needs}: run {install_command('triton')}")
         commit = commit_of(self.copy.checkout)
         if commit and not commit.startswith(library.server_commit):
             message = (

@@ -1,3 +1,1 @@
 """Triton and Gluon on the emulator. Only `support` may be imported where Triton is missing."""
-
-INSTALL = "pip install 'hipsmith[triton]'"

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from hipsmith.errors import CannotJudgeError
+from hipsmith.extras import install_command
 from hipsmith.host.device.device import Device
 from hipsmith.host.sandbox.patches import Patches
-from hipsmith.host.triton import INSTALL
 from hipsmith.results.record import Finding
 
 if TYPE_CHECKING:
@@ -38,9 +38,10 @@ class Triton:
     def note_missing(self, error: ImportError) -> None:
         """A file that goes on without Triton is judged, with a warning."""
         invocation = self._device.invocation
-        invocation.explain(error, CannotJudgeError(f"this file needs Triton: run {INSTALL}"))
+        remedy = f"run {install_command('triton')}"
+        invocation.explain(error, CannotJudgeError(f"this file needs Triton: {remedy}"))
         message = "Triton is not installed here, though the server has it"
-        invocation.add_once(Finding("environment", "warning", message, advice=f"run {INSTALL}"))
+        invocation.add_once(Finding("environment", "warning", message, advice=remedy))
 
     def _connect(self, triton: types.ModuleType) -> None:
         try:
