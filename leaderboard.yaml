@@ -1,4 +1,4 @@
-# The leaderboard that this workspace competes on. docs/workspaces.md describes every key.
+# The leaderboard that this workspace competes on. docs/formats.md describes every key.
 version: 1
 name: amd-mxfp4-mm
 gpu: MI355X

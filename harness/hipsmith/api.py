@@ -1,4 +1,4 @@
-"""`hipsmith eval`, `bench` and `debug` as functions. docs/python-api.md describes them."""
+"""`hipsmith eval`, `bench` and `debug` as functions. docs/commands.md describes them."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-# The leaderboard that this workspace competes on. docs/workspaces.md describes every key.
+# The leaderboard that this workspace competes on. docs/formats.md describes every key.
 version: 1
 name: amd-moe-mxfp4
 gpu: MI355X

@@ -1,4 +1,4 @@
-"""How the real aiter runs on the emulator. docs/triton.md describes what this folder must define.
+"""How the real aiter runs on the emulator. docs/formats.md describes what this folder must define.
 
 Its Python, Triton kernels, tuning tables and prebuilt code objects run as they are. Only what it
 would compile with hipcc is replaced.

@@ -107,7 +107,7 @@ def test_the_tutorial_works_as_written(tools, tmp_path):
 
 
 def test_the_examples_of_the_python_api_run(tools, workspace):
-    output = run(tools / "python", "-c", "".join(blocks("python-api.md", "python")), cwd=workspace)
+    output = run(tools / "python", "-c", "".join(blocks("commands.md", "python")), cwd=workspace)
     assert re.fullmatch(
         r"baseline [\d.]+ \w+\ntuned [\d.]+ \w+\nbaseline True\ntuned True\n", output
     )

@@ -1,7 +1,7 @@
 """The gfx950 templates on the emulator, with the sanitizer on."""
 
 import random
-import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -169,8 +169,9 @@ def test_a_compile_error_points_at_the_template(session):
     assert (record.exit_code, record.findings[0].file, record.findings[0].line) == (1, str(path), 3)
 
 
-def test_the_template_in_the_docs_works(session):
-    page = (ROOT / "docs/templates.md").read_text()
-    for path, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
-        (session.workspace.root / path).write_text(text)
+def test_the_example_template_of_the_first_manual_works(session):
+    root = session.workspace.root
+    shutil.copy(ROOT / "tests/released/one_wave.hip", root / "kernels/gfx950")
+    recipe = "fallback: {template: gfx950/one_wave.hip, parameters: {steps: 2, tiles_n: 2}}"
+    (root / "submissions/one_wave.yaml").write_text(recipe)
     assert_clean(evaluate(session, "one_wave", [case(20, 192, 576)]))

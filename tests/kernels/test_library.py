@@ -314,7 +314,7 @@ def test_a_wrong_pairing_is_refused_in_plain_words():
 @pytest.mark.parametrize("target", [MI355X, MI300X], ids=["gfx950", "gfx942"])
 def test_the_guide_s_kernel_works_as_it_is_printed(tmp_path, target):
     root = new_workspace(tmp_path, "minimal").root
-    page = (ROOT / "docs/library.md").read_text()
+    page = (ROOT / "docs/kernels.md").read_text()
     for path, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
         ours = text.replace("MI355X", target.name).replace("gfx950", target.architecture)
         (root / path).write_text(ours.replace("torch.float8_e4m3fn", str(FP8[target.fp8])))

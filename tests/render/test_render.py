@@ -252,7 +252,7 @@ def test_combining_takes_each_shape_from_its_recipe(workspace):
 
 
 def test_the_recipe_in_the_docs_renders(workspace):
-    page = (ROOT / "docs/recipes.md").read_text()
+    page = (ROOT / "docs/kernels.md").read_text().partition("## Recipes")[2]
     assert "else if (k == 512)" in rendered(workspace, re.search(r"```yaml(.*?)```", page, re.S)[1])
 
 

@@ -60,8 +60,8 @@ def test_an_agent_s_loop_runs_on_one_warm_server(tmp_path):
         assert "'case' was unexpected" in await ask("eval", True, submission="baseline", case="9")
         assert "not of type" in await ask("eval", True, submission="baseline", cases="9")
         assert "--force" in await ask("lint", is_error=True, submission="--force")
-        assert "agents: Coding agents" in await ask("docs")
-        assert "No tool uploads" in await ask("docs", page="agents.md")
+        assert "commands: Commands" in await ask("docs")
+        assert "No tool uploads" in await ask("docs", page="commands.md")
         await ask("docs", is_error=True, page="../README")
 
         (tmp_path / "talks.py").write_text(TALKS)

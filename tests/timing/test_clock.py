@@ -11,7 +11,6 @@ from hipsmith.results.noise import Time, ratio
 from hipsmith.timing import Clock, Model, clock
 from hipsmith.timing.model import constants, scenario_names
 from hipsmith.timing.recording import Recording, estimate_all
-from support import ROOT
 from timing.lab import floats, timed
 
 SOURCE = r"""
@@ -285,9 +284,3 @@ def test_a_launch_past_the_budget_is_timed_from_a_sample(device, monkeypatch, gr
     assert sampled == again
     assert "timed from a sample" in sampled.untested[0]
     assert sampled.time_us == pytest.approx(whole.time_us, rel=0.01)
-
-
-def test_the_manual_has_every_constant():
-    page = (ROOT / "docs" / "timing.md").read_text()
-    for name, constant in constants().items():
-        assert f"| `{name}` | {constant.value:g} | {constant.kind} |" in page

@@ -2,7 +2,7 @@
 
 The textbook standard error is far too small for a GPU. Neighbouring samples move together, a whole
 run is shifted by clocks, temperature and where memory fell, and the server rounds what it prints.
-Each of those has a term here; docs/comparing.md gives the method.
+Each of those has a term here; docs/timing.md gives the method.
 """
 
 import math
