@@ -7,6 +7,7 @@ from run.toy import write
 
 IN_KERNEL, IN_HOST = "  c[i] =", "  return c;"
 BF16 = "#include <hip/hip_bf16.h>\n"
+ROWS = "__shared__ float rows[2][64];"
 
 
 def inserting(line, before):
@@ -48,6 +49,7 @@ def test_a_compile_error_fails_at_its_line_despite_a_fallback(judge, line, befor
     ("line", "before", "name"),
     [
         ("#include <hipblaslt/hipblaslt.h>", "__global__", "hipblaslt/hipblaslt.h"),
+        (f"{ROWS} __builtin_amdgcn_global_load_lds(c, rows[i], 4, 0, 0);", IN_KERNEL, "&array[0]"),
         ("hipMemPool_t pool;", IN_HOST, "hipMemPool_t"),
         ("hipDeviceProp_t().memoryBusWidth;", IN_HOST, "memoryBusWidth"),
         ("a.packed_accessor32<float, 2>();", IN_HOST, "packed_accessor32"),

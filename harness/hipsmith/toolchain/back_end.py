@@ -9,11 +9,14 @@ from hipsmith.toolchain.cache import content_key
 from hipsmith.toolchain.clang import ToolError, link_shared
 from hipsmith.toolchain.rocm import RocmLlvm
 
+UNCONVERTED = "clang does not convert this builtin's arguments, and would crash or emit wrong code"
+
 _LEVELS = {"-O": "1", "-Og": "1", "-Ofast": "3"}
 _OF_THE_TEXT = re.compile(rb'checksum: "\w+"')  # a hash of the source
 _UNPLACED = re.compile(r"^(error|warning): (\S.*?:\d+:\d+): (?:in function \S+ .*?\): )?", re.M)
 _BAD_OPTION = re.compile(r"^-mllvm: (.*?)(?:\.  Try: .*)?$(?:\n-mllvm: (Did you mean.*))?", re.M)
 _ASM_STATEMENT = re.compile(r"^error: (.*) at line (\d+)$", re.MULTILINE)
+_BAD_CAST = re.compile(r"invalid cast opcode for cast from '(.+)' to '(.+)'\n.*!dbg (!\d+)")
 _IN_ASSEMBLY = re.compile(r"^(?:device\.s|<inline asm>):(\d+):\d+: (.*)", re.MULTILINE)
 _LOCATION = re.compile(r"\s*\.loc\s[^;]*; (.+?:[1-9]\d*:\d+)")
 
@@ -68,6 +71,10 @@ def _as_clang_says_it(output: str, ir: str) -> str:
         call = number and re.search(rf"!dbg (!\d+), !srcloc {number[1]}\b", ir)
         return f"{_place(call[1], ir) if call else ''}error: {message[1]}"
 
+    if cast := _BAD_CAST.search(output):  # as for global_load_lds, in clang 20 and 21 alike
+        is_array = cast[1].startswith("[")
+        remedy = "pass &array[0], not the array" if is_array else f"cast its {cast[1]} to {cast[2]}"
+        return f"{_place(cast[3], ir)}error: {UNCONVERTED}: {remedy}"
     if option := _BAD_OPTION.search(output):
         reason = option[1].replace("Unknown command line argument", "there is no option")
         return f"error: ROCm's compiler refuses an -mllvm flag: {reason}. {option[2] or ''}".strip()

@@ -10,6 +10,7 @@ from hipsmith.host.build import rocm_libraries
 from hipsmith.host.build.hipify import GARBLED
 from hipsmith.host.build.places import SourceMap, is_library
 from hipsmith.host.build.real_names import may_be_in_hip, may_be_in_torch
+from hipsmith.toolchain.back_end import UNCONVERTED
 
 _MESSAGE = re.compile(
     r"^(?:(?P<file>[^\n]+?):(?P<line>\d+):\d+: |[\w.+ -]+: )?"
@@ -102,6 +103,8 @@ def diagnose(output: str, sources: SourceMap) -> HipsmithError:
         return CannotJudgeError(f"the compiler here cannot build this file: {cause.strip()}")
     users = next((each for each in (error, *error.notes) if _is_users(each)), error)
     file, line = sources.place(users.file, users.line)
+    if error.text.startswith(UNCONVERTED):  # the server's optimiser may find the call dead
+        return CannotJudgeError(error.text, file=file, line=line)
     if gap := _gap(error):
         return CannotJudgeError(f"{gap}. {_ADVICE}", file=file, line=line)
     # The excerpt's line numbers are those of the generated file.
