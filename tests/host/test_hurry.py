@@ -1,6 +1,7 @@
 """The first case of `--watch` need not wait for other kernels, and no verdict changes by that."""
 
 import secrets
+from unittest import mock
 
 import pytest
 from host.conftest import CASE
@@ -19,7 +20,9 @@ def hurry(judge, hip, other=""):
     # A source that is no constant is not built ahead.
     text = submission(hip + second).replace('"", SOURCE', '"", SOURCE.strip()')
     judge.path, seen = write(judge.root, text, "hurried.py"), []
-    record = judge.session.evaluate(judge.path, [CASE], on_case=seen.append, in_a_hurry=True)
+    with mock.patch.object(judge.session, "log") as log:
+        record = judge.session.evaluate(judge.path, [CASE], on_case=seen.append, in_a_hurry=True)
+    assert str(log.mock_calls).count("does not count") == len(seen) - 1
     return record, len(seen)
 
 

@@ -119,6 +119,7 @@ class Session:
             trial.check(case, timed=False)
             on_case(case)
             if trial.in_a_hurry and not trial.confirm():
+                self.log("that verdict does not count: starting over with the whole file's build")
                 return self.evaluate(path, cases, on_case=on_case)
         if self.options.sanitize and trial.backend and trial.backend.uses_gpu:
             self.progress("running compute-sanitizer")
