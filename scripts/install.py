@@ -39,7 +39,8 @@ def step(name: str, *commands: Command, is_optional: bool = False) -> None:
     for command in commands:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode and is_optional:
-            return print(f"{name}: left out: {done.stderr.strip().splitlines()[-1]}", flush=True)
+            cause = done.stderr.strip().rpartition("\n")[2]
+            return print(f"{name}: left out: {cause}", flush=True)
         if done.returncode:
             sys.exit(f"{done.stdout}{done.stderr}{name}: failed")
     print(f"{name} ({time.monotonic() - started:.0f} s)", flush=True)
@@ -112,14 +113,16 @@ def install_core(folder: Path) -> None:
 
 
 def install_extras(folder: Path) -> None:
-    python = folder / "bin" / "python"
+    python, pins = folder / "bin" / "python", folder / "pins.txt"
     later = _ALSO_PINNED_BY_TORCH.findall(pinned(with_torch=False))
-    if ask(python, _FIND_GPU_TORCH) and ask(python, "import triton; print(triton.__version__)"):
+    # PyPI's torch is a CUDA build too, but only the user's own keeps a Triton that is not pinned.
+    is_users_torch = "\ntorch==" not in pins.read_text()
+    if is_users_torch and ask(python, "import triton; print(triton.__version__)"):
         print("Keeping the Triton that came with torch.", flush=True)
         later = [pin for pin in later if not pin.startswith("triton==")]
     step(
         "installed the extras and the tools for tests",
-        [*pip(folder), "--no-compile", "--requirement", folder / "pins.txt"],
+        [*pip(folder), "--no-compile", "--requirement", pins],
         [*pip(folder), "--no-compile", "--no-deps", *later],
     )
     headers = [python, ROOT / "scripts" / "debian_headers.py", folder / "include"]

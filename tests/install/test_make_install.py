@@ -67,11 +67,11 @@ def test_a_gpu_build_of_torch_is_kept(tmp_path, monkeypatch, users, own, kept):
 
 @pytest.mark.parametrize("has_torch", [False, True])
 def test_the_core_has_no_extra_and_a_gpu_torch_keeps_its_own_pins(tmp_path, monkeypatch, has_torch):
-    words = []
+    words, found = [], "found" if has_torch else ""
 
     def run(command, **_):
         words.extend(map(str, command) if "pip" in command else ())
-        return subprocess.CompletedProcess(command, 0, "found" if has_torch else "")
+        return subprocess.CompletedProcess(command, 0, found)
 
     monkeypatch.setattr(venv, "create", lambda *_, **__: None)
     monkeypatch.setattr(subprocess, "run", run)
@@ -80,6 +80,7 @@ def test_the_core_has_no_extra_and_a_gpu_torch_keeps_its_own_pins(tmp_path, monk
     assert ("torch" in words) == (not has_torch) and "--requirement" not in words
 
     words.clear()
+    found = "found"  # PyPI's torch is a CUDA build, and brings a Triton
     INSTALL["install_extras"](tmp_path)
     first = pins((tmp_path / "pins.txt").read_text())
     later = pins("\n".join(words[words.index("--no-deps") :]))
