@@ -4,6 +4,7 @@ Debian 12 has no hipCUB, and that of Debian 13 is too old for HIP 7. So they com
 release, by the mirror and the keys that this system's apt has.
 """
 
+import re
 import shutil
 import subprocess
 import sys
@@ -13,13 +14,14 @@ from pathlib import Path
 RELEASE = "forky"
 PACKAGES = ("libhipcub-dev", "librocprim-dev")
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+_MIRROR = re.compile(r"/debian(?:\.list)?/$")  # cloud images name a list of mirrors
 
 
 def main(include: Path) -> None:
     targets = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
     mirrors = subprocess.check_output(targets, text=True).split() if shutil.which("apt-get") else []
-    if not (mirror := next((each for each in mirrors if each.endswith("/debian/")), None)):
-        sys.exit("this system is not Debian")
+    if not (mirror := next((each for each in mirrors if _MIRROR.search(each)), None)):
+        sys.exit("apt has no mirror of Debian")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror} {RELEASE} main\n")
@@ -33,7 +35,8 @@ def main(include: Path) -> None:
         }
         apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in settings.items())]
         for command in (["update"], ["download", *PACKAGES]):
-            subprocess.run([*apt, *command], cwd=folder, check=True)
+            if status := subprocess.call([*apt, *command], cwd=folder):
+                sys.exit(status)  # apt has said why
         for package in folder.glob("*.deb"):
             subprocess.run(["dpkg", "--extract", package, folder / "files"], check=True)
         shutil.copytree(folder / "files/usr/include", include, dirs_exist_ok=True)
