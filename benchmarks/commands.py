@@ -112,7 +112,7 @@ def main():
     print(f"{'seconds':30}{RELEASE:>9}{'now':>7}{'ratio':>7}{'target':>8}")
     names = ["eval, ten cases", "  its CPU time", "--watch, first verdict", "--watch, ten cases"]
     before, now = ([*first, *second] for first, second in zip(evals, watches, strict=True))
-    for name, old, new, target in zip(names, before, now, [1.0, "", 0.4, ""], strict=True):
+    for name, old, new, target in zip(names, before, now, [0.6, "", 0.4, ""], strict=True):
         print(f"{name:30}{old:9.2f}{new:7.2f}{new / old:7.2f}{target:>8}")
     print(f"eval's peak memory: {peak / 1e9:.2f} GB (target 1.5)")
 
