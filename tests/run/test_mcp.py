@@ -47,9 +47,14 @@ def test_an_agent_s_loop_runs_on_one_warm_server(tmp_path):
         for _ in range(2):
             assert "µs estimated" in await ask("bench", submissions=["baseline"], cases=["4096"])
         assert "1.000" in await ask("diff", submissions=["baseline~1", "baseline"])
-        assert "VGPRs" in await ask("profile", submission="baseline", case="4096")
+        asked = {"submission": "baseline", "case": "4096", "asm": True}
+        profiled = await client.call_tool("profile", asked)
+        assert "VGPRs" in profiled.content[0].text
+        cases = profiled.structured_content["omitted"]["cases"]
+        assert '"size": 4096' in await ask("more", answer=cases, page=1)
         at = f"add.hip:{line_of(template, '] + ')}"
-        assert "v_add_f32" in await ask("debug", submission="baseline", at=at, match="add_f32")
+        asked = {"submission": "baseline", "at": at, "match": "add_f32", "timeout": 99}
+        assert "v_add_f32" in await ask("debug", **asked)
 
         assert workers() == warm
         tuned = await client.call_tool("tune", {"submission": "baseline", **one_trial})

@@ -11,6 +11,7 @@ from hipsmith.cli.options import (
     clang_option,
     complete_submission,
     json_option,
+    timeout_option,
     workspace_option,
 )
 from hipsmith.cli.output import progress, publish, relay
@@ -70,6 +71,7 @@ def _range(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     metavar="[START:STOP]",
     help="Also show these bytes of LDS.  [default: 0:1024]",
 )
+@timeout_option
 @clang_option
 @workspace_option
 @json_option
@@ -78,6 +80,7 @@ def command(
     place: str,
     case: str | None,
     lanes: tuple[int, int] | None,
+    timeout: float,
     clang: Path | None,
     workspace_path: Path | None,
     as_json: bool,
@@ -96,7 +99,7 @@ def command(
     probe = Probe(*parse_place(place), **chosen)
     workspace = Workspace.find(workspace_path)
     args = workspace.parse_case(case) if case else None
-    options = Options(backend="emu", clang=clang)
+    options = Options(backend="emu", timeout=timeout, clang=clang)
     with progress() as step, Session(workspace, options, progress=step, log=relay) as session:
         snapshot = session.debug(resolve_submission(workspace, submission), probe, args)
     publish({"schema": SCHEMA, **dataclasses.asdict(snapshot)}, as_json=as_json)

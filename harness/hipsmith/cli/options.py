@@ -55,6 +55,14 @@ case_option = click.option(
     help="Run this case instead of the task's. May be repeated.",
 )
 
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, max=LONGEST_TIMEOUT, min_open=True),
+    default=Options.timeout,
+    show_default=True,
+    metavar="SECONDS",
+    help="Time limit for one call of the submission.",
+)
 clang_option = click.option(
     "--clang",
     type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
@@ -89,14 +97,7 @@ _RUN_OPTIONS = (
         help="auto uses a GPU that can run the file, else the emulator, or compile for NVIDIA.",
     ),
     click.option("--host", metavar="NAME", help="Run on this machine, which `ssh NAME` reaches."),
-    click.option(
-        "--timeout",
-        type=click.FloatRange(min=0, max=LONGEST_TIMEOUT, min_open=True),
-        default=Options.timeout,
-        show_default=True,
-        metavar="SECONDS",
-        help="Time limit for one call of the submission.",
-    ),
+    timeout_option,
     strict_option,
     click.option(
         "--no-sanitize",

@@ -21,11 +21,16 @@ class Pages:
         self._numbers = itertools.count(1)
 
     def first(self, text: str) -> str:
-        if len(text) <= PAGE:
-            return text
-        self._answers[number := next(self._numbers)] = _PAGES.findall(text)
-        self._answers.pop(number - KEPT_ANSWERS, None)
-        return self.page(number, 1)
+        return text if len(text) <= PAGE else self.page(self._keep(text), 1)
+
+    def fitted(self, report: dict[str, Any]) -> dict[str, Any]:
+        """Without its longest values, if it is too long. `omitted` gives each one's answer."""
+        texts = {key: json.dumps(value) for key, value in report.items()}
+        omitted = {}
+        while sum(map(len, texts.values())) > PAGE:
+            longest = max(texts, key=lambda key: len(texts[key]))
+            omitted[longest] = self._keep(texts.pop(longest))
+        return {key: report[key] for key in texts} | {"omitted": omitted}
 
     def page(self, answer: int, page: int) -> str:
         if answer not in self._answers:
@@ -36,12 +41,7 @@ class Pages:
         following = f"; call more with answer={answer}, page={page + 1}" * (page < len(pages))
         return f"{pages[page - 1]}\n[page {page} of {len(pages)}{following}]"
 
-
-def fitted(report: dict[str, Any]) -> dict[str, Any]:
-    """Without its longest values, if it is too long. `omitted` names them."""
-    sizes = {key: len(json.dumps(value)) for key, value in report.items()}
-    omitted = []
-    while sum(sizes.values()) > PAGE:
-        omitted.append(longest := max(sizes, key=sizes.__getitem__))
-        del sizes[longest]
-    return {key: report[key] for key in sizes} | {"omitted": omitted}
+    def _keep(self, text: str) -> int:
+        self._answers[number := next(self._numbers)] = _PAGES.findall(text)
+        self._answers.pop(number - KEPT_ANSWERS, None)
+        return number

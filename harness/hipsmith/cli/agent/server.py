@@ -11,7 +11,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from hipsmith import __version__
-from hipsmith.cli.agent.answers import Pages, fitted
+from hipsmith.cli.agent.answers import Pages
 from hipsmith.cli.agent.manual import read_manual
 from hipsmith.cli.agent.runner import Call, Runner
 from hipsmith.cli.agent.tools import COMMANDS, CommandTool, reading_tool, schema_of
@@ -33,7 +33,7 @@ _DOCS = reading_tool(
 )
 _MORE = reading_tool(
     "more",
-    "Read another page of a long answer, without running anything again.",
+    "Read a page of a long answer, or of the JSON that `omitted` names, and run nothing again.",
     schema_of({"answer": {"type": "integer"}, "page": {"type": "integer"}}, ["answer", "page"]),
 )
 
@@ -88,7 +88,7 @@ class _Tools:
         return _result(
             self._pages.first(verdict + capture.text()),
             is_error=code == UsageError.exit_code,
-            structured_content=fitted(capture.report) | {"exit_code": code},
+            structured_content=self._pages.fitted(capture.report) | {"exit_code": code},
         )
 
     def _validate(self, tool: str, arguments: dict[str, Any]) -> None:
