@@ -31,9 +31,11 @@ from hipsmith.run.messages import (
 )
 from hipsmith.run.options import Options
 from hipsmith.run.outcome import Failure, Outcome, classify
-from hipsmith.run.worker.case_run import CaseRun, Loaded
+from hipsmith.run.worker.case_calls import CaseCalls, Loaded
+from hipsmith.run.worker.case_run import CaseRun
 from hipsmith.run.worker.explainer import Explainer
 from hipsmith.run.worker.fixtures import Fixtures
+from hipsmith.run.worker.samples import Sampler, screen
 from hipsmith.tensors import tensors_in
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.evaluator import Tensors
@@ -51,7 +53,8 @@ class Judge:
         self._path = Path()
         self._folder: ServerFolder | None = None
         self._loaded: Loaded | HipsmithError  # or why a task that need not run has no inputs
-        self._run: CaseRun | None = None  # of the latest case
+        self._calls: CaseCalls | None = None  # of the latest case
+        self._sampler: Sampler | None = None
 
     def answer(self, request: Request) -> Reply:
         reply, backend = Reply(), self._backend
@@ -65,8 +68,8 @@ class Judge:
             if isinstance(error, UsageError) and backend.is_usable():
                 raise
             self._fail(error, reply)
-        if isinstance(request, Check) and self._run:
-            reply.findings = [*self._run.findings, *reply.findings]
+        if isinstance(request, Check) and self._calls:
+            reply.findings = [*self._calls.findings, *reply.findings]
         reply.needs_restart = not reply.case.passed and not backend.is_usable()
         reply.compiled = backend.compiled()
         reply.server_build_seconds = backend.server_build_seconds()
@@ -82,16 +85,16 @@ class Judge:
             case Check() if not self._capabilities.runs_kernels:
                 reply.findings += self._compile(request.args)
             case Check():
-                run = self._begin(request.args)
+                run = CaseRun(calls := self._begin(request.args))
                 run.check(request)
-                reply.case, reply.profile = run.case, run.profile
+                reply.case, reply.profile = calls.case, run.profile
             case Screen():
-                reply.case = self._begin(request.args).screen(request.settings)
+                reply.case = screen(self._begin(request.args), request.settings)
             case Sample():
-                if self._run is None or self._run.case.args != request.args:
-                    self._begin(request.args).sample(ranked=False)  # the server's untimed call
-                assert self._run is not None
-                reply.case = self._run.sample(ranked=request.ranked)
+                if self._sampler is None or self._sampler.calls.case.args != request.args:
+                    self._sampler = Sampler(self._begin(request.args))
+                    self._sampler.sample(ranked=False)  # the server's untimed call
+                reply.case = self._sampler.sample(ranked=request.ranked)
             case Profile():
                 data = self._inputs(request.args)
                 self._announce(Step("profiling"))
@@ -138,16 +141,16 @@ class Judge:
     def _import_task(self, wanted: list[tuple[CaseArgs, int]]) -> Fixtures:
         return Fixtures(self._workspace, self._backend, self._capabilities, wanted, self._announce)
 
-    def _begin(self, args: CaseArgs) -> CaseRun:
+    def _begin(self, args: CaseArgs) -> CaseCalls:
         if isinstance(self._loaded, HipsmithError):
             raise self._loaded
-        self._run = None  # the last case's tensors go first
-        self._run = CaseRun(self._loaded, args)
-        return self._run
+        self._calls = self._sampler = None  # the last case's tensors go first
+        self._calls = CaseCalls(self._loaded, args)
+        return self._calls
 
     def _inputs(self, args: CaseArgs) -> object:
-        run = self._begin(args)
-        return run.arguments.give(Tensors.NEW, run.fixture(0))
+        calls = self._begin(args)
+        return calls.arguments.give(Tensors.NEW, calls.fixture(0))
 
     def _compile(self, args: CaseArgs) -> list[Finding]:
         """Where nothing runs, a call only shows which kernels the file builds."""
