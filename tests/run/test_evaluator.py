@@ -65,6 +65,7 @@ def test_benchmarks_get_the_original_tensors_and_tests_get_clones(session, sign)
         ("calls = torch.zeros((), device='cuda')", "calls.add_(1)"),
         ("class Calls:\n    seen = []", "Calls.seen.append(0) or len(Calls.seen)"),
         ("def count(n=[0]):\n    n[0] += 1\n    return n[0]", "count()"),
+        ("seen = []\ntable = [[] for _ in range(200_001)]", "seen.append(0) or len(seen)"),
         ("import numpy\nn = [numpy.int64(0)]", "n.append(n.pop() + 1) or int(n[0])"),
         ("import queue\n__calls = queue.Queue()", "__calls.put(0) or __calls.qsize()"),
         ("torch.my_calls = []", "torch.my_calls.append(0) or len(torch.my_calls)"),

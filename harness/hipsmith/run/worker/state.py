@@ -39,7 +39,9 @@ def digest_of(
     digest = xxhash.xxh3_128()
     seen: dict[int, object] = {}  # which also keeps each id taken
     waiting = [v for each in modules for k, v in vars(each).items() if k not in _IMPORTER_S]
-    while waiting and len(seen) < MOST_OBJECTS:
+    while waiting:
+        if len(seen) > MOST_OBJECTS:
+            return os.urandom(8)  # any of the others may have changed
         value = waiting.pop()
         if isinstance(value, _PLAIN):
             digest.update(f"{hash(value)},".encode())
