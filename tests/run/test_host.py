@@ -78,6 +78,7 @@ def test_the_record_comes_home_and_only_what_the_run_needs_leaves(folder, tmp_pa
     with Session(workspace, options, log=lines.append) as session:
         (record,) = session.bench([outside], store=(store := Store(workspace.results_dir)))
         assert (record.device, record.timing) == ("Pretend nvidia", "measured")
+        assert record.host == "rented"
         assert [case.mean_us for case in record.cases] == [5, 5]
         assert store.load(*store.history().entries).submission.path == str(outside)
         assert store.source(record.submission.sha256) == outside.read_bytes()

@@ -24,8 +24,8 @@ NAMED = 6  # kernels or torch operations of a case
 
 _VERDICTS = {True: ("pass", "green"), False: ("FAIL", "bold red"), None: ("not judged", "yellow")}
 _PLACES = {
-    "emu": " on this machine's CPU ({})",
-    "gpu": " on this machine's GPU, {}",
+    "emu": " on {machine}'s CPU ({})",
+    "gpu": " on {machine}'s GPU, {}",
     "compile": ", compiled for the {}",
     "popcorn": " on the leaderboard's server, {}",
 }
@@ -70,7 +70,8 @@ def _place(finding: Finding) -> str:
 
 def print_record(record: Record) -> None:
     """The whole report on one run."""
-    place = _PLACES.get(record.backend or "", "").format(record.device or "its GPU")
+    device, machine = record.device or "its GPU", record.host or "this machine"
+    place = _PLACES.get(record.backend or "", "").format(device, machine=machine)
     say(plain(record.submission.name, "bold"), place)
     if any(case.passed is not None or case.message for case in record.cases):
         _print_cases(record)

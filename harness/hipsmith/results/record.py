@@ -186,6 +186,7 @@ class Record:
     cannot_judge: str | None = None  # what is missing here, if anything
     ranking_by: str = "geom"  # a key of SCORE_NAMES, as in task.yml
     batch: str | None = None  # shared by records whose samples were taken in turns
+    host: str | None = None  # as ssh knows it, if another machine ran it
 
     # Given by the store.
     id: str | None = None

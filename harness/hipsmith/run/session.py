@@ -263,6 +263,7 @@ class Session:
         done = self._remote.run(self.workspace, self.options, sources, cases, listener, on_case)
         self.profiles = done.profiles
         for record, (_, source) in zip(done.records, sources, strict=True):
+            record.host = self.options.host
             _keep(record, source, store)
         return done.records
 
