@@ -52,7 +52,7 @@ OTHERS = [
 TINY = {
     **{"reduce_threads": 256, "reduce_items": 1, "histogram_threads": 256, "copies": 4},
     **{"scan_threads": 64, "scan_items": 1, "sort_threads": 128, "sort_items": 4, "bins": 256},
-    **{"tile_threads": 128, "tile_items": 8, "window": 64},
+    **{"tile_threads": 128, "tile_items": 8, "window": 64, "map_in_turn": True},
 }
 
 
