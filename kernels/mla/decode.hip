@@ -9,7 +9,8 @@
 target: gfx950
 glue: glue.py
 parameters:
-  cache_bits: {default: 8, values: [16, 8, 4]}  # the cache to read: bf16, FP8 or MXFP4
+  # The cache to read: bf16, FP8 or MXFP4. That trades error for time, which is not for the tuner.
+  cache_bits: {default: 8, values: [16, 8, 4], searched: false}
   tokens: {default: 64, values: [32, 64]}  # in a step
   stages: {default: 3, values: [2, 3, 4, 5, 6]}  # steps that LDS holds
   splits: {default: 8, values: [1, 2, 4, 8, 16, 32, 64]}  # parts of a sequence, at most
@@ -23,7 +24,6 @@ require:
   splits > 1 or not one_launch: a whole sequence has nobody to wait for
   cache_bits == 8 or not fp8_parts: only a mean of FP8 is sure to lie in its range
 search:
-  - cache_bits == 8  # the others trade error for time, which is not the tuner's to decide
   - splits > 1 or not fp8_parts
   - 64 <= batchsize * qseqlen * splits <= 256 or splits == 1 and batchsize * qseqlen > 128
 */

@@ -164,3 +164,17 @@ def test_it_says_which_parameters_the_model_cannot_see(tmp_path):
     result = invoke(workspace, "tune", "baseline", *CASE, "--jobs", "1")
     assert "the timing model sees no effect of idle, policy:" in result.stdout
     assert {json.loads(line)["parameters"]["policy"] for line in stored(workspace)} == {0}
+
+
+def test_a_parameter_that_is_not_searched_keeps_the_recipe_s_value(tmp_path):
+    workspace = new_workspace(tmp_path / "workspace", "minimal")
+    template = workspace.root / "kernels/add.hip"
+    recipe = workspace.submissions_dir / "baseline.yaml"
+    edit(template, "[64, 128, 256, 512, 1024]", "[256]")
+    edit(template, "[1, 2, 4, 8]", "[1, 8], searched: false")
+    for items in (8, 1):  # the second search must not pick from what the first one stored
+        recipe.write_text(f"fallback: {{template: add.hip, parameters: {{items: {items}}}}}")
+        result = invoke(workspace, "tune", "baseline", *CASE, "--jobs", "1", "--json")
+        assert sum(json.loads(result.stdout)["cases"][0]["candidates"].values()) == 1
+        best = load_recipe(workspace, recipe.with_stem("baseline_best"))
+        assert best.entries[0].parameters["items"] == items

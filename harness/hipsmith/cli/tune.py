@@ -69,7 +69,9 @@ if TYPE_CHECKING:
     help="Also write the next best distinct candidates, this many files in all.",
 )
 @click.option("--force", is_flag=True, help="Replace the output even if it was edited by hand.")
-@click.option("--jobs", type=click.IntRange(1, 256), help="Local processes.  [default: one a core]")
+@click.option(
+    "--jobs", type=click.IntRange(1, 256), help="Local processes.  [default: one a core, up to 8]"
+)
 @click.option("--dask", metavar="ADDRESS", help="Judge candidates on this Dask scheduler instead.")
 @click.option("--seed", type=int, default=0, help="Seed of the search.")
 @run_options

@@ -24,6 +24,7 @@ class Parameter:
     default: int  # a bool for a switch
     values: tuple[int, ...]
     modelled: bool = True  # False: the timing model cannot see what it does
+    searched: bool = True  # False: a choice for the recipe's author, which `tune` leaves alone
 
 
 @dataclass(frozen=True)
@@ -167,16 +168,16 @@ def read_value(node: Node, like: object) -> int:
 
 
 def _parameter(node: Node) -> Parameter:
-    fields = node.fields(("default",), ("values", "modelled"))
+    fields = node.fields(("default",), ("values", "modelled", "searched"))
     default = read_value(fields["default"], like=fields["default"].scalar())
-    modelled = "modelled" not in fields or fields["modelled"].boolean()
+    marks = {key: fields[key].boolean() for key in ("modelled", "searched") if key in fields}
     if "values" not in fields:
         values: tuple[int, ...] = (False, True) if isinstance(default, bool) else (default,)
-        return Parameter(default, values, modelled)
+        return Parameter(default, values, **marks)
     values = tuple(dict.fromkeys(read_value(item, default) for item in fields["values"].items()))
     if default not in values:
         node.refuse(f"the default of {node.label} is not among its values")
-    return Parameter(default, values, modelled)
+    return Parameter(default, values, **marks)
 
 
 def _new_name(name: str, node: Node, taken: Collection[str]) -> str:

@@ -50,12 +50,13 @@ class Search:
         if isinstance(recipe, Recipe):
             context += f" {recipe.target} {recipe.flags} {recipe.glue.text}"
         self._keys = {name: digest(each.digest + context) for name, each in self._templates.items()}
+        self._spaces = {name: self._space(each) for name, each in self._templates.items()}
         earlier = [outcome for outcome in self._study.read() if self._applies(outcome)]
         # A resumed search must not replay the random numbers that led to what it already knows.
         self._random = random.Random(f"{seed} {format_case(case)} {len(earlier)}")
         self._proposers = {
             name: Proposer(each, self.incumbent.when, self._random.getrandbits(32))
-            for name, each in self._templates.items()
+            for name, each in self._spaces.items()
         }
         for outcome in sorted(earlier, key=lambda each: each.status != "screened"):
             self.outcomes[_identity(outcome.template, outcome.parameters)] = outcome
@@ -157,11 +158,24 @@ class Search:
         defaults = self._templates[outcome.template].defaults
         return round(time, 3), _distance(outcome.parameters, defaults)
 
+    def _present(self, template: Template) -> Parameters:
+        is_in_use = template.name == self.incumbent.template.name
+        return self.incumbent.parameters if is_in_use else template.defaults
+
+    def _space(self, template: Template) -> Template:
+        """The template, where a parameter that is not to be searched has only its present value."""
+        present = self._present(template)
+        kept = {
+            name: replace(each, default=present[name], values=(present[name],))
+            for name, each in template.parameters.items()
+            if not each.searched
+        }
+        return replace(template, parameters=template.parameters | kept) if kept else template
+
     def _held(self, template: Template) -> Parameters:
         """What the model cannot see keeps its value, since only chance would favour another."""
-        present = self.incumbent.parameters if template == self.incumbent.template else {}
         return {
-            name: present.get(name, each.default)
+            name: self._present(template)[name]
             for name, each in template.parameters.items()
             if self._estimated and not each.modelled
         }
@@ -171,7 +185,7 @@ class Search:
             return False
         if outcome.status == "unjudged":
             return False  # it may be judged by now
-        declared = self._templates[outcome.template].parameters
+        declared = self._spaces[outcome.template].parameters
         return outcome.parameters.keys() == declared.keys() and all(
             value in declared[name].values for name, value in outcome.parameters.items()
         )
