@@ -7,7 +7,7 @@
 
 /* hipsmith
 parameters:
-  down_waves: {default: 16, values: [4, 8, 12, 16]}
+  down_waves: {default: 16, values: [4, 6, 8, 10, 12, 16]}
   down_steps: {default: 1, values: [1, 2, 4, 8]}  # of 256 along K, that a wave holds at once
 require:
   down_steps == 1 or dexpert % (256 * down_steps) == 0: the steps must divide dexpert
@@ -62,7 +62,7 @@ __global__ __launch_bounds__(Config::down_waves* kLanes) void down(const Panel* 
   using Results = RegisterTile<float, 16, kDownColumns, RowLayout<4, 8>>;
   for (int token = wave * Results::kRows; token < p.bs; token += kWaves * Results::kRows) {
     const auto results = convert<bf16>(load<Results>(sums, token));
-    store(GlobalTile{p.output, p.bs, p.dhidden}, results, token, column);
+    store<kWriteThrough>(GlobalTile{p.output, p.bs, p.dhidden}, results, token, column);
   }
 }
 

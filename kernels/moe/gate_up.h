@@ -10,7 +10,7 @@ parameters:
   waves: {default: 4, values: [1, 2, 4, 8]}
   wave_columns: {default: 16, values: [16, 32]}  # of gate, and as many of up
   stages: {default: 2, values: [1, 2, 3, 4]}  # steps of K in flight
-  occupancy: {default: 2, values: [1, 2, 3, 4, 8]}  # waves on a SIMD, no more and no fewer
+  occupancy: {default: 2, values: [1, 2, 3, 4, 6, 8]}  # waves on a SIMD, no more and no fewer
   buffers: {default: 2, values: [1, 2]}  # for tokens in LDS; one costs a second barrier a step
   die_panels: {default: false}  # a panel stays on one die, instead of a slice of the columns
 derived:
@@ -27,7 +27,6 @@ search:
 */
 
 #include "layer.h"
-#include "tiles/memory/gather.h"
 #include "tiles/schedule/register_pipeline.h"
 #include "tokens.h"
 
@@ -46,11 +45,9 @@ __global__ __launch_bounds__(Config::waves* kLanes)
   constexpr int kWaves = Config::waves, kTiles = Config::rows / kTileRows;
   constexpr int kColumns = kWaves * Config::wave_columns;
   static_assert(kColumns % kBlock == 0, "a workgroup quantises whole blocks");
-  using Codes = typename Tokens<Config>::Codes;
-  using Scales = typename Tokens<Config>::Scales;
   using Weights = ShuffledOperand<Config::wave_columns, kStep, 16, kWeights>;
   struct Stage {
-    Codes x;
+    typename OwnTokens<Config>::Codes x;
     Weights gate, up;
   };
   __shared__ union {
@@ -68,28 +65,23 @@ __global__ __launch_bounds__(Config::waves* kLanes)
   if (panel.count == 0) return;
 
   const int wave = wave_id<kWaves>(), column = turn % slices * kColumns;
-  const int own_row = Tokens<Config>::first_row(wave), own_column = wave * Config::wave_columns;
-  const auto token_of = [&](int row) {
-    const int token = row_of(p, panel, own_row + row).token;
-    return own_row + row < panel.count ? token : -1;
-  };
-  const auto x = gather<Codes>(GlobalTile{p.x, p.bs, p.dhidden}, token_of);
-  const auto x_scales = gather<Scales>(GlobalTile{p.x_scales, p.bs, p.dhidden / kBlock}, token_of);
+  const int own_column = wave * Config::wave_columns;
+  const OwnTokens<Config> x(p, panel, wave);
   const auto gate = p.gate_up_of(panel.expert).from(column + own_column);
   const auto up = gate.from(p.dexpert);
   const auto fetch = [&](int step) -> Stage {
     const int k = step * kStep;
-    return {load<Codes>(x, 0, k), load<Weights>(gate, 0, k), load<Weights>(up, 0, k)};
+    return {x.codes(k), load<Weights>(gate, 0, k), load<Weights>(up, 0, k)};
   };
 
-  const Scales own_scales = load<Scales>(x_scales);
+  const auto scales = x.scales();
   RegisterPipeline<Stage, Config::stages> pipeline(p.dhidden / kStep, fetch);
-  shared.tokens.put_scales(own_scales, own_row);
+  shared.tokens.put_scales(scales, x.first_row);
 
   Accumulator<kTileRows, Config::wave_columns> gates[kTiles] = {}, ups[kTiles] = {};
   pipeline.run(fetch, [&](const Stage& stage, int step) {
     if constexpr (Config::buffers == 1) lds_barrier();
-    shared.tokens.put_codes(stage.x, own_row, step);
+    shared.tokens.put_codes(stage.x, x.first_row, step);
     lds_barrier();
     const auto read = [&](int i) { return shared.tokens.tile(i, step); };
     unroll_ahead<kTiles, 3>(read, [&](const auto& tokens, int i) {

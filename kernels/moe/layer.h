@@ -9,6 +9,7 @@ require:
   not fixed(bs) or bs <= 1024: the glue cuts a larger batch into parts
 */
 
+#include "tiles/memory/global.h"
 #include "tiles/memory/shuffled.h"
 #include "tiles/registers/maps.h"
 #include "tiles/registers/mx.h"
@@ -31,6 +32,9 @@ constexpr ShuffledOptions kWeights{.ragged_rows = false,
                                    .scale_policy = kNonTemporal,
                                    .byte_select = true};
 
+// What stays in L2 is written back only once the kernel's last wave has ended.
+constexpr int kWriteThrough = kSc1;
+
 struct alignas(8) Row {
   int token;
   float weight;
@@ -49,7 +53,7 @@ struct Layer {
   const int* topk_ids;
   bf16* output;  // bs x dhidden
 
-  fp4* x;  // `hidden`, quantised
+  fp4* x;  // `hidden`, quantised: see x_from
   uint8_t* x_scales;
   Row* rows;
   Panel* panels;                  // after the last, they are empty
@@ -66,6 +70,9 @@ struct Layer {
     const int used = experts() < slots() ? experts() : slots();
     return used + (slots() - used) / panel_rows;
   }
+
+  // One step of all tokens. It is kept together, which spreads it over all of L2's channels.
+  INLINE GlobalTile<fp4> x_from(uint32_t k) const { return {x + bytes_of<fp4>(k * bs), bs, kStep}; }
 
   INLINE ShuffledMatrix gate_up_of(int expert) const {
     const uint32_t rows = 2 * dexpert;
@@ -132,7 +139,8 @@ struct Inner {
     const Buffer codes = codes_of(tile), scales = scales_of(tile);
     Codes::for_each_run([&](int i, int j) {
       const uint32_t row = Codes::row(i), at = column + Codes::column(j), block = at / kBlock;
-      codes.store(mxfp4::b_offset(row, block, k) + at % kBlock / 2, values.codes.runs[i][j]);
+      codes.store<kWriteThrough>(mxfp4::b_offset(row, block, k) + at % kBlock / 2,
+                                 values.codes.runs[i][j]);
       scales.store(scale_offset(row, block), uint8_t(values.scale(i, j)));
     });
   }

@@ -1,4 +1,4 @@
-// A panel's tokens in LDS: all of their scales, and their codes for a step or two of K.
+// A panel's tokens on their way to the MFMA: each wave gathers some rows, and LDS holds them all.
 #pragma once
 
 #include "layer.h"
@@ -6,47 +6,76 @@
 
 namespace moe {
 
+// The rows that one wave brings. Those past the panel's end are zeros.
 template <class Config>
-class Tokens {
-  static constexpr int kWaveRows = ceil_div(Config::rows, 8 * Config::waves) * 8;
-  static constexpr int kSteps = fixed_or(Config::dhidden, kMostHidden) / kStep;
-
- public:
-  // What one wave brings: a step of its rows, and their scales with a step in each run.
-  using Codes = RegisterTile<fp4, kWaveRows, kStep, RowLayout<8, kBlock>>;
-  using Scales = RegisterTile<uint8_t, kWaveRows, ceil_div(kSteps, 8) * 64, RowLayout<8, 8>>;
+struct OwnTokens {
+  static constexpr int kRows = ceil_div(Config::rows, 8 * Config::waves) * 8;
+  static constexpr int kScales = fixed_or(Config::dhidden, kMostHidden) / kBlock;  // of a row
+  using Codes = RegisterTile<fp4, kRows, kStep, RowLayout<8, kBlock>>;
+  using Scales = RegisterTile<uint8_t, kRows, ceil_div(kScales, 128) * 128, RowLayout<8, 16>>;
 
   // Every wave brings equally many rows, so the last may repeat some.
-  static INLINE int first_row(int wave) { return min(wave * kWaveRows, Config::rows - kWaveRows); }
+  INLINE OwnTokens(const Layer& p, Panel panel, int wave)
+      : p(p), first_row(min(wave * kRows, Config::rows - kRows)) {
+    unroll<Codes::kLaneRows>([&](int i) {
+      const int row = first_row + Codes::row(i), token = row_of(p, panel, row).token;
+      tokens[i] = row < panel.count ? token : p.bs;
+    });
+  }
 
-  INLINE void put_codes(const Codes& own, int first_row, int step) {
+  INLINE Codes codes(int k) const {
+    const auto x = p.x_from(k);
+    return Codes::build(
+        [&](int i, int) { return x.template read<u32x4>(i, tokens[i], Codes::column(0)); });
+  }
+
+  // All of them. The tile's spare columns get those of the next token.
+  INLINE Scales scales() const {
+    const uint32_t width = p.dhidden / kBlock;
+    const Buffer all{p.x_scales, p.bs * width};
+    return Scales::build(
+        [&](int i, int j) { return all.load<u32x4>(tokens[i] * width + Scales::column(j)); });
+  }
+
+  const Layer& p;
+  const int first_row;
+  int tokens[Codes::kLaneRows];
+};
+
+// In LDS: all of the panel's scales, and its codes for a step or two of K.
+template <class Config>
+class Tokens {
+  using Own = OwnTokens<Config>;
+
+ public:
+  INLINE void put_codes(const typename Own::Codes& own, int first_row, int step) {
     store(codes_[step % Config::buffers], own, first_row);
   }
 
-  // The two scales of a step that one lane of the MFMA needs are put side by side.
-  INLINE void put_scales(const Scales& own, int first_row) {
-    Scales::for_each_run([&](int i, int j) {
-      const auto run = own.runs[i][j];
-      const auto pairs = bit_cast<Pairs>(__builtin_shufflevector(run, run, 0, 4, 1, 5, 2, 6, 3, 7));
-      const int step = Scales::column(j) / 8;
-      if (step < kSteps) scales_[first_row + Scales::row(i)][step] = pairs;
+  INLINE void put_scales(const typename Own::Scales& own, int first_row) {
+    Own::Scales::for_each_run([&](int i, int j) {
+      const uint32_t chunk = Own::Scales::column(j) / 16;
+      if (chunk >= kChunks) return;
+      scales_[first_row + Own::Scales::row(i)][chunk] = bit_cast<Chunk>(own.runs[i][j]);
     });
   }
 
   INLINE Activations<kStep> tile(int i, int step) const {
     using Tile = Activations<kStep>::Codes;
-    const Pairs& pairs = scales_[i * kTileRows + Tile::row(0)][step];
+    const Chunk& chunk = scales_[i * kTileRows + Tile::row(0)][step / 2];
     return {load<Tile>(codes_[step % Config::buffers], i * kTileRows),
-            pairs.of_group[Tile::Layout::group()]};
+            chunk.pairs[step % 2][Tile::Layout::group()]};
   }
 
  private:
-  struct alignas(8) Pairs {
-    uint16_t of_group[4];
+  struct alignas(16) Chunk {
+    uint16_t pairs[2][4];  // of scales, for two steps and each group of lanes
   };
+  // An odd number spreads the rows over the banks.
+  static constexpr uint32_t kChunks = ceil_div(Own::kScales, 16) | 1;
 
   SharedTile<fp4, Config::rows, kStep> codes_[Config::buffers];
-  Pairs scales_[Config::rows][kSteps | 1];  // an odd length spreads the rows over the banks
+  Chunk scales_[Config::rows][kChunks];
 };
 
 }  // namespace moe

@@ -10,23 +10,23 @@ shapes:
   - when: {bs: 128, dhidden: 7168, dexpert: 256, nroutedexperts: 256,
       nsharedexperts: 1, nexpertspertoken: 8}
     template: kernels/moe/experts.hip
-    parameters: {rows: 16, waves: 2, wave_columns: 16, stages: 4, occupancy: 1,
-      die_panels: true, down_waves: 8, down_steps: 1, buffers: 2}
+    parameters: {rows: 32, waves: 2, wave_columns: 16, stages: 1, occupancy: 6,
+      die_panels: false, down_waves: 10, down_steps: 1, buffers: 2}
   - when: {bs: 512, dhidden: 7168, dexpert: 256, nroutedexperts: 256,
       nsharedexperts: 1, nexpertspertoken: 8}
     template: kernels/moe/experts.hip
-    parameters: {rows: 32, waves: 4, wave_columns: 16, stages: 3, occupancy: 2,
-      die_panels: true, down_waves: 12, down_steps: 1, buffers: 2}
+    parameters: {rows: 32, waves: 2, wave_columns: 16, stages: 1, occupancy: 6,
+      die_panels: true, down_waves: 10, down_steps: 1, buffers: 2}
   - when: {bs: 16, dhidden: 7168, dexpert: 512, nroutedexperts: 32,
       nsharedexperts: 1, nexpertspertoken: 8}
     template: kernels/moe/experts.hip
     parameters: {rows: 16, waves: 2, wave_columns: 16, stages: 1, occupancy: 4,
-      die_panels: false, down_waves: 8, down_steps: 2, buffers: 2}
+      die_panels: false, down_waves: 6, down_steps: 2, buffers: 2}
   - when: {bs: 128, dhidden: 7168, dexpert: 512, nroutedexperts: 32,
       nsharedexperts: 1, nexpertspertoken: 8}
     template: kernels/moe/experts.hip
     parameters: {rows: 48, waves: 2, wave_columns: 16, stages: 1, occupancy: 4,
-      die_panels: false, down_waves: 16, down_steps: 2, buffers: 2}
+      die_panels: false, down_waves: 10, down_steps: 2, buffers: 2}
   - when: {bs: 512, dhidden: 7168, dexpert: 512, nroutedexperts: 32,
       nsharedexperts: 1, nexpertspertoken: 8}
     template: kernels/moe/experts.hip
