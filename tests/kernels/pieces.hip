@@ -40,7 +40,7 @@ INLINE void arithmetic(const fp16* x, float* mapped, float* rows, float* columns
   const auto tile = convert<float>(load<Tile>(GlobalTile{x, 32, 64}));
   const auto highest = reduce_rows(tile, Max());
   const auto sums = reduce_columns(tile, Sum());
-  store(GlobalTile{mapped, 32, 64}, (tile - highest) * sums / 4 + tile);
+  store(GlobalTile{mapped, 32, 64}, (tile - highest) * sums / 4 + (1 - -tile));
   store(GlobalTile{rows, 32, 1}, highest);
   store(GlobalTile{columns, 1, 64}, sums);
   const auto quantized = quantize_rows(tile);
@@ -96,6 +96,15 @@ KERNEL(last_rows)(bf16* x, int rows, int stride, bf16* y) {
   const auto tile = load<Operand<bf16, 32, 64>>(matrix, rows - 16);
   store(GlobalTile{y, 32, 64}, tile);
   store(matrix, tile + tile, rows - 16);
+}
+
+// The first and the last 256 floats of one long row trade places.
+KERNEL(row_ends)(float* x, int columns) {
+  using Tile = RegisterTile<float, 1, 256, RowLayout<64, 4>>;
+  const GlobalTile row{x, 1, columns};
+  const auto first = load<Tile>(row), last = load<Tile>(row, 0, columns - 256);
+  store(row, last);
+  store(row, first, 0, columns - 256);
 }
 
 // Two waves bring x through a ring, 32 rows a step, and write it back: as it is, and transposed.

@@ -121,7 +121,7 @@ def test_maps_reductions_and_fp8_rows(gpu, layout):
     gpu.run(f"arithmetic_{layout}", x.half(), *map(fresh, outputs))
     assert_equal(rows, x.amax(1, keepdim=True))
     assert_equal(columns, x.sum(0, keepdim=True))
-    assert_equal(mapped, (x - rows) * columns / 4 + x)
+    assert_equal(mapped, (x - rows) * columns / 4 + x + 1)
     torch.testing.assert_close(scales, x.abs().amax(1, True) / torch.finfo(codes.dtype).max)
     assert_equal(codes, (x * scales.reciprocal()).to(codes.dtype))
     assert_equal(widened, codes)
@@ -162,6 +162,18 @@ def test_rows_are_gathered_scattered_and_found_past_4_gib(gpu):
     gpu.run("last_rows", x, rows, stride, fresh(y))
     assert_equal(y, torch.cat([before[-16:, :64], torch.zeros(16, 64)]))
     assert_equal(x[:, :72], torch.cat([before[:-16], 2 * before[-16:]]))
+
+
+def test_one_row_may_have_4_gib(gfx950):
+    x, ends = torch.from_numpy(np.zeros(2**30, np.float32)), whole(2, 256)
+    x[:256], x[-256:] = ends
+    gfx950.run("row_ends", x, len(x))
+    assert_equal(torch.stack([x[-256:], x[:256]]), ends)
+
+
+def test_a_tile_that_spans_more_than_4_gib_stops_the_kernel(gfx950):
+    x, y = torch.from_numpy(np.zeros((16, 2**27), np.int16)), torch.empty(32, 64).bfloat16()
+    assert [fault.kind for fault in gfx950.launch("last_rows", x, 16, 2**27, y)] == ["crash"]
 
 
 RINGS = ["fp8_192", "fp8_128", "bf16_64", "bf16_128", "bf16_80"]
@@ -288,6 +300,7 @@ MISTAKES = {
     "Operand<bf16, 32, 32> a{}; mma(a, a, a);": "mma adds to an Accumulator",
     SUMS + "c + Accumulator<32, 16>{};": "must have the first one's shape",
     SUMS + "c + RegisterTile<float, 16, 16, RowLayout<4, 4>>{};": "different layouts",
+    SUMS + "c += Accumulator<16, 16>::Of<int>{};": "tiles of the same element",
     "Operand<fp8, 16, 256>{} * 2;": "have no arithmetic",
     "Accumulator<24, 16> c;": "a multiple of its layout's height",
     "Operand<bf16, 16, 40> a;": "the same number of whole runs",

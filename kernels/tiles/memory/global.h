@@ -23,7 +23,7 @@ struct GlobalTile {
 
   // The part of the matrix from (row, column) on. Neither is negative.
   INLINE GlobalTile from(int row, int column = 0) const {
-    const int64_t skipped = int64_t{row} * bytes_of<T>(stride) + bytes_of<T>(column);
+    const int64_t skipped = bytes_of<T>(int64_t{row} * stride + column);
     GlobalTile rest = *this;
     rest.data = (T*)((const char*)data + skipped), rest.rows -= row, rest.columns -= column;
     return rest;
@@ -49,7 +49,7 @@ struct GlobalTile {
  private:
   // It ends with the last row, so the hardware checks that edge.
   INLINE Buffer buffer() const {
-    const uint64_t bytes = uint64_t(rows > 0 ? rows : 0) * uint32_t(bytes_of<T>(stride));
+    const uint64_t bytes = bytes_of<T>(uint64_t(rows > 0 ? rows : 0) * uint32_t(stride));
     return {data, min(bytes >> 32 ? kNowhere : uint32_t(bytes), kNowhere)};
   }
 
@@ -57,8 +57,16 @@ struct GlobalTile {
   INLINE uint32_t offset(uint32_t row, uint32_t column) const {
     // A piece is wholly inside or outside, so a row must end between two pieces.
     if (columns % (Bytes * 8 / kBits<T>) != 0) __builtin_trap();
-    return int(column) < columns ? row * bytes_of<T>(stride) + bytes_of<T>(column) : kNowhere;
+    const uint32_t row_bytes = bytes_of<T>(uint32_t(stride));
+    return int(column) < columns ? row * row_bytes + bytes_of<T>(column) : kNowhere;
   }
 };
+
+// A longer tile's offsets would wrap around into other rows, also from past the last one.
+template <class Tile, class T>
+INLINE void check_reach(const GlobalTile<T>& matrix) {
+  const uint64_t elements = uint64_t{Tile::kRows - 1} * uint32_t(matrix.stride) + Tile::kColumns;
+  if (bytes_of<T>(elements) > kNowhere) __builtin_trap();  // a tile must lie within 4 GiB
+}
 
 }  // namespace tiles

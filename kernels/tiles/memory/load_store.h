@@ -7,14 +7,19 @@
 
 namespace tiles {
 
+// Traps if a lane's offset could not reach all of the tile. Only a GlobalTile has such a limit.
+template <class Tile, class Memory>
+INLINE void check_reach(const Memory&) {}
+
 // Calls visit(piece, i, its first column) for a lane's runs, cut into pieces of at most 16 bytes.
 template <class Tile, class Memory, class Same, class Visit>
-INLINE void for_each_piece(Same& tile, const Memory&, Visit visit) {
+INLINE void for_each_piece(Same& tile, const Memory& memory, Visit visit) {
   using T = typename Tile::Element;
   static_assert(kSame<const T, const typename Memory::Element>,
                 "the tile and the memory hold different elements: convert the tile");
   static_assert(Memory::template kServes<Tile>,
                 "the tile is larger than this LDS tile, or the rows were gathered for another");
+  check_reach<Tile>(memory);
   constexpr int kInRun = ceil_div(sizeof(typename Tile::Run), 16), kWidth = Tile::kRun / kInRun;
   using Piece = decltype(packed<T, kWidth>());
   unroll<Tile::kLaneRows, Tile::kLaneRuns * kInRun>([&](int i, int p) {

@@ -82,6 +82,7 @@ class SharedTile {
     static_assert(kSame<const T, const typename Source::Element>,
                   "the LDS tile and its source hold different elements");
     static_assert(Source::template kServes<SharedTile>, "the rows were gathered for another tile");
+    check_reach<SharedTile>(source);
     unroll<kLaneRows>([&](int i) {
       // A lane's place in LDS is fixed, so the swizzle goes into the address that it reads.
       const uint32_t column = swizzle(row(i), position(i) % kRowBytes) * 8 / kBits<T>;

@@ -109,7 +109,7 @@ class ShuffledOperand {
 
 template <class Shuffled>
 INLINE Shuffled load(const ShuffledMatrix& matrix, uint32_t row, uint32_t column) {
-  Shuffled operand(matrix, row, column);
+  Shuffled operand(matrix.from(row), 0, column);
   operand.fetch();
   return operand;
 }

@@ -57,12 +57,20 @@ INLINE Tile full(typename Tile::Element value) {
   return generate<Tile>([&](int, int) { return value; });
 }
 
-// These work on whole runs, which gives packed instructions.
+// These work on whole runs, which gives packed instructions. Left to itself, clang would take the
+// bits of a run of another element of the same size.
 #define TILES_OPERATOR(op)                                                                    \
   template <InRegisters Tile, class Other>                                                    \
   INLINE Tile operator op(const Tile& tile, const Other& other) {                             \
+    if constexpr (InRegisters<Other>)                                                         \
+      static_assert(kSame<typename Tile::Element, typename Other::Element>,                   \
+                    "arithmetic takes tiles of the same element: convert one");               \
     return Tile::build(                                                                       \
         [&](int i, int j) { return run_of<Tile>(tile, i, j) op run_of<Tile>(other, i, j); }); \
+  }                                                                                           \
+  template <InRegisters Tile>                                                                 \
+  INLINE Tile operator op(typename Tile::Element number, const Tile& tile) {                  \
+    return full<Tile>(number) op tile;                                                        \
   }                                                                                           \
   template <InRegisters Tile, class Other>                                                    \
   INLINE void operator op## = (Tile & tile, const Other& other) {                             \
@@ -73,6 +81,11 @@ TILES_OPERATOR(-)
 TILES_OPERATOR(*)
 TILES_OPERATOR(/)
 #undef TILES_OPERATOR
+
+template <InRegisters Tile>
+INLINE Tile operator-(const Tile& tile) {
+  return tile * -1;
+}
 
 // Between float, bf16, fp16 and FP8, rounding to nearest even. The layout stays.
 template <class To, InRegisters Tile>
