@@ -80,6 +80,15 @@ def test_a_fault_in_a_header_of_the_users_names_the_call_and_then_the_header(jud
     assert any("(inside finish.h:" in each.message for each in record.findings)
 
 
+def test_a_header_beside_a_template_of_its_name_keeps_its_lines(judge):
+    helpers = HELPERS.replace("STORE", "put(c + shifted, value)")
+    (judge.root / "body.h").write_text(helpers)
+    (judge.root / "body.hip").touch()
+    kernel = ADD.replace("c[i] = a[i] + b[i]", "finish(c, i, a[i] + b[i])")
+    record = judge(submission(f'#line 1 "body.h"\n{helpers}#line 1 "body.hip"\n{kernel}{RUN}'))
+    assert (record.findings[0].file, record.findings[0].line) == (str(judge.root / "body.h"), 7)
+
+
 def test_a_template_is_named_only_while_it_says_what_was_compiled(judge):
     broken = ADD.replace("b[i]", "d[i]")
     template = judge.root / "add.hip"

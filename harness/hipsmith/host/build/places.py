@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _DIRECTIVE = re.compile(r'\s*#\s*line\s+(\d+)(?:\s+"(.*)")?')
 _SIGNATURE_END = re.compile(r"\)[\s\w]*(?:->[^;{}]*)?$")
 _INTRINSIC = re.compile(r"__builtin_|__hip_atomic_|\b_*asm|\bllvm_amdgcn_")
 _HEADERS = (".h", ".hpp", ".cuh")
+_TEMPLATES = (".hip", ".cu")
 _WRAPPER_STATEMENTS = 3
 _TEMPLATE_LIMIT = 2**24
 
@@ -33,6 +35,8 @@ class Places(Protocol):
     """Where the user wrote what a module's line tables name."""
 
     def place(self, file: str, line: int) -> Place: ...
+
+    def without_headers(self, frames: Sequence[tuple[str, int]]) -> Sequence[tuple[str, int]]: ...
 
     def place_instruction(
         self, frames: Sequence[tuple[str, int]], text: str, *, innermost: bool = False
@@ -60,12 +64,6 @@ def is_library(file: str) -> bool:
     return "/lib/clang/" in file or any(Path(file).is_relative_to(each) for each in folders)
 
 
-def without_headers(frames: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
-    """An inline stack without the headers that a kernel calls into. Its own file always stays."""
-    own = next((file for file, _ in reversed(frames) if not is_library(file)), None)
-    return [(file, line) for file, line in frames if file == own or not file.endswith(_HEADERS)]
-
-
 class SourceMap:
     """Places in one text that went to the compiler under the name `name`."""
 
@@ -89,6 +87,15 @@ class SourceMap:
             return Place(file, line)
         written = self._origin.literals.locate(self._lines, index)
         return Place(str(self._origin.path), written or self._origin.line)
+
+    def without_headers(self, frames: Sequence[tuple[str, int]]) -> Sequence[tuple[str, int]]:
+        """An inline stack without the headers that a kernel calls into. Its own file stays."""
+        own = next((file for file, _ in reversed(frames) if not is_library(file)), None)
+        return [
+            (file, line)
+            for file, line in frames
+            if file == own or file in self._bodies or not file.endswith(_HEADERS)
+        ]
 
     def place_instruction(
         self, frames: Sequence[tuple[str, int]], text: str, *, innermost: bool = False
@@ -137,6 +144,17 @@ class SourceMap:
         if _INTRINSIC.search(body):
             return body.count(";") <= _WRAPPER_STATEMENTS
         return body.count(";") <= 1 and file.endswith(_HEADERS)
+
+    @functools.cached_property
+    def _bodies(self) -> set[str]:
+        """The headers that are part of a template, as shared_a.h is of shared_a.hip beside it."""
+        headers = {file for file, _ in self._indices if file.endswith(_HEADERS)}
+        return {
+            file
+            for file in headers
+            for suffix in _TEMPLATES
+            if os.path.isfile((self._origin.root / file).with_suffix(suffix))
+        }
 
     @functools.cached_property
     def _bare(self) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipsmith.emulator import Fault, Instruction, Program
-from hipsmith.host.build.places import Place, Places, is_library, without_headers
+from hipsmith.host.build.places import Place, Places, is_library
 from hipsmith.results.record import Finding
 from hipsmith.toolchain.host import demangle
 
@@ -51,7 +51,8 @@ class DeviceModule:
             *instructions[: instruction.index][:-17:-1],
         )
         for each in nearby:
-            frames = each.frames if innermost or in_headers else without_headers(each.frames)
+            whole = innermost or in_headers
+            frames = each.frames if whole else self.sources.without_headers(each.frames)
             if each.statement.function == instruction.statement.function and (
                 place := self.sources.place_instruction(frames, each.text, innermost=innermost)
             ):

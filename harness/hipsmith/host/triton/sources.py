@@ -31,6 +31,9 @@ class PythonSources:
     def place(self, file: str, line: int) -> Place:
         return Place(self.fallback.file if _is_submission(file) else file, line)
 
+    def without_headers(self, frames: Sequence[tuple[str, int]]) -> Sequence[tuple[str, int]]:
+        return frames
+
     def place_instruction(
         self, frames: Sequence[tuple[str, int]], text: str = "", *, innermost: bool = False
     ) -> Place | None:
