@@ -4,7 +4,7 @@
 # A quantised once into LDS and shared by a workgroup's waves, for every shape.
 # Rendered from submissions/shared_a.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 880c635f7ba9fcc9
+# hipsmith checksum: 6b81d237d923c678
 
 import ctypes
 import os
@@ -732,7 +732,7 @@ class ShuffledOperand {
 
 template <class Shuffled>
 INLINE Shuffled load(const ShuffledMatrix& matrix, uint32_t row, uint32_t column) {
-  Shuffled operand(matrix, row, column);
+  Shuffled operand(matrix.from(row), 0, column);
   operand.fetch();
   return operand;
 }
@@ -803,14 +803,19 @@ INLINE u32x4 from_fp4(uint32_t codes, uint32_t scale) {
 #line 8 "kernels/tiles/memory/load_store.h"
 namespace tiles {
 
+// Traps if a lane's offset could not reach all of the tile. Only a GlobalTile has such a limit.
+template <class Tile, class Memory>
+INLINE void check_reach(const Memory&) {}
+
 // Calls visit(piece, i, its first column) for a lane's runs, cut into pieces of at most 16 bytes.
 template <class Tile, class Memory, class Same, class Visit>
-INLINE void for_each_piece(Same& tile, const Memory&, Visit visit) {
+INLINE void for_each_piece(Same& tile, const Memory& memory, Visit visit) {
   using T = typename Tile::Element;
   static_assert(kSame<const T, const typename Memory::Element>,
                 "the tile and the memory hold different elements: convert the tile");
   static_assert(Memory::template kServes<Tile>,
                 "the tile is larger than this LDS tile, or the rows were gathered for another");
+  check_reach<Tile>(memory);
   constexpr int kInRun = ceil_div(sizeof(typename Tile::Run), 16), kWidth = Tile::kRun / kInRun;
   using Piece = decltype(packed<T, kWidth>());
   unroll<Tile::kLaneRows, Tile::kLaneRuns * kInRun>([&](int i, int p) {
@@ -1604,7 +1609,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_b3c405dd20a02cf9",
+    name="hipsmith_f0d4248fb98551d1",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

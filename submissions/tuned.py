@@ -4,7 +4,7 @@
 # For each benchmark shape, the kernel with the lowest estimated time.
 # Rendered from submissions/tuned.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 81fdecbcf5ee4212
+# hipsmith checksum: ca87003b8d3350c1
 
 import ctypes
 import os
@@ -732,7 +732,7 @@ class ShuffledOperand {
 
 template <class Shuffled>
 INLINE Shuffled load(const ShuffledMatrix& matrix, uint32_t row, uint32_t column) {
-  Shuffled operand(matrix, row, column);
+  Shuffled operand(matrix.from(row), 0, column);
   operand.fetch();
   return operand;
 }
@@ -803,14 +803,19 @@ INLINE u32x4 from_fp4(uint32_t codes, uint32_t scale) {
 #line 8 "kernels/tiles/memory/load_store.h"
 namespace tiles {
 
+// Traps if a lane's offset could not reach all of the tile. Only a GlobalTile has such a limit.
+template <class Tile, class Memory>
+INLINE void check_reach(const Memory&) {}
+
 // Calls visit(piece, i, its first column) for a lane's runs, cut into pieces of at most 16 bytes.
 template <class Tile, class Memory, class Same, class Visit>
-INLINE void for_each_piece(Same& tile, const Memory&, Visit visit) {
+INLINE void for_each_piece(Same& tile, const Memory& memory, Visit visit) {
   using T = typename Tile::Element;
   static_assert(kSame<const T, const typename Memory::Element>,
                 "the tile and the memory hold different elements: convert the tile");
   static_assert(Memory::template kServes<Tile>,
                 "the tile is larger than this LDS tile, or the rows were gathered for another");
+  check_reach<Tile>(memory);
   constexpr int kInRun = ceil_div(sizeof(typename Tile::Run), 16), kWidth = Tile::kRun / kInRun;
   using Piece = decltype(packed<T, kWidth>());
   unroll<Tile::kLaneRows, Tile::kLaneRuns * kInRun>([&](int i, int p) {
@@ -1825,7 +1830,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_6d0199962636f2f4",
+    name="hipsmith_5f168970c442dd05",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A rival to tuned, with loads straight to LDS, and no handoff between workgroups.
 # Rendered from submissions/tuned_lds.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 3b26cf587ed2b736
+# hipsmith checksum: bd4c635632fd1241
 
 import ctypes
 import os
@@ -490,14 +490,19 @@ using Accumulator = RegisterTile<float, Rows, Columns, MmaLayout<Edge, 4>>;
 #line 8 "kernels/tiles/memory/load_store.h"
 namespace tiles {
 
+// Traps if a lane's offset could not reach all of the tile. Only a GlobalTile has such a limit.
+template <class Tile, class Memory>
+INLINE void check_reach(const Memory&) {}
+
 // Calls visit(piece, i, its first column) for a lane's runs, cut into pieces of at most 16 bytes.
 template <class Tile, class Memory, class Same, class Visit>
-INLINE void for_each_piece(Same& tile, const Memory&, Visit visit) {
+INLINE void for_each_piece(Same& tile, const Memory& memory, Visit visit) {
   using T = typename Tile::Element;
   static_assert(kSame<const T, const typename Memory::Element>,
                 "the tile and the memory hold different elements: convert the tile");
   static_assert(Memory::template kServes<Tile>,
                 "the tile is larger than this LDS tile, or the rows were gathered for another");
+  check_reach<Tile>(memory);
   constexpr int kInRun = ceil_div(sizeof(typename Tile::Run), 16), kWidth = Tile::kRun / kInRun;
   using Piece = decltype(packed<T, kWidth>());
   unroll<Tile::kLaneRows, Tile::kLaneRuns * kInRun>([&](int i, int p) {
@@ -551,7 +556,7 @@ struct GlobalTile {
 
   // The part of the matrix from (row, column) on. Neither is negative.
   INLINE GlobalTile from(int row, int column = 0) const {
-    const int64_t skipped = int64_t{row} * bytes_of<T>(stride) + bytes_of<T>(column);
+    const int64_t skipped = bytes_of<T>(int64_t{row} * stride + column);
     GlobalTile rest = *this;
     rest.data = (T*)((const char*)data + skipped), rest.rows -= row, rest.columns -= column;
     return rest;
@@ -577,7 +582,7 @@ struct GlobalTile {
  private:
   // It ends with the last row, so the hardware checks that edge.
   INLINE Buffer buffer() const {
-    const uint64_t bytes = uint64_t(rows > 0 ? rows : 0) * uint32_t(bytes_of<T>(stride));
+    const uint64_t bytes = bytes_of<T>(uint64_t(rows > 0 ? rows : 0) * uint32_t(stride));
     return {data, min(bytes >> 32 ? kNowhere : uint32_t(bytes), kNowhere)};
   }
 
@@ -585,9 +590,17 @@ struct GlobalTile {
   INLINE uint32_t offset(uint32_t row, uint32_t column) const {
     // A piece is wholly inside or outside, so a row must end between two pieces.
     if (columns % (Bytes * 8 / kBits<T>) != 0) __builtin_trap();
-    return int(column) < columns ? row * bytes_of<T>(stride) + bytes_of<T>(column) : kNowhere;
+    const uint32_t row_bytes = bytes_of<T>(uint32_t(stride));
+    return int(column) < columns ? row * row_bytes + bytes_of<T>(column) : kNowhere;
   }
 };
+
+// A longer tile's offsets would wrap around into other rows, also from past the last one.
+template <class Tile, class T>
+INLINE void check_reach(const GlobalTile<T>& matrix) {
+  const uint64_t elements = uint64_t{Tile::kRows - 1} * uint32_t(matrix.stride) + Tile::kColumns;
+  if (bytes_of<T>(elements) > kNowhere) __builtin_trap();  // a tile must lie within 4 GiB
+}
 
 }  // namespace tiles
 
@@ -675,6 +688,7 @@ class SharedTile {
     static_assert(kSame<const T, const typename Source::Element>,
                   "the LDS tile and its source hold different elements");
     static_assert(Source::template kServes<SharedTile>, "the rows were gathered for another tile");
+    check_reach<SharedTile>(source);
     unroll<kLaneRows>([&](int i) {
       // A lane's place in LDS is fixed, so the swizzle goes into the address that it reads.
       const uint32_t column = swizzle(row(i), position(i) % kRowBytes) * 8 / kBits<T>;
@@ -1780,7 +1794,7 @@ class ShuffledOperand {
 
 template <class Shuffled>
 INLINE Shuffled load(const ShuffledMatrix& matrix, uint32_t row, uint32_t column) {
-  Shuffled operand(matrix, row, column);
+  Shuffled operand(matrix.from(row), 0, column);
   operand.fetch();
   return operand;
 }
@@ -2025,7 +2039,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_8008cadae7b04f0e",
+    name="hipsmith_c3895fbb767221fd",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[
