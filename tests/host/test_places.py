@@ -89,6 +89,22 @@ def test_a_header_beside_a_template_of_its_name_keeps_its_lines(judge):
     assert (record.findings[0].file, record.findings[0].line) == (str(judge.root / "body.h"), 7)
 
 
+@pytest.mark.parametrize(
+    ("check", "words"),
+    [
+        ('static_assert(Size == 8, "too few");', "too few (inside check.h:3)"),
+        ("if (i == Size) __builtin_trap();  // too far", "trapped: too far (inside check.h:3)"),
+    ],
+)
+def test_a_header_s_own_check_is_placed_at_its_caller_and_says_why(judge, check, words):
+    header = f"template <int Size>\n__device__ void check(int i) {{\n  {check}\n}}\n"
+    (judge.root / "check.h").write_text(header)
+    kernel = ADD.replace("c[i] = a[i] + b[i]", "check<4>(i), c[i] = a[i] + b[i]")
+    record = judge(submission(f'#line 1 "check.h"\n{header}#line 1 "add.hip"\n{kernel}{RUN}'))
+    assert record.findings[0].line == judge.line_of("check<4>")
+    assert words in record.findings[0].message
+
+
 def test_a_template_is_named_only_while_it_says_what_was_compiled(judge):
     broken = ADD.replace("b[i]", "d[i]")
     template = judge.root / "add.hip"

@@ -17,9 +17,9 @@ struct Gathered {
   T* starts[Tile::kLaneRows];  // null for an absent row
   int columns, first = 0;
 
-  // The same rows, from a later column on. `row` must be 0.
+  // The same rows, from a later column on.
   INLINE Gathered from(int row, int column) const {
-    if (row != 0) __builtin_trap();
+    if (row != 0) __builtin_trap();  // gathered rows are taken whole, from row 0
     Gathered rest = *this;
     rest.first += column;
     return rest;
@@ -45,7 +45,7 @@ struct Gathered {
  private:
   template <int Bytes>
   INLINE bool has(int i, uint32_t column) const {
-    if ((columns - first) % (Bytes * 8 / kBits<T>) != 0) __builtin_trap();  // as in GlobalTile
+    check_width<T, Bytes>(columns - first);
     return starts[i] && int(column) < columns - first;
   }
 

@@ -6,6 +6,13 @@
 
 namespace tiles {
 
+// A piece that a lane moves is wholly inside the matrix, or wholly outside.
+template <class T, int Bytes>
+INLINE void check_width(int columns) {
+  constexpr int kRun = Bytes * 8 / kBits<T>;
+  if (columns % kRun != 0) __builtin_trap();  // a matrix's rows must end where a tile's run does
+}
+
 // The matrix may have any size: from() moves its base in 64 bits, once for the wave, and lanes add
 // 32-bit offsets. So the rows of one tile must lie within 4 GiB.
 template <class T>
@@ -55,8 +62,7 @@ struct GlobalTile {
 
   template <int Bytes>
   INLINE uint32_t offset(uint32_t row, uint32_t column) const {
-    // A piece is wholly inside or outside, so a row must end between two pieces.
-    if (columns % (Bytes * 8 / kBits<T>) != 0) __builtin_trap();
+    check_width<T, Bytes>(columns);
     const uint32_t row_bytes = bytes_of<T>(uint32_t(stride));
     return int(column) < columns ? row * row_bytes + bytes_of<T>(column) : kNowhere;
   }

@@ -102,6 +102,9 @@ def diagnose(output: str, sources: SourceMap) -> HipsmithError:
         cause = trouble[0] if trouble else output[-2000:]
         return CannotJudgeError(f"the compiler here cannot build this file: {cause.strip()}")
     users = next((each for each in (error, *error.notes) if _is_users(each)), error)
+    if (caller := _caller(error, sources)) is not error:
+        error.text += f" (inside {Path(error.file).name}:{error.line})"
+        users = caller
     file, line = sources.place(users.file, users.line)
     if error.text.startswith(UNCONVERTED):  # the server's optimiser may find the call dead
         return CannotJudgeError(error.text, file=file, line=line)
@@ -122,6 +125,15 @@ def diagnose_link(symbol: str, sources: SourceMap) -> HipsmithError:
         return CannotJudgeError(f"hipsmith's runtime lacks {symbol}", file=file, line=line)
     message = f"{symbol} is declared, but nothing with this signature is defined"
     return SubmissionError(message, file=file, line=line)
+
+
+def _caller(error: Message, sources: SourceMap) -> Message:
+    """A header's static_assert is mostly about what the template asked of it."""
+    if not (_is_users(error) and error.text.startswith("static assertion failed")):
+        return error
+    stack = [error, *(note for note in error.notes if note.text.startswith("in instantiation"))]
+    by_line = {(each.file, each.line): each for each in stack if _is_users(each)}
+    return by_line[sources.without_headers(list(by_line))[0]]
 
 
 def _is_users(message: Message) -> bool:

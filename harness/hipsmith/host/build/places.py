@@ -38,6 +38,8 @@ class Places(Protocol):
 
     def without_headers(self, frames: Sequence[tuple[str, int]]) -> Sequence[tuple[str, int]]: ...
 
+    def comment(self, file: str, line: int) -> str: ...
+
     def place_instruction(
         self, frames: Sequence[tuple[str, int]], text: str, *, innermost: bool = False
     ) -> Place | None: ...
@@ -87,6 +89,11 @@ class SourceMap:
             return Place(file, line)
         written = self._origin.literals.locate(self._lines, index)
         return Place(str(self._origin.path), written or self._origin.line)
+
+    def comment(self, file: str, line: int) -> str:
+        """The words after `//` on that line."""
+        index = self._indices.get((file, line))
+        return "" if index is None else self._lines[index].partition("//")[2].strip()
 
     def without_headers(self, frames: Sequence[tuple[str, int]]) -> Sequence[tuple[str, int]]:
         """An inline stack without the headers that a kernel calls into. Its own file stays."""
@@ -147,9 +154,10 @@ class SourceMap:
 
     @functools.cached_property
     def _bodies(self) -> set[str]:
-        """The headers that are part of a template, as shared_a.h is of shared_a.hip beside it."""
+        """Headers that are part of a template: those with a kernel, or named like one beside it."""
+        with_kernels = {f for (f, _), at in self._indices.items() if "__global__" in self._bare[at]}
         headers = {file for file, _ in self._indices if file.endswith(_HEADERS)}
-        return {
+        return with_kernels | {
             file
             for file in headers
             for suffix in _TEMPLATES

@@ -64,7 +64,10 @@ class DeviceModule:
         is_local = fault.kind == "hazard" and _is_in_one_function(fault)
         file, line = self.place(fault.instruction, innermost=is_local) or otherwise
         message, advice = _header_check(fault) or (fault.message, fault.advice)
-        inner = self.place(fault.instruction, innermost=is_local, in_headers=True)
+        trap = _trap_line(fault)
+        if trap and self.sources and (reason := self.sources.comment(*trap)):
+            message += f": {reason}"
+        inner = self.place(fault.instruction, innermost=is_local or bool(trap), in_headers=True)
         if inner and inner.file != file:
             message += f" (inside {Path(inner.file).name}:{inner.line})"
         if other := self.place(fault.other, innermost=is_local):
@@ -96,11 +99,14 @@ def kernel_name(symbol: str) -> str:
     return name
 
 
+def _trap_line(fault: Fault) -> tuple[str, int] | None:
+    trap = fault.instruction
+    return trap.frames[0] if trap and trap.name == "s_trap" and trap.frames else None
+
+
 def _header_check(fault: Fault) -> tuple[str, str] | None:
-    if (trap := fault.instruction) and trap.name == "s_trap" and trap.frames:
-        file = trap.frames[0][0]
-        return _HEADER_CHECKS.get(Path(file).name) if is_library(file) else None
-    return None
+    trap = _trap_line(fault)
+    return _HEADER_CHECKS.get(Path(trap[0]).name) if trap and is_library(trap[0]) else None
 
 
 def _is_in_one_function(fault: Fault) -> bool:

@@ -31,6 +31,9 @@ class PythonSources:
     def place(self, file: str, line: int) -> Place:
         return Place(self.fallback.file if _is_submission(file) else file, line)
 
+    def comment(self, file: str, line: int) -> str:
+        return ""
+
     def without_headers(self, frames: Sequence[tuple[str, int]]) -> Sequence[tuple[str, int]]:
         return frames
 
