@@ -4,7 +4,7 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 24e480062eb504dd
+# hipsmith checksum: 8335cbc071e0f056
 
 import ctypes
 import os
@@ -539,6 +539,13 @@ INLINE Count bytes_of(Count elements) {
 #line 7 "kernels/tiles/memory/global.h"
 namespace tiles {
 
+// A piece that a lane moves is wholly inside the matrix, or wholly outside.
+template <class T, int Bytes>
+INLINE void check_width(int columns) {
+  constexpr int kRun = Bytes * 8 / kBits<T>;
+  if (columns % kRun != 0) __builtin_trap();  // a matrix's rows must end where a tile's run does
+}
+
 // The matrix may have any size: from() moves its base in 64 bits, once for the wave, and lanes add
 // 32-bit offsets. So the rows of one tile must lie within 4 GiB.
 template <class T>
@@ -588,8 +595,7 @@ struct GlobalTile {
 
   template <int Bytes>
   INLINE uint32_t offset(uint32_t row, uint32_t column) const {
-    // A piece is wholly inside or outside, so a row must end between two pieces.
-    if (columns % (Bytes * 8 / kBits<T>) != 0) __builtin_trap();
+    check_width<T, Bytes>(columns);
     const uint32_t row_bytes = bytes_of<T>(uint32_t(stride));
     return int(column) < columns ? row * row_bytes + bytes_of<T>(column) : kNowhere;
   }
@@ -1710,7 +1716,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_cacb3e297e704e5b",
+    name="hipsmith_081d6267eb579dcf",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A rival to tuned, with loads straight to LDS, and no handoff between workgroups.
 # Rendered from submissions/tuned_lds.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: bd4c635632fd1241
+# hipsmith checksum: 8b33f7551340f885
 
 import ctypes
 import os
@@ -539,6 +539,13 @@ INLINE Count bytes_of(Count elements) {
 #line 7 "kernels/tiles/memory/global.h"
 namespace tiles {
 
+// A piece that a lane moves is wholly inside the matrix, or wholly outside.
+template <class T, int Bytes>
+INLINE void check_width(int columns) {
+  constexpr int kRun = Bytes * 8 / kBits<T>;
+  if (columns % kRun != 0) __builtin_trap();  // a matrix's rows must end where a tile's run does
+}
+
 // The matrix may have any size: from() moves its base in 64 bits, once for the wave, and lanes add
 // 32-bit offsets. So the rows of one tile must lie within 4 GiB.
 template <class T>
@@ -588,8 +595,7 @@ struct GlobalTile {
 
   template <int Bytes>
   INLINE uint32_t offset(uint32_t row, uint32_t column) const {
-    // A piece is wholly inside or outside, so a row must end between two pieces.
-    if (columns % (Bytes * 8 / kBits<T>) != 0) __builtin_trap();
+    check_width<T, Bytes>(columns);
     const uint32_t row_bytes = bytes_of<T>(uint32_t(stride));
     return int(column) < columns ? row * row_bytes + bytes_of<T>(column) : kNowhere;
   }
@@ -2039,7 +2045,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_c3895fbb767221fd",
+    name="hipsmith_15e998b41fc2c347",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[
