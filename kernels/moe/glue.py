@@ -45,6 +45,11 @@ def custom_kernel(data: input_t) -> output_t:
         raise ValueError("there may be at most 1,024 experts, and 16 for each token")
     if gate_up_scales.numel() >= 2**32:
         raise ValueError("the gate and up weights must be smaller than 64 GiB")
+    inputs = hidden, topk_weights, topk_ids
+    if [each.dtype for each in inputs] != [torch.bfloat16, torch.float32, torch.int32]:
+        raise ValueError("tokens must be bfloat16, topk_weights float32 and topk_ids int32")
+    if not all(each.is_contiguous() for each in inputs):
+        raise ValueError("tokens, topk_weights and topk_ids must be contiguous")
 
     tokens = min(bs, MOST_TOKENS)
     tiles = experts + tokens * choices // 16  # each expert may have one that is not full

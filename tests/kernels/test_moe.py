@@ -25,6 +25,8 @@ def generate_input(seed, **sizes):
         ids[:, 1] = ids[:, 0]
     if seed // 100 == 3:
         ids[:] = ids % 3 * 2
+    if seed == 400:
+        return *data[:10], ids.long(), data[11]
     return data
 """
 WITH_AITER = """
@@ -107,6 +109,8 @@ def test_any_allowed_parameters_are_right(session, count=2, seed=1):
 def test_a_layer_past_the_limits_is_refused_with_the_limit(session):
     record = evaluate(session, "baseline", [case(1, experts=17, routed=17)])
     assert record.exit_code == 1 and "16 for each token" in record.findings[0].message
+    record = evaluate(session, "baseline", [case(1) | {"seed": 400}])
+    assert record.exit_code == 1 and "topk_ids int32" in record.findings[0].message
 
 
 def test_ties_that_round_to_even_fail(session):
