@@ -25,7 +25,8 @@ import psutil
 from commands import HIPSMITH, cpu_seconds, edit
 from support.release import RELEASE, ROOT, environment, release_root
 
-SHAPES = ("m=32,n=4096,k=512", "m=16,n=2112,k=7168", "m=64,n=7168,k=2048")
+# With K=512 the untuned recipe is within 1% already, and both sides take as long to judge it.
+SHAPES = ("m=16,n=2112,k=7168", "m=64,n=7168,k=2048", "m=256,n=3072,k=1536")
 CASES = [word for shape in SHAPES for word in ("--case", shape)]
 SEEDS = 3
 WITHIN, TARGET = 1.01, 0.33
