@@ -6,6 +6,7 @@ from host.texts import submission
 FEATURES = """
 import copy, io, pickle
 import torch._inductor.config
+from torch.utils.checkpoint import checkpoint
 
 torch._inductor.config.coordinate_descent_tuning = True
 torch.use_deterministic_algorithms(True)
@@ -29,6 +30,9 @@ USES = """
 x = torch.zeros(4, 64, device="cuda", requires_grad=True)
 Doubled.apply(x).sum().backward()
 assert x.grad.is_cuda and x.grad.eq(2).all()
+checkpoint(torch.sin, x, use_reentrant=False).sum().backward()
+torch.optim.Adam([x], lr=1).step()
+assert x.grad.eq(3).all() and x.add(1).abs().max() < 1e-3
 assert torch.func.grad(lambda row: row.square().sum())(a).equal(2 * a)
 assert torch.func.jvp(torch.neg, (a,), (b,))[1].equal(-b)
 assert torch.unravel_index(a.argmax(), a.shape)[0].is_cuda
@@ -44,6 +48,8 @@ for to, places in {None: ["cuda", "cpu"], "cpu": ["cpu"] * 2, a.device: ["cuda"]
 assert (a.to_sparse() @ b.T).is_cuda
 half = a.half()
 assert torch._softmax(half, 1, True).equal(half.float().softmax(1))
+gradient = torch._softmax_backward_data(a, b, 1, torch.half)
+assert gradient.equal(torch._softmax_backward_data(a, b, 1, torch.float).half())
 assert torch.mm(half, half.T, out_dtype=torch.float32).equal(half.float() @ half.float().T)
 with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION):
     assert torch.nn.functional.scaled_dot_product_attention(*[a[None, None]] * 3).is_cuda
@@ -71,6 +77,8 @@ def test_a_right_file_may_use_them(judge):
         ("torch.cuda.get_device_properties(0).memory_bus_width", 3),
         ("torch.empty(0, device='cuda').untyped_storage().resize_(64)", 3),
         (MX_PRODUCT, 3),
+        ("torch.fft.fft(a.half())", 3),
+        ("torch.fft.fft(a.half().cpu())", 1),
         ("a @ b", 1),
         ("a[torch.tensor([4], device='cuda')]", 1),
     ],

@@ -13,8 +13,14 @@ from hipsmith.target import GIB
 
 _NO_MEMORY = re.compile(r"can't allocate memory: you tried to allocate (\d+) bytes")
 _NAMES_A_BACK_END = re.compile(r"cpu|cuda|rocm|mkl|onednn|lapack", re.IGNORECASE)
+_REFUSES_A_DTYPE = re.compile(
+    r"unsupported (\w+ )?(d|scalar ?|data ?)?type|not implemented for '|low precision dtypes"
+    r"|not (yet )?support.*\b(half|b?float(16|8))",
+    re.IGNORECASE,
+)
 _WIDER_ON_A_GPU = re.compile(r"_scaled_(?:grouped_)?mm")  # only there in MX formats and blocks
 _PRODUCTS = ("mm", "bmm", "addmm", "baddbmm")
+_SOFTMAX_GRADIENTS = ("_softmax_backward_data", "_log_softmax_backward_data")
 
 
 def run_on_cpu(operation: Operation, device: Device) -> Any:
@@ -39,13 +45,21 @@ def run_on_cpu(operation: Operation, device: Device) -> Any:
         raise
 
 
+def refused_dtype(error: RuntimeError) -> str | None:
+    """The message, if it says that the CPU's build lacks a dtype, which a GPU's may have."""
+    message = str(error).partition("\n")[0]
+    return message if _REFUSES_A_DTYPE.search(message) else None
+
+
 def compute(operation: Operation) -> Any:
-    """With the forms that only a GPU has, which take 16-bit floats straight to a float32 result."""
+    """With the forms that only a GPU has, which go straight between 16-bit floats and float32."""
     operator, arguments = operation.operator, operation.arguments
     if operation.mutated:
         return operation.run()
     if arguments.get("half_to_float") and arguments["self"].dtype == torch.float16:
         return operator.overload(arguments["self"].float(), arguments["dim"], False)
+    if arguments.get("input_dtype") == torch.float16 and operator.name in _SOFTMAX_GRADIENTS:
+        return operator.overload(*operation.args[:3], operation.args[0].dtype).half()
     if operator.name in _PRODUCTS and arguments.get("out_dtype") == torch.float32:
         first, second = (each.dtype for each in operation.tensors[-2:])
         if first == second and first in (torch.float16, torch.bfloat16, torch.float32):

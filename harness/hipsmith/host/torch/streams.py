@@ -47,6 +47,9 @@ class Stream:
         Stream.gpu.async_copies.finish()
         return True
 
+    def is_capturing(self) -> bool:
+        return Stream.gpu.streams.is_captured(self.cuda_stream)
+
     def synchronize(self) -> None:
         torch.cuda.synchronize()
 
@@ -159,6 +162,6 @@ def patch_streams(patches: Patches, device: Device) -> None:
         torch.cuda,
         **{each.__name__: each for each in (*classes, *functions)},
         stream=lambda stream: stream or contextlib.nullcontext(),
-        is_current_stream_capturing=lambda: device.streams.is_captured(device.streams.current),
+        is_current_stream_capturing=lambda: current_stream().is_capturing(),
     )
     patches.set(torch._C, _cuda_getCurrentRawStream=lambda _: device.streams.current)

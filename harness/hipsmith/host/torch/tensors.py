@@ -18,6 +18,7 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 from hipsmith.host.device.device import Device
 from hipsmith.host.sandbox.patches import Patches, Scope
 from hipsmith.host.torch import placement
+from hipsmith.host.torch.cpu_kernels import refused_dtype
 from hipsmith.host.torch.cuda_on_cpu import ANSWERS, call_on, name_of, requested_device
 from hipsmith.host.torch.dispatcher import Dispatcher, PythonCall
 from hipsmith.host.torch.operators import new_tensors
@@ -78,6 +79,10 @@ class TrackedTensors(TorchFunctionMode):
             if self._is_misplaced(result, call):  # torch saw no reason to copy from CPU to CPU
                 return torch.ops.aten._to_copy(result, non_blocking=_is_non_blocking(args, named))
             return result
+        except RuntimeError as error:  # a composite operator may refuse before it dispatches
+            if not call.from_host and (message := refused_dtype(error)):
+                self._device.invocation.unsupported(f"torch.{name} on a CPU ({message})")
+            raise
         finally:
             self._dispatcher.call = outer
 
@@ -108,6 +113,9 @@ class TrackedTensors(TorchFunctionMode):
             kernel = fn if is_torchs else functools.partial(watched, fn)
             return impl(library, op_name, kernel, *more, **named)
 
+        def hook(initialise: Any, hooks: Any, pack_hook: Any, unpack_hook: Any) -> None:
+            initialise(hooks, *(functools.partial(watched, it) for it in (pack_hook, unpack_hook)))
+
         def trace(function: Any, *args: Any, **named: Any) -> Any:
             with torch._C._DisableTorchDispatch():  # which the tracer cannot work under
                 return function(*args, **named)
@@ -119,6 +127,7 @@ class TrackedTensors(TorchFunctionMode):
             self._device.invocation.unsupported("resizing a storage")
 
         patches.wrap(torch.autograd, "_engine_run_backward", watched, Scope.SUBMISSION)
+        patches.wrap(torch.autograd.graph.saved_tensors_hooks, "__init__", hook, Scope.SUBMISSION)
         patches.wrap(torch.library.Library, "impl", register, Scope.SUBMISSION)
         patches.wrap(torch.jit, "trace", trace, Scope.SUBMISSION)
         patches.wrap(torch, "frombuffer", self._made_on_host, Scope.SUBMISSION)
