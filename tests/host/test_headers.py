@@ -16,6 +16,9 @@ WIDER = """
 
 struct Tiny { char bits; };
 template <> struct std::is_floating_point<Tiny> : std::true_type {};
+template <> struct std::is_integral<Tiny> : std::true_type {};
+template <> struct std::is_signed<Tiny> : std::true_type {};
+static_assert(std::is_integral_v<Tiny> && std::is_signed_v<Tiny> && !std::is_unsigned_v<Tiny>);
 static_assert(std::is_floating_point_v<Tiny> && HIP_PI_F > 3.14f);
 static_assert(std::is_same_v<at::acc_type<at::Half, true>, float>);
 static_assert(std::is_same_v<at::acc_type<int8_t, true>, int64_t>);
