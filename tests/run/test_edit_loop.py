@@ -77,13 +77,15 @@ def test_a_file_that_torch_reads_itself_is_read_in_every_run(session):
     [
         ("", "os.path.exists('ROOT/flag')", "flag"),
         ("", "next(map(os.listdir, ['ROOT'])).count('seen')", "seen"),
+        ("import functools as f, os\nask = f.partial(os.access, 'ROOT/key', 0)", "ask()", "key"),
+        ("import linecache", "len(linecache.getline('ROOT/lines', 1))", "lines"),
         ("try: from late import BIAS\nexcept ImportError: BIAS = 0", "BIAS", "late.py"),
         ("from importlib.util import find_spec", "bool(find_spec('later'))", "later.py"),
     ],
 )
 def test_a_file_or_module_that_appears_later_counts(session, first, bias, file):
     root = session.workspace.root
-    biased(session, bias.replace("ROOT", str(root)), first)
+    biased(session, bias.replace("ROOT", str(root)), first.replace("ROOT", str(root)))
     assert exit_code(session) == 0
     (root / file).write_text("BIAS = 7")
     assert exit_code(session) == 1

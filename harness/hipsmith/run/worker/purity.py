@@ -20,6 +20,8 @@ from hipsmith.host.sandbox.patches import Patches
 _SYSTEM = {"posix", "io", "_io", "_ctypes", "_socket", "_sqlite3", "mmap"}  # native modules
 _HARMLESS = {"fspath", "putenv", "unsetenv", "getpid", "cpu_count", "sched_getaffinity", "urandom"}
 _READING = {"read", "readall", "readinto"}  # methods, which name no module
+# Native code may call these unseen and unheard, as `functools.partial` does, so naming one counts.
+_UNAUDITED = {"access", "stat", "lstat", "statvfs", "readlink", "getcwd", "from_file"}
 _READING_VARIABLE = type(os.environ).__getitem__.__code__
 _LISTING_VARIABLES = type(os.environ).__iter__.__code__
 _ARITHMETIC = {"torch", "numpy", *sys.stdlib_module_names}  # others may read files unseen
@@ -57,6 +59,8 @@ class Purity:
 
     def _see(self, frame: FrameType, event: str, value: Any) -> None:
         code = frame.f_code
+        if event == "call" and not _UNAUDITED.isdisjoint(code.co_names):
+            self.is_broken |= self._is_own(code.co_filename)
         if event == "c_call":
             name = value.__name__
             is_system = (value.__module__ in _SYSTEM or name in _READING) and name not in _HARMLESS
@@ -80,11 +84,14 @@ class Purity:
 
     def _is_for_task(self, frame: FrameType) -> bool:
         """Not on behalf of an import, a traceback or hipsmith."""
+        is_quoting = False
         for file in _files(frame):
-            if file.startswith((_IMPORTER, PACKAGE)) or file.endswith("/linecache.py"):
-                return False
             if self._is_own(file):
                 return True
+            is_linecache = file.endswith("/linecache.py")
+            if file.startswith((_IMPORTER, PACKAGE)) or (is_quoting and not is_linecache):
+                return False
+            is_quoting = is_linecache
         return False
 
     def _is_own(self, file: str) -> bool:
