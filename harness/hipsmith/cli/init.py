@@ -75,7 +75,7 @@ def command(
     if source:
         names = ", ".join(outputs) or "none"
         say(f"Inputs that a submission may write: {names}. Check that in leaderboard.yaml.")
-    first = next(iter(starters), "YOUR_FILE.py")
+    first = "tuned" if "tuned" in starters else next(iter(starters), "YOUR_FILE.py")
     say(f"\n    cd {shlex.quote(str(folder))}\n    hipsmith eval {shlex.quote(first)}")
 
 
