@@ -37,7 +37,8 @@ import torch
 
 def generate_input(rows, widths, seed):
     assert isinstance(widths, tuple)
-    x = torch.empty(rows, sum(widths), device="cuda").uniform_()
+    generator = torch.Generator(device="cuda").manual_seed(seed)
+    x = torch.empty(rows, sum(widths), device="cuda").uniform_(generator=generator)
     return x, {"gain": torch.rand(1, device="cuda")}, torch.empty(rows, device="cuda")
 
 def ref_kernel(data):

@@ -22,7 +22,8 @@ from hipsmith.workspace import CaseArgs
 
 def main(result: Path) -> None:
     cases, gpu = pickle.load(sys.stdin.buffer)
-    pretend_gpu(find_target(gpu) or DEFAULT, Patches())
+    patches = Patches()  # they last only as long as this does
+    pretend_gpu(find_target(gpu) or DEFAULT, patches)
     sys.path[:0] = [str(Path.cwd()), str(Path.cwd() / STAND_INS)]
     with DryRun():
         reference = importlib.import_module("reference")
