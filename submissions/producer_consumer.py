@@ -4,7 +4,7 @@
 # Producer waves load straight to LDS and consumer waves multiply, for every shape.
 # Rendered from submissions/producer_consumer.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 8335cbc071e0f056
+# hipsmith checksum: 5973e96f437ff6dd
 
 import ctypes
 import os
@@ -563,7 +563,7 @@ struct GlobalTile {
 
   // The part of the matrix from (row, column) on. Neither is negative.
   INLINE GlobalTile from(int row, int column = 0) const {
-    const int64_t skipped = bytes_of<T>(int64_t{row} * stride + column);
+    const int64_t skipped = row * bytes_of<T>(int64_t{stride}) + bytes_of<T>(int64_t{column});
     GlobalTile rest = *this;
     rest.data = (T*)((const char*)data + skipped), rest.rows -= row, rest.columns -= column;
     return rest;
@@ -1716,7 +1716,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_081d6267eb579dcf",
+    name="hipsmith_7b9cac953d6534aa",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

@@ -4,7 +4,7 @@
 # A rival to tuned, with loads straight to LDS, and no handoff between workgroups.
 # Rendered from submissions/tuned_lds.yaml. Edit that or its templates.
 # hipsmith target: gfx950
-# hipsmith checksum: 8b33f7551340f885
+# hipsmith checksum: a7b29c122eb24129
 
 import ctypes
 import os
@@ -563,7 +563,7 @@ struct GlobalTile {
 
   // The part of the matrix from (row, column) on. Neither is negative.
   INLINE GlobalTile from(int row, int column = 0) const {
-    const int64_t skipped = bytes_of<T>(int64_t{row} * stride + column);
+    const int64_t skipped = row * bytes_of<T>(int64_t{stride}) + bytes_of<T>(int64_t{column});
     GlobalTile rest = *this;
     rest.data = (T*)((const char*)data + skipped), rest.rows -= row, rest.columns -= column;
     return rest;
@@ -2045,7 +2045,7 @@ extern "C" const char* dispatch(Pointer a, Pointer b, Pointer b_scales, Pointer 
 # Without torch's headers the build takes seconds instead of a minute.
 os.environ["PYTORCH_ROCM_ARCH"] = "gfx950"
 library_path = load_inline(
-    name="hipsmith_15e998b41fc2c347",
+    name="hipsmith_68e0a0e9546e5d9f",
     cpp_sources="",
     cuda_sources=SOURCE,
     extra_cuda_cflags=[

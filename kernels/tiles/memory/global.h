@@ -30,7 +30,7 @@ struct GlobalTile {
 
   // The part of the matrix from (row, column) on. Neither is negative.
   INLINE GlobalTile from(int row, int column = 0) const {
-    const int64_t skipped = bytes_of<T>(int64_t{row} * stride + column);
+    const int64_t skipped = row * bytes_of<T>(int64_t{stride}) + bytes_of<T>(int64_t{column});
     GlobalTile rest = *this;
     rest.data = (T*)((const char*)data + skipped), rest.rows -= row, rest.columns -= column;
     return rest;
