@@ -40,6 +40,9 @@ __global__ __launch_bounds__(Config::down_waves* kLanes) void down(const Panel* 
   sums.template clear<kWaves>(p.bs);
   lds_barrier();
 
+  // A tile's products are added while the next tile's loads are on their way.
+  Products pending{};
+  int pending_token = -1;
   for (int index = wave; next.count > 0;) {
     const Panel panel = next;
     next = panel_at(index += kWaves);
@@ -50,13 +53,15 @@ __global__ __launch_bounds__(Config::down_waves* kLanes) void down(const Panel* 
         const bool exists = own_row < panel.count;
         const Row row = row_of(p, panel, own_row);
         const auto inner = inner_of(p).template load<kDepth>(panel.first_tile + i, k, exists);
+        sums.add(pending_token, pending);
         schedule_fence();  // or some of the loads wait for the MFMAs
         Products products{};
         mma(products, inner, weights);
-        sums.add(exists ? row.token : -1, products * row.weight);
+        pending = products * row.weight, pending_token = exists ? row.token : -1;
       }
     }
   }
+  sums.add(pending_token, pending);
 
   lds_barrier();
   using Results = RegisterTile<float, 16, kDownColumns, RowLayout<4, 8>>;

@@ -10,9 +10,12 @@ namespace moe {
 template <class Config>
 struct OwnTokens {
   static constexpr int kRows = ceil_div(Config::rows, 8 * Config::waves) * 8;
-  static constexpr int kScales = fixed_or(Config::dhidden, kMostHidden) / kBlock;  // of a row
+  static constexpr int kChunks = ceil_div(fixed_or(Config::dhidden, kMostHidden), 2 * kStep);
   using Codes = RegisterTile<fp4, kRows, kStep, RowLayout<8, kBlock>>;
-  using Scales = RegisterTile<uint8_t, kRows, ceil_div(kScales, 128) * 128, RowLayout<8, 16>>;
+  using Scales = RegisterTile<uint8_t, kRows, ceil_div(kChunks, 8) * 128, RowLayout<8, 16>>;
+
+  // A chunk is a row's scales for two steps. Spare lanes repeat the last, which spares a branch.
+  static INLINE uint32_t chunk(int j) { return min(int(Scales::column(j) / 16), kChunks - 1); }
 
   // Every wave brings equally many rows, so the last may repeat some.
   INLINE OwnTokens(const Layer& p, Panel panel, int wave)
@@ -29,12 +32,11 @@ struct OwnTokens {
         [&](int i, int) { return x.template read<u32x4>(i, tokens[i], Codes::column(0)); });
   }
 
-  // All of them. The tile's spare columns get those of the next token.
   INLINE Scales scales() const {
     const uint32_t width = p.dhidden / kBlock;
     const Buffer all{p.x_scales, p.bs * width};
     return Scales::build(
-        [&](int i, int j) { return all.load<u32x4>(tokens[i] * width + Scales::column(j)); });
+        [&](int i, int j) { return all.load<u32x4>(tokens[i] * width + 16 * chunk(j)); });
   }
 
   const Layer& p;
@@ -54,9 +56,7 @@ class Tokens {
 
   INLINE void put_scales(const typename Own::Scales& own, int first_row) {
     Own::Scales::for_each_run([&](int i, int j) {
-      const uint32_t chunk = Own::Scales::column(j) / 16;
-      if (chunk >= kChunks) return;
-      scales_[first_row + Own::Scales::row(i)][chunk] = bit_cast<Chunk>(own.runs[i][j]);
+      scales_[first_row + Own::Scales::row(i)][Own::chunk(j)] = bit_cast<Chunk>(own.runs[i][j]);
     });
   }
 
@@ -71,11 +71,9 @@ class Tokens {
   struct alignas(16) Chunk {
     uint16_t pairs[2][4];  // of scales, for two steps and each group of lanes
   };
-  // An odd number spreads the rows over the banks.
-  static constexpr uint32_t kChunks = ceil_div(Own::kScales, 16) | 1;
 
   SharedTile<fp4, Config::rows, kStep> codes_[Config::buffers];
-  Chunk scales_[Config::rows][kChunks];
+  Chunk scales_[Config::rows][Own::kChunks | 1];  // an odd length spreads the rows over the banks
 };
 
 }  // namespace moe
