@@ -90,6 +90,13 @@ KERNEL(move_rows)(const bf16* x, int rows, int stride, const int* from, const in
   store(target, load<Tile>(shared), 0, 64);
 }
 
+// The same for 8 rows of bytes, with one word in each lane.
+KERNEL(move_words)(const fp8* x, const int* to, fp8* y) {
+  using Tile = RegisterTile<fp8, 8, 32, RowLayout<8, 4>>;
+  const auto target = gather<Tile>(GlobalTile{y, 8, 32}, [&](int row) { return to[row]; });
+  store(target, load<Tile>(GlobalTile{x, 8, 32}));
+}
+
 // The last 16 rows of x, each of 64 columns, with the wave's tile hanging over the end.
 KERNEL(last_rows)(bf16* x, int rows, int stride, bf16* y) {
   const GlobalTile matrix{x, rows, 64, stride};

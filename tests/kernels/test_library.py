@@ -142,6 +142,12 @@ def test_a_pipeline_in_registers_feeds_sums_in_lds(gpu, steps):
     assert_equal(y, torch.zeros(16, 32).index_add(0, to[to >= 0], x[to >= 0]))
 
 
+def test_runs_of_one_word_are_scattered(gpu):
+    x, to = torch.arange(256).byte().view(8, 32), torch.randperm(8)
+    gpu.run("move_words", x, to.int(), fresh(y := torch.empty_like(x)))
+    assert torch.equal(y[to], x)
+
+
 def test_rows_are_gathered_scattered_and_found_past_4_gib(gpu):
     rows, stride = 600, 2**22  # 4.7 GiB, of which the system maps only what is touched
     x = torch.from_numpy(np.zeros((rows, stride), np.int16)).view(torch.bfloat16)

@@ -33,7 +33,8 @@ struct Gathered {
   template <int Policy = 0, class Piece>
   INLINE void write(int i, uint32_t, uint32_t column, Piece piece) const {
     static_assert(!kSame<T, const T>, "this matrix is const");
-    if constexpr (sizeof piece >= 4) pin(piece);
+    if constexpr (sizeof piece > 4) pin(piece);
+    if constexpr (sizeof piece == 4) pin((uint32_t&)piece);  // asm takes no vector of one
     if (has<sizeof piece>(i, column)) global_store<Policy>(address(i, column), piece);
   }
 
