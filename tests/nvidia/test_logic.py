@@ -161,6 +161,12 @@ def test_a_portable_recipe_runs_its_hip_branches(tmp_path, run):
     logic = json.loads(result.stdout)["logic"]
     assert [case["clean"] for case in logic["cases"]] == [True] and "HIP" in logic["unproven"]
 
+    # What a race reads passes through memory from cudaMalloc, which is not to blame.
+    text = (tmp_path / "sum/submissions/tuned.py").read_text()
+    (file := tmp_path / "sum/submissions/file.py").write_text(text.replace("__syncthreads();", ""))
+    result = invoke(Workspace.find(tmp_path / "sum"), "eval", str(file), "--case", "size=100000")
+    assert "[race]" in result.stdout and "[uninitialized]" not in result.stdout
+
 
 def test_triton_and_torch_run_too(run):
     report = json.loads(run(TRITON, "eval", "--json").stdout)

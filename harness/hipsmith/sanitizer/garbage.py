@@ -38,6 +38,7 @@ class GarbageLedger:
     def __init__(self) -> None:
         self._stored: dict[Allocation, list[Fault]] = {}  # in case nothing masks it later
         self._followed: set[Allocation] = set()  # a later kernel loaded the garbage from there
+        self._spoiled: set[Allocation] = set()  # by a load that another error has blamed
         self._first_stores: dict[Allocation, Report] = {}
 
     @property
@@ -53,6 +54,12 @@ class GarbageLedger:
             for source in sources
             if (source.instruction.frames or source.instruction) not in blamed
         }
+        explained = {source.instruction for source in sources} - unblamed.keys()
+        stores = (each for each in reports if each.code == "garbage-stored")
+        self._spoiled |= {it.nearest(it.details[0]) for it in stores if it.other in explained}
+        for source in filter(_is_reload, sources):
+            if source.nearest(source.details[0]) in self._spoiled:
+                unblamed.pop(source.instruction, None)
         self._followed |= {each.nearest(each.details[0]) for each in sources if _is_reload(each)}
 
         found = []
