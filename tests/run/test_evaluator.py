@@ -68,6 +68,8 @@ def test_benchmarks_get_the_original_tensors_and_tests_get_clones(session, sign)
         ("seen = []\ntable = [[] for _ in range(200_001)]", "seen.append(0) or len(seen)"),
         ("import numpy\nn = [numpy.int64(0)]", "n.append(n.pop() + 1) or int(n[0])"),
         ("import queue\n__calls = queue.Queue()", "__calls.put(0) or __calls.qsize()"),
+        ("import contextvars\nn = contextvars.ContextVar('n')", "n.set(n.get(0) + 1) and n.get()"),
+        ("import os", "open('calls', 'a').write('.') and os.path.getsize('calls')"),
         ("torch.my_calls = []", "torch.my_calls.append(0) or len(torch.my_calls)"),
     ],
 )
@@ -75,6 +77,14 @@ def test_state_that_goes_wrong_late_in_a_ranked_run_fails(session, before, count
     record = once(session, entry(f"return a + b + (({count}) > 90)", before))
     assert [each.kind for each in record.findings] == ["stale-result"]
     assert "on call 9" in record.cases[0].message
+
+
+def test_state_on_the_heap_of_cpp_counts_too(session):
+    source = "int count() { static std::vector<int> calls(1); return ++calls[0]; }"
+    before = "from torch.utils.cpp_extension import load_inline\n"
+    before += f"module = load_inline('counter', {source!r}, functions=['count'])"
+    record = once(session, entry("return a + b + (module.count() > 24)", before))
+    assert "on call 25" in record.cases[0].message
 
 
 def test_a_file_that_keeps_nothing_is_spared_those_calls_and_on_a_large_case_all(

@@ -15,7 +15,7 @@ from hipsmith.run.worker.arguments import Arguments
 from hipsmith.run.worker.explainer import Explainer
 from hipsmith.run.worker.fixture import Fixture
 from hipsmith.run.worker.fixtures import Fixtures
-from hipsmith.run.worker.state import submission_digest
+from hipsmith.run.worker.state import FileUse, submission_digest
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.evaluator import Turn
 
@@ -41,6 +41,7 @@ class Loaded:
     explainer: Explainer
     announce: Callable[[Step], None]
     path: Path
+    file_use: FileUse
     is_warm: bool = False
     kept_state: bool = False  # on the latest large case
     made_ranked_calls: bool = False  # on an earlier case
@@ -140,7 +141,7 @@ class CaseCalls:
         gc.collect()  # else a tensor in a cycle would count, and might be freed while it is read
         if (device := self.loaded.backend.device_state()) is None:
             return None
-        return device, submission_digest()
+        return device, self.loaded.file_use.count, submission_digest()
 
     def has_changed(self, state: Hashable | None) -> bool:
         return state is None or self.state() != state

@@ -35,7 +35,7 @@ BYPASSED_TUNER = Finding(
 FEW_CALLS = Finding(
     "environment",
     "warning",
-    "each call changes what the file keeps, and the case is too large for many calls",
+    "each call may change what the file keeps, and the case is too large for many calls",
     advice="to check them, evaluate a small case with --case",
 )
 

@@ -36,6 +36,7 @@ from hipsmith.run.worker.case_run import CaseRun
 from hipsmith.run.worker.explainer import Explainer
 from hipsmith.run.worker.fixtures import Fixtures
 from hipsmith.run.worker.samples import Sampler, screen
+from hipsmith.run.worker.state import FileUse
 from hipsmith.tensors import tensors_in
 from hipsmith.workspace import Workspace
 from hipsmith.workspace.evaluator import Tensors
@@ -123,8 +124,9 @@ class Judge:
         ]
         try:
             fixtures, explainer = self._import_task(wanted), Explainer(workspace, options, backend)
+            files = FileUse(backend.patches)
             self._loaded = Loaded(
-                workspace, options, backend, fixtures, explainer, self._announce, request.path
+                workspace, options, backend, fixtures, explainer, self._announce, self._path, files
             )
         except HipsmithError as error:
             if self._capabilities.runs_kernels:

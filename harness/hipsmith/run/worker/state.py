@@ -1,6 +1,7 @@
 """A digest of what some modules' code has kept, to tell whether a call has changed anything."""
 
 import array
+import contextvars
 import ctypes
 import functools
 import gc
@@ -16,8 +17,12 @@ from pathlib import Path
 import numpy as np
 import torch
 import xxhash
+from elftools.elf.constants import P_FLAGS
+from elftools.elf.elffile import ELFFile
 
-from hipsmith.host.sandbox.callers import is_installed
+from hipsmith.host.device.pages import DEVICE_ADDRESSES
+from hipsmith.host.sandbox.callers import PACKAGE, caller, is_installed, is_library
+from hipsmith.host.sandbox.patches import Patches, Scope
 
 LARGEST = 64 * 2**20  # of a larger tensor, only the address and the version count
 MOST_OBJECTS = 200_000
@@ -25,6 +30,8 @@ MOST_OBJECTS = 200_000
 _PLAIN = (int, float, complex, str, bytes, type(None))
 _IMPORTER_S = ("__builtins__", "__loader__", "__spec__", "__warningregistry__")
 _CONTAINERS = sys.stdlib_module_names - {"_io", "logging"}  # the modules whose objects are opened
+_FILE_EVENTS = ("open", "os.listdir", "os.scandir", "os.mkdir", "os.rename", "os.truncate")
+_BUILDERS = re.compile(r"importlib|linecache|/triton/")  # whose files are not the submission's
 _MEMO = type(functools.cache(print))
 
 
@@ -52,6 +59,21 @@ def digest_of(
     return digest.digest()
 
 
+class FileUse:
+    """Counts what the submission does with files, where it could keep anything."""
+
+    def __init__(self, patches: Patches) -> None:
+        self.count = 0
+        patches.audit(_FILE_EVENTS, self._hear, Scope.SUBMISSION)
+
+    def _hear(self, *_: object) -> None:
+        def is_passed_over(file: str) -> bool:
+            return file == __file__ or (is_library(file) and not _BUILDERS.search(file))
+
+        file = caller(is_passed_over) or PACKAGE
+        self.count += not (file.startswith(PACKAGE) or is_library(file))
+
+
 def submission_digest() -> bytes:
     """It may keep things on another module too, such as torch, but only by names in its text."""
     module = sys.modules["submission"]
@@ -62,13 +84,40 @@ def submission_digest() -> bytes:
 
 
 def _native_digest() -> bytes:
-    """Of the static variables in the libraries that were built for the submission."""
-    digest = xxhash.xxh3_128()
+    """Of the static variables in the libraries that were built for the submission.
+
+    If one points into the heap, as a `std::vector` does, anything may have changed behind it.
+    """
+    heaps: list[tuple[int, int]] = []
+    bases: dict[str, int] = {}
     for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
-        if " rw-p " in line and line.endswith(".so") and _was_built(line[line.index("/") :]):
-            start, end = (int(each, 16) for each in line.split()[0].split("-"))
-            digest.update(ctypes.string_at(start, end - start))
-    return digest.digest()
+        span, access, _, _, _, *name = line.split(maxsplit=5)
+        start, end = (int(each, 16) for each in span.split("-"))
+        if access == "rw-p" and name in ([], ["[heap]"]) and start not in DEVICE_ADDRESSES:
+            heaps.append((start, end))
+        elif line.endswith(".so") and _was_built(name[0]):
+            bases.setdefault(name[0], start)
+    statics = [(base + at, size) for it, base in bases.items() for at, size in _writable(it)]
+    memory = b"".join(ctypes.string_at(start, size) for start, size in statics)
+    words = np.frombuffer(memory, np.uint64)
+    words = words[words != 0]
+    for start, size in statics:
+        words = words[(words < start) | (words > start + size)]
+    if any(((start <= words) & (words < end)).any() for start, end in heaps):
+        return os.urandom(8)
+    return xxhash.xxh3_128_digest(memory)
+
+
+@functools.cache
+def _writable(library: str) -> list[tuple[int, int]]:
+    """The offsets and sizes of its writable parts, in whole words."""
+    with Path(library).open("rb") as file:
+        segments = list(ELFFile(file).iter_segments("PT_LOAD"))
+    return [
+        (each["p_vaddr"] & ~7, (each["p_vaddr"] % 8 + each["p_memsz"] + 7) & ~7)
+        for each in segments
+        if each["p_flags"] & P_FLAGS.PF_W
+    ]
 
 
 def _was_built(library: str) -> bool:
@@ -104,6 +153,8 @@ def _parts(value: object, modules: Collection[str], words: Set[str]) -> list[obj
         return [each for name, each in vars(value).items() if name in words]
     if isinstance(value, types.CodeType | types.FrameType):
         return []
+    if isinstance(value, contextvars.ContextVar):
+        return [value.get(None), *gc.get_referents(value)]
     if isinstance(value, dict):
         return [*value.keys(), *value.values()]
     if type(value).__module__ in modules or isinstance(value, torch.nn.Module):
