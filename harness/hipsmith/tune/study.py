@@ -10,6 +10,7 @@ from typing import Literal, get_args
 import msgspec
 
 from hipsmith.errors import UsageError
+from hipsmith.files import decode_text
 from hipsmith.render.seal import digest
 from hipsmith.results.record import Time
 from hipsmith.workspace import CaseArgs, Workspace, format_case
@@ -57,10 +58,10 @@ class Study:
 
     def read(self) -> list[Outcome]:
         """Every whole line. One that a kill cut short costs only that candidate."""
-        lines = self.path.read_bytes().split(b"\n") if self.path.is_file() else []
+        lines = decode_text(self.path.read_bytes()).split("\n") if self.path.is_file() else []
         outcomes = []
         for line in lines:
-            with contextlib.suppress(ValueError, RecursionError):
+            with contextlib.suppress(msgspec.DecodeError, RecursionError):
                 outcomes.append(msgspec.json.decode(line, type=Outcome))
         return outcomes
 
