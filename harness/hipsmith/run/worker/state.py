@@ -17,8 +17,6 @@ from pathlib import Path
 import numpy as np
 import torch
 import xxhash
-from elftools.elf.constants import P_FLAGS
-from elftools.elf.elffile import ELFFile
 
 from hipsmith.host.device.pages import DEVICE_ADDRESSES
 from hipsmith.host.sandbox.callers import PACKAGE, caller, is_installed, is_library
@@ -111,6 +109,9 @@ def _native_digest() -> bytes:
 @functools.cache
 def _writable(library: str) -> list[tuple[int, int]]:
     """The offsets and sizes of its writable parts, in whole words."""
+    from elftools.elf.constants import P_FLAGS  # which a run on a GPU does without
+    from elftools.elf.elffile import ELFFile
+
     with Path(library).open("rb") as file:
         segments = list(ELFFile(file).iter_segments("PT_LOAD"))
     return [
