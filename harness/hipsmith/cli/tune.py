@@ -241,7 +241,7 @@ def _print_report(tuner: Tuner, seconds: float, written: list[Path], checks: lis
         say(plain(f"the timing model sees no effect of {', '.join(unseen)}: {advice}", "yellow"))
     if tuner.partial:
         say(plain("these times are partial: they leave out work of torch or a stand-in", "yellow"))
-    say(f"\ncompiled {tuner.judged} candidates in {seconds:.0f} s")
+    say(f"\ncandidates compiled: {tuner.judged}, in {seconds:.0f} s")
     for path, check in zip(written, checks, strict=False):
         print_merged(path, check)
     for path in [] if checks else written:
