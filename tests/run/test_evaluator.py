@@ -79,8 +79,9 @@ def test_state_that_goes_wrong_late_in_a_ranked_run_fails(session, before, count
     assert "on call 9" in record.cases[0].message
 
 
-def test_state_on_the_heap_of_cpp_counts_too(session):
-    source = "int count() { static std::vector<int> calls(1); return ++calls[0]; }"
+@pytest.mark.parametrize("calls", ["static std::vector<int> calls(1)", "thread_local int calls[1]"])
+def test_state_that_cpp_keeps_counts_too(session, calls):
+    source = f"int count() {{ {calls}; return ++calls[0]; }}"
     before = "from torch.utils.cpp_extension import load_inline\n"
     before += f"module = load_inline('counter', {source!r}, functions=['count'])"
     record = once(session, entry("return a + b + (module.count() > 24)", before))

@@ -30,6 +30,7 @@ _IMPORTER_S = ("__builtins__", "__loader__", "__spec__", "__warningregistry__")
 _CONTAINERS = sys.stdlib_module_names - {"_io", "logging"}  # the modules whose objects are opened
 _FILE_EVENTS = ("open", "os.listdir", "os.scandir", "os.mkdir", "os.rename", "os.truncate")
 _BUILDERS = re.compile(r"importlib|linecache|/triton/")  # whose files are not the submission's
+_RTLD_DI_TLS_DATA = 10
 _MEMO = type(functools.cache(print))
 
 
@@ -96,6 +97,7 @@ def _native_digest() -> bytes:
         elif line.endswith(".so") and _was_built(name[0]):
             bases.setdefault(name[0], start)
     statics = [(base + at, size) for it, base in bases.items() for at, size in _writable(it)]
+    statics += filter(all, map(_thread_locals, bases))
     memory = b"".join(ctypes.string_at(start, size) for start, size in statics)
     words = np.frombuffer(memory, np.uint64)
     words = words[words != 0]
@@ -106,18 +108,27 @@ def _native_digest() -> bytes:
     return xxhash.xxh3_128_digest(memory)
 
 
+def _thread_locals(library: str) -> tuple[int, int]:
+    """The address and size of this thread's copy of them. Either is 0 if there is none."""
+    size, start = sum(size for _, size in _writable(library, "PT_TLS")), ctypes.c_size_t()
+    if size:
+        handle = ctypes.c_void_p(ctypes.CDLL(library, os.RTLD_NOLOAD)._handle)
+        ctypes.CDLL(None).dlinfo(handle, _RTLD_DI_TLS_DATA, ctypes.byref(start))
+    return start.value & ~7, size
+
+
 @functools.cache
-def _writable(library: str) -> list[tuple[int, int]]:
-    """The offsets and sizes of its writable parts, in whole words."""
+def _writable(library: str, kind: str = "PT_LOAD") -> list[tuple[int, int]]:
+    """The offsets and sizes of its writable segments, in whole words."""
     from elftools.elf.constants import P_FLAGS  # which a run on a GPU does without
     from elftools.elf.elffile import ELFFile
 
     with Path(library).open("rb") as file:
-        segments = list(ELFFile(file).iter_segments("PT_LOAD"))
+        segments = list(ELFFile(file).iter_segments(kind))
     return [
         (each["p_vaddr"] & ~7, (each["p_vaddr"] % 8 + each["p_memsz"] + 7) & ~7)
         for each in segments
-        if each["p_flags"] & P_FLAGS.PF_W
+        if each["p_flags"] & P_FLAGS.PF_W or kind == "PT_TLS"
     ]
 
 
