@@ -45,6 +45,8 @@ torch.save([a, a.cpu()], saved := io.BytesIO())
 for to, places in {None: ["cuda", "cpu"], "cpu": ["cpu"] * 2, a.device: ["cuda"] * 2}.items():
     loaded = torch.load(io.BytesIO(saved.getvalue()), to)
     assert [each.device.type for each in loaded] == places and loaded[1].cuda().equal(a)
+assert a.untyped_storage().device == a.device and a.untyped_storage().is_cuda
+assert not a.cpu().untyped_storage().is_cuda
 assert (a.to_sparse() @ b.T).is_cuda
 half = a.half()
 assert torch._softmax(half, 1, True).equal(half.float().softmax(1))

@@ -16,6 +16,7 @@ from torch.utils._device import _device_constructors
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from hipsmith.host.device.device import Device
+from hipsmith.host.sandbox.callers import PACKAGE, caller, is_library
 from hipsmith.host.sandbox.patches import Patches, Scope
 from hipsmith.host.torch import placement
 from hipsmith.host.torch.cpu_kernels import refused_dtype
@@ -126,12 +127,21 @@ class TrackedTensors(TorchFunctionMode):
         def resize_storage(*_: Any) -> None:
             self._device.invocation.unsupported("resizing a storage")
 
+        def place_of(storage: Storage) -> torch.device:
+            """Torch's own code goes on treating every storage as the CPU's."""
+            place: torch.device = torch._C.StorageBase.device.__get__(storage)  # type: ignore[attr-defined]
+            file = caller(lambda each: each == __file__) or PACKAGE
+            is_told = place.type == "cpu" and not (file.startswith(PACKAGE) or is_library(file))
+            return placement.GPU if is_told and storage not in self.storages.on_host else place
+
+        is_cuda = property(lambda storage: place_of(storage).type == "cuda")
         patches.wrap(torch.autograd, "_engine_run_backward", watched, Scope.SUBMISSION)
         patches.wrap(torch.autograd.graph.saved_tensors_hooks, "__init__", hook, Scope.SUBMISSION)
         patches.wrap(torch.library.Library, "impl", register, Scope.SUBMISSION)
         patches.wrap(torch.jit, "trace", trace, Scope.SUBMISSION)
         patches.wrap(torch, "frombuffer", self._made_on_host, Scope.SUBMISSION)
         patches.set(torch.UntypedStorage, Scope.SUBMISSION, resize_=resize_storage)
+        patches.set(Storage, Scope.SUBMISSION, device=property(place_of), is_cuda=is_cuda)
         patches.set(torch, Scope.TASK, set_default_device=lambda _: None)
         patches.set(torch, Scope.SUBMISSION, set_default_device=set_default_device)
 
