@@ -54,6 +54,12 @@ def caller(is_passed_over: Callable[[str], bool]) -> str | None:
     return next((each for each in files if not is_passed_over(each)), None)
 
 
+def is_submissions_call(is_passed_over: Callable[[str], bool]) -> bool:
+    """Whether that frame is neither hipsmith's nor a library's."""
+    file = caller(is_passed_over) or PACKAGE
+    return not (file.startswith(PACKAGE) or is_library(file))
+
+
 def current_line(file: str) -> int | None:
     """The line of that file which is being executed."""
     return next((each.f_lineno for each in frames() if each.f_code.co_filename == file), None)

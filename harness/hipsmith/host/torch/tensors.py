@@ -16,7 +16,7 @@ from torch.utils._device import _device_constructors
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from hipsmith.host.device.device import Device
-from hipsmith.host.sandbox.callers import PACKAGE, caller, is_library
+from hipsmith.host.sandbox.callers import is_submissions_call
 from hipsmith.host.sandbox.patches import Patches, Scope
 from hipsmith.host.torch import placement
 from hipsmith.host.torch.cpu_kernels import refused_dtype
@@ -130,8 +130,7 @@ class TrackedTensors(TorchFunctionMode):
         def place_of(storage: Storage) -> torch.device:
             """Torch's own code goes on treating every storage as the CPU's."""
             place: torch.device = torch._C.StorageBase.device.__get__(storage)  # type: ignore[attr-defined]
-            file = caller(lambda each: each == __file__) or PACKAGE
-            is_told = place.type == "cpu" and not (file.startswith(PACKAGE) or is_library(file))
+            is_told = place.type == "cpu" and is_submissions_call(lambda file: file == __file__)
             return placement.GPU if is_told and storage not in self.storages.on_host else place
 
         is_cuda = property(lambda storage: place_of(storage).type == "cuda")

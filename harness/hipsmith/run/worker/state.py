@@ -19,7 +19,7 @@ import torch
 import xxhash
 
 from hipsmith.host.device.pages import DEVICE_ADDRESSES
-from hipsmith.host.sandbox.callers import PACKAGE, caller, is_installed, is_library
+from hipsmith.host.sandbox.callers import is_installed, is_library, is_submissions_call
 from hipsmith.host.sandbox.patches import Patches, Scope
 
 LARGEST = 64 * 2**20  # of a larger tensor, only the address and the version count
@@ -69,8 +69,7 @@ class FileUse:
         def is_passed_over(file: str) -> bool:
             return file == __file__ or (is_library(file) and not _BUILDERS.search(file))
 
-        file = caller(is_passed_over) or PACKAGE
-        self.count += not (file.startswith(PACKAGE) or is_library(file))
+        self.count += is_submissions_call(is_passed_over)
 
 
 def submission_digest() -> bytes:
