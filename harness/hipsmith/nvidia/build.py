@@ -13,7 +13,7 @@ from hipsmith.host.build.flags import include_folders
 from hipsmith.host.build.places import Origin, Place, SourceMap
 from hipsmith.nvidia.diagnosis import explain, require_machine_sufficed
 from hipsmith.nvidia.sass import disassemble
-from hipsmith.nvidia.tools import Nvcc, Run, host_compiler, run_compiler
+from hipsmith.nvidia.tools import WORK_FOLDER, Nvcc, Run, host_compiler, run_compiler
 from hipsmith.nvidia.usage import read_usage, unloadable_images
 from hipsmith.results.record import KernelUsage
 from hipsmith.target import NVIDIA, Target
@@ -52,7 +52,7 @@ def compile_cuda(
 
     def locate(frames: list[tuple[str, int]]) -> Place | None:
         """The cubin has absolute names, under the folder in which it was built."""
-        own = [(file.rpartition("/work/")[2], line) for file, line in frames]
+        own = [(file.rpartition(f"/{WORK_FOLDER}/")[2], line) for file, line in frames]
         own = [(file, line) for file, line in own if source.has(file, line)]
         place = source.place(*own[0]) if own else None
         return place and Place(str(origin.root / place.file), place.line)

@@ -16,6 +16,7 @@ from hipsmith.extras import install_command
 from hipsmith.toolchain.cache import cached, content_key
 
 TIME_LIMIT = 900  # seconds for one compiler
+WORK_FOLDER = "work"  # where a compiler runs, within its entry of the cache
 
 # What reaches a compiler of this process's environment.
 _VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
@@ -72,7 +73,7 @@ def run_compiler(
     variables = {each: os.environ[each] for each in _VARIABLES if each in os.environ}
 
     def build(folder: Path) -> None:
-        work = folder / "work"
+        work = folder / WORK_FOLDER
         work.mkdir()
         (work / name).write_text(text, encoding="utf-8", errors="replace")
         done = _run([*command, name], work, variables)
