@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hipsmith.render import Entry, dump_recipe, find_recipe, load_recipe, resolve_submission
+from hipsmith.render import Entry, dump_recipe, find_recipe, load_recipe
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kernels.judging import assert_clean, evaluate
 from support import ROOT
 from workspaces import edit, new_workspace
 
@@ -44,15 +45,6 @@ def session(tmp_path_factory):
 
 def case(m, n, k, seed=0):
     return {"m": m, "n": n, "k": k, "seed": seed}
-
-
-def evaluate(session, name, cases):
-    return session.evaluate(resolve_submission(session.workspace, name), cases)
-
-
-def assert_clean(record):
-    assert (record.cannot_judge, record.findings) == (None, [])
-    assert [(each.args, each.message) for each in record.cases if not each.passed] == []
 
 
 def test_tuned_passes_every_case_of_the_task(session):

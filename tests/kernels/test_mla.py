@@ -4,9 +4,9 @@ import re
 
 import pytest
 import yaml
-from hipsmith.render import resolve_submission
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
+from kernels.judging import assert_clean, evaluate
 from workspaces import new_workspace
 
 # The seed's thousands choose how the inputs are changed, and its hundreds the check.
@@ -76,15 +76,6 @@ def awkward_cases(check):
         case(45, 9, check, "ragged"),  # a number of parts that is no power of two
         case(130, 2, check),  # too many sequences to split
     ]
-
-
-def evaluate(session, name, cases):
-    return session.evaluate(resolve_submission(session.workspace, name), cases)
-
-
-def assert_clean(record):
-    assert (record.cannot_judge, record.findings) == (None, [])
-    assert [(each.args, each.message) for each in record.cases if not each.passed] == []
 
 
 def test_the_bf16_cache_is_within_1_percent_of_float64(session):

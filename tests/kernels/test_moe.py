@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 import yaml
-from hipsmith.render import Entry, dump_recipe, find_recipe, load_recipe, resolve_submission
+from hipsmith.render import Entry, dump_recipe, find_recipe, load_recipe
 from hipsmith.run.options import Options
 from hipsmith.run.session import Session
+from kernels.judging import assert_clean, evaluate
 from workspaces import edit, new_workspace
 
 # The seed's hundreds choose a routing, in place of the router's.
@@ -53,15 +54,6 @@ def case(bs, dhidden=256, dexpert=256, experts=5, routed=2, shared=1, routing="d
     sizes = {"dhidden": dhidden, "dexpert": dexpert, "nroutedexperts": experts}
     choices = {"nexpertspertoken": routed, "nsharedexperts": shared}
     return sizes | choices | {"bs": bs, "seed": 100 * ROUTINGS.index(routing)}
-
-
-def evaluate(session, name, cases):
-    return session.evaluate(resolve_submission(session.workspace, name), cases)
-
-
-def assert_clean(record):
-    assert (record.cannot_judge, record.findings) == (None, [])
-    assert [(each.args, each.message) for each in record.cases if not each.passed] == []
 
 
 def test_the_reference_is_what_aiters_stand_in_computes_from_the_shuffled_weights(session):
